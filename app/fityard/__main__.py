@@ -1,0 +1,3 @@
+from fityard.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Each algorithm's parameters and model. Its solver lives with the workers."""

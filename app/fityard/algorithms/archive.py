@@ -1,0 +1,53 @@
+"""A trained model as bytes: an npz without pickle, which is both what is stored and the export."""
+
+import io
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from pydantic_core import to_json
+
+from fityard.algorithms.base import Model
+from fityard.algorithms.registry import ALGORITHMS
+from fityard.data.arrays import Array
+from fityard.features.ids import IdEncoder
+from fityard.schemas.versions import FORMAT, require_readable
+
+
+@dataclass(frozen=True)
+class Trained:
+    algorithm: str
+    params: dict[str, Any]
+    encoder: IdEncoder
+    model: Model
+
+    def _header(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "algorithm": self.algorithm,
+            "params": self.params,
+            "encoding": self.encoder.describe(),
+        }
+
+    def _arrays(self) -> dict[str, Array]:
+        return self.model.arrays() | self.encoder.arrays()
+
+    def to_npz(self) -> bytes:
+        buffer = io.BytesIO()
+        header = np.array(json.dumps(self._header()).encode())
+        np.savez(buffer, allow_pickle=False, header=header, **self._arrays())
+        return buffer.getvalue()
+
+    def to_json(self) -> bytes:
+        arrays = {name: array.tolist() for name, array in self._arrays().items()}
+        return to_json(self._header() | arrays, inf_nan_mode="null")
+
+    @classmethod
+    def from_npz(cls, content: bytes) -> Self:
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            header = json.loads(arrays["header"].item())
+            require_readable(header["format"], "model")
+            name, params = header["algorithm"], header["params"]
+            encoder = IdEncoder.restore(header["encoding"], arrays)
+            return cls(name, params, encoder, ALGORITHMS[name].model.restore(arrays, params))

@@ -1,0 +1,60 @@
+"""What every algorithm provides to the service."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from pydantic import BaseModel
+
+from fityard.data.arrays import Array
+from fityard.data.matrix import Matrix, SparseRows
+from fityard.features.examples import Examples, TrainingSet
+from fityard.schemas.base import Input, Metrics
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Backend, Job, JobRequest
+from fityard.schemas.models import Predictions
+
+P = TypeVar("P", bound=Input)
+
+
+class Model(ABC):
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """Return the export, which is also all that is stored."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self: ...
+
+    @abstractmethod
+    def predict(self, X: SparseRows) -> Predictions: ...
+
+    @abstractmethod
+    def evaluate(self, examples: Examples) -> Metrics:
+        """Score held-out rows. The names gain the prefix `val_`."""
+
+    @abstractmethod
+    def baseline(self, data: TrainingSet) -> Metrics:
+        """Score the trivial predictor on the held-out rows. The names gain `baseline_`."""
+
+    @abstractmethod
+    def summary(self, data: TrainingSet) -> BaseModel:
+        """Describe the model for a person or a chart, in a size that stays small."""
+
+
+class Algorithm(ABC, Generic[P]):
+    name: ClassVar[str]
+    description: ClassVar[str]
+    backends: ClassVar[tuple[Backend, ...]]
+    model: ClassVar[type[Model]]
+    summary: ClassVar[type[BaseModel]]
+    params: type[P]
+
+    @abstractmethod
+    def resolve(
+        self, params: P, request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None
+    ) -> dict[str, Any]:
+        """Refuse a job that its data cannot serve. Return the parameters with every default."""
+
+    @abstractmethod
+    def prepare(self, job: Job, dataset: Matrix, validation: Matrix | None) -> TrainingSet: ...

@@ -1,0 +1,203 @@
+"""ipm_pa: a linear classifier, trained by Passive-Aggressive updates on shards that are mixed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fityard.algorithms import classification
+from fityard.algorithms.base import Algorithm, Model
+from fityard.algorithms.classification import Confusion
+from fityard.algorithms.coefficients import largest
+from fityard.data.arrays import Array, frozen
+from fityard.data.matrix import Matrix, SparseRows
+from fityard.data.pairs import HASHED_SLOTS, expansion_of, pair_slots, score_rows
+from fityard.errors import BadInput
+from fityard.features.examples import Examples, TrainingSet, for_classification
+from fityard.schemas.base import Input, Metrics
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.models import Label, Predictions
+
+MAX_DEFAULT_SHARDS = 16
+ENTRIES_A_SHARD = 2_000_000
+MAX_WEIGHTS = 2**34  # over all shards: 64 GiB
+MAX_PAIRED_ENTRIES = 5000
+STRONGEST, MOST_CLASSES_SHOWN = 20, 100
+
+
+class Params(Input):
+    C: float = Field(1.0, gt=0, description="Aggressiveness: how far one row may move the weights.")
+    epochs: int = Field(10, ge=1, le=1_000_000)
+    variant: Literal["pa1", "pa2"] = Field(
+        "pa1", description="pa1 caps each step at C; pa2 damps it by 1/2C."
+    )
+    shards: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        description="Parts that learn at once; by default from the data's size.",
+    )
+    mixing: Literal["accelerated", "uniform"] = Field(
+        "accelerated", description="uniform is the plain mean of the shards, once an epoch."
+    )
+    average: bool = Field(True, description="Keep a running mean of the weights, not the last.")
+    normalize: bool = Field(False, description="Scale each row to unit length.")
+    shuffle: bool = Field(True, description="Take the rows in a new order each epoch.")
+    fit_intercept: bool = True
+    degree: int = Field(1, ge=1, le=2, description="2 adds the product of each pair of features.")
+
+
+class Weight(BaseModel):
+    feature: str
+    weight: float
+
+
+class ClassWeights(BaseModel):
+    label: Label
+    strongest: list[Weight] = Field(description="Largest first; a positive one favours `label`.")
+
+
+class IpmPaSummary(BaseModel):
+    kind: Literal["ipm_pa"] = "ipm_pa"
+    classes: list[Label]
+    features: int
+    weights: list[ClassWeights] = Field(description="For two classes, those of the second.")
+    confusion: Confusion | None
+
+
+@dataclass(frozen=True)
+class LinearClassifier(Model):
+    """`weights` has a row for each feature, each pair's slot and the intercept, in that order."""
+
+    weights: Array
+    classes: Array
+    width: int
+    degree: int
+    normalize: bool
+
+    def arrays(self) -> dict[str, Array]:
+        coef, pairs, intercept = np.split(self.weights.T, [self.width, -1], axis=1)
+        arrays = {"coef": coef, "intercept": intercept[:, 0], "classes": self.classes}
+        return arrays | ({"pair_coef": pairs} if self.degree == 2 else {})
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
+        coef = arrays["coef"]
+        pairs = [arrays["pair_coef"].T] if params["degree"] == 2 else []
+        weights = np.ascontiguousarray(np.vstack([coef.T, *pairs, arrays["intercept"]]))
+        return cls(weights, arrays["classes"], coef.shape[1], params["degree"], params["normalize"])
+
+    def _scores(self, X: SparseRows, rows: Array) -> Array:
+        expansion = expansion_of(X, self.degree, self.normalize, intercept=True)
+        if self.degree == 2:
+            refuse_long_rows(X)
+        scores = score_rows(*X.arrays, rows, frozen(self.weights), expansion)
+        return classification.class_scores(scores)
+
+    def predict(self, X: SparseRows) -> Predictions:
+        scores = self._scores(X, np.arange(len(X)))
+        if len(overflows := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
+            raise BadInput(
+                "invalid_row", f"The score of row {overflows[0] + 1} overflows. Check its values."
+            )
+        return classification.predictions(scores, self.classes)
+
+    def evaluate(self, examples: Examples) -> Metrics:
+        scores, actual = self._scores(examples.X, examples.rows), examples.targets
+        metrics = classification.metrics(scores, actual)
+        known = np.flatnonzero(actual >= 0)
+        margins = scores[known, actual[known]]
+        if len(self.classes) > 2:
+            scores[known, actual[known]] = -np.inf
+            margins -= scores[known].max(axis=1)
+        loss = float(np.maximum(0, 1 - margins).sum()) / len(known) if len(known) else None
+        return metrics | {"loss": loss}
+
+    def baseline(self, data: TrainingSet) -> Metrics:
+        return classification.baseline(data)
+
+    def summary(self, data: TrainingSet) -> IpmPaSummary:
+        def name(row: int) -> str:
+            if row < self.width:
+                return data.encoder.name(row)
+            second = (int(np.sqrt(8 * (row - self.width) + 1)) - 1) // 2
+            return f"{name(row - self.width - second * (second + 1) // 2)}*{name(second)}"
+
+        # A hashed slot stands for many pairs, so it has no name.
+        hashed = pair_slots(self.width, self.degree) == HASHED_SLOTS
+        named = self.weights[: self.width if hashed else -1].T
+        labels = self.classes[-len(named) :].tolist()[:MOST_CLASSES_SHOWN]
+        weights = [
+            ClassWeights(
+                label=label,
+                strongest=[Weight(feature=name(j), weight=w[j]) for j in largest(w, STRONGEST)],
+            )
+            for label, w in zip(labels, named, strict=False)
+        ]
+        confusion = None
+        if held := data.held_out:
+            scores = self._scores(held.X, held.rows)
+            confusion = classification.confusion(scores, held.targets, self.classes)
+        return IpmPaSummary(
+            classes=self.classes.tolist(), features=self.width, weights=weights, confusion=confusion
+        )
+
+
+def refuse_long_rows(X: SparseRows) -> None:
+    if X.longest > MAX_PAIRED_ENTRIES:
+        raise BadInput(
+            "row_too_long",
+            f"A row has {X.longest} entries, and degree 2 pairs at most {MAX_PAIRED_ENTRIES}. "
+            "Use degree 1, or fewer features.",
+        )
+
+
+def default_shards(entries: int, weights: int) -> int:
+    """The most shards that each have enough to do, and whose mix costs little beside that."""
+    most = min(entries // ENTRIES_A_SHARD, entries // (6 * weights), MAX_DEFAULT_SHARDS)
+    return 1 << max(most, 1).bit_length() - 1
+
+
+class IpmPa(Algorithm[Params]):
+    name = "ipm_pa"
+    description = "A linear classifier: Passive-Aggressive with Iterative Parameter Mixing."
+    backends = ("cpu",)
+    model = LinearClassifier
+    summary = IpmPaSummary
+    params = Params
+
+    def resolve(
+        self,
+        params: Params,
+        request: JobRequest,
+        dataset: DatasetInfo,
+        validation: DatasetInfo | None,
+    ) -> dict[str, Any]:
+        classes = classification.count_classes(dataset, validation)
+        entries = dataset.nonzeros or 0
+        if params.degree == 2:
+            entries += entries * entries // (2 * dataset.rows)
+        columns = dataset.features + pair_slots(dataset.features, params.degree) + 1
+        shards = params.shards or default_shards(entries, columns)
+        if shards > dataset.rows:
+            raise BadInput(
+                "invalid_field",
+                f"params.shards: {shards} is more than the {dataset.rows} rows. Use fewer.",
+            )
+        weights = columns * (classes if classes > 2 else 1) * (shards + 2)
+        if weights > MAX_WEIGHTS:
+            raise BadInput(
+                "too_large_to_train",
+                f"{columns} weights for {classes} classes on {shards} shards would take "
+                f"{weights * 4 / 2**30:.0f} GiB. Use fewer shards, classes or features.",
+            )
+        return params.model_dump() | {"shards": shards}
+
+    def prepare(self, job: Job, dataset: Matrix, validation: Matrix | None) -> TrainingSet:
+        data = for_classification(job, dataset, validation)
+        if job.params["degree"] == 2:
+            refuse_long_rows(data.train.X)
+        return data

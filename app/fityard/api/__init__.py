@@ -1,0 +1,1 @@
+"""HTTP: one module a resource. Routes only translate."""

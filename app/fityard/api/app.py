@@ -1,0 +1,60 @@
+"""The application: its routes, and what runs beside them."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from threading import Event, Thread
+
+from fastapi import Depends, FastAPI
+from fastapi.responses import RedirectResponse
+
+from fityard import __version__
+from fityard.api import datasets, jobs, models, openapi, problems, service
+from fityard.api.context import Context
+from fityard.api.queries import refuse_unknown_parameters
+from fityard.formats.registry import warm_up
+from fityard.settings import Settings
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    context: Context = app.state.context
+    # Uploads are spooled there too: /tmp is often small, or memory.
+    tempfile.tempdir = str(context.store.folder.scratch)
+
+    def prepare() -> None:
+        context.store.folder.clear_scratch()
+        warm_up()
+        context.warm.set()
+
+    stopping = Event()
+    Thread(target=prepare, daemon=True).start()
+    Thread(target=context.store.reaper.run, args=[stopping], daemon=True).start()
+    listener = asyncio.create_task(context.feed.listen())
+    yield
+    stopping.set()
+    listener.cancel()
+    with suppress(asyncio.CancelledError):
+        await listener
+    await context.feed.close()
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPI(
+        title="fityard",
+        version=__version__,
+        summary="Upload a file, post a job, get a model.",
+        lifespan=_lifespan,
+        dependencies=[Depends(refuse_unknown_parameters)],
+        responses=problems.documented(422, 503),
+        generate_unique_id_function=lambda route: route.name,
+        redoc_url=None,
+    )
+    app.state.context = Context(settings)
+    for module in (jobs, datasets, models, service):
+        app.include_router(module.router)
+    app.add_route("/", lambda request: RedirectResponse("/docs"), include_in_schema=False)
+    problems.install(app)
+    openapi.complete(app)
+    return app

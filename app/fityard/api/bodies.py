@@ -1,0 +1,137 @@
+"""Request bodies: JSON, raw bytes and multipart. Files go to the disk as they arrive."""
+
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import Request
+from pydantic_core import from_json
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
+from starlette.types import Message
+
+from fityard.errors import BadInput, TooLarge, quoted, suggestion
+from fityard.schemas.base import Checked, checked
+from fityard.schemas.datasets import ReadOptions
+from fityard.services.datasets import Upload
+
+MAX_JSON_BYTES = 64 << 20
+WRITE_BYTES = 4 << 20
+
+
+def is_multipart(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+def _limited(request: Request, limit: int, remedy: str) -> Request:
+    """Starlette's own limit answers in plain text, and knows no remedy."""
+    refusal = TooLarge("too_large", f"The body is over the limit of {limit} bytes. {remedy}")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise refusal
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise refusal
+        return message
+
+    return Request(request.scope, receive)
+
+
+def _upload_request(request: Request) -> Request:
+    limit = request.app.state.context.settings.max_upload_bytes
+    return _limited(request, limit, "Compress the file, or raise FITYARD_MAX_UPLOAD_BYTES.")
+
+
+def parse_json(text: bytes | str, kind: type[Checked], place: str = "The body") -> Checked:
+    try:
+        data: Any = from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        detail = f"{place} is not valid JSON: {error}. Check its quoting; NaN is not allowed."
+        raise BadInput("invalid_json", detail) from None
+    if not isinstance(data, dict):
+        raise BadInput("invalid_json", f"{place} must be a JSON object. See /docs for its fields.")
+    return checked(kind, data)
+
+
+async def json_body(request: Request, kind: type[Checked], options: ReadOptions) -> Checked:
+    """Read JSON whatever the Content-Type, since `curl -d` sends another."""
+    if given := options.model_dump(exclude_none=True):
+        raise BadInput(
+            "invalid_field",
+            f"query.{next(iter(given))}: It says how to read a file, and this request has no "
+            "part `file`. Leave it out.",
+        )
+    body = await _limited(request, MAX_JSON_BYTES, "Send the data as a file.").body()
+    if len(body) > 1 << 16:
+        return await run_in_threadpool(parse_json, body, kind)
+    return parse_json(body, kind)
+
+
+@asynccontextmanager
+async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Upload]:
+    with tempfile.TemporaryFile() as file:
+        pending: list[bytes] = []
+        size = 0
+        async for piece in _upload_request(request).stream():
+            pending.append(piece)
+            if (size := size + len(piece)) >= WRITE_BYTES:
+                await run_in_threadpool(file.writelines, pending)
+                pending, size = [], 0
+        await run_in_threadpool(file.writelines, pending)
+        yield Upload(file, options)
+
+
+class Parts:
+    def __init__(self, form: FormData, options: ReadOptions) -> None:
+        self._form, self._options = form, options
+
+    def file(self, part: str) -> Upload | None:
+        value = self._form.get(part)
+        if value is None:
+            return None
+        if not isinstance(value, UploadFile):
+            raise BadInput(
+                "invalid_part", f"The part `{part}` is text, not a file. In curl: -F {part}=@PATH."
+            )
+        name = (self._options.name if part == "file" else None) or value.filename
+        return Upload(value.file, self._options.model_copy(update={"name": name and name[-255:]}))
+
+    def required_file(self) -> Upload:
+        if upload := self.file("file"):
+            return upload
+        raise BadInput("invalid_part", "The part `file` is missing. In curl: -F file=@PATH.")
+
+    async def json(self, part: str, kind: type[Checked]) -> Checked:
+        value = self._form.get(part)
+        if value is None:
+            detail = f"The part `{part}` is missing. In curl: -F '{part}={{…}}'."
+            raise BadInput("invalid_part", detail)
+        text = await value.read(MAX_JSON_BYTES) if isinstance(value, UploadFile) else value
+        return parse_json(text, kind, f"The part `{part}`")
+
+
+@asynccontextmanager
+async def multipart(request: Request, options: ReadOptions, *known: str) -> AsyncIterator[Parts]:
+    try:
+        form = await _upload_request(request).form(
+            max_files=8, max_fields=8, max_part_size=MAX_JSON_BYTES
+        )
+    except HTTPException as error:
+        detail = f"The multipart body is malformed: {error.detail} Let the client build it."
+        raise BadInput("invalid_part", detail) from None
+    try:
+        for name in form:
+            if name not in known:
+                detail = f"Unknown part {quoted(name)}. {suggestion(name, known)}"
+                raise BadInput("invalid_part", detail)
+            if len(form.getlist(name)) > 1:
+                raise BadInput("invalid_part", f"The part `{name}` comes twice. Send it once.")
+        yield Parts(form, options)
+    finally:
+        await form.close()

@@ -1,0 +1,33 @@
+"""What the routes work with."""
+
+from threading import Event
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from fityard.services.datasets import DatasetService
+from fityard.services.jobs import JobService
+from fityard.services.models import ModelService
+from fityard.settings import Settings
+from fityard.store.feed import Feed
+from fityard.store.store import Store
+
+
+class Context:
+    def __init__(self, settings: Settings) -> None:
+        assert settings.redis_url is not None
+        self.settings = settings
+        self.store = Store(settings)
+        self.feed = Feed(settings.redis_url)
+        self.datasets = DatasetService(self.store)
+        self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)
+        self.models = ModelService(self.store, self.datasets)
+        self.warm = Event()
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+App = Annotated[Context, Depends(_context)]

@@ -1,0 +1,63 @@
+"""/datasets"""
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from fityard.api.bodies import is_multipart, multipart, raw_upload
+from fityard.api.context import App
+from fityard.api.openapi import BINARY, body_or_multipart
+from fityard.api.problems import documented
+from fityard.api.queries import After, Limit, Options, page_response
+from fityard.schemas.base import Page
+from fityard.schemas.datasets import DatasetInfo, Preview
+
+router = APIRouter(tags=["datasets"])
+
+
+@router.post(
+    "/datasets",
+    status_code=201,
+    responses={200: {"model": DatasetInfo, "description": "These bytes and options are known."}}
+    | documented(413, 507),
+    openapi_extra=body_or_multipart("application/octet-stream", BINARY, {"file": BINARY}),
+)
+async def upload_dataset(
+    request: Request, response: Response, app: App, options: Options
+) -> DatasetInfo:
+    """Parse and store a file, which may be compressed. A malformed one stores nothing."""
+    if is_multipart(request):
+        async with multipart(request, options, "file") as parts:
+            info, new = await run_in_threadpool(app.datasets.ingest, parts.required_file())
+    else:
+        async with raw_upload(request, options) as upload:
+            info, new = await run_in_threadpool(app.datasets.ingest, upload)
+    response.status_code = 201 if new else 200
+    response.headers["Location"] = f"/datasets/{info.id}"
+    return info
+
+
+@router.get("/datasets", response_model=Page[DatasetInfo])
+async def list_datasets(
+    app: App, sha256: str | None = None, limit: Limit = 50, after: After = None
+) -> Response:
+    """List the datasets, newest first."""
+    facets = [] if sha256 is None else [("sha256", sha256.lower())]
+    return page_response(await app.feed.page("dataset", facets, after, limit))
+
+
+@router.get("/datasets/{id}", responses=documented(404))
+def get_dataset(id: str, app: App) -> DatasetInfo:
+    """Describe a dataset."""
+    return app.store.datasets.get(id)
+
+
+@router.get("/datasets/{id}/preview", responses=documented(404))
+def preview_dataset(id: str, app: App, limit: Limit = 10) -> Preview:
+    """Show the first rows as they were read."""
+    return app.datasets.preview(id, limit)
+
+
+@router.delete("/datasets/{id}", status_code=204, responses=documented(404, 409))
+def delete_dataset(id: str, app: App) -> None:
+    """Delete a dataset that no unfinished job needs. Its models stay."""
+    app.store.datasets.delete(id)

@@ -1,0 +1,105 @@
+"""/jobs"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from fityard.algorithms.registry import algorithm_named
+from fityard.api.bodies import is_multipart, json_body, multipart
+from fityard.api.context import App
+from fityard.api.openapi import BINARY, body_or_multipart, reference
+from fityard.api.problems import documented
+from fityard.api.queries import After, Limit, Options, Wait, json_response, page_response
+from fityard.schemas.base import Page
+from fityard.schemas.jobs import HistoryEntry, Job, JobRequest, State
+from fityard.store.connection import OUTAGES
+from fityard.store.feed import JobDocument
+
+router = APIRouter(tags=["jobs"])
+Labels = Annotated[
+    list[Annotated[str, Field(pattern=":")]] | None,
+    Query(description="key:value. Repeat it to require several."),
+]
+
+
+@router.post(
+    "/jobs",
+    status_code=202,
+    response_model=Job,
+    responses={200: {"model": Job, "description": "The job has finished."}}
+    | documented(404, 413, 429, 507),
+    openapi_extra=body_or_multipart(
+        "application/json",
+        reference(JobRequest),
+        {"job": reference(JobRequest)},
+        file=BINARY,
+        validation_file=BINARY,
+    ),
+)
+async def submit_job(request: Request, app: App, options: Options, wait: Wait = 0) -> Response:
+    """Queue a job on a dataset, or on a file sent with it. Poll its Location, or give `wait`."""
+    if is_multipart(request):
+        async with multipart(request, options, "job", "file", "validation_file") as parts:
+            spec = await parts.json("job", JobRequest)
+            files = parts.file("file"), parts.file("validation_file")
+            job = await run_in_threadpool(app.jobs.submit, spec, *files)
+    else:
+        job = await run_in_threadpool(
+            app.jobs.submit, await json_body(request, JobRequest, options)
+        )
+    try:
+        document = await app.feed.job(job.id, wait)
+    except OUTAGES:  # the job is accepted, and a 503 would have the caller send it twice
+        document = JobDocument(job.model_dump_json().encode(), finished=False)
+    response = json_response(document.json, 200 if document.finished else 202)
+    response.headers["Location"] = f"/jobs/{job.id}"
+    return response
+
+
+@router.get("/jobs", response_model=Page[Job])
+async def list_jobs(
+    app: App,
+    state: State | None = None,
+    algorithm: str | None = None,
+    label: Labels = None,
+    limit: Limit = 50,
+    after: After = None,
+) -> Response:
+    """List the jobs, newest first."""
+    facets = [("label", pair) for pair in label or []]
+    if state is not None:
+        facets.append(("state", state))
+    if algorithm is not None:
+        facets.append(("algorithm", algorithm_named(algorithm).name))
+    return page_response(await app.feed.page("job", facets, after, limit))
+
+
+@router.get("/jobs/{id}", response_model=Job, responses=documented(404))
+async def get_job(id: str, app: App, wait: Wait = 0) -> Response:
+    """Give a job's state, progress and metrics."""
+    return json_response((await app.feed.job(id, wait)).json)
+
+
+@router.get("/jobs/{id}/metrics", response_model=Page[HistoryEntry], responses=documented(404))
+async def get_job_history(
+    id: str,
+    app: App,
+    after: Annotated[int | None, Query(ge=0, lt=2**53, description="A step.")] = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
+) -> Response:
+    """Give the metrics of each step, oldest first."""
+    return page_response(await app.feed.history(id, after, limit))
+
+
+@router.post("/jobs/{id}/cancel", responses=documented(404))
+def cancel_job(id: str, app: App) -> Job:
+    """Cancel a queued or running job. A finished one is returned as it is."""
+    return app.store.jobs.cancel(id)
+
+
+@router.delete("/jobs/{id}", status_code=204, responses=documented(404, 409))
+def delete_job(id: str, app: App) -> None:
+    """Delete a finished job and its history. Its model stays."""
+    app.store.jobs.delete(id)

@@ -1,0 +1,85 @@
+"""/models"""
+
+import functools
+import operator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field, create_model
+from starlette.concurrency import run_in_threadpool
+
+from fityard.algorithms.registry import ALGORITHMS
+from fityard.api.bodies import is_multipart, json_body, multipart
+from fityard.api.context import App
+from fityard.api.openapi import BINARY, body_or_multipart, reference
+from fityard.api.problems import documented
+from fityard.api.queries import After, Limit, Options, json_response, page_response
+from fityard.schemas.base import Page
+from fityard.schemas.models import ModelInfo, Predictions, PredictRequest
+
+router = APIRouter(tags=["models"])
+Summary: Any = functools.reduce(operator.or_, (a.summary for a in ALGORITHMS.values()))
+ModelDetail = create_model(
+    "ModelDetail", __base__=ModelInfo, summary=Annotated[Summary, Field(discriminator="kind")]
+)
+
+
+@router.get("/models", response_model=Page[ModelInfo])
+async def list_models(app: App, limit: Limit = 50, after: After = None) -> Response:
+    """List the models, newest first."""
+    return page_response(await app.feed.page("model", [], after, limit))
+
+
+@router.get("/models/{model}", response_model=ModelDetail, responses=documented(404))
+def get_model(model: str, app: App) -> Response:
+    """Describe a model, with a summary for a person or a chart."""
+    info, summary = app.store.models.get(model)
+    return json_response(b'%b,"summary":%b}' % (info.model_dump_json()[:-1].encode(), summary))
+
+
+@router.post(
+    "/models/{model}/predict",
+    response_model=Predictions,
+    responses=documented(404, 413, 507),
+    openapi_extra=body_or_multipart(
+        "application/json", reference(PredictRequest), {"file": BINARY}
+    ),
+)
+async def predict(model: str, request: Request, app: App, options: Options) -> Response:
+    """Predict for rows given as JSON, as a stored dataset, or as a file."""
+    if is_multipart(request):
+        async with multipart(request, options, "file") as parts:
+            result = await run_in_threadpool(app.models.predict_file, model, parts.required_file())
+    else:
+        spec = await json_body(request, PredictRequest, options)
+        result = await run_in_threadpool(app.models.predict, model, spec)
+    return json_response(await run_in_threadpool(result.model_dump_json, exclude_none=True))
+
+
+@router.get(
+    "/models/{model}/export",
+    response_class=Response,
+    responses={
+        200: {
+            "content": {
+                "application/octet-stream": {"schema": BINARY},
+                "application/json": {"schema": {"type": "object"}},
+            }
+        }
+    }
+    | documented(404),
+)
+def export_model(model: str, app: App, format: Literal["npz", "json"] = "npz") -> Response:
+    """Give the model's arrays and feature encoding: enough to predict with NumPy alone."""
+    if format == "npz":
+        response = Response(app.store.models.content(model), media_type="application/octet-stream")
+    else:
+        response = json_response(app.models.load(model).to_json())
+    response.headers["Content-Disposition"] = f'attachment; filename="{model}.{format}"'
+    return response
+
+
+@router.delete("/models/{model}", status_code=204, responses=documented(404))
+def delete_model(model: str, app: App) -> None:
+    """Delete a model. Its job stays."""
+    app.store.models.delete(model)

@@ -1,0 +1,33 @@
+"""The parts of the OpenAPI document that FastAPI cannot see: bodies that routes read themselves."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from fityard.api.queries import READ_OPTIONS
+from fityard.schemas.base import Problem
+from fityard.schemas.jobs import JobRequest
+from fityard.schemas.models import PredictRequest
+
+REFERENCE = "#/components/schemas/{model}"
+BINARY = {"type": "string", "format": "binary"}
+
+
+def reference(kind: type[BaseModel]) -> dict[str, str]:
+    return {"$ref": REFERENCE.format(model=kind.__name__)}
+
+
+def body_or_multipart(
+    media_type: str, schema: dict[str, Any], required: dict[str, Any], **optional: Any
+) -> dict[str, Any]:
+    form = {"type": "object", "properties": required | optional, "required": list(required)}
+    content = {media_type: {"schema": schema}, "multipart/form-data": {"schema": form}}
+    return {"parameters": READ_OPTIONS, "requestBody": {"required": True, "content": content}}
+
+
+def complete(app: FastAPI) -> None:
+    kinds = (Problem, JobRequest, PredictRequest)
+    _, schemas = models_json_schema([(k, "validation") for k in kinds], ref_template=REFERENCE)
+    app.openapi()["components"]["schemas"] |= schemas["$defs"]

@@ -1,0 +1,74 @@
+"""Every error, as application/problem+json."""
+
+import errno
+from http import HTTPStatus
+from typing import Any
+
+import redis
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from fityard.errors import FityardError, quoted
+from fityard.schemas.base import Problem, invalid
+from fityard.store.connection import OUTAGES
+
+MEDIA_TYPE = "application/problem+json"
+NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
+
+def problem(status: int, code: str, detail: str, headers: Any = None) -> Response:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    response = Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+    if status in (429, 503):
+        response.headers["Retry-After"] = "1"
+    return response
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """Describe a route's errors for the OpenAPI document."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        status: {"description": HTTPStatus(status).phrase, "content": content}
+        for status in statuses
+    }
+
+
+async def _reply(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = invalid(list(error.errors()))
+    match error:
+        case FityardError():
+            return problem(error.status, error.code, error.detail)
+        case HTTPException(status_code=404):
+            path = quoted(request.url.path)
+            return problem(404, "no_such_route", f"There is no route {path}. See /docs.")
+        case HTTPException(status_code=405):
+            detail = f"{quoted(request.url.path)} does not take {request.method}. See /docs."
+            return problem(405, "method_not_allowed", detail, error.headers)
+        case HTTPException():
+            return problem(error.status_code, "bad_request", error.detail, error.headers)
+        case ClientDisconnect():
+            return problem(400, "upload_cut_short", "The body ended early. Send it again.")
+        case redis.OutOfMemoryError():
+            detail = "Redis is full. Delete old models and jobs, or raise its maxmemory."
+            return problem(507, "no_room", detail)
+        case OSError() if error.errno in NO_ROOM:
+            detail = "The data folder's disk is full. Delete old datasets, or give it more room."
+            return problem(507, "no_room", detail)
+        case _ if isinstance(error, OUTAGES):
+            detail = "Redis does not answer. Try again shortly."
+            return problem(503, "redis_unavailable", detail)
+    raise error
+
+
+async def _internal_error(request: Request, error: Exception) -> Response:
+    return problem(500, "internal_error", "The service failed. Its log has the traceback.")
+
+
+def install(app: FastAPI) -> None:
+    expected = (FityardError, RequestValidationError, HTTPException, ClientDisconnect)
+    for kind in (*expected, redis.RedisError, OSError):
+        app.add_exception_handler(kind, _reply)
+    app.add_exception_handler(Exception, _internal_error)

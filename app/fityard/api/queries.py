@@ -1,0 +1,48 @@
+"""Query parameters that several routes share, and the refusal of unknown ones."""
+
+from typing import Annotated
+
+from fastapi import Depends, Query, Request, Response
+from pydantic_core import to_json
+
+from fityard.errors import BadInput, quoted, suggestion
+from fityard.schemas.base import checked
+from fityard.schemas.datasets import ReadOptions
+from fityard.store.feed import Documents
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+After = Annotated[int | None, Query(ge=0, lt=2**53, description="The `next` of the last page.")]
+Wait = Annotated[
+    float, Query(ge=0, le=86_400, description="Hold the answer until the job ends, in seconds.")
+]
+READ_OPTIONS = [
+    {"name": name, "in": "query", "schema": schema, "description": schema.get("description", "")}
+    for name, schema in ReadOptions.model_json_schema()["properties"].items()
+]
+
+
+async def _read_options(request: Request) -> ReadOptions:
+    given = {k: v for k, v in request.query_params.items() if k in ReadOptions.model_fields}
+    return checked(ReadOptions, given, "query")
+
+
+Options = Annotated[ReadOptions, Depends(_read_options)]
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    if not request.scope["query_string"]:
+        return
+    operation = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    known = [p["name"] for p in operation.get("parameters", []) if p["in"] == "query"]
+    for name in request.query_params:
+        if name not in known:
+            detail = f"Unknown query parameter {quoted(name)}. {suggestion(name, known)}"
+            raise BadInput("unknown_field", detail)
+
+
+def json_response(content: bytes | str, status: int = 200) -> Response:
+    return Response(content, status, media_type="application/json")
+
+
+def page_response(page: Documents) -> Response:
+    return json_response(b'{"items":[%b],"next":%b}' % (b",".join(page.items), to_json(page.next)))

@@ -1,0 +1,1 @@
+"""Datasets in memory and on disk. Needs only NumPy and numba."""

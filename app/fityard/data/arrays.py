@@ -1,0 +1,87 @@
+"""A folder of named arrays as .npy files: written piece by piece, read through memory maps."""
+
+import os
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+from numpy.lib.format import dtype_to_descr, write_array_header_1_0
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+def frozen(array: Array) -> Array:
+    """Return a read-only view. numba would compile a kernel again for a writable array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+class ArrayWriter:
+    """Appends to one array. Plain writes report a full disk; a writable map would crash."""
+
+    def __init__(self, path: Path, dtype: DTypeLike, row_shape: tuple[int, ...]) -> None:
+        self.dtype = np.dtype(dtype)
+        self.length = 0
+        self._row_shape = row_shape
+        self._file = path.open("wb")
+        self._write_header()
+
+    def append(self, piece: Array) -> None:
+        self._file.write(np.ascontiguousarray(piece, self.dtype).reshape(-1).view(np.uint8).data)
+        self.length += len(piece)
+
+    def _write_header(self) -> None:
+        # NumPy pads the header so that the first axis can grow in place.
+        shape = (self.length, *self._row_shape)
+        header = {"descr": dtype_to_descr(self.dtype), "fortran_order": False, "shape": shape}
+        write_array_header_1_0(self._file, header)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._file:
+            self._file.seek(0)
+            self._write_header()
+
+
+class ArrayFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def _file(self, name: str) -> Path:
+        return self.path / f"{name}.npy"
+
+    def __contains__(self, name: str) -> bool:
+        return self._file(name).exists()
+
+    def writer(self, name: str, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> ArrayWriter:
+        return ArrayWriter(self._file(name), dtype, row_shape)
+
+    def save(self, name: str, array: Array) -> None:
+        with self.writer(name, array.dtype, array.shape[1:]) as writer:
+            writer.append(array)
+
+    def load(self, name: str) -> Array:
+        return np.asarray(np.load(self._file(name), mmap_mode="r", allow_pickle=False))
+
+    def get(self, name: str) -> Array | None:
+        return self.load(name) if name in self else None
+
+    def remove(self, name: str) -> None:
+        self._file(name).unlink(missing_ok=True)
+
+
+def flush(*paths: Path) -> None:
+    """Put files or folders on the disk."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,54 @@
+"""Datasets whose features are numbered."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fityard.data.arrays import Array, ArrayFolder, frozen
+
+
+class SparseRows:
+    """Compressed sparse rows. Within a row, columns ascend and lie below `width`.
+
+    Positions are unsigned because numba tests every signed index for wrap-around.
+    `values` is None where every value is 1, which halves what a pass over the rows reads.
+    """
+
+    def __init__(self, indptr: Array, indices: Array, values: Array | None, width: int) -> None:
+        self.indptr = frozen(indptr.astype(np.uint64, copy=False))
+        self.indices = frozen(indices.astype(np.uint32, copy=False))
+        self.values = None if values is None else frozen(values)
+        self.width = width
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array | None]:
+        return self.indptr, self.indices, self.values
+
+    @cached_property
+    def longest(self) -> int:
+        """The most entries in a row."""
+        return int(np.diff(self.indptr).max(initial=0))
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Column j of `rows` is the feature that the file calls `feature_ids[j]`. Ids ascend."""
+
+    rows: SparseRows
+    feature_ids: Array
+    labels: Array | None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def load(cls, folder: ArrayFolder) -> Self:
+        ids = folder.load("feature_ids")
+        indptr, indices = folder.load("indptr"), folder.load("indices")
+        rows = SparseRows(indptr, indices, folder.get("values"), len(ids))
+        return cls(rows, ids, folder.get("labels"))

@@ -1,0 +1,1 @@
+"""Datasets to arrays: encoders are fitted on training rows and kept with the model."""

@@ -1,0 +1,1 @@
+"""Bytes to datasets, one module a format, the same for upload and predict."""

@@ -1,0 +1,1 @@
+"""`fityard serve`: finds Redis, then starts and supervises the processes."""

@@ -1,0 +1,56 @@
+"""A small job for each algorithm, on made-up data, through the public API."""
+
+import json
+import random
+from collections.abc import Callable
+from threading import Event
+from typing import Any, NamedTuple
+
+import httpx
+
+
+class Demo(NamedTuple):
+    job: dict[str, Any]
+    file_name: str
+    make_file: Callable[[random.Random], str]
+
+
+def _sparse_classes(draw: random.Random) -> str:
+    weights = [draw.gauss(0, 1) for _ in range(300)]
+    lines = []
+    for _ in range(5000):
+        ids = sorted(draw.sample(range(len(weights)), 12))
+        label = 1 if sum(weights[i] for i in ids) + draw.gauss(0, 0.7) > 0 else -1
+        lines.append(" ".join([str(label), *(f"{i + 1}:1" for i in ids)]))
+    return "\n".join(lines)
+
+
+DEMOS = [Demo({"algorithm": "ipm_pa"}, "demo-classes.svm", _sparse_classes)]
+
+
+def run_demo(url: str, stopping: Event) -> None:
+    with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+        for demo in DEMOS:
+            reply = client.post(
+                "/jobs",
+                data={"job": json.dumps(demo.job | {"name": "demo"})},
+                files={"file": (demo.file_name, demo.make_file(random.Random(0)))},
+            )
+            # Jobs from before a restart may be ahead of it, and they must not hold up the URL.
+            for _ in range(30):
+                if reply.is_error or reply.json()["finished_at"] or stopping.is_set():
+                    break
+                reply = client.get(f"/jobs/{reply.json()['id']}", params={"wait": 1})
+            if stopping.is_set():
+                return
+            print(f"Demo of {demo.job['algorithm']}: {_report(reply)}", flush=True)
+
+
+def _report(reply: httpx.Response) -> str:
+    job = reply.json()
+    if reply.is_error:
+        return f"refused: {job['detail']}"
+    if job["error"]:
+        return f"{job['id']} failed: {job['error']['detail']}"
+    metrics = [f"{name}={value:.4g}" for name, value in job["metrics"].items() if value is not None]
+    return f"{job['id']} {job['state']}\n  {' '.join(metrics)}"

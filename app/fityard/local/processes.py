@@ -1,0 +1,74 @@
+"""Child processes that are restarted when they die, and that never outlive their parent."""
+
+import ctypes
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+
+PR_SET_PDEATHSIG = 1
+RESTART_PAUSE = 1.0
+STOP_SECONDS = 10.0
+log = logging.getLogger(__name__)
+_libc = ctypes.CDLL(None)
+
+
+class Child:
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        environment: Mapping[str, str] | None = None,
+        descriptors: Sequence[int] = (),
+    ) -> None:
+        self.name = name
+        self._command, self._environment, self._descriptors = command, environment, descriptors
+        self._start()
+
+    def _start(self) -> None:
+        parent = os.getpid()
+
+        def tie_to_parent() -> None:
+            _libc.prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+            if os.getppid() != parent:
+                os._exit(1)
+
+        self._started = time.monotonic()
+        # A session of its own: Ctrl-C reaches only the parent, which stops its children in order.
+        self._process = subprocess.Popen(
+            self._command,
+            env=self._environment,
+            pass_fds=self._descriptors,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=tie_to_parent if sys.platform == "linux" else None,
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def revive(self) -> None:
+        if not self.alive and time.monotonic() - self._started > RESTART_PAUSE:
+            log.warning("%s ended with status %s; restarting it", self.name, self._process.poll())
+            self._start()
+
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
+    def await_end(self) -> None:
+        try:
+            self._process.wait(STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+def stop(children: Sequence[Child]) -> None:
+    for child in children:
+        child.ask_to_stop()
+    for child in children:
+        child.await_end()

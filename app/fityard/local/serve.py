@@ -1,0 +1,113 @@
+"""Redis, the API and the workers as one command."""
+
+import os
+import secrets
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from threading import Event
+
+from filelock import FileLock, Timeout
+
+from fityard.errors import CannotStart
+from fityard.local.listener import bind, url_of
+from fityard.local.processes import Child, stop
+from fityard.local.redis_server import private_redis
+from fityard.settings import Settings, usable_cores
+
+PATIENCE_BEFORE_A_WORD = 4.0
+
+
+def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -> None:
+    stopping = Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopping.set())
+    root = settings.data_dir.expanduser().resolve()
+    with ExitStack() as stack:
+        listener = stack.enter_context(bind(host, port))
+        stack.enter_context(_locked(root))
+        children, redis_url = [], settings.redis_url
+        if redis_url is None:
+            server, redis_url = stack.enter_context(private_redis(root / "redis"))
+            children.append(server)
+
+        environment = os.environ | {
+            "FITYARD_REDIS_URL": redis_url,
+            "FITYARD_DATA_DIR": str(root),
+            "FITYARD_SERVE_ID": secrets.token_hex(8),
+        }
+        ours: list[Child] = []
+        stack.callback(stop, ours)
+        # -P: a file in the user's current folder must not shadow one of our imports.
+        python = [sys.executable, "-P", "-m"]
+        worker = [*python, "fityard_workers", "--threads", str(max(1, usable_cores() // workers))]
+        ours += (Child("A worker", worker, environment) for _ in range(workers))
+        api = [*python, "fityard", "api", "--socket", str(listener.fileno())]
+        ours.append(Child("The API", api, environment, [listener.fileno()]))
+        children += ours
+
+        url = url_of(listener)
+        _await_ready(url, children, stopping, root)
+        if demo and not stopping.is_set():
+            from fityard.local.demo import run_demo
+
+            run_demo(url, stopping)
+        if not stopping.is_set():
+            print(f"fityard is ready at {url} (docs at /docs, data in {root})", flush=True)
+        while not stopping.wait(0.2):
+            for child in children:
+                child.revive()
+
+
+@contextmanager
+def _locked(root: Path) -> Iterator[None]:
+    lock = FileLock(root / "serve.lock")
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise CannotStart(
+            f"Another `fityard serve` uses {root}. Stop it, or pass another --data-dir."
+        ) from None
+    except OSError as error:
+        raise CannotStart(
+            f"Cannot use {root}: {error.strerror}. Pass another --data-dir."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _await_ready(url: str, children: list[Child], stopping: Event, root: Path) -> None:
+    speak_at = time.monotonic() + PATIENCE_BEFORE_A_WORD
+    while not stopping.wait(0.05):
+        for child in children:
+            if not child.alive:
+                log = root / "redis" / "redis.log" if child.name == "Redis" else "the lines above"
+                raise CannotStart(f"{child.name} ended while starting. See {log}.")
+        status, body = _probe(url)
+        if status == 200:
+            return
+        if time.monotonic() > speak_at:
+            speak_at = float("inf")
+            if b"redis_unavailable" in body:
+                print("Waiting for Redis to answer.", flush=True)
+            else:
+                print("Compiling kernels. Only the first start takes this long.", flush=True)
+
+
+def _probe(url: str) -> tuple[int, bytes]:
+    connection = HTTPConnection(url.removeprefix("http://"), timeout=1)
+    try:
+        with suppress(OSError, HTTPException):
+            connection.request("GET", "/readyz")
+            reply = connection.getresponse()
+            return reply.status, reply.read()
+        return 0, b""
+    finally:
+        connection.close()

@@ -1,0 +1,126 @@
+"""Jobs: what is asked for, and what became of it."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
+from pydantic_core import ValidationError
+
+from fityard.schemas.base import Input, Metrics, Notice
+
+Backend = Literal["cpu", "cuda", "spark"]
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+StopReason = Literal["converged", "completed", "early_stopped", "iteration_limit", "time_limit"]
+FINAL_STATES = frozenset({"succeeded", "failed", "cancelled"})
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^:]+$")]
+LabelValue = Annotated[str, Field(max_length=500)]
+
+
+class JobRequest(Input):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"algorithm": "ipm_pa", "dataset": "ds_4f1c9a7be02d58c3", "params": {"C": 0.1}}
+            ]
+        }
+    )
+
+    algorithm: str = Field(description="One of those at /algorithms.")
+    dataset: str | None = Field(None, description="Leave it out when a part `file` is sent.")
+    target: str | None = Field(None, description="The column to predict, in a table.")
+    features: list[str] | None = Field(
+        None, min_length=1, description="The columns to use, in a table; by default all others."
+    )
+    params: dict[str, Any] = Field({}, description="The algorithm's; see /algorithms.")
+    backend: Literal["auto", Backend] = "auto"
+    threads: int | None = Field(None, ge=1, le=4096, description="A cap. It changes no model.")
+    seed: int = Field(0, ge=0, lt=2**63)
+    validation: Share | str | None = Field(
+        None,
+        description="A share of the rows, a dataset id, or 0 for none. "
+        "By default 0.2, and then at most 100,000 rows.",
+    )
+    queue_timeout: float | None = Field(
+        None,
+        gt=0,
+        le=1e9,
+        description="Fail with `no_worker` unless a worker starts the job within these seconds. "
+        "By default it waits behind busy workers for ever, and a day for a missing back end.",
+    )
+    name: str | None = Field(None, max_length=200)
+    labels: dict[LabelKey, LabelValue] = Field({}, max_length=32)
+
+    @field_validator("validation", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError("Give a share from 0 to below 1, or a dataset id") from None
+
+
+class Progress(BaseModel):
+    done: int
+    total: int
+    unit: str = Field(examples=["epoch"])
+    eta_seconds: float | None
+
+
+class Job(BaseModel):
+    id: str = Field(examples=["job_9d02c4e17ab35f68"])
+    name: str | None
+    labels: dict[str, str]
+    algorithm: str = Field(examples=["ipm_pa"])
+    dataset: str
+    target: str | None
+    features: list[str] | None
+    params: dict[str, Any] = Field(description="With defaults filled in. It can be posted back.")
+    seed: int
+    threads: int | None
+    validation: float | str | None = Field(description="As posted; null is the default.")
+    queue_timeout: float | None
+    state: State = "queued"
+    waiting_for: str | None = Field(None, description="Set while no worker has the back end.")
+    backend: Backend
+    attempt: int = Field(0, description="How many times a worker has started it.")
+    progress: Progress | None = None
+    metrics: Metrics = Field({}, examples=[{"val_accuracy": 0.85, "baseline_accuracy": 0.764}])
+    stop_reason: StopReason | None = None
+    warnings: list[Notice] = []
+    error: Notice | None = None
+    model: str | None = Field(None, examples=["mdl_51be7730c8d2a94f"])
+    timings: dict[str, float] = Field(
+        {}, description="Seconds: queued, load, train, evaluate, save."
+    )
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.state in FINAL_STATES
+
+
+class HistoryEntry(BaseModel):
+    """One step, with each metric that it reported."""
+
+    model_config = ConfigDict(
+        extra="allow",
+        json_schema_extra={"examples": [{"step": 3, "elapsed": 0.4, "loss": 0.09}]},
+    )
+
+    step: int
+    elapsed: float
+
+
+class Outcome(BaseModel):
+    """What a run that succeeded adds to its job."""
+
+    progress: Progress
+    metrics: Metrics
+    stop_reason: StopReason
+    warnings: list[Notice]
+    timings: dict[str, float]
+    summary: str  # of the model, as JSON

@@ -1,0 +1,37 @@
+"""Models and predictions."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fityard.schemas.base import Input, Metrics
+
+Label = int | float | str
+
+
+class ModelInfo(BaseModel):
+    id: str = Field(examples=["mdl_51be7730c8d2a94f"])
+    algorithm: str = Field(examples=["ipm_pa"])
+    job: str
+    dataset: str
+    params: dict[str, Any]
+    metrics: Metrics
+    bytes: int
+    created_at: datetime
+
+
+class PredictRequest(Input):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [{"3": 1, "11": 0.5}]}]})
+
+    rows: list[Any] | None = Field(
+        None,
+        description="Objects by feature id, or lists in the order of the model's features.",
+    )
+    dataset: str | None = None
+
+
+class Predictions(BaseModel):
+    predictions: list[Label] = Field(description="One for each row, in order.", examples=[[1, -1]])
+    classes: list[Label] | None = Field(None, description="A classifier's labels, sorted.")
+    scores: list[list[float]] | None = Field(None, description="Rows × classes; the highest wins.")

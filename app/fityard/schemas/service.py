@@ -1,0 +1,28 @@
+"""What the service says of itself."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from fityard.schemas.jobs import Backend
+
+
+class AlgorithmInfo(BaseModel):
+    name: str = Field(examples=["ipm_pa"])
+    description: str
+    backends: list[Backend]
+    params: dict[str, Any] = Field(description="A JSON Schema.")
+
+
+class WorkerInfo(BaseModel):
+    id: str
+    backends: list[Backend]
+    threads: int
+    job: str | None = Field(None, description="The job that it is running.")
+    started_at: datetime
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    version: str

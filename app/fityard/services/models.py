@@ -1,0 +1,51 @@
+"""Using stored models."""
+
+from threading import Lock
+
+from cachetools import LRUCache
+
+from fityard.algorithms.archive import Trained
+from fityard.errors import BadInput, NotFound
+from fityard.schemas.models import Predictions, PredictRequest
+from fityard.services.datasets import DatasetService, Upload
+from fityard.store.store import Store
+
+CACHE_BYTES = 512 << 20
+
+
+class ModelService:
+    def __init__(self, store: Store, datasets: DatasetService) -> None:
+        self._store, self._datasets = store, datasets
+        self._cache: LRUCache[str, tuple[Trained, int]] = LRUCache(CACHE_BYTES, lambda e: e[1])
+        self._lock = Lock()
+
+    def load(self, name: str) -> Trained:
+        self._store.models.require(name)  # another process may have deleted it
+        with self._lock:
+            if cached := self._cache.get(name):
+                return cached[0]
+        content = self._store.models.content(name)
+        trained = Trained.from_npz(content)
+        with self._lock:
+            self._cache[name] = trained, min(len(content), CACHE_BYTES)
+        return trained
+
+    def predict(self, name: str, request: PredictRequest) -> Predictions:
+        trained = self.load(name)
+        if request.rows is not None and request.dataset is None:
+            dataset = trained.encoder.dataset_of(request.rows)
+        elif request.dataset is not None and request.rows is None:
+            try:
+                dataset = self._store.datasets.open(request.dataset)
+            except NotFound as error:
+                raise BadInput(error.code, f"dataset: {error.detail}") from None
+        else:
+            raise BadInput(
+                "invalid_field", "Give one of `rows`, `dataset` and a multipart part `file`."
+            )
+        return trained.model.predict(trained.encoder.transform(dataset))
+
+    def predict_file(self, name: str, upload: Upload) -> Predictions:
+        trained = self.load(name)
+        with self._datasets.borrowed(upload) as dataset:
+            return trained.model.predict(trained.encoder.transform(dataset))

@@ -1,0 +1,29 @@
+"""Connections to Redis."""
+
+from typing import Any
+
+import redis
+import redis.asyncio
+from redis.backoff import NoBackoff
+
+OUTAGES = (redis.ConnectionError, redis.TimeoutError)
+# A blocking pool makes a burst wait its turn, where the default pool raises.
+POOL: dict[str, Any] = {"max_connections": 32, "timeout": 10, "socket_timeout": 10}
+
+
+def connect(url: str) -> Any:
+    """The result is untyped because redis-py declares every reply as possibly awaitable."""
+    return redis.Redis.from_pool(redis.BlockingConnectionPool.from_url(url, **POOL))
+
+
+def connect_async(url: str) -> Any:
+    """This one only reads, so a command may be repeated on a connection that went stale."""
+    retry = redis.asyncio.retry.Retry(NoBackoff(), 1, (redis.ConnectionError,))
+    pool = redis.asyncio.BlockingConnectionPool.from_url(url, retry=retry, **POOL)
+    return redis.asyncio.Redis.from_pool(pool)
+
+
+def clock(connection: Any) -> float:
+    """Redis's time. Leases use it alone, so the machines' clocks need not agree."""
+    seconds, microseconds = connection.time()
+    return float(seconds + microseconds / 1e6)

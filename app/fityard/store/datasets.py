@@ -1,0 +1,77 @@
+"""Datasets: a record in Redis, and arrays in the data folder."""
+
+from typing import Any
+
+from fityard.data.arrays import ArrayFolder
+from fityard.data.matrix import Matrix
+from fityard.errors import Conflict, NotFound
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.versions import FORMAT, require_readable
+from fityard.store import keys
+from fityard.store.folder import DataFolder
+
+
+class DatasetStore:
+    def __init__(self, redis: Any, folder: DataFolder) -> None:
+        self._redis, self._folder = redis, folder
+
+    def get(self, name: str) -> DatasetInfo:
+        version, doc = self._redis.hmget(keys.record("dataset", name), "format", "doc")
+        if doc is None:
+            raise NotFound("dataset", name)
+        require_readable(version, "dataset")
+        return DatasetInfo.model_validate_json(doc)
+
+    def open(self, name: str) -> Matrix:
+        return self._folder.open_dataset(self.get(name).id)
+
+    def find(self, fingerprint: str) -> DatasetInfo | None:
+        name = self._redis.hget(keys.FINGERPRINTS, fingerprint)
+        return None if name is None else self.get(name.decode())
+
+    def add(self, info: DatasetInfo, fingerprint: str, staged: ArrayFolder) -> DatasetInfo:
+        """Store a dataset and return it, or return its twin if one was stored meanwhile."""
+        sequence = self._redis.incr(keys.SEQUENCE)
+        self._folder.keep_dataset(staged, info.id)
+
+        def write(pipe: Any) -> str:
+            if twin := pipe.hget(keys.FINGERPRINTS, fingerprint):
+                return str(twin.decode())
+            pipe.multi()
+            fields = {"format": FORMAT, "doc": info.model_dump_json(), "fingerprint": fingerprint}
+            pipe.hset(keys.record("dataset", info.id), mapping=fields)
+            pipe.hset(keys.FINGERPRINTS, fingerprint, info.id)
+            for index in _indexes(info):
+                pipe.zadd(index, {info.id: sequence})
+            return info.id
+
+        stored = self._redis.transaction(write, keys.FINGERPRINTS, value_from_callable=True)
+        if stored == info.id:
+            return info
+        self._folder.remove_dataset(info.id)
+        return self.get(stored)
+
+    def delete(self, name: str) -> None:
+        info = self.get(name)
+        record, users = keys.record("dataset", name), keys.dataset_users(name)
+
+        def write(pipe: Any) -> None:
+            if job := pipe.srandmember(users):
+                raise Conflict(
+                    "dataset_in_use",
+                    f"The unfinished job {job.decode()} needs {name}. Wait for it, or cancel it.",
+                )
+            if (fingerprint := pipe.hget(record, "fingerprint")) is None:
+                raise NotFound("dataset", name)
+            pipe.multi()
+            pipe.delete(record)
+            pipe.hdel(keys.FINGERPRINTS, fingerprint)
+            for index in _indexes(info):
+                pipe.zrem(index, name)
+
+        self._redis.transaction(write, record, users)
+        self._folder.remove_dataset(info.id)
+
+
+def _indexes(info: DatasetInfo) -> list[str]:
+    return [keys.index("dataset"), keys.index("dataset", "sha256", info.sha256)]

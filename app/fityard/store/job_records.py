@@ -1,0 +1,121 @@
+"""A job's record, and the one transaction through which it changes.
+
+The record is watched while a change is decided. The change, the indexes, the lease and RQ's
+ticket are then written together or not at all.
+"""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from fityard.schemas.jobs import Job
+from fityard.schemas.versions import FORMAT, require_readable
+from fityard.store import keys
+from fityard.store.tickets import Tickets
+
+
+class Custody(BaseModel):
+    """What the service knows of a job and does not show."""
+
+    sequence: int
+    any_backend: bool  # the request said `auto`
+    ticket: str | None = None
+    worker: str | None = None
+    crashes: int = 0
+    last_step: int = -1  # in the history
+
+
+class Change:
+    """Edit `job` and `custody`, call `commit`, and then add further commands to `pipe`."""
+
+    def __init__(self, pipe: Any, tickets: Tickets, job: Job, custody: Custody, new: bool) -> None:
+        self.pipe, self.job, self.custody = pipe, job, custody
+        self._tickets = tickets
+        self._old_state = None if new else job.state
+        self._old_backend, self._waited = job.backend, not new and job.waiting_for is not None
+        self.committed = False
+
+    def commit(self, enqueue: Literal["front", "back"] | None = None) -> None:
+        pipe, job, custody = self.pipe, self.job, self.custody
+        pipe.multi()
+        if custody.ticket and (enqueue or job.state != "queued"):
+            self._tickets.void(pipe, self._old_backend, custody.ticket)
+            custody.ticket = None
+        if enqueue:
+            custody.ticket = self._tickets.issue(pipe, job.backend, job.id, enqueue == "front")
+        fields = {
+            "format": FORMAT,
+            "doc": job.model_dump_json(),
+            "state": job.state,
+            "attempt": job.attempt,
+            "custody": custody.model_dump_json(),
+        }
+        pipe.hset(keys.record("job", job.id), mapping=fields)
+        if self._old_state is None:
+            self._register()
+        if job.state != self._old_state:
+            self._move()
+        if self._waited != (job.waiting_for is not None):
+            (pipe.srem if self._waited else pipe.sadd)(keys.WAITING, job.id)
+        pipe.publish(keys.JOB_CHANGES, job.id)
+        self.committed = True
+
+    def erase(self) -> None:
+        job = self.job
+        self.pipe.multi()
+        self.pipe.unlink(keys.record("job", job.id), keys.history(job.id))
+        for index in [*_fixed_indexes(job), keys.index("job", "state", job.state)]:
+            self.pipe.zrem(index, job.id)
+        self.pipe.publish(keys.JOB_CHANGES, job.id)
+        self.committed = True
+
+    def _register(self) -> None:
+        pipe, job = self.pipe, self.job
+        for index in _fixed_indexes(job):
+            pipe.zadd(index, {job.id: self.custody.sequence})
+        for dataset in datasets_of(job):
+            pipe.sadd(keys.dataset_users(dataset), job.id)
+        if job.queue_timeout is not None:
+            deadline = job.created_at + timedelta(seconds=job.queue_timeout)
+            pipe.zadd(keys.DEADLINES, {job.id: deadline.timestamp()})
+
+    def _move(self) -> None:
+        pipe, job = self.pipe, self.job
+        pipe.zadd(keys.index("job", "state", job.state), {job.id: self.custody.sequence})
+        if self._old_state is not None:
+            pipe.zrem(keys.index("job", "state", self._old_state), job.id)
+            pipe.zrem(keys.LEASES if self._old_state == "running" else keys.DEADLINES, job.id)
+        if job.finished:
+            for dataset in datasets_of(job):
+                pipe.srem(keys.dataset_users(dataset), job.id)
+
+
+def datasets_of(job: Job) -> list[str]:
+    return [job.dataset, *([job.validation] if isinstance(job.validation, str) else [])]
+
+
+def _fixed_indexes(job: Job) -> list[str]:
+    labels = [keys.index("job", "label", f"{key}:{value}") for key, value in job.labels.items()]
+    return [keys.index("job"), keys.index("job", "algorithm", job.algorithm), *labels]
+
+
+def change_job(
+    redis: Any, tickets: Tickets, name: str, decide: Callable[[Change], None]
+) -> Change | None:
+    """Let `decide` change a job, again if another process was quicker. None if there is no job."""
+    key = keys.record("job", name)
+
+    def attempt(pipe: Any) -> Change | None:
+        version, doc, custody = pipe.hmget(key, "format", "doc", "custody")
+        if doc is None:
+            return None
+        require_readable(version, "job")
+        job = Job.model_validate_json(doc)
+        change = Change(pipe, tickets, job, Custody.model_validate_json(custody), new=False)
+        decide(change)
+        return change
+
+    result: Change | None = redis.transaction(attempt, key, value_from_callable=True)
+    return result

@@ -1,0 +1,193 @@
+"""Every change of a job's state.
+
+A worker's writes name the attempt that it claimed, and count only while that attempt runs. So a
+worker that was taken for dead, or whose job was cancelled, can change nothing when it wakes.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from fityard.errors import Conflict, NotFound, QueueFull
+from fityard.schemas.base import Metrics, Notice, now
+from fityard.schemas.jobs import Job, Outcome, Progress, State
+from fityard.schemas.models import ModelInfo
+from fityard.store import keys
+from fityard.store.connection import clock
+from fityard.store.job_records import Change, Custody, change_job, datasets_of
+from fityard.store.models import ModelStore
+from fityard.store.tickets import Tickets
+
+MAX_CRASHES = 3
+RENEW = """
+local held = redis.call('HMGET', KEYS[1], 'state', 'attempt')
+if held[1] ~= 'running' or held[2] ~= ARGV[2] then return 0 end
+local time = redis.call('TIME')
+redis.call('ZADD', KEYS[2], time[1] + time[2] / 1e6 + ARGV[3], ARGV[1])
+return 1
+"""
+
+
+class Lease(NamedTuple):
+    job: str
+    attempt: int
+
+
+class JobStore:
+    def __init__(self, redis: Any, models: ModelStore, lease_seconds: float) -> None:
+        self._redis, self._models = redis, models
+        self.lease_seconds = lease_seconds
+        self.tickets = Tickets(redis)
+        self._renew = redis.register_script(RENEW)
+
+    def change(self, name: str, decide: Callable[[Change], None]) -> Change | None:
+        return change_job(self._redis, self.tickets, name, decide)
+
+    def create(self, job: Job, any_backend: bool, max_queued: int) -> None:
+        with self._redis.pipeline(transaction=False) as pipe:
+            pipe.incr(keys.SEQUENCE).zcard(keys.index("job", "state", "queued"))
+            sequence, queued = pipe.execute()
+        if queued >= max_queued:
+            raise QueueFull(
+                "queue_full", f"{queued} jobs are queued, the most allowed. Try again shortly."
+            )
+        datasets = {name: keys.record("dataset", name) for name in datasets_of(job)}
+
+        def write(pipe: Any) -> None:
+            if pipe.exists(keys.record("job", job.id)):  # written, but the reply was lost
+                return
+            for name, key in datasets.items():
+                if not pipe.exists(key):
+                    raise NotFound("dataset", name)
+            custody = Custody(sequence=sequence, any_backend=any_backend)
+            Change(pipe, self.tickets, job, custody, new=True).commit(enqueue="back")
+
+        self._redis.transaction(write, *datasets.values())
+
+    def cancel(self, name: str) -> Job:
+        def decide(change: Change) -> None:
+            if not change.job.finished:
+                end(change, "cancelled")
+
+        if (change := self.change(name, decide)) is None:
+            raise NotFound("job", name)
+        return change.job
+
+    def delete(self, name: str) -> None:
+        def decide(change: Change) -> None:
+            if not change.job.finished:
+                raise Conflict(
+                    "job_not_finished",
+                    f"{name} is {change.job.state}. POST /jobs/{name}/cancel, then delete it.",
+                )
+            change.erase()
+
+        if self.change(name, decide) is None:
+            raise NotFound("job", name)
+
+    def claim(self, name: str, worker: str, backend: str) -> Job | None:
+        """Start a new attempt, unless the job is no longer waiting for that back end."""
+
+        def decide(change: Change) -> None:
+            job = change.job
+            if job.state != "queued" or job.backend != backend:
+                return
+            job.state, job.waiting_for, job.attempt = "running", None, job.attempt + 1
+            job.started_at = job.started_at or now()
+            job.timings = {"queued": max(0.0, (job.started_at - job.created_at).total_seconds())}
+            change.custody.worker = worker
+            lease_end = clock(change.pipe) + self.lease_seconds
+            change.commit()
+            change.pipe.zadd(keys.LEASES, {name: lease_end})
+
+        change = self.change(name, decide)
+        return change.job if change and change.committed else None
+
+    def renew(self, lease: Lease) -> bool:
+        """Extend the lease. False means that the job is no longer this attempt's."""
+        held = [keys.record("job", lease.job), keys.LEASES]
+        return bool(self._renew(held, [lease.job, lease.attempt, self.lease_seconds]))
+
+    def _under(self, lease: Lease, decide: Callable[[Change], None]) -> None:
+        def fenced(change: Change) -> None:
+            if change.job.state == "running" and change.job.attempt == lease.attempt:
+                decide(change)
+
+        self.change(lease.job, fenced)
+
+    def report(
+        self, lease: Lease, progress: Progress, metrics: Metrics, history: list[Metrics]
+    ) -> None:
+        def decide(change: Change) -> None:
+            change.job.progress, change.job.metrics = progress, metrics
+            fresh = _take_new_steps(change, history)
+            change.commit()
+            _append_history(change, fresh)
+
+        self._under(lease, decide)
+
+    def succeed(
+        self, lease: Lease, outcome: Outcome, history: list[Metrics], model: str, size: int
+    ) -> None:
+        """Finish the job and publish its staged model, both or neither."""
+
+        def decide(change: Change) -> None:
+            job = change.job
+            job.progress, job.metrics = outcome.progress, outcome.metrics
+            job.stop_reason, job.model = outcome.stop_reason, model
+            job.warnings += outcome.warnings
+            job.timings |= outcome.timings
+            fresh = _take_new_steps(change, history)
+            end(change, "succeeded")
+            _append_history(change, fresh)
+            shared = job.model_dump(include={"algorithm", "dataset", "params", "metrics"})
+            info = ModelInfo(id=model, job=job.id, bytes=size, created_at=now(), **shared)
+            self._models.publish(change.pipe, info, outcome.summary)
+
+        self._under(lease, decide)
+
+    def fail(self, lease: Lease, error: Notice, history: list[Metrics]) -> None:
+        def decide(change: Change) -> None:
+            fresh = _take_new_steps(change, history)
+            end(change, "failed", error)
+            _append_history(change, fresh)
+
+        self._under(lease, decide)
+
+    def release(self, lease: Lease, crash: str | None = None) -> None:
+        """Give the job back. An orderly shutdown names no `crash`, and none is counted."""
+        self._under(lease, lambda change: requeue(change, crash))
+
+
+def end(change: Change, state: State, error: Notice | None = None) -> None:
+    job = change.job
+    job.state, job.error, job.waiting_for, job.finished_at = state, error, None, now()
+    change.commit()
+
+
+def requeue(change: Change, crash: str | None) -> None:
+    change.custody.crashes += crash is not None
+    if change.custody.crashes >= MAX_CRASHES:
+        detail = (
+            f"The job was cut off {MAX_CRASHES} times; the last time, {crash}. "
+            "If memory ran out, use a smaller job or a larger worker."
+        )
+        end(change, "failed", Notice(code="worker_crashed", detail=detail))
+    else:
+        change.job.state = "queued"
+        change.commit(enqueue="front")
+
+
+def _take_new_steps(change: Change, history: list[Metrics]) -> list[Metrics]:
+    """A second attempt repeats the steps of the first exactly, so each is recorded once."""
+    fresh = [entry for entry in history if int(entry["step"] or 0) > change.custody.last_step]
+    if fresh:
+        change.custody.last_step = int(fresh[-1]["step"] or 0)
+    return fresh
+
+
+def _append_history(change: Change, entries: list[Metrics]) -> None:
+    for entry in entries:
+        doc = to_json(entry, inf_nan_mode="null")
+        change.pipe.xadd(keys.history(change.job.id), {"doc": doc}, id=f"{entry['step']}-1")

@@ -1,0 +1,52 @@
+"""Every Redis key. A record is a hash of `format`, `doc` (its ready-made JSON) and more."""
+
+from secrets import token_hex
+from typing import Literal
+
+Kind = Literal["dataset", "job", "model"]
+PREFIX = "fityard"
+
+SEQUENCE = f"{PREFIX}:sequence"  # numbers the records, for lists and their cursors
+FINGERPRINTS = f"{PREFIX}:fingerprints"  # hash: a file's bytes and options -> dataset id
+LEASES = f"{PREFIX}:leases"  # running jobs, by when their lease ends
+DEADLINES = f"{PREFIX}:deadlines"  # queued jobs, by their queue_timeout
+WAITING = f"{PREFIX}:waiting"  # the set of jobs whose `waiting_for` is set
+WORKERS = f"{PREFIX}:workers"  # a set of ids; each one's own key expires
+SWEEP_TURN = f"{PREFIX}:sweep:turn"
+SWEPT_RECENTLY = f"{PREFIX}:sweep:recent"
+JOB_CHANGES = f"{PREFIX}:job-changes"  # a channel of job ids
+
+
+def new_id(kind: Kind) -> str:
+    return {"dataset": "ds", "job": "job", "model": "mdl"}[kind] + "_" + token_hex(8)
+
+
+def record(kind: Kind, name: str) -> str:
+    return f"{PREFIX}:{kind}:{name}"
+
+
+def index(kind: Kind, facet: str = "all", value: str = "") -> str:
+    """A sorted set of the ids whose `facet` is `value`, by sequence number."""
+    return f"{PREFIX}:index:{kind}:{facet}:{value}"
+
+
+def history(job: str) -> str:
+    return f"{PREFIX}:history:{job}"
+
+
+def model_chunks(model: str) -> str:
+    return f"{PREFIX}:chunks:{model}"
+
+
+def dataset_users(dataset: str) -> str:
+    """The set of unfinished jobs that need a dataset."""
+    return f"{PREFIX}:users:{dataset}"
+
+
+def worker(name: str) -> str:
+    return f"{PREFIX}:worker:{name}"
+
+
+def queue(backend: str) -> str:
+    """The name of a back end's RQ queue."""
+    return f"{PREFIX}-{backend}"

@@ -1,0 +1,80 @@
+"""Models: a record, and the archive's bytes in chunks so that no command stalls other clients."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fityard.errors import NoRoom, NotFound
+from fityard.schemas.models import ModelInfo
+from fityard.schemas.versions import FORMAT, require_readable
+from fityard.store import keys
+
+CHUNK_BYTES = 1 << 20
+CHUNKS_A_READ = 4
+UNCLAIMED_SECONDS = 3600
+
+
+class ModelStore:
+    def __init__(self, redis: Any) -> None:
+        self._redis = redis
+
+    def stage(self, name: str, content: bytes, still_wanted: Callable[[], bool]) -> None:
+        """Write the bytes. They expire unless `publish` follows, so a crash leaves no orphan."""
+        if len(content) > CHUNK_BYTES:
+            self._require_room(len(content))
+        key, view = keys.model_chunks(name), memoryview(content)
+        for start in range(0, len(content), CHUNK_BYTES):
+            with self._redis.pipeline() as pipe:
+                if start == 0:
+                    pipe.unlink(key)
+                pipe.rpush(key, view[start : start + CHUNK_BYTES])
+                pipe.expire(key, UNCLAIMED_SECONDS).execute()
+            if not still_wanted():
+                self._redis.unlink(key)
+                return
+
+    def _require_room(self, size: int) -> None:
+        memory = self._redis.info("memory")
+        free = memory["maxmemory"] - memory["used_memory"]
+        if memory["maxmemory"] and size > 0.8 * free:  # the allocator rounds chunks up
+            raise NoRoom(
+                "no_room",
+                f"The model takes {size >> 20} MiB, and Redis has {max(free, 0) >> 20} MiB left. "
+                "Delete old models, or raise its maxmemory.",
+            )
+
+    def publish(self, pipe: Any, info: ModelInfo, summary: str) -> None:
+        """Make a staged model visible, in the transaction that finishes its job."""
+        fields = {"format": FORMAT, "doc": info.model_dump_json(), "summary": summary}
+        pipe.hset(keys.record("model", info.id), mapping=fields)
+        pipe.persist(keys.model_chunks(info.id))
+        pipe.zadd(keys.index("model"), {info.id: self._redis.incr(keys.SEQUENCE)})
+
+    def get(self, name: str) -> tuple[ModelInfo, bytes]:
+        """Return the record, and its summary as JSON."""
+        key = keys.record("model", name)
+        version, doc, summary = self._redis.hmget(key, "format", "doc", "summary")
+        if doc is None:
+            raise NotFound("model", name)
+        require_readable(version, "model")
+        return ModelInfo.model_validate_json(doc), summary
+
+    def require(self, name: str) -> None:
+        if not self._redis.exists(keys.record("model", name)):
+            raise NotFound("model", name)
+
+    def content(self, name: str) -> bytes:
+        info, _ = self.get(name)
+        chunks: list[bytes] = []
+        while len(chunks) * CHUNK_BYTES < info.bytes:
+            first = len(chunks)
+            more = self._redis.lrange(keys.model_chunks(name), first, first + CHUNKS_A_READ - 1)
+            if not more:  # deleted while we read
+                raise NotFound("model", name)
+            chunks += more
+        return b"".join(chunks)
+
+    def delete(self, name: str) -> None:
+        self.require(name)
+        with self._redis.pipeline() as pipe:
+            pipe.unlink(keys.record("model", name), keys.model_chunks(name))
+            pipe.zrem(keys.index("model"), name).execute()

@@ -1,0 +1,97 @@
+"""The sweep that keeps every accepted job moving. The API and the workers take turns at it."""
+
+import logging
+from datetime import timedelta
+from threading import Event
+from typing import Any
+
+from fityard.schemas.base import Notice, now
+from fityard.schemas.jobs import Backend
+from fityard.store import keys
+from fityard.store.connection import OUTAGES, clock
+from fityard.store.job_records import Change
+from fityard.store.jobs import JobStore, end, requeue
+from fityard.store.workers import WorkerStore
+
+INTERVAL = 0.5
+GAP_THAT_IS_AN_OUTAGE = 4 * INTERVAL
+DEFAULT_PATIENCE = timedelta(days=1)
+log = logging.getLogger(__name__)
+
+
+def waiting_for(backend: Backend, offered: set[Backend]) -> str | None:
+    return None if backend in offered else f"a worker with the {backend} back end"
+
+
+class Reaper:
+    def __init__(self, redis: Any, jobs: JobStore, workers: WorkerStore) -> None:
+        self._redis, self._jobs, self._workers = redis, jobs, workers
+
+    def run(self, stopping: Event) -> None:
+        while not stopping.wait(INTERVAL):
+            try:
+                if self._redis.set(keys.SWEEP_TURN, 1, nx=True, px=int(INTERVAL * 900)):
+                    self.sweep()
+            except OUTAGES:
+                continue
+            except Exception:
+                log.exception("The sweep failed")
+
+    def sweep(self) -> None:
+        self._reap_leases()
+        self._tend_queues()
+
+    def _reap_leases(self) -> None:
+        time, remembered = clock(self._redis), int(GAP_THAT_IS_AN_OUTAGE * 1000)
+        if not self._redis.set(keys.SWEPT_RECENTLY, 1, px=remembered, get=True):
+            # Nobody could sweep, so perhaps nobody could renew: every lease starts afresh.
+            for job in self._redis.zrange(keys.LEASES, 0, -1):
+                self._redis.zadd(keys.LEASES, {job: time + self._jobs.lease_seconds}, xx=True)
+
+        def reap(change: Change) -> None:
+            lease_end = change.pipe.zscore(keys.LEASES, change.job.id)
+            if lease_end is not None and lease_end <= time:
+                log.warning("%s: its worker stopped answering", change.job.id)
+                requeue(change, "its worker stopped answering")
+
+        for job in self._redis.zrangebyscore(keys.LEASES, "-inf", time):
+            self._jobs.change(job.decode(), reap)
+
+    def _tend_queues(self) -> None:
+        queued = self._redis.zrange(keys.index("job", "state", "queued"), 0, -1)
+        if not queued:
+            return
+        ticketed, offered = self._jobs.tickets.waiting_jobs(), self._workers.backends()
+        overdue = set(self._redis.zrangebyscore(keys.DEADLINES, "-inf", now().timestamp()))
+        served = set[str]().union(*(ticketed[backend] for backend in offered))
+        flagged = self._redis.smembers(keys.WAITING)
+
+        def tend(change: Change) -> None:
+            job = change.job
+            if job.state != "queued":
+                return
+            if change.custody.any_backend and job.backend not in offered and "cpu" in offered:
+                job.backend = "cpu"
+            reason = waiting_for(job.backend, offered)
+            forsaken = job.queue_timeout is None and now() - job.created_at > DEFAULT_PATIENCE
+            if job.attempt == 0 and (job.id.encode() in overdue or (reason and forsaken)):
+                end(change, "failed", _no_worker(job.backend, reason))
+            elif job.id not in ticketed[job.backend]:
+                # Lost between RQ's pop and the claim. If it is only slow, its claim still wins.
+                job.waiting_for = reason
+                change.commit(enqueue="front")
+            elif job.waiting_for != reason:
+                job.waiting_for = reason
+                change.commit()
+
+        for name in queued:
+            if name.decode() not in served or name in overdue or name in flagged:
+                self._jobs.change(name.decode(), tend)
+
+
+def _no_worker(backend: Backend, reason: str | None) -> Notice:
+    if reason:
+        detail = f"No worker has the {backend} back end. Start one, or choose another back end."
+    else:
+        detail = "Every worker was busy until queue_timeout. Raise it, or add workers."
+    return Notice(code="no_worker", detail=detail)

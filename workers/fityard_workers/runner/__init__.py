@@ -1,0 +1,1 @@
+"""The RQ worker, its lease, and the engine process that it hands jobs to."""

@@ -1,0 +1,56 @@
+"""The engine: a long-lived process that keeps its kernels warm and trains one job at a time."""
+
+import gc
+import os
+import signal
+import sys
+from multiprocessing.connection import Connection
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Event, Thread
+from typing import Any
+
+from fityard import logs
+from fityard_workers.runner.messages import Assignment, Ready
+
+
+def _listen(worker: Connection, assignments: SimpleQueue[Assignment], stop: Event) -> None:
+    """Kernels release the GIL, so this hears of a stop, or of the worker's death, at once."""
+    try:
+        while True:
+            message = worker.recv()
+            if isinstance(message, Assignment):
+                stop.clear()
+                assignments.put(message)
+            else:
+                stop.set()
+    finally:
+        os.killpg(0, signal.SIGKILL)  # the group is ours alone: this process and its children
+
+
+def main(descriptor: int, data_dir: Path, backends: list[Any]) -> None:
+    logs.configure("engine")
+    # The worker decides when we end. Dying of a signal sent to us both would count as a crash.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    worker, stop = Connection(descriptor), Event()
+    assignments: SimpleQueue[Assignment] = SimpleQueue()
+    Thread(target=_listen, args=(worker, assignments, stop), daemon=True).start()
+
+    from fityard.store.folder import DataFolder
+    from fityard_workers.backends.probe import obstacle
+    from fityard_workers.runner.execution import execute
+    from fityard_workers.solvers.registry import WARM_UPS
+
+    folder = DataFolder(data_dir)
+    for warm_up in WARM_UPS:
+        warm_up()
+    gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
+    worker.send(Ready({backend: obstacle(backend) for backend in backends}))
+    while True:
+        worker.send(execute(assignments.get(), folder, worker.send, stop.is_set))
+
+
+if __name__ == "__main__":
+    if os.getpgrp() != os.getpid():
+        sys.exit("The engine is started by a worker. Run `fityard worker`.")
+    main(int(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])

@@ -1,0 +1,120 @@
+"""The worker: takes tickets from RQ, and hands their jobs to its engine.
+
+RQ's forking worker would pay for imports and compilation with every job, and its SimpleWorker
+sends no heartbeat during one. This light process does no training, so it can always answer.
+"""
+
+import logging
+import signal
+import socket
+from contextlib import suppress
+from secrets import token_hex
+from threading import Event, Thread
+from types import FrameType
+from typing import Any
+
+import redis
+from rq import Queue, SimpleWorker
+from rq.exceptions import StopRequested
+from rq.job import Job as Ticket
+from rq.serializers import JSONSerializer
+from rq.worker import DequeueStrategy
+
+from fityard.errors import CannotStart
+from fityard.schemas.base import now
+from fityard.schemas.jobs import Backend
+from fityard.schemas.service import WorkerInfo
+from fityard.settings import Settings
+from fityard.store.connection import connect
+from fityard.store.keys import queue as queue_name
+from fityard.store.store import Store
+from fityard_workers.runner.attempt import Attempt
+from fityard_workers.runner.engine_handle import EngineHandle
+from fityard_workers.runner.messages import Assignment
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, settings: Settings, engine: EngineHandle, threads: int) -> None:
+        self._settings, self._engine, self._threads = settings, engine, threads
+        self._store = Store(settings)
+        self._id = f"{socket.gethostname()}-{token_hex(4)}"
+        self.stopping = Event()
+
+    def run(self, required: list[Backend]) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: self.stopping.set())
+        if (ready := self._engine.await_ready(self.stopping)) is None:
+            return
+        for backend in required:
+            if reason := ready.obstacles[backend]:
+                raise CannotStart(f"The {backend} back end does not work here: {reason}.")
+        backends = [backend for backend, reason in ready.obstacles.items() if reason is None]
+        info = WorkerInfo(id=self._id, backends=backends, threads=self._threads, started_at=now())
+        presence = Thread(target=self._stay_listed, args=[info], daemon=True)
+        presence.start()
+        Thread(target=self._store.reaper.run, args=[self.stopping], daemon=True).start()
+        while not self.stopping.is_set():
+            # RQ ends its loop when Redis fails at a bad moment.
+            with suppress(redis.RedisError, StopRequested):
+                assert self._settings.redis_url is not None
+                with connect(self._settings.redis_url) as connection:
+                    _Listener(self, backends, connection).work(
+                        logging_level="WARNING", dequeue_strategy=DequeueStrategy.ROUND_ROBIN
+                    )
+            self.stopping.wait(0.5)
+        presence.join(2)
+
+    def _stay_listed(self, info: WorkerInfo) -> None:
+        pause = 0.0
+        while not self.stopping.wait(pause):
+            try:
+                self._store.workers.announce(info, self._settings.serve_id)
+                pause = self._settings.lease_seconds / 5
+            except redis.RedisError:
+                pause = 0.2
+        with suppress(redis.RedisError):
+            self._store.workers.withdraw(info.id)
+
+    def take(self, name: str, backend: Backend) -> None:
+        if self._engine.await_ready(self.stopping) is None:
+            return  # the sweep gives the job a new ticket
+        if job := self._store.jobs.claim(name, self._id, backend):
+            assignment = Assignment(job, min(job.threads or self._threads, self._threads))
+            Attempt(assignment, self._store, self._engine, self.stopping).run()
+            self._engine.await_ready(self.stopping)  # leave the next ticket to a warm worker
+
+
+class _Listener(SimpleWorker):
+    """RQ's loop. What became of a job is in our record, so RQ's registries are left out."""
+
+    max_connection_wait_time = 1.0
+
+    def __init__(self, worker: Worker, backends: list[Backend], connection: Any) -> None:
+        self._worker, self._busy = worker, False
+        self._backends = {queue_name(backend): backend for backend in backends}
+        super().__init__(list(self._backends), connection=connection, serializer=JSONSerializer)
+
+    def subscribe(self) -> None:
+        """RQ's remote commands are not used."""
+
+    def request_stop(self, signum: int, frame: FrameType | None) -> None:
+        already = self._worker.stopping.is_set()
+        self._worker.stopping.set()
+        if not (self._busy or already):
+            raise StopRequested
+
+    def dequeue_job_and_maintain_ttl(
+        self, timeout: int | None, max_idle_time: int | None = None
+    ) -> tuple[Ticket, Queue] | None:
+        if self._worker.stopping.is_set():
+            raise StopRequested
+        return super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
+
+    def execute_job(self, job: Ticket, queue: Queue) -> None:
+        self._busy = True
+        try:
+            self._worker.take(job.args[0], self._backends[queue.name])
+        finally:
+            self._busy = False

@@ -1,0 +1,1 @@
+"""Passive-Aggressive classification with Iterative Parameter Mixing."""

@@ -1,0 +1,167 @@
+"""Passive-Aggressive passes over sparse rows.
+
+With loss = max(0, 1 - margin), a row moves the weights along itself by
+    step = min(cap, loss / (|x|² + slack))
+PA-I has cap = C and slack = 0; PA-II has no cap and slack = 1 / 2C. With many classes the true
+class gains the step and the best wrong one loses it, and |x|² counts twice.
+Source: Crammer et al., "Online Passive-Aggressive Algorithms", JMLR 7 (2006), sections 3 and 7.
+
+Weights are one flat float32 array, a column's classes side by side, with the intercept last.
+The intercept is the weight of a constant feature. Nothing is bounds-checked here.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.compiled import kernel, lean_kernel
+from fityard.data.pairs import Expansion, expand_row
+from fityard_workers.backends.intrinsics import prefetch, random_bits
+
+U = np.uint64
+F32 = np.float32
+BLOCK_ROWS = 256
+WINDOW_BLOCKS = 64
+
+
+class Rule(NamedTuple):
+    cap: float
+    slack: float
+
+
+@kernel
+def shuffle_windows(
+    rows: Array, blocks: Array, key: U, order: Array, first: int, stop: int
+) -> None:
+    """Fill windows first..stop-1 of `order`: each holds some of `blocks`, shuffled together.
+
+    A pass then reads a few contiguous stretches of the file at a time, which keeps it streaming
+    when the file is larger than memory. The one short block must come last in `blocks`.
+    """
+    for window in range(first, stop):
+        start = at = window * WINDOW_BLOCKS * BLOCK_ROWS
+        for block in blocks[window * WINDOW_BLOCKS : (window + 1) * WINDOW_BLOCKS]:
+            for row in rows[block * BLOCK_ROWS : (block + 1) * BLOCK_ROWS]:
+                bits = random_bits(key, U(at)) >> U(32)
+                other = start + np.int64((bits * U(at - start + 1)) >> U(32))
+                order[at] = order[other]
+                order[other] = row
+                at += 1
+
+
+@lean_kernel
+def learn_binary(
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    classes: Array,
+    order: Array,
+    w: Array,
+    rule: Rule,
+    expansion: Expansion,
+) -> tuple[float, int]:
+    """Pass over the rows in `order`, for two classes and no pairs. Return (loss, updates).
+
+    The time goes to cache misses, so each row asks for what the rows after it will need.
+    """
+    cap, slack = rule
+    normalize, bias = expansion.normalize, expansion.bias
+    total, updates, last, intercept = 0.0, 0, U(len(order)) - U(1), U(len(w) - 1)
+    for position in range(U(len(order))):
+        far, near = U(order[min(position + U(12), last)]), U(order[min(position + U(6), last)])
+        prefetch(indptr, far)
+        prefetch(classes, far)
+        for k in range(indptr[near], indptr[near + U(1)] + U(15), U(16)):
+            prefetch(indices, k)
+            if values is not None:
+                prefetch(values, k)
+        coming = U(order[min(position + U(2), last)])
+        for k in range(indptr[coming], indptr[coming + U(1)]):
+            prefetch(w, U(indices[k]))
+
+        row = U(order[position])
+        begin, end = indptr[row], indptr[row + U(1)]
+        score, squares = 0.0, 0.0
+        if values is None:
+            ones = F32(0)
+            for k in range(begin, end):
+                ones += w[indices[k]]
+            score, squares = float(ones), float(end - begin)
+        else:
+            for k in range(begin, end):
+                value = np.float64(values[k])
+                score += w[indices[k]] * value
+                squares += value * value
+        scale = 1.0 / np.sqrt(squares) if normalize and squares > 0 else 1.0
+        sign = 2.0 * classes[row] - 1.0
+        loss = 1.0 - sign * (score * scale + w[intercept])
+        if loss > 0:
+            total += loss
+            squares = squares * scale * scale + bias
+            if squares > 0:  # an empty row gives no direction
+                step = sign * min(cap, loss / (squares + slack))
+                w[intercept] += F32(step * bias)
+                updates += 1
+                change = F32(step * scale)
+                for k in range(begin, end):
+                    w[indices[k]] += change if values is None else F32(change * values[k])
+    return total, updates
+
+
+@kernel
+def learn_general(
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    classes: Array,
+    order: Array,
+    w: Array,
+    rule: Rule,
+    expansion: Expansion,
+) -> tuple[float, int]:
+    """Like `learn_binary`, for any number of classes and with pairs."""
+    cap, slack = rule
+    outputs = U(len(w) // (expansion.width + expansion.slots + 1))
+    columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
+    scores = np.empty(outputs, F32)
+    total, updates = 0.0, 0
+    for row in order:
+        size = expand_row(indptr, indices, values, row, expansion, columns, entries)
+        for k in range(size):
+            columns[k] *= outputs
+            prefetch(w, columns[k])
+        scores[:] = 0
+        squares = 0.0
+        for k in range(size):
+            squares += entries[k] * entries[k]
+            for output in range(outputs):
+                scores[output] += w[columns[k] + output] * F32(entries[k])
+
+        true = rival = U(0)
+        if outputs == 1:
+            sign = 2.0 * classes[row] - 1.0
+            loss = 1.0 - sign * scores[0]
+        else:
+            sign, true = 1.0, U(classes[row])
+            own, scores[true] = scores[true], -np.inf
+            rival = U(np.argmax(scores))
+            loss, squares = 1.0 - (own - scores[rival]), 2.0 * squares
+        if loss > 0:
+            total += loss
+            if squares > 0:
+                step = sign * min(cap, loss / (squares + slack))
+                updates += 1
+                for k in range(size):
+                    w[columns[k] + true] += F32(step * entries[k])
+                    if outputs > 1:
+                        w[columns[k] + rival] -= F32(step * entries[k])
+    return total, updates
+
+
+@kernel
+def approach(mean: Array, w: Array, rate: float, first: int, stop: int) -> None:
+    """Move a running mean the share `rate` of the way to `w`, for weights first..stop-1."""
+    share = F32(rate)
+    for j in range(U(first), U(stop)):
+        mean[j] += share * (w[j] - mean[j])

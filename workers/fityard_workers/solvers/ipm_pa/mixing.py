@@ -1,0 +1,125 @@
+"""How the shards' weights become one.
+
+The published mix is the plain mean (McDonald, Hall and Mann, NAACL 2010). It suits a common
+feature, which every shard has already fitted, but divides the update of a rare one by S.
+
+The accelerated mix weighs each feature on its own. If a shard's rows correct the share
+1 - e^(-a) of a weight's error, then all S shards' rows in turn would correct 1 - e^(-Sa), and the
+ratio of the two is the factor to give the mean change: S for a rare feature, 1 for a common one.
+`a` is the feature's stiffness times a caution. Features that occur together need more caution,
+so a few are tried on rows that the shards have not just seen.
+"""
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.compiled import kernel
+from fityard.data.pairs import Expansion, expand_row
+from fityard_workers.backends.intrinsics import prefetch
+from fityard_workers.solvers.ipm_pa.kernels import Rule
+
+U = np.uint64
+F32 = np.float32
+CAUTIONS = np.array([0.1, 0.3, 1.0, 3.0, 10.0, 30.0, np.inf])
+TOLERATED_LOSS = 1.05  # take the boldest mix whose loss is within this factor of the best
+LEVELS, LEVELS_PER_OCTAVE, LEAST_STIFFNESS = 256, 4, 2.0**-32
+MIX_BLOCK = 2048  # weights mixed at a time, so that they stay in the first-level cache
+
+
+def levels_of(stiffness: Array) -> Array:
+    """Round stiffness to a byte on a log scale, in place of four in every mix."""
+    octaves = np.log2(np.maximum(stiffness, F32(LEAST_STIFFNESS)) / F32(LEAST_STIFFNESS))
+    levels: Array = np.rint(octaves * LEVELS_PER_OCTAVE).clip(max=LEVELS - 1).astype(np.uint8)
+    return levels
+
+
+def gain_tables(shards: int, mixes: int) -> Array:
+    """For each caution and level, the factor for the shards' summed change."""
+    stiffness = LEAST_STIFFNESS * 2.0 ** (np.arange(LEVELS) / LEVELS_PER_OCTAVE)
+    a = np.outer(CAUTIONS, stiffness) / (shards * mixes)
+    gains: Array = (np.expm1(-shards * a) / np.expm1(-a) / shards).astype(F32)
+    return gains
+
+
+@kernel
+def add_stiffness(
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    order: Array,
+    stiffness: Array,
+    rule: Rule,
+    expansion: Expansion,
+) -> None:
+    """Add to each column x² times the step for a loss of 1, over the rows in `order`."""
+    columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
+    for row in order:
+        size = expand_row(indptr, indices, values, row, expansion, columns, entries)
+        squares = 0.0
+        for k in range(size):
+            prefetch(stiffness, columns[k])
+            squares += entries[k] * entries[k]
+        if squares > 0:
+            step = min(rule.cap, 1.0 / (squares + rule.slack))
+            for k in range(size):
+                stiffness[columns[k]] += F32(step * entries[k] * entries[k])
+
+
+@kernel
+def trial_losses(
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    classes: Array,
+    order: Array,
+    local: Array,
+    mixed: Array,
+    levels: Array,
+    gains: Array,
+    expansion: Expansion,
+) -> Array:
+    """Return the hinge loss on the rows in `order` that each row of `gains` would lead to."""
+    outputs = U(len(mixed) // (expansion.width + expansion.slots + 1))
+    columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
+    losses, scores = np.zeros(len(gains)), np.empty((len(gains), np.int64(outputs)))
+    for row in order:
+        size = expand_row(indptr, indices, values, row, expansion, columns, entries)
+        scores[:] = 0
+        for k in range(size):
+            for output in range(outputs):
+                j, change = columns[k] * outputs + output, F32(0)
+                for shard in range(len(local)):
+                    change += local[shard, j] - mixed[j]
+                for trial in range(len(gains)):
+                    weight = mixed[j] + gains[trial, levels[j]] * change
+                    scores[trial, output] += weight * entries[k]
+        for trial, score in enumerate(scores):
+            if outputs == 1:
+                margin = (2.0 * classes[row] - 1.0) * score[0]
+            else:
+                own, score[classes[row]] = score[classes[row]], -np.inf
+                margin = own - score.max()
+            losses[trial] += max(0.0, 1.0 - margin)
+    return losses
+
+
+@kernel
+def mix(local: Array, mixed: Array, levels: Array, gains: Array, first: int, stop: int) -> None:
+    """For weights first..stop-1: add the shards' summed change times its gain; restart them."""
+    total = np.empty(MIX_BLOCK, F32)
+    for block in range(first, stop, MIX_BLOCK):
+        end = min(block + MIX_BLOCK, stop)
+        size, w, level = U(end - block), mixed[block:end], levels[block:end]
+        total[:] = 0
+        for shard in range(len(local)):
+            own = local[shard, block:end]
+            for j in range(size):
+                total[j] += own[j] - w[j]
+        for j in range(size):
+            total[j] *= gains[level[j]]
+        for j in range(size):
+            w[j] += total[j]
+        for shard in range(len(local)):
+            own = local[shard, block:end]
+            for j in range(size):
+                own[j] = w[j]

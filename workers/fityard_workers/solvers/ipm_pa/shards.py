@@ -1,0 +1,149 @@
+"""The state of a run and one epoch of it: shards learn on threads, then mix, then average."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.matrix import SparseRows
+from fityard.data.pairs import Expansion
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.ipm_pa import kernels, mixing
+from fityard_workers.solvers.ipm_pa.kernels import BLOCK_ROWS, WINDOW_BLOCKS, Rule
+
+MAX_ROUNDS = 128
+STIFFNESS_ROWS, MAX_STRIDE = 50_000, 17  # a sample suffices: only common features are damped
+TRIAL_ROWS, TRIALS_AN_EPOCH = 512, 4
+PARALLEL_WORK = 100_000  # entries or weights; for fewer, waking a thread costs more than it saves
+
+
+@dataclass(frozen=True)
+class Plan:
+    rule: Rule
+    expansion: Expansion
+    outputs: int  # 1 for two classes
+    shards: int
+    accelerated: bool
+    average: bool
+    shuffle: bool
+    seed: int
+
+
+class Shards:
+    """An epoch is cut into rounds. Each ends with a mix and a step of the running average."""
+
+    def __init__(
+        self, rows: SparseRows, classes: Array, training: Array, plan: Plan, threads: Threads
+    ) -> None:
+        self._rows, self._classes, self._training = rows, classes, training
+        self._plan, self._threads = plan, threads
+        expansion = plan.expansion
+        size = (expansion.width + expansion.slots + 1) * plan.outputs
+        self._local = np.zeros((plan.shards, size), np.float32)
+        self._mixed = self._local[0] if plan.shards == 1 else np.zeros(size, np.float32)
+        self._mean = np.zeros(size, np.float32) if plan.average else self._mixed
+        self._order = np.empty_like(training) if plan.shuffle else training
+        self._spans = threads.spans(size, PARALLEL_WORK)
+        simple = plan.outputs == 1 and not expansion.slots
+        self._learn = kernels.learn_binary if simple else kernels.learn_general
+
+        length = len(rows.indices) / len(rows) + 1
+        work = len(training) * (length * length / 2 if expansion.slots else length) * plan.outputs
+        self._rounds = _rounds(plan, len(training), work / size)
+        self._parallel = work / self._rounds >= PARALLEL_WORK
+        self._gains = mixing.gain_tables(plan.shards, self._rounds)
+        self._caution = len(self._gains) - 1  # the plain mean
+        self._adapts = plan.accelerated and plan.shards > 1
+        self._levels = self._measure_stiffness() if self._adapts else np.zeros(size, np.uint8)
+        self.epochs = 0
+
+    @property
+    def weights(self) -> Array:
+        """Columns × outputs, the intercept last. It changes with the next epoch."""
+        return self._mean.reshape(-1, self._plan.outputs)
+
+    def epoch(self) -> tuple[float, int]:
+        """Return the mean loss of the rows as they were met, and how many changed the weights."""
+        if self._plan.shuffle:
+            self._shuffle()
+        loss, updates = 0.0, 0
+        for round_ in range(self._rounds):
+            for shard_loss, shard_updates in self._learn_round(round_):
+                loss, updates = loss + shard_loss, updates + shard_updates
+            if self._adapts and round_ % -(-self._rounds // TRIALS_AN_EPOCH) == 0:
+                self._choose_caution(round_)
+            self._mix(self.epochs * self._rounds + round_)
+        self.epochs += 1
+        return loss / len(self._order), updates
+
+    def _part(self, shard: int, round_: int) -> Array:
+        """A shard is a stretch of the epoch's order, and a round takes a piece of each."""
+        number, parts = shard * self._rounds + round_, self._plan.shards * self._rounds
+        size = len(self._order)
+        return self._order[size * number // parts : size * (number + 1) // parts]
+
+    def _shuffle(self) -> None:
+        random = np.random.default_rng([self._plan.seed, self.epochs])
+        whole = len(self._order) // BLOCK_ROWS
+        blocks = np.append(random.permutation(whole), whole)
+        key = random.integers(2**64, dtype=np.uint64)
+        self._threads.map(
+            lambda span: kernels.shuffle_windows(self._training, blocks, key, self._order, *span),
+            self._threads.spans(-(-len(blocks) // WINDOW_BLOCKS), 2),
+        )
+
+    def _learn_round(self, round_: int) -> list[tuple[float, int]]:
+        plan, data = self._plan, (*self._rows.arrays, self._classes)
+
+        def learn(shard: int) -> tuple[float, int]:
+            part, w = self._part(shard, round_), self._local[shard]
+            return self._learn(*data, part, w, plan.rule, plan.expansion)
+
+        shards = range(plan.shards)
+        return self._threads.map(learn, shards) if self._parallel else list(map(learn, shards))
+
+    def _measure_stiffness(self) -> Array:
+        plan = self._plan
+        # The shards' weights are still zero, so they serve as scratch space.
+        scratch = self._local[:, : len(self._mixed) // plan.outputs]
+        stride = min(max(len(self._training) // STIFFNESS_ROWS, 1), MAX_STRIDE)
+        parts = np.array_split(self._training[::stride].copy(), plan.shards)
+        self._threads.map(
+            lambda shard: mixing.add_stiffness(
+                *self._rows.arrays, parts[shard], scratch[shard], plan.rule, plan.expansion
+            ),
+            range(plan.shards),
+        )
+        levels = mixing.levels_of(scratch.sum(axis=0) * np.float32(stride))
+        scratch[:] = 0
+        return levels.repeat(plan.outputs)
+
+    def _choose_caution(self, round_: int) -> None:
+        shards, coming = self._plan.shards, (round_ + 1) % self._rounds
+        share = -(-TRIAL_ROWS // shards)
+        rows = np.concatenate([self._part(shard, coming)[:share] for shard in range(shards)])
+        data = (*self._rows.arrays, self._classes, rows)
+        losses = mixing.trial_losses(
+            *data, self._local, self._mixed, self._levels, self._gains, self._plan.expansion
+        )
+        self._caution = int(np.argmax(losses <= mixing.TOLERATED_LOSS * losses.min()))
+
+    def _mix(self, earlier_mixes: int) -> None:
+        # Mix t counts in proportion to t, so the poor early ones fade whatever the run's length.
+        rate, gains = 2 / (earlier_mixes + 2), self._gains[self._caution]
+
+        def mix(span: tuple[int, int]) -> None:
+            if self._plan.shards > 1:
+                mixing.mix(self._local, self._mixed, self._levels, gains, *span)
+            if self._plan.average:
+                kernels.approach(self._mean, self._mixed, rate, *span)
+
+        self._threads.map(mix, self._spans)
+
+
+def _rounds(plan: Plan, rows: int, work_per_weight: float) -> int:
+    """Mix as often as costs little beside the learning. Only the data decides, not the machine."""
+    if not plan.accelerated or (plan.shards == 1 and not plan.average):
+        return 1
+    affordable = int(work_per_weight / (4 * plan.shards))
+    return max(2, min(affordable, rows // max(16 * plan.shards, 64), MAX_ROUNDS))

@@ -1,0 +1,10 @@
+"""Each algorithm's solver."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fityard_workers.solvers.ipm_pa import cpu as ipm_pa
+from fityard_workers.training.solver import Solver, Task
+
+SOLVERS: dict[str, Callable[[Any, Task], Solver]] = {"ipm_pa": ipm_pa.IpmPaSolver}
+WARM_UPS: list[Callable[[], None]] = [ipm_pa.warm_up]

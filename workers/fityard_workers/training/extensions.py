@@ -1,0 +1,93 @@
+"""What happens between the steps of every run."""
+
+import math
+import time
+from collections.abc import Callable
+
+from fityard.errors import BadInput
+from fityard.features.examples import Examples
+from fityard.schemas.base import Metrics
+from fityard.schemas.jobs import Progress
+from fityard_workers.training.trainer import Extension, Phase, Run
+from fityard_workers.training.triggers import any_of, at_end, every_seconds, every_steps, thinning
+
+RECORDED = any_of(thinning(512), at_end)
+
+
+class Cancelled(Exception):
+    """The job is no longer wanted from this run."""
+
+
+class Cancellation(Extension):
+    phase = Phase.GUARD
+
+    def __init__(self, requested: Callable[[], bool]) -> None:
+        self.trigger, self._requested = every_steps(1), requested
+
+    def __call__(self, run: Run) -> None:
+        if self._requested():
+            raise Cancelled
+
+
+class DivergenceGuard(Extension):
+    phase = Phase.GUARD
+
+    def __init__(self) -> None:
+        self.trigger = every_steps(1)
+
+    def __call__(self, run: Run) -> None:
+        for name, value in run.metrics.items():
+            if value is not None and not math.isfinite(value):
+                raise diverged(f"{name} became {value} in {run.solver.unit} {run.step}")
+
+
+def diverged(symptom: str) -> BadInput:
+    return BadInput(
+        "diverged", f"Training diverged: {symptom}. Scale the data, or take smaller steps."
+    )
+
+
+class Evaluator(Extension):
+    phase = Phase.MEASURE
+
+    def __init__(self, held_out: Examples) -> None:
+        self.trigger, self._held_out = RECORDED, held_out
+
+    def __call__(self, run: Run) -> None:
+        started = time.perf_counter()
+        scores = run.solver.model().evaluate(self._held_out)
+        run.metrics |= {f"val_{name}": value for name, value in scores.items()}
+        run.timings["evaluate"] += time.perf_counter() - started
+
+
+class Log(Extension):
+    phase = Phase.RECORD
+
+    def __init__(self) -> None:
+        self.trigger = RECORDED
+        self.latest: Metrics = {}
+        self._unsent: list[Metrics] = []
+
+    def __call__(self, run: Run) -> None:
+        self.latest = run.metrics
+        self._unsent.append({"step": run.step, "elapsed": round(run.elapsed, 6), **run.metrics})
+
+    def take(self) -> list[Metrics]:
+        entries, self._unsent = self._unsent, []
+        return entries
+
+
+class ProgressReport(Extension):
+    phase = Phase.PUBLISH
+
+    def __init__(self, log: Log, send: Callable[[Progress, Metrics, list[Metrics]], None]) -> None:
+        self.trigger, self._log, self._send = every_seconds(0.1), log, send
+
+    def __call__(self, run: Run) -> None:
+        self._send(progress_of(run), self._log.latest, self._log.take())
+
+
+def progress_of(run: Run) -> Progress:
+    left = 0 if run.stop_reason else max(run.solver.total - run.step, 0)
+    eta = round(left * run.elapsed / run.step, 3)
+    return Progress(done=run.step, total=run.solver.total, unit=run.solver.unit, eta_seconds=eta)

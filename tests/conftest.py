@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.processes import Serve  # noqa: E402
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,  # the first example compiles kernels
+    database=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """One service for all the tests that do it no harm."""
+    with Serve(tmp_path_factory.mktemp("service")) as serve:
+        yield serve
+    assert "Traceback" not in serve.log, serve.log
+
+
+@pytest.fixture(scope="session")
+def api(service):
+    return service.api
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The folder of public data sets."""
+    if not (folder := os.environ.get("FITYARD_TEST_DATA")):
+        pytest.skip("FITYARD_TEST_DATA is not set")
+    return Path(folder)

@@ -1,0 +1,102 @@
+"""The rules of a job's state, on a real Redis with no worker to interfere."""
+
+import time
+
+import pytest
+
+from fityard.errors import Conflict
+from fityard.local.redis_server import private_redis
+from fityard.schemas.base import Notice
+from fityard.schemas.datasets import ReadOptions
+from fityard.schemas.jobs import JobRequest
+from fityard.services.datasets import DatasetService, Upload
+from fityard.services.jobs import JobService
+from fityard.settings import Settings
+from fityard.store import keys
+from fityard.store.connection import OUTAGES, connect
+from fityard.store.jobs import Lease
+from fityard.store.store import Store
+from tests.support.processes import until
+
+
+class Bench:
+    def __init__(self, folder, url):
+        self.redis, self.store = connect(url), Store(Settings(redis_url=url, data_dir=folder))
+        self.jobs = self.store.jobs
+        until(self._answers)
+        datasets = DatasetService(self.store)
+        with (folder / "upload").open("w+b") as file:
+            file.write(b"1 1:1\n0 2:1")
+            dataset, _ = datasets.ingest(Upload(file, ReadOptions()))
+        request = JobRequest(algorithm="ipm_pa", dataset=dataset.id)
+        self.name = JobService(self.store, datasets, 10).submit(request).id
+
+    def _answers(self):
+        try:
+            return self.redis.ping()
+        except OUTAGES:
+            return False
+
+    @property
+    def job(self):
+        return self.jobs.change(self.name, lambda change: None).job
+
+    def claim(self):
+        return Lease(self.name, self.jobs.claim(self.name, "worker", "cpu").attempt)
+
+    def expire_lease(self):
+        self.redis.zadd(keys.LEASES, {self.name: time.time() - 1})
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with private_redis(tmp_path / "redis") as (_, url):
+        yield Bench(tmp_path, url)
+
+
+def test_a_job_whose_ticket_was_lost_gets_another(bench):
+    bench.redis.lpop(bench.jobs.tickets.queues["cpu"].key)
+    bench.store.reaper.sweep()
+    bench.store.reaper.sweep()
+    assert [ticket.args for ticket in bench.jobs.tickets.queues["cpu"].jobs] == [[bench.name]]
+    assert bench.job.waiting_for == "a worker with the cpu back end"
+
+
+def test_a_job_is_claimed_once_and_leaves_no_ticket(bench):
+    bench.claim()
+    assert bench.jobs.claim(bench.name, "another", "cpu") is None
+    assert bench.redis.keys("rq:job:*") == []
+
+
+def test_an_old_attempt_can_change_nothing(bench):
+    bench.store.reaper.sweep()
+    old = bench.claim()
+    bench.expire_lease()
+    bench.store.reaper.sweep()
+    new = bench.claim()
+    assert (bench.jobs.renew(old), bench.jobs.renew(new)) == (False, True)
+    bench.jobs.fail(old, Notice(code="late", detail=""), [])
+    bench.jobs.release(old)
+    assert (bench.job.state, bench.job.attempt) == ("running", 2)
+
+
+def test_leases_get_grace_when_nobody_could_sweep(bench):
+    bench.claim()
+    bench.expire_lease()
+    bench.store.reaper.sweep()
+    assert bench.job.state == "running"
+
+
+def test_orderly_shutdowns_are_no_crashes(bench):
+    for _ in range(5):
+        bench.jobs.release(bench.claim())
+    assert (bench.job.state, bench.job.attempt) == ("queued", 5)
+
+
+def test_a_newer_format_is_refused_untouched(bench):
+    key = keys.record("job", bench.name)
+    bench.redis.hset(key, "format", 99)
+    before = bench.redis.hgetall(key)
+    with pytest.raises(Conflict, match="Upgrade"):
+        bench.jobs.cancel(bench.name)
+    assert bench.redis.hgetall(key) == before

@@ -1,0 +1,130 @@
+"""What holds for every registered algorithm. One without an entry in CASES fails here."""
+
+import jsonschema
+import numpy as np
+import pytest
+
+from fityard.algorithms.registry import ALGORITHMS
+from fityard.local.demo import DEMOS
+from fityard_workers.solvers.registry import SOLVERS
+from tests.support.cases import CASES
+from tests.support.samples import arrays_of, assert_problem
+
+PARAMETERS = [(name, p) for name, a in ALGORITHMS.items() for p in a.params.model_fields]
+
+
+class Subject:
+    def __init__(self, api, name):
+        self.api, self.name, self.case = api, name, CASES[name]
+        self.dataset = api.upload(self.case.file[1], name=self.case.file[0])
+
+    def fields(self, params, **fields):
+        return self.case.fields | {"params": self.case.params | params} | fields
+
+    def train(self, params=None, **fields):
+        return self.api.train(self.name, self.dataset, **self.fields(params or {}, **fields))
+
+    def submit(self, params, **fields):
+        return self.api.submit(self.name, self.dataset, **self.fields(params, **fields))
+
+    def check_export_predicts_like_the_route(self, job):
+        if self.case.predict is None:
+            reply = self.api.post(f"/models/{job['model']}/predict", json={"rows": [[1]]})
+            return assert_problem(reply, 422, "cannot_predict")
+        answer = self.api.predict(job, rows=self.case.rows)
+        assert len(answer["predictions"]) == len(self.case.rows)
+        ours = self.case.predict(arrays_of(self.api.export(job)), self.case.rows)
+        for name, expected in ours.items():
+            np.testing.assert_allclose(answer[name], expected, rtol=1e-5, atol=1e-6)
+        return None
+
+
+@pytest.fixture(params=ALGORITHMS)
+def subject(api, request):
+    return Subject(api, request.param)
+
+
+def test_every_algorithm_has_a_solver_a_demo_and_a_case():
+    assert set(ALGORITHMS) == set(SOLVERS) == set(CASES) == {d.job["algorithm"] for d in DEMOS}
+
+
+def test_a_job_ends_with_a_model_metrics_and_a_history(api, subject):
+    job = subject.train()
+    assert job["stop_reason"] in ("converged", "completed")
+    assert set(job["timings"]) == {"queued", "load", "train", "evaluate", "save"}
+    history = api.history(job)
+    assert [entry["step"] for entry in history] == sorted({entry["step"] for entry in history})
+    assert history[-1]["step"] == job["progress"]["done"]
+    assert None not in job["metrics"].values()
+    if subject.case.beats_baseline:
+        name, sign = subject.case.beats_baseline
+        assert sign * job["metrics"][f"val_{name}"] > sign * job["metrics"][f"baseline_{name}"]
+
+
+def test_answers_fit_the_openapi_document(api, subject):
+    job, document = subject.train(), api.get("/openapi.json").json()
+    for path, name in [
+        ("/jobs/{id}", job["id"]),
+        ("/jobs/{id}/metrics", job["id"]),
+        ("/models/{model}", job["model"]),
+        ("/datasets/{id}", job["dataset"]),
+        ("/datasets/{id}/preview", job["dataset"]),
+        *((path, "") for path in ("/jobs", "/models", "/datasets", "/algorithms", "/workers")),
+    ]:
+        content = document["paths"][path]["get"]["responses"]["200"]["content"]
+        schema = content["application/json"]["schema"] | {"components": document["components"]}
+        jsonschema.validate(api.get(path.format(id=name, model=name)).json(), schema)
+
+
+def test_a_seed_decides_the_model(api, subject):
+    assert api.export(subject.train(seed=3)) == api.export(subject.train(seed=3))
+
+
+def test_the_export_predicts_like_the_route(subject):
+    subject.check_export_predicts_like_the_route(subject.train())
+
+
+def test_the_json_export_holds_the_same_arrays(api, subject):
+    job = subject.train()
+    arrays = arrays_of(api.export(job))
+    document = api.get(f"/models/{job['model']}/export", params={"format": "json"}).json()
+    assert document == arrays.pop("header") | {k: v.tolist() for k, v in arrays.items()}
+
+
+def test_resolved_parameters_can_be_posted_back(api, subject):
+    first = subject.train()
+    second = subject.train(first["params"])
+    assert second["params"] == first["params"]
+    assert api.export(second) == api.export(first)
+
+
+@pytest.mark.parametrize(("name", "parameter"), PARAMETERS)
+def test_every_parameter_has_an_effect(api, name, parameter):
+    subject = Subject(api, name)
+    change = subject.case.changes[parameter]
+    changed = subject.train(change)
+    plain = subject.train({k: v for k, v in change.items() if k != parameter})
+    ours, theirs = (arrays_of(api.export(job)) for job in (changed, plain))
+    del ours["header"], theirs["header"]
+    assert set(ours) != set(theirs) or not all(np.array_equal(ours[k], theirs[k]) for k in ours)
+    assert subject.train(changed["params"])["params"] == changed["params"]
+    subject.check_export_predicts_like_the_route(changed)
+
+
+@pytest.mark.parametrize(("name", "parameter"), PARAMETERS)
+def test_a_bad_parameter_is_refused_by_name(api, name, parameter):
+    subject = Subject(api, name)
+    for value in ("nonsense", -1, [[[]]]):
+        assert_problem(
+            subject.submit({parameter: value}), 422, "invalid_field", f"params.{parameter}"
+        )
+    slip = subject.submit({parameter + "x": 1})
+    assert_problem(slip, 422, "unknown_field", f"Did you mean '{parameter}'")
+
+
+def test_cancel_stops_a_running_job_and_frees_the_worker(api, subject):
+    job = api.start(subject.name, subject.dataset, **subject.fields(subject.case.endless))
+    cancelled = api.post(f"/jobs/{job['id']}/cancel").json()
+    assert (job["state"], cancelled["state"], cancelled["model"]) == ("running", "cancelled", None)
+    subject.train()  # there is one worker
+    assert api.job(job) == cancelled

@@ -1,0 +1,145 @@
+"""Real fityard processes on loopback, for tests and benchmarks."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+
+START_SECONDS = 300  # the first start compiles every kernel
+
+
+def until(condition, seconds=30, what="the condition"):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def environment(**settings):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("FITYARD_")}
+    return inherited | {f"FITYARD_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Api(httpx.Client):
+    def __init__(self, url):
+        super().__init__(base_url=url, timeout=300, trust_env=False)
+
+    def upload(self, content, **options):
+        """Return the dataset of some text or bytes, or of a file."""
+        if isinstance(content, Path):
+            content, options = content.read_bytes(), {"name": content.name} | options
+        reply = self.post("/datasets", content=content, params=options)
+        assert reply.status_code in (200, 201), reply.text
+        return reply.json()
+
+    def submit(self, algorithm, dataset, wait=0, **fields):
+        body = {"algorithm": algorithm, "dataset": dataset["id"], **fields}
+        return self.post("/jobs", content=json.dumps(body), params={"wait": wait} if wait else {})
+
+    def start(self, algorithm, dataset, **fields):
+        """Return a job once it is running and has reported progress."""
+        reply = self.submit(algorithm, dataset, **fields)
+        assert reply.status_code == 202, reply.text
+        until(lambda: self.job(reply.json())["progress"], 120, "the job to make progress")
+        return self.job(reply.json())
+
+    def train(self, algorithm, dataset, **fields):
+        reply = self.submit(algorithm, dataset, wait=280, **fields)
+        assert reply.status_code == 200, reply.text
+        assert reply.json()["state"] == "succeeded", reply.json()["error"]
+        return reply.json()
+
+    def job(self, job, wait=0):
+        return self.get(f"/jobs/{job['id']}", params={"wait": wait}).raise_for_status().json()
+
+    def history(self, job):
+        return self.get(f"/jobs/{job['id']}/metrics").raise_for_status().json()["items"]
+
+    def summary(self, job):
+        return self.get(f"/models/{job['model']}").raise_for_status().json()["summary"]
+
+    def predict(self, job, **body):
+        reply = self.post(f"/models/{job['model']}/predict", json=body)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def export(self, job):
+        return self.get(f"/models/{job['model']}/export").raise_for_status().content
+
+
+class Serve:
+    """`fityard serve` on a free port, with its data and log in `folder`."""
+
+    def __init__(self, folder, *arguments, program=(sys.executable, "-m", "fityard"), **settings):
+        self.folder, self.data_dir = Path(folder), Path(folder) / "data"
+        self._command = [*program, "serve", "--port", "0", "--data-dir", self.data_dir, *arguments]
+        self._environment = environment(**settings)
+        self.start()
+
+    @property
+    def log(self):
+        return (self.folder / "serve.log").read_text()
+
+    def start(self):
+        with (self.folder / "serve.log").open("w") as log:
+            self.process = subprocess.Popen(
+                self._command, stdout=log, stderr=log, env=self._environment, cwd=self.folder
+            )
+
+        def ready():
+            assert self.process.poll() is None, self.log
+            return re.search(r"ready at (\S+)", self.log)
+
+        try:
+            self.url = until(ready, START_SECONDS, "serve to be ready")[1]
+        except BaseException:
+            self.stop()
+            raise
+        self.api = Api(self.url)
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def find(self, word):
+        """Return our processes that have `word` among their arguments."""
+        found = []
+        for child in self.descendants():
+            try:
+                if word in child.cmdline() or word == child.name():
+                    found.append(child)
+            except psutil.NoSuchProcess:
+                continue
+        return found
+
+    def workers(self):
+        return self.find("fityard_workers")
+
+    def engines(self):
+        return self.find("fityard_workers.runner.engine")
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(60)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.api.close()
+        self.stop()

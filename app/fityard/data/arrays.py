@@ -68,7 +68,7 @@ class ArrayFolder:
             writer.append(array)
 
     def load(self, name: str) -> Array:
-        return np.asarray(np.load(self._file(name), mmap_mode="r", allow_pickle=False))
+        return np.asarray(np.load(str(self._file(name)), mmap_mode="r", allow_pickle=False))
 
     def get(self, name: str) -> Array | None:
         return self.load(name) if name in self else None

@@ -119,7 +119,7 @@ class Feed:
         while True:
             try:
                 async with self._redis.pubsub() as subscription:
-                    await subscription.subscribe(keys.JOB_CHANGES)
+                    await subscription.subscribe(keys.JOB_ENDS)
                     while True:
                         message = await subscription.get_message(timeout=RECHECK_SECONDS)
                         if message and message["type"] == "message":

@@ -59,7 +59,8 @@ class Change:
             self._move()
         if self._waited != (job.waiting_for is not None):
             (pipe.srem if self._waited else pipe.sadd)(keys.WAITING, job.id)
-        pipe.publish(keys.JOB_CHANGES, job.id)
+        if job.finished:
+            pipe.publish(keys.JOB_ENDS, job.id)
         self.committed = True
 
     def erase(self) -> None:
@@ -68,7 +69,6 @@ class Change:
         self.pipe.unlink(keys.record("job", job.id), keys.history(job.id))
         for index in [*_fixed_indexes(job), keys.index("job", "state", job.state)]:
             self.pipe.zrem(index, job.id)
-        self.pipe.publish(keys.JOB_CHANGES, job.id)
         self.committed = True
 
     def _register(self) -> None:

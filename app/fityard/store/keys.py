@@ -14,7 +14,7 @@ WAITING = f"{PREFIX}:waiting"  # the set of jobs whose `waiting_for` is set
 WORKERS = f"{PREFIX}:workers"  # a set of ids; each one's own key expires
 SWEEP_TURN = f"{PREFIX}:sweep:turn"
 SWEPT_RECENTLY = f"{PREFIX}:sweep:recent"
-JOB_CHANGES = f"{PREFIX}:job-changes"  # a channel of job ids
+JOB_ENDS = f"{PREFIX}:job-ends"  # a channel of job ids
 
 
 def new_id(kind: Kind) -> str:

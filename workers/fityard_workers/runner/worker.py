@@ -99,6 +99,17 @@ class _Listener(SimpleWorker):
     def subscribe(self) -> None:
         """RQ's remote commands are not used."""
 
+    def check_for_suspension(self, burst: bool) -> None:
+        """Nor is its suspension."""
+
+    def set_state(self, state: str, pipeline: Any = None) -> None:
+        """/workers tells who is busy."""
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
+        """RQ would send nine commands a job, to keep a key that lasts minutes."""
+        if self.last_heartbeat is None or (now() - self.last_heartbeat).total_seconds() > 10:
+            super().heartbeat(timeout, pipeline)
+
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         already = self._worker.stopping.is_set()
         self._worker.stopping.set()

@@ -31,6 +31,17 @@ class Rule(NamedTuple):
 
 
 @kernel
+def shuffled_blocks(rows: int, seed: int, epoch: int) -> tuple[Array, U]:
+    """Return an epoch's order of blocks, the short one last, and the key for its windows."""
+    key = random_bits(random_bits(U(0), U(seed)), U(epoch))
+    blocks = np.arange(rows // BLOCK_ROWS + 1)
+    for at in range(1, len(blocks) - 1):
+        other = random_bits(key, U(at)) % U(at + 1)
+        blocks[at], blocks[other] = blocks[other], blocks[at]
+    return blocks, random_bits(key, U(0))
+
+
+@kernel
 def shuffle_windows(
     rows: Array, blocks: Array, key: U, order: Array, first: int, stop: int
 ) -> None:
@@ -76,7 +87,7 @@ def learn_binary(
             prefetch(indices, k)
             if values is not None:
                 prefetch(values, k)
-        coming = U(order[min(position + U(2), last)])
+        coming = U(order[min(position + U(1), last)])
         for k in range(indptr[coming], indptr[coming + U(1)]):
             prefetch(w, U(indices[k]))
 

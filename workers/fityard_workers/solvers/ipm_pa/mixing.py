@@ -21,23 +21,31 @@ from fityard_workers.solvers.ipm_pa.kernels import Rule
 U = np.uint64
 F32 = np.float32
 CAUTIONS = np.array([0.1, 0.3, 1.0, 3.0, 10.0, 30.0, np.inf])
-TOLERATED_LOSS = 1.05  # take the boldest mix whose loss is within this factor of the best
+TOLERATED_LOSS = 1.25  # take the boldest mix whose loss is within this factor of the best
+DAMPING = 0.95  # a power: shards that cannot see each other's progress overfit at the full factor
 LEVELS, LEVELS_PER_OCTAVE, LEAST_STIFFNESS = 256, 4, 2.0**-32
 MIX_BLOCK = 2048  # weights mixed at a time, so that they stay in the first-level cache
 
 
-def levels_of(stiffness: Array) -> Array:
-    """Round stiffness to a byte on a log scale, in place of four in every mix."""
-    octaves = np.log2(np.maximum(stiffness, F32(LEAST_STIFFNESS)) / F32(LEAST_STIFFNESS))
-    levels: Array = np.rint(octaves * LEVELS_PER_OCTAVE).clip(max=LEVELS - 1).astype(np.uint8)
-    return levels
+@kernel
+def take_levels(scratch: Array, scale: int, levels: Array, first: int, stop: int) -> None:
+    """Sum the stiffness of columns first..stop-1, round it to a byte, and zero the scratch."""
+    for column in range(first, stop):
+        stiffness = F32(0)
+        for shard in range(len(scratch)):
+            stiffness += scratch[shard, column]
+            scratch[shard, column] = 0
+        octaves = np.log2(stiffness * scale / LEAST_STIFFNESS) if stiffness > 0 else 0.0
+        level = min(max(octaves * LEVELS_PER_OCTAVE + 0.5, 0.0), LEVELS - 1.0)
+        for output in range(levels.shape[1]):
+            levels[column, output] = level
 
 
 def gain_tables(shards: int, mixes: int) -> Array:
     """For each caution and level, the factor for the shards' summed change."""
     stiffness = LEAST_STIFFNESS * 2.0 ** (np.arange(LEVELS) / LEVELS_PER_OCTAVE)
     a = np.outer(CAUTIONS, stiffness) / (shards * mixes)
-    gains: Array = (np.expm1(-shards * a) / np.expm1(-a) / shards).astype(F32)
+    gains: Array = ((np.expm1(-shards * a) / np.expm1(-a)) ** DAMPING / shards).astype(F32)
     return gains
 
 

@@ -9,7 +9,7 @@ from fityard.data.matrix import SparseRows
 from fityard.data.pairs import Expansion
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.ipm_pa import kernels, mixing
-from fityard_workers.solvers.ipm_pa.kernels import BLOCK_ROWS, WINDOW_BLOCKS, Rule
+from fityard_workers.solvers.ipm_pa.kernels import WINDOW_BLOCKS, Rule
 
 MAX_ROUNDS = 128
 STIFFNESS_ROWS, MAX_STRIDE = 50_000, 17  # a sample suffices: only common features are damped
@@ -70,7 +70,7 @@ class Shards:
         for round_ in range(self._rounds):
             for shard_loss, shard_updates in self._learn_round(round_):
                 loss, updates = loss + shard_loss, updates + shard_updates
-            if self._adapts and round_ % -(-self._rounds // TRIALS_AN_EPOCH) == 0:
+            if self._adapts and round_ % max(2, self._rounds // TRIALS_AN_EPOCH) == 0:
                 self._choose_caution(round_)
             self._mix(self.epochs * self._rounds + round_)
         self.epochs += 1
@@ -83,10 +83,8 @@ class Shards:
         return self._order[size * number // parts : size * (number + 1) // parts]
 
     def _shuffle(self) -> None:
-        random = np.random.default_rng([self._plan.seed, self.epochs])
-        whole = len(self._order) // BLOCK_ROWS
-        blocks = np.append(random.permutation(whole), whole)
-        key = random.integers(2**64, dtype=np.uint64)
+        blocks, key = kernels.shuffled_blocks(len(self._order), self._plan.seed, self.epochs)
+        key = np.uint64(key)
         self._threads.map(
             lambda span: kernels.shuffle_windows(self._training, blocks, key, self._order, *span),
             self._threads.spans(-(-len(blocks) // WINDOW_BLOCKS), 2),
@@ -105,7 +103,7 @@ class Shards:
     def _measure_stiffness(self) -> Array:
         plan = self._plan
         # The shards' weights are still zero, so they serve as scratch space.
-        scratch = self._local[:, : len(self._mixed) // plan.outputs]
+        scratch, columns = self._local, len(self._mixed) // plan.outputs
         stride = min(max(len(self._training) // STIFFNESS_ROWS, 1), MAX_STRIDE)
         parts = np.array_split(self._training[::stride].copy(), plan.shards)
         self._threads.map(
@@ -114,9 +112,12 @@ class Shards:
             ),
             range(plan.shards),
         )
-        levels = mixing.levels_of(scratch.sum(axis=0) * np.float32(stride))
-        scratch[:] = 0
-        return levels.repeat(plan.outputs)
+        levels = np.empty((columns, plan.outputs), np.uint8)
+        self._threads.map(
+            lambda span: mixing.take_levels(self._local, stride, levels, *span),
+            self._threads.spans(columns, PARALLEL_WORK),
+        )
+        return levels.ravel()
 
     def _choose_caution(self, round_: int) -> None:
         shards, coming = self._plan.shards, (round_ + 1) % self._rounds

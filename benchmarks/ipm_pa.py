@@ -1,0 +1,106 @@
+"""The LIBSVM reader and ipm_pa, on data shaped like KDD Cup 2010 algebra."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import xgboost
+from sklearn.datasets import load_svmlight_file
+from sklearn.linear_model import SGDClassifier
+
+from benchmarks.generators.sparse import write_sparse
+from benchmarks.harness import DATA, Row, best_of, cached, peak_growth, service, speedup, upload
+from fityard.data.arrays import ArrayFolder
+from fityard.formats import libsvm
+from fityard.formats.source import Source
+from fityard.schemas.datasets import ReadOptions
+
+THREADS = 2
+
+
+def _file(rows: int, features: int, seed: int = 0) -> Path:
+    write = partial(write_sparse, rows=rows, features=features, seed=seed)
+    return cached(f"sparse-{rows}-{features}-{seed}.svm", write)
+
+
+def _parse(path: Path) -> None:
+    with path.open("rb") as file, tempfile.TemporaryDirectory(dir=DATA) as folder:
+        libsvm.read(Source(file, ReadOptions()), ArrayFolder(Path(folder)), THREADS)
+
+
+def _load(path: Path, features: int) -> tuple[Any, Any]:
+    X, y = load_svmlight_file(path, n_features=features, dtype="float32", zero_based=False)
+    X.indices, X.indptr = X.indices.astype("int32"), X.indptr.astype("int32")
+    return X, y
+
+
+def run(quick: bool) -> Iterator[Row]:
+    rows = 100_000 if quick else 1_000_000
+    features = rows * 5 // 2
+    path, test_path = _file(rows, features), _file(rows // 10, features, seed=1)
+
+    parsing, _ = best_of(5, lambda: _parse(path))
+    loading, (X, y) = best_of(1, lambda: _load(path, features))
+    yield speedup("parsing", parsing, "scikit-learn", loading, 15)
+    with warnings.catch_warnings(action="ignore"):
+        theirs, _ = best_of(3, lambda: xgboost.DMatrix(f"{path}?format=libsvm", nthread=THREADS))
+    yield speedup("parsing", parsing, "XGBoost", theirs, 1.5)
+
+    fits, test_data = {}, _load(test_path, features)
+    for average in (True, False):
+        peer = SGDClassifier(
+            learning_rate="pa1", eta0=1.0, penalty=None, max_iter=10, tol=None, average=average
+        )
+        seconds, _ = best_of(2, partial(peer.fit, X, y))
+        fits[average] = seconds, peer.score(*test_data)
+
+    with service() as serve:
+        dataset, test = upload(serve, path), upload(serve, test_path)
+
+        def fit(**params: Any) -> tuple[float, float]:
+            fields = {"validation": test["id"], "threads": THREADS if params["shards"] > 1 else 1}
+            jobs = [serve.api.train("ipm_pa", dataset, params=params, **fields) for _ in range(4)]
+            for job in jobs:
+                serve.api.delete(f"/models/{job['model']}")
+            return min(job["timings"]["train"] for job in jobs), jobs[0]["metrics"]["val_accuracy"]
+
+        for average in (False, True):
+            (one, accuracy), (seconds, score) = fit(shards=1, average=average), fits[average]
+            what = f"training, one shard, {'' if average else 'not '}averaged ({accuracy:.2%})"
+            yield speedup(what, one, f"scikit-learn ({score:.2%})", seconds, 3)
+        two, score = fit(shards=2)
+        yield speedup(f"two shards on two threads ({score:.2%})", two, "one shard", one, 1.5)
+        score = fit(shards=16)[1]
+        gap, peer_text = 100 * (score - accuracy), f"one shard {accuracy:.2%}"
+        yield Row(
+            "accuracy, 16 shards", f"{score:.2%}", peer_text, f"{gap:+.2f}", "-0.2", gap > -0.2
+        )
+
+        def file_to_model() -> None:
+            serve.api.delete(f"/datasets/{dataset['id']}")
+            dataset.update(upload(serve, path))
+            serve.api.train("ipm_pa", dataset, validation=0)
+
+        ours, _ = best_of(3, file_to_model)
+        yield speedup("file to model over HTTP", ours, "scikit-learn", loading + fits[True][0], 6)
+
+    (small_time, small), (time, peak) = (_job(_file(n, n * 5 // 2)) for n in (rows // 10, rows))
+    csr, weights = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes, 4 * features
+    ratio, peer_text = peak / (csr + weights), f"CSR and weights {(csr + weights) / 1e6:.0f} MB"
+    yield Row(
+        "peak memory", f"{peak / 1e6:.0f} MB", peer_text, f"{ratio:.2f}×", "1.5×", ratio < 1.5
+    )
+    for what, growth in (("time", time / small_time), ("memory", peak / small)):
+        yield Row(f"{what} at ten times the size", "", "", f"{growth:.1f}×", "10×", growth < 12.5)
+
+
+def _job(path: Path) -> tuple[float, int]:
+    """Return a one-shard job's training time, and the rise of a fresh engine's memory."""
+    with service() as serve:
+        dataset = upload(serve, path)
+        train = partial(serve.api.train, "ipm_pa", dataset, validation=0, params={"shards": 1})
+        peak = peak_growth(serve.engines()[0], train)
+        return min(train()["timings"]["train"] for _ in range(3)), peak

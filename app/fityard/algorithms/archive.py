@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from fityard.algorithms.base import Model
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.arrays import Array
-from fityard.features.ids import IdEncoder
+from fityard.features.encoders import Encoder, restore_encoder
 from fityard.schemas.versions import FORMAT, require_readable
 
 
@@ -19,7 +19,7 @@ from fityard.schemas.versions import FORMAT, require_readable
 class Trained:
     algorithm: str
     params: dict[str, Any]
-    encoder: IdEncoder
+    encoder: Encoder
     model: Model
 
     def _header(self) -> dict[str, Any]:
@@ -49,5 +49,5 @@ class Trained:
             header = json.loads(arrays["header"].item())
             require_readable(header["format"], "model")
             name, params = header["algorithm"], header["params"]
-            encoder = IdEncoder.restore(header["encoding"], arrays)
+            encoder = restore_encoder(header["encoding"], arrays)
             return cls(name, params, encoder, ALGORITHMS[name].model.restore(arrays, params))

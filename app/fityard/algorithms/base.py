@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from pydantic import BaseModel
 
 from fityard.data.arrays import Array
-from fityard.data.matrix import Matrix, SparseRows
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Design
 from fityard.features.examples import Examples, TrainingSet
+from fityard.features.selection import Task
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Backend, Job, JobRequest
@@ -27,7 +29,7 @@ class Model(ABC):
     def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self: ...
 
     @abstractmethod
-    def predict(self, X: SparseRows) -> Predictions: ...
+    def predict(self, X: Design) -> Predictions: ...
 
     @abstractmethod
     def evaluate(self, examples: Examples) -> Metrics:
@@ -45,6 +47,7 @@ class Model(ABC):
 class Algorithm(ABC, Generic[P]):
     name: ClassVar[str]
     description: ClassVar[str]
+    task: ClassVar[Task]
     backends: ClassVar[tuple[Backend, ...]]
     model: ClassVar[type[Model]]
     summary: ClassVar[type[BaseModel]]
@@ -57,4 +60,4 @@ class Algorithm(ABC, Generic[P]):
         """Refuse a job that its data cannot serve. Return the parameters with every default."""
 
     @abstractmethod
-    def prepare(self, job: Job, dataset: Matrix, validation: Matrix | None) -> TrainingSet: ...
+    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet: ...

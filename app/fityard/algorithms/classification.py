@@ -4,9 +4,10 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.data.arrays import Array
-from fityard.errors import BadInput
+from fityard.errors import BadInput, quoted
 from fityard.features.classes import MAX_CLASSES, UNKNOWN
 from fityard.features.examples import TrainingSet
+from fityard.features.selection import columns_of
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.models import Label, Predictions
@@ -19,20 +20,37 @@ class Confusion(BaseModel):
     counts: list[list[int]] = Field(description="Held-out rows: actual class × predicted class.")
 
 
+def _too_many(fact: str) -> BadInput:
+    return BadInput(
+        "too_many_classes",
+        f"{fact}, and a classifier takes at most {MAX_CLASSES}. "
+        "If they are measurements, use a regression; else merge classes.",
+    )
+
+
+def _table_classes(dataset: DatasetInfo, target: str) -> int:
+    count = columns_of(dataset)[target].distinct
+    if count is None:
+        raise _too_many(f"target: {quoted(target)} has over {MAX_CLASSES} different values")
+    if count < 2:
+        raise BadInput(
+            "one_class", f"target: Every row has the same {quoted(target)}. Add another class."
+        )
+    return count
+
+
 def _labels(dataset: DatasetInfo, role: str) -> list[Label]:
     if dataset.labels is None:
         raise BadInput("no_labels", f"The rows of the {role} have no labels. Start each with one.")
     if dataset.labels.counts is None:
-        raise BadInput(
-            "too_many_classes",
-            f"The {role} has {dataset.labels.distinct} different labels, and a classifier takes at "
-            f"most {MAX_CLASSES}. If they are measurements, use a regression; else merge classes.",
-        )
+        raise _too_many(f"The {role} has {dataset.labels.distinct} different labels")
     return [count.label for count in dataset.labels.counts]
 
 
-def count_classes(dataset: DatasetInfo, validation: DatasetInfo | None) -> int:
+def count_classes(dataset: DatasetInfo, validation: DatasetInfo | None, target: str | None) -> int:
     """Count the classes, and refuse labels that cannot be learnt or scored."""
+    if target is not None:
+        return _table_classes(dataset, target)
     labels = _labels(dataset, "dataset")
     if len(labels) < 2:
         raise BadInput(

@@ -1,7 +1,7 @@
 """ipm_pa: a linear classifier, trained by Passive-Aggressive updates on shards that are mixed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,10 +12,12 @@ from fityard.algorithms.base import Algorithm, Model
 from fityard.algorithms.classification import Confusion
 from fityard.algorithms.coefficients import largest
 from fityard.data.arrays import Array, frozen
-from fityard.data.matrix import Matrix, SparseRows
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Design, SparseRows, as_sparse
 from fityard.data.pairs import HASHED_SLOTS, expansion_of, pair_slots, score_rows
 from fityard.errors import BadInput
 from fityard.features.examples import Examples, TrainingSet, for_classification
+from fityard.features.selection import select
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
@@ -90,14 +92,15 @@ class LinearClassifier(Model):
         weights = np.ascontiguousarray(np.vstack([coef.T, *pairs, arrays["intercept"]]))
         return cls(weights, arrays["classes"], coef.shape[1], params["degree"], params["normalize"])
 
-    def _scores(self, X: SparseRows, rows: Array) -> Array:
+    def _scores(self, design: Design, rows: Array) -> Array:
+        X = as_sparse(design)
         expansion = expansion_of(X, self.degree, self.normalize, intercept=True)
         if self.degree == 2:
             refuse_long_rows(X)
         scores = score_rows(*X.arrays, rows, frozen(self.weights), expansion)
         return classification.class_scores(scores)
 
-    def predict(self, X: SparseRows) -> Predictions:
+    def predict(self, X: Design) -> Predictions:
         scores = self._scores(X, np.arange(len(X)))
         if len(overflows := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
             raise BadInput(
@@ -164,6 +167,7 @@ def default_shards(entries: int, weights: int) -> int:
 class IpmPa(Algorithm[Params]):
     name = "ipm_pa"
     description = "A linear classifier: Passive-Aggressive with Iterative Parameter Mixing."
+    task = "classification"
     backends = ("cpu",)
     model = LinearClassifier
     summary = IpmPaSummary
@@ -176,11 +180,14 @@ class IpmPa(Algorithm[Params]):
         dataset: DatasetInfo,
         validation: DatasetInfo | None,
     ) -> dict[str, Any]:
-        classes = classification.count_classes(dataset, validation)
-        entries = dataset.nonzeros or 0
+        target, features, width = select(request, dataset, validation, self.task)
+        classes = classification.count_classes(dataset, validation, target)
+        entries = dataset.nonzeros
+        if entries is None:
+            entries = dataset.rows * min(width, len(features) if features else dataset.features)
         if params.degree == 2:
             entries += entries * entries // (2 * dataset.rows)
-        columns = dataset.features + pair_slots(dataset.features, params.degree) + 1
+        columns = width + pair_slots(width, params.degree) + 1
         shards = params.shards or default_shards(entries, columns)
         if shards > dataset.rows:
             raise BadInput(
@@ -196,8 +203,11 @@ class IpmPa(Algorithm[Params]):
             )
         return params.model_dump() | {"shards": shards}
 
-    def prepare(self, job: Job, dataset: Matrix, validation: Matrix | None) -> TrainingSet:
+    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         data = for_classification(job, dataset, validation)
+        X, held = as_sparse(data.train.X), data.held_out
         if job.params["degree"] == 2:
-            refuse_long_rows(data.train.X)
-        return data
+            refuse_long_rows(X)
+        if held is not None:
+            held = replace(held, X=X if held.X is data.train.X else as_sparse(held.X))
+        return replace(data, train=replace(data.train, X=X), held_out=held)

@@ -35,11 +35,24 @@ class SparseRows:
         return int(np.diff(self.indptr).max(initial=0))
 
 
+# A dense design has two axes in C order, is float32 or float64, and may be a read-only map.
+Design = SparseRows | Array
+
+
+def as_sparse(X: Design) -> SparseRows:
+    if isinstance(X, SparseRows):
+        return X
+    kept = X != 0
+    indptr = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
+    columns = np.broadcast_to(np.arange(X.shape[1], dtype=np.uint32), X.shape)
+    return SparseRows(indptr, columns[kept], X[kept], X.shape[1])
+
+
 @dataclass(frozen=True)
 class Matrix:
     """Column j of `rows` is the feature that the file calls `feature_ids[j]`. Ids ascend."""
 
-    rows: SparseRows
+    rows: Design
     feature_ids: Array
     labels: Array | None
 
@@ -49,6 +62,8 @@ class Matrix:
     @classmethod
     def load(cls, folder: ArrayFolder) -> Self:
         ids = folder.load("feature_ids")
+        if "dense" in folder:
+            return cls(folder.load("dense"), ids, folder.get("labels"))
         indptr, indices = folder.load("indptr"), folder.load("indices")
         rows = SparseRows(indptr, indices, folder.get("values"), len(ids))
         return cls(rows, ids, folder.get("labels"))

@@ -1,14 +1,22 @@
 """From a job's datasets to the arrays that a solver trains on and an evaluator scores."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from fityard.data.arrays import Array
-from fityard.data.matrix import Matrix, SparseRows
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Design, Matrix
+from fityard.data.table import MISSING, Table
+from fityard.errors import quoted
 from fityard.features.classes import UNKNOWN, as_written, codes_of
+from fityard.features.columns import default_features, require_column
+from fityard.features.encoders import Encoder
 from fityard.features.ids import IdEncoder
+from fityard.features.levels import count_levels, level_codes
 from fityard.features.split import held_out_count, split
+from fityard.features.tables import TableEncoder
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Job
 
@@ -17,7 +25,7 @@ from fityard.schemas.jobs import Job
 class Examples:
     """Some `rows` of X and y. Holding rows out then copies nothing from a mapped file."""
 
-    X: SparseRows
+    X: Design
     y: Array
     rows: Array
 
@@ -28,35 +36,113 @@ class Examples:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    encoder: IdEncoder
+    encoder: Encoder
     train: Examples
     held_out: Examples | None
     classes: Array
     warnings: list[Notice] = field(default_factory=list)
 
 
-def for_classification(job: Job, dataset: Matrix, validation: Matrix | None) -> TrainingSet:
+class Targets(NamedTuple):
+    y: Array  # for every row; without meaning where the row has no target
+    rows: Array  # those that have one
+
+
+def for_classification(job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+    classes = _classes(job, dataset)
+    ours = _codes(job, dataset, classes)
+    theirs = None if validation is None else _codes(job, validation, classes)
+    data = _assemble(job, dataset, ours, validation, theirs, as_written(classes))
+    if theirs and (strangers := int(np.sum(theirs.y[theirs.rows] == UNKNOWN))):
+        detail = (
+            f"{strangers} validation rows have a label that training lacks; all count as wrong."
+        )
+        data.warnings.append(Notice(code="unknown_labels", detail=detail))
+    return data
+
+
+def for_regression(job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+    def targets(source: Dataset) -> Targets:
+        y = _numbers(job, source)
+        return Targets(np.nan_to_num(y), np.flatnonzero(~np.isnan(y)))
+
+    theirs = None if validation is None else targets(validation)
+    return _assemble(job, dataset, targets(dataset), validation, theirs, np.empty(0))
+
+
+def for_signal(job: Job, dataset: Dataset) -> TrainingSet:
+    """Keep every row in its place, with NaN for a gap."""
+    y = np.array(_numbers(job, dataset))
+    signal = Examples(np.empty((len(y), 0)), y, np.arange(len(y)))
+    return TrainingSet(IdEncoder(np.empty(0, np.uint64)), signal, None, np.empty(0))
+
+
+def _target(job: Job, table: Table) -> str:
+    assert job.target is not None  # resolved at submission
+    return require_column(job.target, table.types, "unknown_target", "The dataset")
+
+
+def _numbers(job: Job, dataset: Dataset) -> Array:
+    if isinstance(dataset, Table):
+        return dataset.numbers(_target(job, dataset))
     assert dataset.labels is not None  # checked at submission
-    classes = np.unique(dataset.labels)
-    encoder = IdEncoder(dataset.feature_ids)
-    X, y = encoder.transform(dataset), codes_of(dataset.labels, classes)
-    warnings = []
-    if validation is not None:
-        assert validation.labels is not None
-        training = np.arange(len(y))
-        codes = codes_of(validation.labels, classes)
-        held_out = Examples(encoder.transform(validation), codes, np.arange(len(codes)))
-        if strangers := int(np.sum(codes == UNKNOWN)):
-            detail = (
-                f"{strangers} validation rows have a label that training lacks; all count as wrong."
-            )
-            warnings.append(Notice(code="unknown_labels", detail=detail))
-    else:
-        assert not isinstance(job.validation, str)
-        training, held = split(y, held_out_count(len(y), job.validation), job.seed)
-        held_out = Examples(X, y, held)
+    return dataset.labels.astype(np.float64, copy=False)
+
+
+def _classes(job: Job, dataset: Dataset) -> Array:
+    if isinstance(dataset, Table) and dataset.types[name := _target(job, dataset)] != "number":
+        return np.array(sorted(count_levels(dataset, name, np.arange(len(dataset)))), np.str_)
+    labels = np.unique(_numbers(job, dataset))
+    return labels[~np.isnan(labels)]
+
+
+def _codes(job: Job, dataset: Dataset, classes: Array) -> Targets:
+    if isinstance(dataset, Matrix):
+        return Targets(codes_of(_numbers(job, dataset), classes), np.arange(len(dataset)))
+    labels = [str(label) for label in as_written(classes).tolist()]
+    codes = level_codes(dataset, _target(job, dataset), labels)
+    return Targets(np.where(codes < 0, UNKNOWN, codes), np.flatnonzero(codes != MISSING))
+
+
+def _assemble(
+    job: Job,
+    dataset: Dataset,
+    ours: Targets,
+    validation: Dataset | None,
+    theirs: Targets | None,
+    classes: Array,
+) -> TrainingSet:
+    warnings = _dropped(job, ours, "rows") + _dropped(job, theirs, "validation rows")
+    training, held = ours.rows, ours.rows[:0]
+    if not isinstance(job.validation, str):
+        strata = ours.y[ours.rows] if len(classes) else np.zeros(len(ours.rows), np.int32)
+        parts = split(strata, held_out_count(len(strata), job.validation), job.seed)
+        training, held = ours.rows[parts[0]], ours.rows[parts[1]]
         if not len(held) and job.validation != 0:
             detail = "The dataset is too small to hold rows out. Name a dataset as `validation`."
             warnings.append(Notice(code="no_validation", detail=detail))
-    scored = held_out if len(held_out.rows) else None
-    return TrainingSet(encoder, Examples(X, y, training), scored, as_written(classes), warnings)
+    encoder, left_out = _fit_encoder(job, dataset, training)
+    X = encoder.transform(dataset)
+    held_out = Examples(X, ours.y, held) if len(held) else None
+    if validation is not None and theirs is not None:
+        held_out = Examples(encoder.transform(validation), *theirs)
+    train = Examples(X, ours.y, training)
+    return TrainingSet(encoder, train, held_out, classes, left_out + warnings)
+
+
+def _fit_encoder(job: Job, dataset: Dataset, rows: Array) -> tuple[Encoder, list[Notice]]:
+    if isinstance(dataset, Matrix):
+        return IdEncoder(dataset.feature_ids), []
+    if job.features is not None:
+        return TableEncoder.fit(dataset, job.features, rows), []
+    features, warnings = default_features(dataset.types, dataset.index, job.target)
+    return TableEncoder.fit(dataset, features, rows), warnings
+
+
+def _dropped(job: Job, targets: Targets | None, what: str) -> list[Notice]:
+    if targets is None or not (count := len(targets.y) - len(targets.rows)):
+        return []
+    detail = (
+        f"{count} of {len(targets.y)} {what} have no {quoted(str(job.target))} and are left out."
+    )
+    return [Notice(code="missing_targets", detail=detail)]

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from fityard.data.arrays import Array
-from fityard.data.matrix import Matrix, SparseRows
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Design, Matrix, SparseRows
 from fityard.errors import BadInput, quoted
 
 
@@ -33,11 +34,26 @@ class IdEncoder:
     def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
         return cls(arrays["feature_ids"])
 
-    def transform(self, dataset: Matrix) -> SparseRows:
+    def transform(self, dataset: Dataset) -> Design:
         """Renumber the columns. Ids that training never saw are dropped."""
+        if not isinstance(dataset, Matrix):
+            raise BadInput(
+                "wrong_dataset_kind",
+                "This model was trained on a matrix with numbered features, but the data is a "
+                "table. Send a LIBSVM or npz file, or `rows`.",
+            )
         rows, ids = dataset.rows, dataset.feature_ids
         if ids is self.feature_ids or np.array_equal(ids, self.feature_ids):
             return rows
+        if not isinstance(rows, SparseRows):
+            # Dense columns are known only by position, so another width means other columns.
+            if len(ids) != (needed := int(self.feature_ids.max(initial=0)) + 1):
+                raise BadInput(
+                    "wrong_width",
+                    f"X has {len(ids)} columns, but the model's feature ids run from 0 to "
+                    f"{needed - 1}. Give {needed} columns, in the order of training.",
+                )
+            return rows.take(self.feature_ids.astype(np.intp), axis=1)
         column = np.searchsorted(self.feature_ids, ids)
         known = column < self.width
         known[known] = self.feature_ids[column[known]] == ids[known]

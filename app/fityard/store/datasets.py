@@ -3,7 +3,7 @@
 from typing import Any
 
 from fityard.data.arrays import ArrayFolder
-from fityard.data.matrix import Matrix
+from fityard.data.dataset import Dataset
 from fityard.errors import Conflict, NotFound
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.versions import FORMAT, require_readable
@@ -22,7 +22,7 @@ class DatasetStore:
         require_readable(version, "dataset")
         return DatasetInfo.model_validate_json(doc)
 
-    def open(self, name: str) -> Matrix:
+    def open(self, name: str) -> Dataset:
         return self._folder.open_dataset(self.get(name).id)
 
     def find(self, fingerprint: str) -> DatasetInfo | None:
@@ -32,7 +32,7 @@ class DatasetStore:
     def add(self, info: DatasetInfo, fingerprint: str, staged: ArrayFolder) -> DatasetInfo:
         """Store a dataset and return it, or return its twin if one was stored meanwhile."""
         sequence = self._redis.incr(keys.SEQUENCE)
-        self._folder.keep_dataset(staged, info.id)
+        self._folder.keep_dataset(staged, info.id, info.kind)
 
         def write(pipe: Any) -> str:
             if twin := pipe.hget(keys.FINGERPRINTS, fingerprint):

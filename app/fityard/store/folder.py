@@ -9,7 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fityard.data.arrays import ArrayFolder, flush
+from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
+from fityard.data.table import Table
 from fityard.errors import Conflict
 from fityard.schemas.versions import FORMAT, require_readable
 
@@ -34,19 +36,20 @@ class DataFolder:
         finally:
             shutil.rmtree(path, ignore_errors=True)
 
-    def keep_dataset(self, staged: ArrayFolder, name: str) -> None:
+    def keep_dataset(self, staged: ArrayFolder, name: str, kind: str) -> None:
         """Put a dataset in place, whole and on the disk, before any record names it."""
-        (staged.path / MANIFEST).write_text(json.dumps({"format": FORMAT, "kind": "matrix"}))
+        (staged.path / MANIFEST).write_text(json.dumps({"format": FORMAT, "kind": kind}))
         flush(*staged.path.iterdir(), staged.path)
         staged.path.chmod(self._datasets.stat().st_mode)
         staged.path.rename(self._datasets / name)
         flush(self._datasets)
 
-    def open_dataset(self, name: str) -> Matrix:
+    def open_dataset(self, name: str) -> Dataset:
         path = self._datasets / name
         try:
-            require_readable(json.loads((path / MANIFEST).read_text())["format"], "dataset")
-            return Matrix.load(ArrayFolder(path))
+            manifest = json.loads((path / MANIFEST).read_text())
+            require_readable(manifest["format"], "dataset")
+            return (Table if manifest["kind"] == "table" else Matrix).load(ArrayFolder(path))
         except FileNotFoundError:
             raise Conflict(
                 "dataset_files_missing",

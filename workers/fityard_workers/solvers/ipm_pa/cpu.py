@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fityard.algorithms.ipm_pa import LinearClassifier, Params
-from fityard.data.matrix import SparseRows
+from fityard.data.matrix import SparseRows, as_sparse
 from fityard.data.pairs import expansion_of
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.ids import IdEncoder
@@ -20,10 +20,11 @@ class IpmPaSolver(Solver):
 
     def __init__(self, params: Params, task: Task) -> None:
         train, self._classes = task.data.train, task.data.classes
-        self._params, self._width, self.total = params, train.X.width, params.epochs
+        X = as_sparse(train.X)
+        self._params, self._width, self.total = params, X.width, params.epochs
         plan = Plan(
             rule=Rule(params.C, 0.0) if params.variant == "pa1" else Rule(math.inf, 0.5 / params.C),
-            expansion=expansion_of(train.X, params.degree, params.normalize, params.fit_intercept),
+            expansion=expansion_of(X, params.degree, params.normalize, params.fit_intercept),
             outputs=len(self._classes) if len(self._classes) > 2 else 1,
             shards=params.shards or 1,
             accelerated=params.mixing == "accelerated",
@@ -31,7 +32,7 @@ class IpmPaSolver(Solver):
             shuffle=params.shuffle,
             seed=task.seed,
         )
-        self._shards = Shards(train.X, train.y, train.rows, plan, task.threads)
+        self._shards = Shards(X, train.y, train.rows, plan, task.threads)
 
     def step(self) -> Observation:
         loss, updates = self._shards.epoch()

@@ -1,0 +1,76 @@
+"""Datasets whose columns have names: an Arrow IPC file, read through a memory map.
+
+A number is a float64 and anything else a string, with null for a missing value.
+pyarrow is imported on first use, since a worker's parent process never opens a dataset.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from fityard.data.arrays import Array, ArrayFolder
+
+ColumnType = Literal["number", "category", "text"]
+CELLS_FILE, COLUMNS_FILE = "table.arrow", "columns.json"
+MISSING = -1
+MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: Any  # a pyarrow.Table
+    types: dict[str, ColumnType]  # in the order of the file
+    index: str | None = None  # the column that only names the rows
+
+    def __len__(self) -> int:
+        return int(self.cells.num_rows)
+
+    def numbers(self, name: str) -> Array:
+        """Return a column of numbers, with NaN for a missing one."""
+        return np.asarray(self.cells.column(name).to_numpy())
+
+    def levels(self, name: str) -> tuple[Array, list[str]]:
+        """Return each row's position, or MISSING, among the column's distinct values as text."""
+        import pyarrow.compute as pc
+
+        column = self.cells.column(name)
+        distinct = pc.unique(column).drop_null()
+        codes = pc.index_in(column, distinct).fill_null(MISSING).to_numpy()
+        words = distinct.to_pylist()
+        if self.types[name] == "number":
+            words = [repr(number).removesuffix(".0") for number in words]
+        return codes, words
+
+    def pieces(self, rows: int) -> Iterator[tuple[slice, Self]]:
+        for start in range(0, len(self), rows):
+            yield slice(start, start + rows), replace(self, cells=self.cells.slice(start, rows))
+
+    @classmethod
+    def of(cls, columns: dict[str, list[Any]], types: dict[str, ColumnType]) -> Self:
+        import pyarrow as pa
+
+        arrays = {
+            name: pa.array(values, pa.float64() if types[name] == "number" else pa.string())
+            for name, values in columns.items()
+        }
+        return cls(pa.table(arrays), types)
+
+    @staticmethod
+    def map_cells(folder: ArrayFolder) -> Any:
+        import pyarrow as pa
+
+        return pa.ipc.open_file(pa.memory_map(str(folder.path / CELLS_FILE))).read_all()
+
+    def save_columns(self, folder: ArrayFolder) -> None:
+        """Store what is only known once every cell is written."""
+        columns = {"types": self.types, "index": self.index}
+        (folder.path / COLUMNS_FILE).write_text(json.dumps(columns))
+
+    @classmethod
+    def load(cls, folder: ArrayFolder) -> Self:
+        return cls(cls.map_cells(folder), **json.loads((folder.path / COLUMNS_FILE).read_text()))

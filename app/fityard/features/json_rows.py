@@ -1,0 +1,53 @@
+"""The rows of a JSON request, as a table with the columns that a model needs."""
+
+from typing import Any
+
+from fityard.data.table import MISSING_WORDS, ColumnType, Table
+from fityard.errors import BadInput, quoted
+from fityard.features.columns import require_column
+from fityard.features.levels import number_in
+
+
+def table_of(rows: list[Any], types: dict[str, ColumnType], levels: dict[str, list[str]]) -> Table:
+    columns: dict[str, list[Any]] = {name: [] for name in types}
+    spellings = {name: {number_in(word): word for word in words} for name, words in levels.items()}
+    for position, row in enumerate(rows):
+        place = f"rows.{position}"
+        for name, value in zip(types, _cells(row, types, place), strict=True):
+            if value is None or (isinstance(value, str) and value.strip() in MISSING_WORDS):
+                columns[name].append(None)
+            elif name in levels:
+                columns[name].append(_word(value, spellings[name], f"{place}.{name}"))
+            else:
+                columns[name].append(_number(value, f"{place}.{name}"))
+    return Table.of(columns, types)
+
+
+def _cells(row: Any, types: dict[str, ColumnType], place: str) -> list[Any]:
+    if isinstance(row, dict):
+        return [row[require_column(name, row, "missing_column", place)] for name in types]
+    if isinstance(row, list) and len(row) == len(types):
+        return row
+    found = f"a list of {len(row)}" if isinstance(row, list) else quoted(str(row))
+    raise BadInput(
+        "invalid_row",
+        f"{place} is {found}. Give an object by column name, or a list of {len(types)} values "
+        f"in the order {', '.join(list(types)[:30])}{', …' if len(types) > 30 else ''}.",
+    )
+
+
+def _number(value: Any, place: str) -> float:
+    number = float(value) if isinstance(value, bool) else number_in(str(value))
+    if number is None:
+        raise BadInput(
+            "invalid_row", f"{place} is {quoted(str(value))}. Give a finite number, or null."
+        )
+    return number
+
+
+def _word(value: Any, spellings: dict[float | None, str], place: str) -> str:
+    if isinstance(value, list | dict):
+        raise BadInput("invalid_row", f"{place} is {quoted(str(value))}. Give one level, or null.")
+    if not isinstance(value, str) and (number := number_in(str(value))) is not None:
+        return spellings.get(number, str(value))
+    return str(value).strip().encode(errors="replace").decode()

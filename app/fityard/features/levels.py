@@ -1,0 +1,47 @@
+"""The levels of a category. Values that differ only in letter case are one level."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.table import MISSING, Table
+
+UNSEEN = -2
+
+
+def number_in(word: str) -> float | None:
+    try:
+        number = float(word)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in word else None
+
+
+def count_levels(table: Table, name: str, rows: Array) -> Counter[str]:
+    """Count each level in `rows`, under its commonest spelling."""
+    codes, words = table.levels(name)
+    sizes = np.bincount(codes[rows] - MISSING, minlength=len(words) + 1)[1:].tolist()
+    spelling: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for word, size in sorted(zip(words, sizes, strict=True), key=lambda pair: (-pair[1], pair[0])):
+        if size:
+            counts[spelling.setdefault(word.casefold(), word)] += size
+    return counts
+
+
+def level_codes(table: Table, name: str, levels: Sequence[str]) -> Array:
+    """Return each row's position in `levels`, or MISSING, or UNSEEN.
+
+    Another file may hold only the levels that look like numbers, and so has read 020 as 20.
+    """
+    codes, words = table.levels(name)
+    by_word = {level.casefold(): position for position, level in enumerate(levels)}
+    by_number = {}
+    if table.types[name] == "number":
+        by_number = {number_in(level): position for position, level in enumerate(levels)}
+    found = [by_word.get(word.casefold(), by_number.get(number_in(word), UNSEEN)) for word in words]
+    positions: Array = np.array([*found, MISSING], np.int32)[codes]
+    return positions

@@ -1,0 +1,151 @@
+"""A job's target and features, checked at submission against what its datasets hold."""
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from fityard.errors import BadInput, quoted, suggestion
+from fityard.features.columns import default_features, require_column
+from fityard.features.tables import MAX_LEVELS
+from fityard.schemas.datasets import Column, DatasetInfo
+from fityard.schemas.jobs import JobRequest
+
+Task = Literal["classification", "regression", "signal"]
+
+
+class Selection(NamedTuple):
+    target: str | None
+    features: list[str] | None  # None if the request lists none
+    width: int  # once encoded; with categories, an upper bound
+
+
+def select(
+    request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None, task: Task
+) -> Selection:
+    if validation is not None and validation.kind != dataset.kind:
+        raise BadInput(
+            "wrong_dataset_kind",
+            f"validation: The dataset is a {dataset.kind}, but the validation dataset is a "
+            f"{validation.kind}. Give both in the same form.",
+        )
+    if dataset.kind == "matrix":
+        return _of_matrix(request, dataset, validation, task)
+    columns = columns_of(dataset)
+    target = _target(request.target, columns, task)
+    if task == "signal":
+        if request.features is not None:
+            raise BadInput(
+                "invalid_field", "features: A signal is its target column alone. Leave it out."
+            )
+        return Selection(target, None, 0)
+    features = _features(request.features, columns, target)
+    if validation is not None:
+        _check_validation(columns_of(validation), [columns[n] for n in features], target, task)
+    width = sum(_width(columns[name]) for name in features)
+    return Selection(target, features if request.features else None, width)
+
+
+def columns_of(dataset: DatasetInfo) -> dict[str, Column]:
+    return {column.name: column for column in dataset.columns or []}
+
+
+def _of_matrix(
+    request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None, task: Task
+) -> Selection:
+    for field in ("target", "features"):
+        if getattr(request, field) is not None:
+            raise BadInput(
+                "invalid_field",
+                f"{field}: The dataset is a matrix, which has no named columns, and its "
+                "labels are the target. Leave the field out.",
+            )
+    for role, info in (("dataset", dataset), ("validation dataset", validation)):
+        if info is not None and info.labels is None:
+            remedy = "Add an array y." if info.format == "npz" else "Start each with one."
+            raise BadInput("no_labels", f"The rows of the {role} have no labels. {remedy}")
+    if task == "signal":
+        return Selection(None, None, 0)
+    if not dataset.features:
+        raise BadInput("no_features", "The dataset has labels but no features. Add some.")
+    dense = validation is not None and validation.nonzeros is None
+    if validation is not None and dense and validation.max_feature_id != dataset.max_feature_id:
+        raise BadInput(
+            "wrong_width",
+            f"validation: Its X has {validation.features} columns, but the dataset's feature ids "
+            f"run to {dataset.max_feature_id}, counted from 0. Give both the same columns.",
+        )
+    return Selection(None, None, dataset.features)
+
+
+def _target(name: str | None, columns: dict[str, Column], task: Task) -> str:
+    if name is None:
+        candidates = [column.name for column in columns.values() if not column.index]
+        if task != "signal" or len(candidates) != 1:
+            raise BadInput(
+                "missing_target", f"target: Name the column to fit. {suggestion('', columns)}"
+            )
+        name = candidates[0]
+    name = require_column(name, columns, "unknown_target", "target: The dataset")
+    _check_target(name, columns, task, "dataset")
+    return name
+
+
+def _check_target(name: str, columns: dict[str, Column], task: Task, role: str) -> None:
+    if columns[name].distinct == 0:
+        raise BadInput(
+            "no_labels",
+            f"target: The column {quoted(name)} of the {role} is empty. Fill it, or name another.",
+        )
+    if task != "classification" and columns[name].type != "number":
+        numbers = [column.name for column in columns.values() if column.type == "number"]
+        raise BadInput(
+            "target_not_numeric",
+            f"target: The column {quoted(name)} of the {role} holds words, and this algorithm "
+            f"fits numbers. Use a classifier, or a column of numbers. {suggestion('', numbers)}",
+        )
+
+
+def _features(listed: list[str] | None, columns: dict[str, Column], target: str) -> list[str]:
+    if listed is None:
+        index = next((column.name for column in columns.values() if column.index), None)
+        names, _ = default_features({n: c.type for n, c in columns.items()}, index, target)
+        if not names:
+            raise BadInput(
+                "no_features",
+                f"The dataset has no column of numbers or categories beside {quoted(target)}. "
+                "Add one, or check the options `delimiter` and `types`.",
+            )
+        return names
+    names = [require_column(n, columns, "unknown_feature", "features: The dataset") for n in listed]
+    for name, count in Counter(names).items():
+        if name == target or count > 1:
+            fault = "is the target" if name == target else "is listed twice"
+            raise BadInput("invalid_field", f"features: {quoted(name)} {fault}. Take it out.")
+        if columns[name].type == "text":
+            raise BadInput(
+                "invalid_field",
+                f"features: {quoted(name)} is text, which cannot be a feature. Take it out, or "
+                "upload with the option types=NAME:category.",
+            )
+    return names
+
+
+def _check_validation(
+    theirs: dict[str, Column], features: list[Column], target: str, task: Task
+) -> None:
+    owner = "validation: The validation dataset"
+    their_target = require_column(target, theirs, "missing_column", owner)
+    _check_target(their_target, theirs, task, "validation dataset")
+    for column in features:
+        twin = theirs[require_column(column.name, theirs, "missing_column", owner)]
+        if column.type == "number" and twin.type != "number":
+            raise BadInput(
+                "not_a_number",
+                f"{owner} has words in {quoted(twin.name)}, where the dataset has numbers. "
+                "Correct them, or upload both with the same `types`.",
+            )
+
+
+def _width(column: Column) -> int:
+    if column.type == "number" or (column.distinct == 2 and not column.missing):
+        return 1
+    return MAX_LEVELS + 1 if column.distinct is None else max(column.distinct, 1)

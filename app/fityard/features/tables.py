@@ -1,0 +1,169 @@
+"""The encoder of a table: numbers are imputed, and categories become indicators."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Design, SparseRows
+from fityard.data.table import MISSING, ColumnType, Table
+from fityard.errors import BadInput, quoted
+from fityard.features.columns import require_column
+from fityard.features.json_rows import table_of
+from fityard.features.levels import UNSEEN, count_levels, level_codes, number_in
+
+MAX_LEVELS = 1000
+PIECE_ROWS = 4096
+SPARSE_FROM_CELLS = 1 << 23
+SPARSE_FROM_WIDTH_A_COLUMN = 8
+
+
+@dataclass(frozen=True)
+class Number:
+    name: str
+    fill: float
+    type: ColumnType = "number"
+
+    @classmethod
+    def fit(cls, table: Table, name: str, rows: Array) -> Self:
+        values = table.numbers(name)[rows]
+        values = values[~np.isnan(values)]
+        if not len(values):
+            return cls(name, 0.0)
+        # Rounding must not move the mean off a constant column, nor overflow the sum.
+        return cls(name, float(np.clip(np.sum(values / len(values)), values.min(), values.max())))
+
+    def names(self) -> list[str]:
+        return [self.name]
+
+
+@dataclass(frozen=True)
+class Category:
+    """An indicator for each of `levels`, and if `pooled` one more for every other value."""
+
+    name: str
+    levels: list[str]
+    pooled: bool
+    type: ColumnType = "category"
+
+    @classmethod
+    def fit(cls, table: Table, name: str, rows: Array) -> Self:
+        counts = count_levels(table, name, rows)
+        levels = sorted(level for level, _ in counts.most_common(MAX_LEVELS))
+        # With gaps, two levels keep both indicators, or a gap would pass for the first level.
+        if len(levels) == 2 and counts.total() == len(rows):
+            levels = levels[1:]
+        return cls(name, levels or ["(none)"], len(counts) > MAX_LEVELS)
+
+    def names(self) -> list[str]:
+        return [f"{self.name}={level}" for level in self.levels + ["(other)"] * self.pooled]
+
+    def indicators(self, table: Table, name: str) -> Array:
+        """Return which indicator each row sets, or MISSING for none."""
+        codes = level_codes(table, name, self.levels)
+        codes[codes == UNSEEN] = len(self.levels) if self.pooled else MISSING
+        return codes
+
+
+@dataclass(frozen=True)
+class TableEncoder:
+    columns: list[Number | Category]
+
+    @classmethod
+    def fit(cls, table: Table, features: list[str], rows: Array) -> Self:
+        kinds = [Number if table.types[name] == "number" else Category for name in features]
+        return cls([k.fit(table, name, rows) for k, name in zip(kinds, features, strict=True)])
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [name for column in self.columns for name in column.names()]
+
+    @property
+    def width(self) -> int:
+        return len(self._names)
+
+    def name(self, column: int) -> str:
+        return self._names[column]
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "table", "columns": [asdict(column) for column in self.columns]}
+
+    def arrays(self) -> dict[str, Array]:
+        return {"feature_names": np.array(self._names, np.str_)}
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
+        columns = description["columns"]
+        return cls([Number(**c) if c["type"] == "number" else Category(**c) for c in columns])
+
+    def dataset_of(self, rows: list[Any]) -> Table:
+        """Read the rows of a JSON request: objects by column name, or lists in our order."""
+        levels = {c.name: c.levels for c in self.columns if isinstance(c, Category)}
+        return table_of(rows, {column.name: column.type for column in self.columns}, levels)
+
+    def transform(self, dataset: Dataset) -> Design:
+        if not isinstance(dataset, Table):
+            raise BadInput(
+                "wrong_dataset_kind",
+                "This model was trained on a table, but the data is a matrix with numbered "
+                f"features. Send a table with its columns, such as {quoted(self.columns[0].name)}.",
+            )
+        names = [
+            require_column(column.name, dataset.types, "missing_column", "The data")
+            for column in self.columns
+        ]
+        starts = np.cumsum([0, *(len(column.names()) for column in self.columns)])[:-1]
+        # Each column of the table gives a row at most one entry: a value at an offset.
+        offsets = {
+            k: column.indicators(dataset, names[k])
+            for k, column in enumerate(self.columns)
+            if isinstance(column, Category)
+        }
+        values = self._values(dataset, names, offsets)
+        if self.width == len(names):
+            return values
+        places = np.tile(starts.astype(np.uint32), (len(dataset), 1))
+        for k, codes in offsets.items():
+            places[:, k] += codes.clip(min=0).astype(np.uint32)
+        wide = self.width >= SPARSE_FROM_WIDTH_A_COLUMN * len(names)
+        if wide and len(dataset) * self.width >= SPARSE_FROM_CELLS:
+            kept = values != 0
+            indptr = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
+            return SparseRows(indptr, places[kept], values[kept], self.width)
+        dense = np.zeros((len(dataset), self.width))
+        np.put_along_axis(dense, places, values, axis=1)
+        return dense
+
+    def _values(self, table: Table, names: list[str], offsets: dict[int, Array]) -> Array:
+        """Turn columns into rows, a piece at a time so that the transposition stays in cache."""
+        values = np.empty((len(table), len(names)))
+        for span, piece in table.pieces(PIECE_ROWS):
+            block = np.empty((len(names), len(piece)))
+            for k, column in enumerate(self.columns):
+                if isinstance(column, Number):
+                    block[k] = _numbers(piece, names[k], span.start)
+                    block[k, np.isnan(block[k])] = column.fill
+                else:
+                    block[k] = offsets[k][span] != MISSING
+            values[span] = block.T
+        return values
+
+
+def _numbers(piece: Table, name: str, first_row: int) -> Array:
+    if piece.types[name] == "number":
+        return piece.numbers(name)
+    codes, words = piece.levels(name)
+    numbers = [number_in(word) for word in words]
+    if None in numbers:
+        odd = numbers.index(None)
+        raise BadInput(
+            "not_a_number",
+            f"Row {first_row + np.argmax(codes == odd) + 1}, column {quoted(name)}: "
+            f"{quoted(words[odd])} is not a number, as it was in training. Correct or empty it.",
+        )
+    values: Array = np.array([*numbers, np.nan])[codes]
+    return values

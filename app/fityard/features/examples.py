@@ -93,7 +93,7 @@ def _classes(job: Job, dataset: Dataset) -> Array:
     if isinstance(dataset, Table) and dataset.types[name := _target(job, dataset)] != "number":
         return np.array(sorted(count_levels(dataset, name, np.arange(len(dataset)))), np.str_)
     labels = np.unique(_numbers(job, dataset))
-    return labels[~np.isnan(labels)]
+    return np.extract(~np.isnan(labels), labels)
 
 
 def _codes(job: Job, dataset: Dataset, classes: Array) -> Targets:

@@ -8,16 +8,15 @@ from fityard.features.columns import require_column
 from fityard.features.levels import number_in
 
 
-def table_of(rows: list[Any], types: dict[str, ColumnType], levels: dict[str, list[str]]) -> Table:
+def table_of(rows: list[Any], types: dict[str, ColumnType]) -> Table:
     columns: dict[str, list[Any]] = {name: [] for name in types}
-    spellings = {name: {number_in(word): word for word in words} for name, words in levels.items()}
     for position, row in enumerate(rows):
         place = f"rows.{position}"
         for name, value in zip(types, _cells(row, types, place), strict=True):
             if value is None or (isinstance(value, str) and value.strip() in MISSING_WORDS):
                 columns[name].append(None)
-            elif name in levels:
-                columns[name].append(_word(value, spellings[name], f"{place}.{name}"))
+            elif types[name] == "category":
+                columns[name].append(_word(value, f"{place}.{name}"))
             else:
                 columns[name].append(_number(value, f"{place}.{name}"))
     return Table.of(columns, types)
@@ -45,9 +44,7 @@ def _number(value: Any, place: str) -> float:
     return number
 
 
-def _word(value: Any, spellings: dict[float | None, str], place: str) -> str:
+def _word(value: Any, place: str) -> str:
     if isinstance(value, list | dict):
         raise BadInput("invalid_row", f"{place} is {quoted(str(value))}. Give one level, or null.")
-    if not isinstance(value, str) and (number := number_in(str(value))) is not None:
-        return spellings.get(number, str(value))
     return str(value).strip().encode(errors="replace").decode()

@@ -35,13 +35,12 @@ def count_levels(table: Table, name: str, rows: Array) -> Counter[str]:
 def level_codes(table: Table, name: str, levels: Sequence[str]) -> Array:
     """Return each row's position in `levels`, or MISSING, or UNSEEN.
 
-    Another file may hold only the levels that look like numbers, and so has read 020 as 20.
+    A level that is not found as written is sought as a number: another file may have 20 for 020.
     """
     codes, words = table.levels(name)
     by_word = {level.casefold(): position for position, level in enumerate(levels)}
-    by_number = {}
-    if table.types[name] == "number":
-        by_number = {number_in(level): position for position, level in enumerate(levels)}
+    by_number = {number_in(level): position for position, level in enumerate(levels)}
+    by_number.pop(None, None)
     found = [by_word.get(word.casefold(), by_number.get(number_in(word), UNSEEN)) for word in words]
     positions: Array = np.array([*found, MISSING], np.int32)[codes]
     return positions

@@ -86,6 +86,10 @@ class TableEncoder:
     def width(self) -> int:
         return len(self._names)
 
+    @property
+    def categories(self) -> list[str]:
+        return [column.name for column in self.columns if isinstance(column, Category)]
+
     def name(self, column: int) -> str:
         return self._names[column]
 
@@ -102,8 +106,7 @@ class TableEncoder:
 
     def dataset_of(self, rows: list[Any]) -> Table:
         """Read the rows of a JSON request: objects by column name, or lists in our order."""
-        levels = {c.name: c.levels for c in self.columns if isinstance(c, Category)}
-        return table_of(rows, {column.name: column.type for column in self.columns}, levels)
+        return table_of(rows, {column.name: column.type for column in self.columns})
 
     def transform(self, dataset: Dataset) -> Design:
         if not isinstance(dataset, Table):

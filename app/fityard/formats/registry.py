@@ -1,28 +1,32 @@
 """Which format a file has, and its reader."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from fityard.data.arrays import ArrayFolder
-from fityard.data.matrix import Matrix
+from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, quoted
-from fityard.formats import libsvm
+from fityard.formats import csv, libsvm, npz
 from fityard.formats.source import Source
 from fityard.schemas.datasets import Format, ReadOptions
 
 COMPRESSIONS = {".gz", ".bz2", ".xz", ".zst"}
+CSV_OPTIONS = ("encoding", "delimiter", "decimal", "header", "names", "skip_rows", "types")
 
 
 class Reader(NamedTuple):
     extensions: tuple[str, ...]
     fits: Callable[[list[bytes]], bool]
-    read: Callable[[Source, ArrayFolder, int], Matrix]
+    read: Callable[[Source, ArrayFolder, int], Dataset]
+    options: tuple[str, ...]
 
 
 READERS: dict[Format, Reader] = {
-    "libsvm": Reader((".libsvm", ".svm", ".svmlight"), libsvm.fits, libsvm.read),
+    "libsvm": Reader((".libsvm", ".svm", ".svmlight"), libsvm.fits, libsvm.read, ("encoding",)),
+    "csv": Reader((".csv", ".tsv"), csv.fits, csv.read, CSV_OPTIONS),
+    "npz": Reader((".npz",), npz.fits, npz.read, ()),
 }
 
 
@@ -38,23 +42,43 @@ def format_of(source: Source) -> Format:
     lines = source.first_lines()
     if not lines:
         raise source.no_rows()
-    for candidate, reader in READERS.items():
-        if reader.fits(lines):
-            return candidate
+    if npz.fits(lines):
+        return "npz"
+    fitting = [candidate for candidate, reader in READERS.items() if reader.fits(lines)]
+    if not fitting and _given(source, READERS["csv"].options) - {"encoding"}:
+        return "csv"
+    if len(fitting) == 1:
+        return fitting[0]
     try:
         first = lines[0].decode()
     except UnicodeDecodeError:
         raise source.not_text() from None
     raise BadInput(
-        "unknown_format",
+        "ambiguous_format" if fitting else "unknown_format",
         f"Cannot tell the format of {source.title}, which starts with {quoted(first)}. "
-        f"Set the option `format` to one of: {', '.join(READERS)}.",
+        f"Set the option `format` to one of: {', '.join(fitting or READERS)}.",
     )
+
+
+def _given(source: Source, options: Iterable[str]) -> set[str]:
+    return {name for name in options if getattr(source.options, name) is not None}
+
+
+def read(source: Source, folder: ArrayFolder, threads: int) -> tuple[Format, Dataset]:
+    format_ = format_of(source)
+    reader = READERS[format_]
+    if unused := _given(source, ReadOptions.model_fields) - {"name", "format", *reader.options}:
+        raise BadInput(
+            "invalid_field",
+            f"The option `{min(unused)}` does not apply to {format_}, the format of "
+            f"{source.title}. Leave it out, or set `format`.",
+        )
+    return format_, reader.read(source, folder, threads)
 
 
 def warm_up() -> None:
     """Load the readers' kernels, or compile them, before the first upload waits for it."""
-    for sample in (b"1 2:1 1:2\n", b"1 9876543210:1\n"):
+    for sample in (b"1 2:1 1:2\n", b"1 9876543210:1\n", b"x,y\n1,a\n"):
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
             file.write(sample)
-            libsvm.read(Source(file, ReadOptions()), ArrayFolder(Path(folder)), 1)
+            read(Source(file, ReadOptions()), ArrayFolder(Path(folder)), 1)

@@ -1,24 +1,56 @@
 """An uploaded file, unpacked and cut into blocks of whole lines."""
 
 import codecs
-from collections.abc import Iterator
+import io
+import os
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
 from xopen import xopen
 
 from fityard.errors import BadInput, quoted
+from fityard.schemas.base import Notice
 from fityard.schemas.datasets import ReadOptions
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 26
 
 
+class _Pass(io.RawIOBase):
+    """Reads a file from a position of its own, so that passes over one upload may overlap."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._position = descriptor, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, os.fstat(self._descriptor).st_size)[whence]
+        if position < 0:
+            raise OSError("the file is too short")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._descriptor, [buffer], self._position)
+        self._position += count
+        return count
+
+
 class Source:
-    def __init__(self, file: IO[bytes], options: ReadOptions) -> None:
+    def __init__(
+        self, file: IO[bytes], options: ReadOptions, categories: Collection[str] = ()
+    ) -> None:
         self._file = file
         self.options = options
+        self.categories = categories  # columns that a model knows as such, if they are there
         self.title = quoted(options.name) if options.name else "the file"
+        self.warnings: list[Notice] = []
 
     def malformed(self, line: int, message: str) -> BadInput:
         return BadInput("malformed_file", f"Line {line} of {self.title}: {message}")
@@ -35,19 +67,19 @@ class Source:
         return BadInput("empty_file", f"There are no rows in {self.title}. Upload one with data.")
 
     @contextmanager
-    def _unpacked(self) -> Iterator[IO[Any]]:
-        self._file.seek(0)
-        # A reader of its own: closing it must leave the upload open for another pass.
-        with open(self._file.fileno(), "rb", closefd=False) as raw:
-            raw.seek(0)
-            with xopen(raw, "rb", threads=0) as stream:
-                yield stream
+    def unpacked(self) -> Iterator[IO[Any]]:
+        self._file.flush()
+        with (
+            io.BufferedReader(_Pass(self._file.fileno())) as raw,
+            xopen(raw, "rb", threads=0) as stream,
+        ):
+            yield stream
 
     def pieces(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """Yield the text as UTF-8 without a byte order mark, cut anywhere."""
         encoding = self.options.encoding
         try:
-            with self._unpacked() as stream:
+            with self.unpacked() as stream:
                 pieces: Iterator[bytes] = iter(lambda: stream.read(size), b"")
                 if encoding is not None:
                     pieces = map(str.encode, codecs.iterdecode(pieces, encoding))

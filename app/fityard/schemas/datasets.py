@@ -1,7 +1,8 @@
 """Datasets, and the options for reading a file."""
 
+import string
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, Field, field_validator
 
@@ -9,6 +10,18 @@ from fityard.errors import quoted
 from fityard.schemas.base import Notice
 
 Format = Literal["libsvm", "csv", "npz"]
+ColumnType = Literal["number", "category", "text"]
+
+
+def _column_types(text: str | None) -> dict[str, ColumnType]:
+    known: dict[str, ColumnType] = {kind: kind for kind in get_args(ColumnType)}
+    types = {}
+    for entry in text.split(",") if text else ():
+        name, _, kind = (part.strip() for part in entry.rpartition(":"))
+        if not name or kind not in known:
+            raise ValueError(f"Write {quoted(entry)} as NAME:TYPE, with one of {', '.join(known)}")
+        types[name] = known[kind]
+    return types
 
 
 class ReadOptions(BaseModel):
@@ -19,6 +32,33 @@ class ReadOptions(BaseModel):
         None, description="By default the name's extension decides, or else the first lines."
     )
     encoding: str | None = Field(None, description="Of a text file; by default UTF-8.")
+    delimiter: str | None = Field(
+        None, description="Between the cells of a CSV file: one character, `tab` or `space`."
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark of a CSV file.")
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    names: str | None = Field(None, description="The columns' names, with commas between them.")
+    skip_rows: int | None = Field(None, ge=0, le=10**9, description="Lines above the table.")
+    types: str | None = Field(
+        None, description="Types that override those found, as in `zip:category,age:number`."
+    )
+
+    def column_types(self) -> dict[str, ColumnType]:
+        return _column_types(self.types)
+
+    @field_validator("types")
+    @classmethod
+    def _known_types(cls, text: str | None) -> str | None:
+        _column_types(text)
+        return text
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, text: str | None) -> str | None:
+        mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(text or "", text)
+        if mark is None or mark in set(string.punctuation + " \t") - {'"'}:
+            return mark
+        raise ValueError(f"{quoted(mark)} is no delimiter. Give one sign such as ; or tab or space")
 
     @field_validator("encoding")
     @classmethod
@@ -44,7 +84,7 @@ class Labels(BaseModel):
 
 class Column(BaseModel):
     name: str = Field(examples=["price"])
-    type: Literal["number", "category", "text"]
+    type: ColumnType
     missing: int
     distinct: int | None = Field(description="Null for over 1,000 distinct values.")
     index: bool = Field(False, description="It only names the rows, so it is no default feature.")

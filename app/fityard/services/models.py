@@ -6,6 +6,7 @@ from cachetools import LRUCache
 
 from fityard.algorithms.archive import Trained
 from fityard.errors import BadInput, NotFound
+from fityard.features.tables import TableEncoder
 from fityard.schemas.models import Predictions, PredictRequest
 from fityard.services.datasets import DatasetService, Upload
 from fityard.store.store import Store
@@ -47,5 +48,6 @@ class ModelService:
 
     def predict_file(self, name: str, upload: Upload) -> Predictions:
         trained = self.load(name)
-        with self._datasets.borrowed(upload) as dataset:
+        categories = trained.encoder.categories if isinstance(trained.encoder, TableEncoder) else []
+        with self._datasets.borrowed(upload, categories) as dataset:
             return trained.model.predict(trained.encoder.transform(dataset))

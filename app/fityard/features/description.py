@@ -1,0 +1,80 @@
+"""What a user is told of a dataset: its counts, its columns and its first rows."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fityard.data.arrays import Array
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Matrix, SparseRows
+from fityard.data.table import Table
+from fityard.features.classes import MAX_CLASSES, as_written
+from fityard.schemas.datasets import Column, LabelCount, Labels, Preview, PreviewRow
+
+PREVIEW_VALUES = 200
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    """Return the fields of a DatasetInfo that depend on the kind."""
+    if isinstance(dataset, Table):
+        columns = [_column(dataset, name) for name in dataset.types]
+        return {"kind": "table", "features": len(columns), "columns": columns}
+    ids, rows = dataset.feature_ids, dataset.rows
+    return {
+        "kind": "matrix",
+        "features": len(ids),
+        "max_feature_id": int(ids[-1]) if len(ids) else None,
+        "nonzeros": len(rows.indices) if isinstance(rows, SparseRows) else None,
+        "labels": _labels(dataset),
+    }
+
+
+def _column(table: Table, name: str) -> Column:
+    cells, kind = table.cells[name], table.types[name]
+    # Measurements pass the limit within their first rows, which spares hashing the rest.
+    for part in (cells.slice(0, 2 * MAX_CLASSES), cells):
+        values = pc.unique(part).drop_null()
+        if len(values) > MAX_CLASSES:
+            distinct = None
+            break
+        distinct = len({v if kind == "number" else v.casefold() for v in values.to_pylist()})
+    return Column(
+        name=name, type=kind, missing=cells.null_count, distinct=distinct, index=name == table.index
+    )
+
+
+def _labels(matrix: Matrix) -> Labels | None:
+    if matrix.labels is None:
+        return None
+    labels, sizes = np.unique(matrix.labels, return_counts=True)
+    if len(labels) > MAX_CLASSES:
+        return Labels(distinct=len(labels), counts=None)
+    pairs = zip(as_written(labels).tolist(), sizes.tolist(), strict=True)
+    return Labels(distinct=len(labels), counts=[LabelCount(label=a, rows=n) for a, n in pairs])
+
+
+def preview(dataset: Dataset, limit: int) -> Preview:
+    if isinstance(dataset, Table):
+        cells = dataset.cells.select(list(dataset.types)[:PREVIEW_VALUES]).slice(0, limit)
+        return Preview(rows=[PreviewRow(label=None, values=row) for row in cells.to_pylist()])
+    count = min(limit, len(dataset))
+    known = dataset.labels
+    rows = []
+    for row, label in enumerate(
+        [None] * count if known is None else as_written(known[:count]).tolist()
+    ):
+        ids, values = _entries(dataset, row)
+        # By way of text, or float32's 0.1 would show as 0.10000000149.
+        shown = values.astype(str).astype(float)
+        rows.append(PreviewRow(label=label, values=dict(zip(map(str, ids), shown, strict=True))))
+    return Preview(rows=rows)
+
+
+def _entries(matrix: Matrix, row: int) -> tuple[Array, Array]:
+    if not isinstance(matrix.rows, SparseRows):
+        return matrix.feature_ids[:PREVIEW_VALUES], matrix.rows[row, :PREVIEW_VALUES]
+    indptr, indices, values = matrix.rows.arrays
+    span = slice(indptr[row], min(indptr[row + 1], indptr[row] + PREVIEW_VALUES))
+    ids = matrix.feature_ids[indices[span]]
+    return ids, np.ones(len(ids)) if values is None else values[span]

@@ -1,0 +1,191 @@
+"""CSV and its relatives. Blocks of whole rows are parsed on threads, every cell as text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from fityard.data.arrays import ArrayFolder
+from fityard.data.table import MISSING_WORDS, Table
+from fityard.errors import BadInput, quoted
+from fityard.formats.cells import Cells, store_table
+from fityard.formats.csv_dialect import (
+    NUMBER,
+    BadQuote,
+    Dialect,
+    Record,
+    decimal_of,
+    dialect_of,
+    usual_width,
+)
+from fityard.formats.header import head_of
+from fityard.formats.parallel import map_ahead
+from fityard.formats.source import MAX_LINE_BYTES, Source
+from fityard.schemas.datasets import ReadOptions
+
+SAMPLE_BYTES, SAMPLE_LINES = 1 << 16, 30
+BLOCK_BYTES, BLOCK_BYTES_A_COLUMN = 1 << 21, 1 << 12
+MAX_THREADS = 4  # each holds several blocks in memory
+PAIRS = re.compile(rb"\s*([-+.,\deE]+)?(\s*(?<!\S)(qid|\d+):[^\s:,;|]+)+\s*(#.*)?")
+
+
+def fits(lines: list[bytes]) -> bool:
+    sample = b"\n".join(lines[:SAMPLE_LINES])
+    if lines[0].lstrip()[:1] in b"{[<" or b"\0" in sample or any(map(PAIRS.fullmatch, lines)):
+        return False
+    records = dialect_of(sample, ReadOptions()).filled(sample)
+    return usual_width(records)[0] > 1 or any(NUMBER.fullmatch(r.cells[0]) for r in records)
+
+
+def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_BYTES) -> Table:
+    skipped = source.options.skip_rows or 0
+    sample = _sample(source, skipped)
+    dialect = dialect_of(sample, source.options)
+    records = [
+        Record(first + skipped, last + skipped, cells)
+        for first, last, cells in dialect.filled(sample)
+    ]
+    if not records:
+        raise source.no_rows()
+    head = head_of(records, source)
+    source.warnings += head.warnings
+    threads, width = min(threads, MAX_THREADS), len(head.names)
+    block = min(block * max(width * BLOCK_BYTES_A_COLUMN // BLOCK_BYTES, 1), MAX_LINE_BYTES // 2)
+    body = Body(source, dialect, head.lines, width, block)
+    cells = Cells(
+        names=head.names,
+        indexed=head.indexed,
+        decimal=source.options.decimal or decimal_of(records),
+        pieces=lambda: map_ahead(body.parse, body.blocks(), threads),
+        line_of=body.line_of,
+    )
+    return store_table(cells, source, folder, threads)
+
+
+def _after(source: Source, lines: int, size: int) -> Iterator[bytes]:
+    for block in source.blocks(size):
+        if lines:
+            parts = block.splitlines(keepends=True)
+            block, lines = b"".join(parts[lines:]), max(lines - len(parts), 0)
+        if block:
+            yield block
+
+
+def _sample(source: Source, skipped: int) -> bytes:
+    sample = b""
+    for block in _after(source, skipped, SAMPLE_BYTES):
+        sample += block
+        if len(sample.splitlines()) >= SAMPLE_LINES or len(sample) > 64 * SAMPLE_BYTES:
+            break
+    _require_text(sample, source)
+    return sample
+
+
+def _require_text(block: bytes, source: Source) -> None:
+    try:
+        block.decode()
+    except UnicodeDecodeError:
+        raise source.not_text() from None
+    if b"\0" in block:
+        raise source.not_text()
+
+
+@dataclass(frozen=True)
+class Body:
+    """The rows below the header. In a file of one column, an empty line is a missing value."""
+
+    source: Source
+    dialect: Dialect
+    skipped: int
+    width: int
+    block_bytes: int
+
+    def blocks(self) -> Iterator[bytes]:
+        """Yield blocks that end outside quotes, and leave out the blank lines at the end."""
+        held = b""
+        for block in _after(self.source, self.skipped, self.block_bytes):
+            held += block
+            if held.isspace() or (self._has_quotes(held) and held.count(b'"') % 2):
+                if len(held) <= MAX_LINE_BYTES:
+                    continue
+            elif self.width == 1:
+                end = held.find(b"\n", len(held.rstrip())) + 1 or len(held)
+                yield held[:end]
+                held = held[end:]
+                continue
+            yield held
+            held = b""
+        if held.strip():
+            yield held.rstrip(b"\r\n") + b"\n"
+
+    def _has_quotes(self, block: bytes) -> bool:
+        return self.dialect.quoting and b'"' in block
+
+    def parse(self, block: bytes) -> pa.Table:
+        names = [str(position) for position in range(self.width)]
+        text, separator = self.dialect.tidy(block), self.dialect.separator
+        if self.width > 1:
+            empty_row = rb"\n[ \t\r%b]*(?=\n)" % re.escape(separator.encode())
+            text = re.sub(empty_row, b"", b"\n" + (text if b"\n" in text else text + b"\n"))
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(text),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(text) + 1, column_names=names
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=separator,
+                    quote_char='"' if self.dialect.quoting else False,
+                    newlines_in_values=True,
+                    ignore_empty_lines=self.width > 1,
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=MISSING_WORDS,
+                    strings_can_be_null=True,
+                ),
+            )
+            # Arrow lets a quote that never closes swallow the rows below it.
+            if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
+                list(self.dialect.records([block], strict=True))
+        except (pa.ArrowInvalid, BadQuote) as error:
+            _require_text(block, self.source)
+            raise self._first_fault(error) from None
+        return table
+
+    def _rows(self, strict: bool) -> Iterator[Record]:
+        blocks = _after(self.source, self.skipped, self.block_bytes)
+        for record in self.dialect.records(blocks, strict):
+            if self.width == 1 or any(record.cells):
+                yield record._replace(line=record.line + self.skipped)
+
+    def line_of(self, row: int) -> int:
+        return next((record.line for record in islice(self._rows(False), row, None)), row + 1)
+
+    def _first_fault(self, error: Exception) -> BadInput:
+        try:
+            for line, _, cells in self._rows(strict=True):
+                if cells and len(cells) != self.width:
+                    return self.source.malformed(line, self._ragged(cells))
+        except BadQuote as fault:
+            return self.source.malformed(
+                fault.line + self.skipped,
+                'a quoted cell does not end with its quote. Close it, and write inner ones as "".',
+            )
+        return BadInput(
+            "malformed_file",
+            f"Cannot read {self.source.title} as CSV: {quoted(str(error), 200)}. "
+            "Check its quotes and the option `delimiter`.",
+        )
+
+    def _ragged(self, cells: list[str]) -> str:
+        column = min(len(cells), self.width + 1)
+        fault = "is one too many" if len(cells) > self.width else "is its last"
+        return (
+            f"the row is {len(cells)} wide, but the table is {self.width} wide: "
+            f"{quoted(cells[column - 1])} in column {column} {fault}. "
+            "Correct the row, or set the option `delimiter`, `decimal` or `skip_rows`."
+        )

@@ -1,0 +1,141 @@
+"""NumPy's npz with the arrays X and y, copied to the disk a piece at a time."""
+
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+
+from fityard.data.arrays import Array, ArrayFolder
+from fityard.data.matrix import Matrix
+from fityard.errors import BadInput, quoted
+from fityard.formats.source import Source
+
+MAGIC = b"PK\x03\x04"
+PIECE_VALUES = 1 << 19
+MAX_COLUMNS = 1 << 26
+HOW = "Save it with numpy.savez(file, X=X, y=y)."
+
+
+class Stored(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+    stream: IO[bytes]
+
+
+def fits(lines: list[bytes]) -> bool:
+    return lines[0].startswith(MAGIC)
+
+
+def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
+    with source.unpacked() as file:
+        with _unpacking(source):
+            archive = zipfile.ZipFile(file)
+            X, y = (_open(archive, name) for name in ("X", "y"))
+        if X is None:
+            found = ", ".join(quoted(n.removesuffix(".npy")) for n in archive.namelist()[:10])
+            raise _refusal(source, f"there is no array X, only {found or 'nothing'}. {HOW}")
+        _check(source, X, y)
+        # The narrowest float that holds every value exactly.
+        dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
+        with folder.writer("dense", dtype, X.shape[1:]) as writer:
+            for piece in _rows(source, X, folder):
+                writer.append(_finite(source, "X", piece, writer.length))
+        if y is not None:
+            with folder.writer("labels", np.float64) as writer:
+                for piece in _values(source, y, PIECE_VALUES):
+                    writer.append(_finite(source, "y", piece, writer.length))
+    folder.save("feature_ids", np.arange(X.shape[1], dtype=np.uint64))
+    return Matrix.load(folder)
+
+
+def _refusal(source: Source, message: str) -> BadInput:
+    return BadInput("malformed_file", f"In {source.title}, {message}")
+
+
+@contextmanager
+def _unpacking(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # zipfile, each decompressor and NumPy have their own classes
+        raise BadInput(
+            "damaged_archive",
+            f"Cannot read {source.title} as npz: {error}. It is cut short or damaged. {HOW}",
+        ) from error
+
+
+def _open(archive: zipfile.ZipFile, name: str) -> Stored | None:
+    if f"{name}.npy" not in archive.namelist():
+        return None
+    stream = archive.open(f"{name}.npy")
+    first_version = npy.read_magic(stream) == (1, 0)
+    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    return Stored(name, *read_header(stream), stream)
+
+
+def _check(source: Source, X: Stored, y: Stored | None) -> None:
+    for array in filter(None, (X, y)):
+        if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+            raise _refusal(
+                source,
+                f"{array.name} has the type {array.dtype}. Save real numbers, "
+                f"as in {array.name}.astype(float), or upload a CSV file.",
+            )
+    if len(X.shape) != 2 or not 0 <= X.shape[1] <= MAX_COLUMNS:
+        raise _refusal(
+            source, f"X has the shape {X.shape}. Give it rows × columns, at most {MAX_COLUMNS}."
+        )
+    if X.shape[0] <= 0:
+        raise source.no_rows()
+    if not X.shape[1] and y is None:
+        raise _refusal(source, f"X has no columns and there is no y. {HOW}")
+    if y is not None and y.shape not in ((X.shape[0],), (X.shape[0], 1)):
+        raise _refusal(
+            source, f"y has the shape {y.shape}. Give one value for each of {X.shape[0]} rows."
+        )
+
+
+def _values(source: Source, array: Stored, step: int) -> Iterator[Array]:
+    """Yield the values in the order that they are stored, `step` at a time."""
+    total = math.prod(array.shape)
+    for start in range(0, total, step):
+        count = min(step, total - start)
+        with _unpacking(source):
+            piece = np.frombuffer(
+                array.stream.read(count * array.dtype.itemsize), array.dtype, count
+            )
+        yield piece
+
+
+def _rows(source: Source, X: Stored, folder: ArrayFolder) -> Iterator[Array]:
+    rows, width = X.shape
+    if not width:
+        yield np.empty(X.shape)
+        return
+    step = max(PIECE_VALUES // width, 1)
+    if not X.fortran_order:
+        yield from (piece.reshape(-1, width) for piece in _values(source, X, step * width))
+        return
+    with folder.writer("by_column", X.dtype) as writer:
+        for piece in _values(source, X, PIECE_VALUES):
+            writer.append(piece)
+    mapped = folder.load("by_column").reshape(width, rows).T
+    yield from (mapped[start : start + step] for start in range(0, rows, step))
+    folder.remove("by_column")
+
+
+def _finite(source: Source, name: str, piece: Array, first_row: int) -> Array:
+    if not np.isfinite(piece).all():
+        place = np.argwhere(~np.isfinite(piece))[0]
+        index = ", ".join(map(str, [first_row + place[0], *place[1:]]))
+        raise _refusal(
+            source,
+            f"{name}[{index}] is {piece[tuple(place)]}. Give finite numbers, or upload a CSV "
+            "file, where a cell may be empty.",
+        )
+    return piece

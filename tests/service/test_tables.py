@@ -100,3 +100,13 @@ def test_a_dense_matrix_gives_the_model_of_its_libsvm_file(api, table):
     path = f"/models/{jobs[0]['model']}/predict"
     assert_problem(api.post(path, json={"dataset": table["id"]}), 422, "wrong_dataset_kind")
     assert_problem(api.post(path, files={"file": npz(X=X[:, :3])}), 422, "wrong_width")
+
+
+@pytest.mark.parametrize(("name", "target"), [("ames.csv", "Central Air"), ("cars93.csv", "Type")])
+def test_real_tables_train_and_predict_their_own_file(api, real, name, target):
+    content = (real / "tables" / name).read_bytes()
+    table = api.upload(content)
+    job = api.train("ipm_pa", table, target=target)
+    from_file = api.post(f"/models/{job['model']}/predict", files={"file": content}).json()
+    assert len(from_file["predictions"]) == table["rows"]
+    assert from_file == api.predict(job, dataset=table["id"])

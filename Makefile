@@ -4,7 +4,12 @@ BENCH_VENV := .venv-bench
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PINS := pyproject.toml constraints.txt
 
-.PHONY: run test lint bench constraints clean
+# Gigabytes of CUDA libraries are of use only where a driver is.
+EXTRAS := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),[cuda])
+# The GPU targets need only numpy, scipy, numba, cupy, scikit-learn and pytest in this Python.
+GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/pytest),$(VENV)/bin/python,$(PYTHON))
+
+.PHONY: run test test-gpu lint bench bench-gpu constraints clean
 
 # make run ARGS="--port 9000"
 run: $(VENV)/.run $(VENV)/.kernels
@@ -12,6 +17,12 @@ run: $(VENV)/.run $(VENV)/.kernels
 
 test: $(VENV)/.dev $(VENV)/.kernels
 	$(VENV)/bin/pytest $(ARGS)
+
+test-gpu:
+	PYTHONPATH=app:workers $(GPU_PYTHON) -m pytest --confcutdir tests/cuda tests/cuda/solvers --gpu $(ARGS)
+
+bench-gpu:
+	PYTHONPATH=app:workers $(GPU_PYTHON) -m benchmarks.gpu $(if $(QUICK),--quick)
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .
@@ -35,7 +46,7 @@ $(VENV)/bin/python $(BENCH_VENV)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
 
 $(VENV)/.run: $(PINS) | $(VENV)/bin/python
-	$(VENV)/bin/python $(INSTALL) --editable .
+	$(VENV)/bin/python $(INSTALL) --editable '.$(EXTRAS)'
 	@touch $@
 
 $(VENV)/.dev: $(PINS) | $(VENV)/bin/python

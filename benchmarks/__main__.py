@@ -3,7 +3,7 @@ import importlib
 
 from benchmarks.harness import HEADER, hardware
 
-SUITES = ["service", "ipm_pa"]
+SUITES = ["service", "ipm_pa", "lasso", "trend_filter"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tests.support.samples import classes, libsvm_text
+from tests.support.samples import classes, csv_text, libsvm_text, regression
 
 
 @dataclass
@@ -39,7 +39,67 @@ def sparse_rows(X):
     return [{str(j + 1): row[j] for j in np.flatnonzero(row)} for row in X]
 
 
+def predict_linear(export, rows):
+    X = np.array([[row[name] for name in export["feature_names"]] for row in rows])
+    return {"predictions": X @ export["coef"] + export["intercept"]}
+
+
+NAMES = list("abcdefgh")
+TABLE = {
+    "file": ("table.csv", csv_text([*NAMES, "y"], np.c_[regression()])),
+    "fields": {"target": "y"},
+    "rows": [dict(zip(NAMES, row, strict=True)) for row in regression(9, seed=1)[0].tolist()],
+    "beats_baseline": ("mse", -1),
+}
+LINEAR_CHANGES = {
+    "fit_intercept": {"fit_intercept": False},
+    "max_iter": {"max_iter": 1},
+    "dtype": {"dtype": "float32"},
+}
+WALK = np.random.default_rng(0).normal(size=(300, 1)).cumsum(axis=0).round(3)
+
 CASES = {
+    "lasso": Case(
+        **TABLE,
+        changes=LINEAR_CHANGES
+        | {
+            "alpha": {"alpha": 0.1},
+            "n_alphas": {"n_alphas": 7},
+            "alpha_min_ratio": {"alpha_min_ratio": 0.1},
+            "cv": {"cv": 0},
+            "l1_ratio": {"l1_ratio": 0.5},
+            "standardize": {"standardize": False},
+            "solver": {"solver": "admm"},
+            "tol": {"tol": 0.1},
+        },
+        endless={"n_alphas": 10_000, "cv": 90},
+        predict=predict_linear,
+    ),
+    "generalized_lasso": Case(
+        **TABLE,
+        params={"alpha": 0.1},
+        changes=LINEAR_CHANGES
+        | {
+            "alpha": {"alpha": 0.5},
+            "sparsity": {"sparsity": 0.3},
+            "penalty": {"penalty": {"order": 1}},
+            "standardize": {"standardize": True},
+            "tol": {"tol": 0.9, "penalty": {"order": 3}, "fit_intercept": False},
+        },
+        endless={"tol": 1e-15, "max_iter": 10**9, "penalty": {"order": 2}, "alpha": 1e-9},
+        predict=predict_linear,
+    ),
+    "trend_filter": Case(
+        file=("walk.csv", csv_text(["level"], WALK)),
+        changes={
+            "order": {"order": 1},
+            "lam": {"lam": 30.0},
+            "solver": {"solver": "admm", "lam": 3.0},
+            "tol": {"tol": 0.5, "order": 1, "lam": 30.0},
+            "max_iter": {"max_iter": 1, "order": 1, "lam": 30.0},
+        },
+        endless={"solver": "admm", "order": 1, "lam": 1e3, "tol": 1e-15, "max_iter": 10**6},
+    ),
     "ipm_pa": Case(
         file=("classes.svm", libsvm_text(*classes(count=3))),
         changes={

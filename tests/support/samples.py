@@ -43,3 +43,22 @@ def assert_problem(reply, status, code, *mentions):
     assert (problem["status"], problem["code"]) == (status, code), problem
     for text in mentions:
         assert text in problem["detail"], problem["detail"]
+
+
+def regression(rows=120, features=8, seed=0, noise=0.5):
+    """Return correlated columns of unequal scales, and a y that half of them explain."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, features))
+    X[:, 1:] += 0.6 * X[:, :-1]
+    y = 3 + X[:, : features // 2].sum(axis=1) + noise * random.normal(size=rows)
+    return (X + 1) * random.uniform(0.5, 3, features), y
+
+
+def npz(**arrays):
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def csv_text(header, rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in [header, *np.asarray(rows).tolist()])

@@ -10,7 +10,7 @@ from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design
 from fityard.features.examples import Examples, TrainingSet
-from fityard.features.selection import Task
+from fityard.features.selection import Selection, Task
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Backend, Job, JobRequest
@@ -20,6 +20,8 @@ P = TypeVar("P", bound=Input)
 
 
 class Model(ABC):
+    grows_with_rows: ClassVar[bool] = False  # then it is stored as a file, not in Redis
+
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
         """Return the export, which is also all that is stored."""
@@ -61,3 +63,14 @@ class Algorithm(ABC, Generic[P]):
 
     @abstractmethod
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet: ...
+
+    def inputs(self, params: P) -> dict[str, str]:
+        """Return the ids of the datasets that the parameters name, each under its field."""
+        return {}
+
+    def check_input(self, info: DatasetInfo, dataset: DatasetInfo, selection: Selection) -> None:
+        """Refuse one of `inputs` that does not fit the training data."""
+
+    def gpu_wins(self, params: P, dataset: DatasetInfo, selection: Selection) -> bool:
+        """Tell whether `backend: auto` should take a GPU that is there."""
+        return False

@@ -3,10 +3,13 @@
 from typing import Any
 
 from fityard.algorithms.base import Algorithm
+from fityard.algorithms.generalized_lasso import GeneralizedLasso
 from fityard.algorithms.ipm_pa import IpmPa
+from fityard.algorithms.lasso import Lasso
 from fityard.errors import BadInput, quoted, suggestion
 
-ALGORITHMS: dict[str, Algorithm[Any]] = {algorithm.name: algorithm for algorithm in [IpmPa()]}
+_ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso()]
+ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}
 
 
 def algorithm_named(name: str) -> Algorithm[Any]:

@@ -25,7 +25,31 @@ def _sparse_classes(draw: random.Random) -> str:
     return "\n".join(lines)
 
 
-DEMOS = [Demo({"algorithm": "ipm_pa"}, "demo-classes.svm", _sparse_classes)]
+def _readings(draw: random.Random) -> str:
+    """Twenty sensors in a row, of which two neighbouring groups matter."""
+    weights = [0] * 4 + [2] * 5 + [0] * 6 + [-1] * 5
+    lines = [",".join([*(f"sensor{j}" for j in range(len(weights))), "yield"])]
+    for _ in range(300):
+        x = [draw.gauss(0, 1) for _ in weights]
+        y = sum(w * value for w, value in zip(weights, x, strict=True)) + draw.gauss(10, 1)
+        lines.append(",".join(f"{value:.3f}" for value in [*x, y]))
+    return "\n".join(lines)
+
+
+def _steps(draw: random.Random) -> str:
+    return "\n".join(["level", *(f"{draw.gauss(t // 100 % 2, 0.2):.3f}" for t in range(400))])
+
+
+DEMOS = [
+    Demo({"algorithm": "ipm_pa"}, "demo-classes.svm", _sparse_classes),
+    Demo({"algorithm": "lasso", "target": "yield"}, "demo-readings.csv", _readings),
+    Demo(
+        {"algorithm": "generalized_lasso", "target": "yield", "params": {"alpha": 0.2}},
+        "demo-readings.csv",
+        _readings,
+    ),
+    Demo({"algorithm": "trend_filter"}, "demo-steps.csv", _steps),
+]
 
 
 def run_demo(url: str, stopping: Event) -> None:

@@ -2,6 +2,7 @@
 
 from fityard.algorithms.registry import algorithm_named
 from fityard.errors import BadInput, NotFound
+from fityard.features.selection import select
 from fityard.schemas.base import checked, now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
@@ -21,11 +22,10 @@ class JobService:
         # What needs no data is checked first, so that a slip costs no parsing.
         algorithm = algorithm_named(request.algorithm)
         params = checked(algorithm.params, request.params, "params")
-        backend = "cpu" if request.backend == "auto" else request.backend
-        if backend not in algorithm.backends:
+        if request.backend not in ("auto", *algorithm.backends):
             raise BadInput(
                 "unsupported_backend",
-                f"backend: {algorithm.name} does not run on {backend}. "
+                f"backend: {algorithm.name} does not run on {request.backend}. "
                 f"Use auto or {' or '.join(algorithm.backends)}.",
             )
         if (file is None) == (request.dataset is None):
@@ -42,26 +42,35 @@ class JobService:
         dataset = self._dataset("dataset", request.dataset, file)
         assert dataset is not None
         validation = self._dataset("validation", request.validation, validation_file)
-        for field in ("target", "features"):
-            if getattr(request, field) is not None:
-                raise BadInput(
-                    "invalid_field",
-                    f"{field}: The dataset is a matrix, which has no named columns, and its "
-                    "labels are the target. Leave the field out.",
-                )
-        resolved = {
+        selection = select(request, dataset, validation, algorithm.task)
+        request = request.model_copy(
+            update={"target": selection.target, "features": selection.features}
+        )
+        needs = [info.id for info in (dataset, validation) if info]
+        for field, name in algorithm.inputs(params).items():
+            info = self._dataset(field, name, None)
+            assert info is not None
+            algorithm.check_input(info, dataset, selection)
+            needs.append(info.id)
+        resolved = algorithm.resolve(params, request, dataset, validation)
+
+        offered, backend = self._store.workers.backends(), request.backend
+        if backend == "auto":
+            wins = "cuda" in offered and algorithm.gpu_wins(params, dataset, selection)
+            backend = "cuda" if wins else "cpu"
+        decided = {
             "dataset": dataset.id,
             "validation": validation.id if validation else request.validation,
-            "params": algorithm.resolve(params, request, dataset, validation),
+            "params": resolved,
             "backend": backend,
         }
         job = Job(
             id=new_id("job"),
             created_at=now(),
-            waiting_for=waiting_for(backend, self._store.workers.backends()),
-            **request.model_dump() | resolved,
+            waiting_for=waiting_for(backend, offered),
+            **request.model_dump() | decided,
         )
-        self._store.jobs.create(job, request.backend == "auto", self._max_queued)
+        self._store.jobs.create(job, needs, request.backend == "auto", self._max_queued)
         return job
 
     def _dataset(self, field: str, name: object, file: Upload | None) -> DatasetInfo | None:

@@ -20,6 +20,7 @@ class Custody(BaseModel):
     """What the service knows of a job and does not show."""
 
     sequence: int
+    datasets: list[str]  # none can be deleted before the job ends
     any_backend: bool  # the request said `auto`
     ticket: str | None = None
     worker: str | None = None
@@ -75,7 +76,7 @@ class Change:
         pipe, job = self.pipe, self.job
         for index in _fixed_indexes(job):
             pipe.zadd(index, {job.id: self.custody.sequence})
-        for dataset in datasets_of(job):
+        for dataset in self.custody.datasets:
             pipe.sadd(keys.dataset_users(dataset), job.id)
         if job.queue_timeout is not None:
             deadline = job.created_at + timedelta(seconds=job.queue_timeout)
@@ -88,12 +89,8 @@ class Change:
             pipe.zrem(keys.index("job", "state", self._old_state), job.id)
             pipe.zrem(keys.LEASES if self._old_state == "running" else keys.DEADLINES, job.id)
         if job.finished:
-            for dataset in datasets_of(job):
+            for dataset in self.custody.datasets:
                 pipe.srem(keys.dataset_users(dataset), job.id)
-
-
-def datasets_of(job: Job) -> list[str]:
-    return [job.dataset, *([job.validation] if isinstance(job.validation, str) else [])]
 
 
 def _fixed_indexes(job: Job) -> list[str]:

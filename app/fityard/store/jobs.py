@@ -15,8 +15,8 @@ from fityard.schemas.jobs import Job, Outcome, Progress, State
 from fityard.schemas.models import ModelInfo
 from fityard.store import keys
 from fityard.store.connection import clock
-from fityard.store.job_records import Change, Custody, change_job, datasets_of
-from fityard.store.models import ModelStore
+from fityard.store.job_records import Change, Custody, change_job
+from fityard.store.models import ModelStore, Staged
 from fityard.store.tickets import Tickets
 
 MAX_CRASHES = 3
@@ -44,7 +44,7 @@ class JobStore:
     def change(self, name: str, decide: Callable[[Change], None]) -> Change | None:
         return change_job(self._redis, self.tickets, name, decide)
 
-    def create(self, job: Job, any_backend: bool, max_queued: int) -> None:
+    def create(self, job: Job, needs: list[str], any_backend: bool, max_queued: int) -> None:
         with self._redis.pipeline(transaction=False) as pipe:
             pipe.incr(keys.SEQUENCE).zcard(keys.index("job", "state", "queued"))
             sequence, queued = pipe.execute()
@@ -52,7 +52,7 @@ class JobStore:
             raise QueueFull(
                 "queue_full", f"{queued} jobs are queued, the most allowed. Try again shortly."
             )
-        datasets = {name: keys.record("dataset", name) for name in datasets_of(job)}
+        datasets = {name: keys.record("dataset", name) for name in needs}
 
         def write(pipe: Any) -> None:
             if pipe.exists(keys.record("job", job.id)):  # written, but the reply was lost
@@ -60,7 +60,7 @@ class JobStore:
             for name, key in datasets.items():
                 if not pipe.exists(key):
                     raise NotFound("dataset", name)
-            custody = Custody(sequence=sequence, any_backend=any_backend)
+            custody = Custody(sequence=sequence, datasets=needs, any_backend=any_backend)
             Change(pipe, self.tickets, job, custody, new=True).commit(enqueue="back")
 
         self._redis.transaction(write, *datasets.values())
@@ -128,22 +128,22 @@ class JobStore:
         self._under(lease, decide)
 
     def succeed(
-        self, lease: Lease, outcome: Outcome, history: list[Metrics], model: str, size: int
+        self, lease: Lease, outcome: Outcome, history: list[Metrics], model: Staged
     ) -> None:
         """Finish the job and publish its staged model, both or neither."""
 
         def decide(change: Change) -> None:
             job = change.job
             job.progress, job.metrics = outcome.progress, outcome.metrics
-            job.stop_reason, job.model = outcome.stop_reason, model
+            job.stop_reason, job.model = outcome.stop_reason, model.id
             job.warnings += outcome.warnings
             job.timings |= outcome.timings
             fresh = _take_new_steps(change, history)
             end(change, "succeeded")
             _append_history(change, fresh)
             shared = job.model_dump(include={"algorithm", "dataset", "params", "metrics"})
-            info = ModelInfo(id=model, job=job.id, bytes=size, created_at=now(), **shared)
-            self._models.publish(change.pipe, info, outcome.summary)
+            info = ModelInfo(id=model.id, job=job.id, bytes=model.size, created_at=now(), **shared)
+            self._models.publish(change.pipe, info, outcome.summary, model.in_file)
 
         self._under(lease, decide)
 

@@ -1,27 +1,42 @@
-"""Models: a record, and the archive's bytes in chunks so that no command stalls other clients."""
+"""Models: a record, and the archive's bytes.
+
+Those lie in Redis, in chunks so that no command stalls other clients. An archive that grows with
+the rows would bloat Redis's log, and is a file in the data folder.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from fityard.errors import NoRoom, NotFound
 from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import FORMAT, require_readable
 from fityard.store import keys
+from fityard.store.folder import DataFolder
+from fityard.store.model_files import ModelFiles
 
 CHUNK_BYTES = 1 << 20
 CHUNKS_A_READ = 4
 UNCLAIMED_SECONDS = 3600
 
 
-class ModelStore:
-    def __init__(self, redis: Any) -> None:
-        self._redis = redis
+class Staged(NamedTuple):
+    id: str
+    size: int
+    in_file: bool
 
-    def stage(self, name: str, content: bytes, still_wanted: Callable[[], bool]) -> None:
-        """Write the bytes. They expire unless `publish` follows, so a crash leaves no orphan."""
+
+class ModelStore:
+    def __init__(self, redis: Any, folder: DataFolder) -> None:
+        self._redis, self._files = redis, ModelFiles(folder)
+
+    def stage(self, model: Staged, content: bytes, still_wanted: Callable[[], bool]) -> None:
+        """Write the bytes. Chunks expire unless `publish` follows, so a crash leaves none."""
+        if model.in_file:
+            self._files.write(model.id, content, still_wanted)
+            return
         if len(content) > CHUNK_BYTES:
             self._require_room(len(content))
-        key, view = keys.model_chunks(name), memoryview(content)
+        key, view = keys.model_chunks(model.id), memoryview(content)
         for start in range(0, len(content), CHUNK_BYTES):
             with self._redis.pipeline() as pipe:
                 if start == 0:
@@ -31,6 +46,10 @@ class ModelStore:
             if not still_wanted():
                 self._redis.unlink(key)
                 return
+
+    def discard_unpublished(self, model: Staged) -> None:
+        if model.in_file and not self._redis.exists(keys.record("model", model.id)):
+            self._files.remove(model.id)
 
     def _require_room(self, size: int) -> None:
         memory = self._redis.info("memory")
@@ -42,10 +61,10 @@ class ModelStore:
                 "Delete old models, or raise its maxmemory.",
             )
 
-    def publish(self, pipe: Any, info: ModelInfo, summary: str) -> None:
+    def publish(self, pipe: Any, info: ModelInfo, summary: str, in_file: bool) -> None:
         """Make a staged model visible, in the transaction that finishes its job."""
         fields = {"format": FORMAT, "doc": info.model_dump_json(), "summary": summary}
-        pipe.hset(keys.record("model", info.id), mapping=fields)
+        pipe.hset(keys.record("model", info.id), mapping=fields | {"in_file": int(in_file)})
         pipe.persist(keys.model_chunks(info.id))
         pipe.zadd(keys.index("model"), {info.id: self._redis.incr(keys.SEQUENCE)})
 
@@ -64,6 +83,8 @@ class ModelStore:
 
     def content(self, name: str) -> bytes:
         info, _ = self.get(name)
+        if self._redis.hget(keys.record("model", name), "in_file") == b"1":
+            return self._files.read(info.id)
         chunks: list[bytes] = []
         while len(chunks) * CHUNK_BYTES < info.bytes:
             first = len(chunks)
@@ -78,3 +99,4 @@ class ModelStore:
         with self._redis.pipeline() as pipe:
             pipe.unlink(keys.record("model", name), keys.model_chunks(name))
             pipe.zrem(keys.index("model"), name).execute()
+        self._files.remove(name)

@@ -16,7 +16,7 @@ class Store:
         self._redis = connect(settings.redis_url)
         self.folder = DataFolder(settings.data_dir)
         self.datasets = DatasetStore(self._redis, self.folder)
-        self.models = ModelStore(self._redis)
+        self.models = ModelStore(self._redis, self.folder)
         self.jobs = JobStore(self._redis, self.models, settings.lease_seconds)
         self.workers = WorkerStore(self._redis, settings.lease_seconds)
         self.reaper = Reaper(self._redis, self.jobs, self.workers)

@@ -13,6 +13,7 @@ from fityard.schemas.base import Metrics, Notice
 from fityard.store.connection import OUTAGES
 from fityard.store.jobs import Lease
 from fityard.store.keys import new_id
+from fityard.store.models import Staged
 from fityard.store.store import Store
 from fityard_workers.runner.engine_handle import EngineDied, EngineHandle
 from fityard_workers.runner.messages import Assignment, Failed, Report, Stop, Succeeded
@@ -84,16 +85,15 @@ class Attempt:
         self._engine.replace()
 
     def _save(self, result: Succeeded) -> str:
-        model, outcome, started = new_id("model"), result.outcome, time.perf_counter()
+        outcome, started, store = result.outcome, time.perf_counter(), self._store
+        model = Staged(new_id("model"), len(result.model), result.in_file)
         history = self._unwritten + result.history
         try:
-            self._insist(lambda: self._store.models.stage(model, result.model, self._still_ours))
+            self._insist(lambda: store.models.stage(model, result.model, self._still_ours))
             outcome.timings["save"] += time.perf_counter() - started
             outcome.timings = {name: round(value, 6) for name, value in outcome.timings.items()}
-            size = len(result.model)
-            self._insist(
-                lambda: self._store.jobs.succeed(self._lease, outcome, history, model, size)
-            )
+            self._insist(lambda: store.jobs.succeed(self._lease, outcome, history, model))
+            self._insist(lambda: store.models.discard_unpublished(model))
         except NoRoom as error:
             return self._fail(Notice(code=error.code, detail=error.detail), result.history)
         return f"finished in {sum(outcome.timings.values()):.3f} s"

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from fityard.errors import FityardError
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome
 from fityard.store.folder import DataFolder
+from fityard_workers.backends.blas import blas_threads
+from fityard_workers.backends.cuda import gpu
+from fityard_workers.backends.device import HOST, Device
 from fityard_workers.backends.threads import Threads
 from fityard_workers.runner.messages import Assignment, Failed, Report, Stopped, Succeeded
 from fityard_workers.solvers.registry import SOLVERS
@@ -19,6 +23,15 @@ from fityard_workers.training import extensions
 from fityard_workers.training.solver import Task
 from fityard_workers.training.trainer import Extension, train
 
+SHORT = {
+    "iteration_limit": [
+        Notice(
+            code="iteration_limit",
+            detail="The fit did not reach `tol`; its metrics show how near it came. "
+            "Raise max_iter, or tol.",
+        )
+    ]
+}
 log = logging.getLogger(__name__)
 
 
@@ -36,9 +49,14 @@ def execute(
         extensions.ProgressReport(history, lambda *report: send(Report(*report))),
     ]
     try:
-        with Threads(assignment.threads) as threads:
-            outcome, model = _fit(assignment, folder, threads, standing)
-        return Succeeded(outcome, history.take(), model)
+        with (
+            Threads(assignment.threads) as threads,
+            blas_threads(assignment.threads),
+            gpu() if assignment.job.backend == "cuda" else nullcontext(HOST) as device,
+        ):
+            outcome, model = _fit(assignment, folder, threads, device, standing)
+        in_file = algorithm_named(assignment.job.algorithm).model.grows_with_rows
+        return Succeeded(outcome, history.take(), model, in_file)
     except extensions.Cancelled:
         return Stopped()
     except FityardError as error:
@@ -54,7 +72,11 @@ def execute(
 
 
 def _fit(
-    assignment: Assignment, folder: DataFolder, threads: Threads, standing: list[Extension]
+    assignment: Assignment,
+    folder: DataFolder,
+    threads: Threads,
+    device: Device,
+    standing: list[Extension],
 ) -> tuple[Outcome, bytes]:
     job = assignment.job
     algorithm = algorithm_named(job.algorithm)
@@ -65,9 +87,13 @@ def _fit(
     timings = {"load": lap()}
 
     params = algorithm.params.model_validate(job.params)
-    solver = SOLVERS[job.algorithm](params, Task(data, job.seed, job.backend, threads))
+    inputs = {name: folder.open_dataset(name) for name in algorithm.inputs(params).values()}
+    task = Task(data, job.seed, job.backend, threads, device, inputs)
+    solver = SOLVERS[job.algorithm](params, task)
     set_up = lap()
-    evaluator = [extensions.Evaluator(data.held_out)] if data.held_out else []
+    evaluator = (
+        [extensions.Evaluator(data.held_out, solver.evaluated_each_step)] if data.held_out else []
+    )
     run = train(solver, [*standing, *evaluator])
     assert run.stop_reason is not None
     lap()
@@ -86,7 +112,7 @@ def _fit(
         progress=extensions.progress_of(run),
         metrics=metrics,
         stop_reason=run.stop_reason,
-        warnings=data.warnings + run.warnings,
+        warnings=[*data.warnings, *solver.warnings, *run.warnings, *SHORT.get(run.stop_reason, [])],
         timings=timings | {"save": lap()},
         summary=summary,
     )

@@ -34,6 +34,7 @@ class Succeeded:
     outcome: Outcome
     history: list[Metrics]
     model: bytes
+    in_file: bool  # the model grows with the rows, and would bloat Redis
 
 
 @dataclass(frozen=True)

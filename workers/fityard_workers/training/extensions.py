@@ -50,8 +50,8 @@ def diverged(symptom: str) -> BadInput:
 class Evaluator(Extension):
     phase = Phase.MEASURE
 
-    def __init__(self, held_out: Examples) -> None:
-        self.trigger, self._held_out = RECORDED, held_out
+    def __init__(self, held_out: Examples, each_step: bool) -> None:
+        self.trigger, self._held_out = RECORDED if each_step else at_end, held_out
 
     def __call__(self, run: Run) -> None:
         started = time.perf_counter()
@@ -88,6 +88,8 @@ class ProgressReport(Extension):
 
 
 def progress_of(run: Run) -> Progress:
-    left = 0 if run.stop_reason else max(run.solver.total - run.step, 0)
-    eta = round(left * run.elapsed / run.step, 3)
-    return Progress(done=run.step, total=run.solver.total, unit=run.solver.unit, eta_seconds=eta)
+    solver = run.solver
+    total = run.step if run.stop_reason == "converged" else max(solver.total, run.step)
+    eta = None if solver.open_ended else round((total - run.step) * run.elapsed / run.step, 3)
+    eta = 0 if run.stop_reason else eta
+    return Progress(done=run.step, total=total, unit=solver.unit, eta_seconds=eta)

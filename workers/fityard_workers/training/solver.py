@@ -1,13 +1,16 @@
 """What the Trainer needs of a solver."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fityard.algorithms.base import Model
+from fityard.data.dataset import Dataset
 from fityard.features.examples import TrainingSet
-from fityard.schemas.base import Metrics
+from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Backend, StopReason
+from fityard_workers.backends.device import HOST, Device
 from fityard_workers.backends.threads import Threads
 
 
@@ -17,6 +20,8 @@ class Task:
     seed: int
     backend: Backend
     threads: Threads
+    device: Device = HOST
+    inputs: Mapping[str, Dataset] = field(default_factory=dict)  # that the parameters name, by id
 
 
 class Observation(NamedTuple):
@@ -27,6 +32,9 @@ class Observation(NamedTuple):
 class Solver(ABC):
     unit: str  # what a step is called
     total: int  # steps that are planned
+    open_ended = False  # it runs until it converges, so `total` is only a limit
+    evaluated_each_step = True  # else only the final model meets the held-out rows
+    warnings: Sequence[Notice] = ()
 
     @abstractmethod
     def step(self) -> Observation:
@@ -35,3 +43,26 @@ class Solver(ABC):
     @abstractmethod
     def model(self) -> Model:
         """Return the model so far. It may share memory with the solver, until the next step."""
+
+    def close(self) -> None:  # noqa: B027 (most hold nothing)
+        """Release what the solver holds. It is called however the run ends."""
+
+
+Observations = Generator[Observation, None, None]
+
+
+class ScriptedSolver(Solver):
+    """A solver whose steps are the yields of a generator."""
+
+    def __init__(self) -> None:
+        self.warnings: list[Notice] = []
+        self._steps = self.script()
+
+    @abstractmethod
+    def script(self) -> Observations: ...
+
+    def step(self) -> Observation:
+        return next(self._steps)
+
+    def close(self) -> None:
+        self._steps.close()

@@ -55,6 +55,7 @@ def train(solver: Solver, extensions: Iterable[Extension]) -> Run:
     last_ran = [Moment()] * len(ordered)
     run = Run(solver)
     with ExitStack() as cleanup:
+        cleanup.callback(solver.close)
         for extension in ordered:
             cleanup.callback(extension.close)
         while run.stop_reason is None:

@@ -1,0 +1,125 @@
+"""What the Lasso and the generalized Lasso share: their model, and some parameters and limits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fityard.algorithms import regression
+from fityard.algorithms.base import Model
+from fityard.algorithms.coefficients import largest
+from fityard.algorithms.regression import Sample
+from fityard.data.arrays import Array, frozen
+from fityard.data.matrix import Design, SparseRows
+from fityard.data.pairs import expansion_of, score_rows
+from fityard.errors import BadInput
+from fityard.features.encoders import Encoder
+from fityard.features.examples import Examples, TrainingSet
+from fityard.schemas.base import Metrics
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.models import Predictions
+
+MAX_ADMM_FEATURES = 8192
+GPU_PRODUCTS, GPU_FEATURES = 2e11, 200
+SHOWN_COEFFICIENTS = 200
+PIECE_CELLS = 1 << 17
+
+Tolerance = Annotated[float, Field(ge=1e-15, lt=1)]
+MaxIter = Annotated[int, Field(ge=1, le=1_000_000_000)]
+Dtype = Annotated[
+    Literal["float64", "float32"],
+    Field(description="float32 is faster, and rounds the data's products to about 7 digits."),
+]
+
+
+class Coefficient(BaseModel):
+    feature: str
+    coefficient: float = Field(description="In the original units.")
+    effect: float = Field(description="The coefficient times the feature's standard deviation.")
+
+
+class LinearSummary(BaseModel):
+    intercept: float
+    features: int
+    nonzeros: int
+    coefficients: list[Coefficient] = Field(description="Largest effect first; at most 200.")
+    sample: Sample
+
+
+def feature_names(encoder: Encoder) -> Array:
+    return np.array([encoder.name(column) for column in range(encoder.width)], np.str_)
+
+
+def require_admm_size(width: int, remedy: str) -> None:
+    if width > MAX_ADMM_FEATURES:
+        raise BadInput(
+            "too_many_features",
+            f"ADMM factorises the features' Gram matrix, so it takes at most {MAX_ADMM_FEATURES} "
+            f"features, and the dataset has {width}. {remedy}",
+        )
+
+
+def gram_is_gpu_work(dataset: DatasetInfo, width: int) -> bool:
+    """True if the Gram matrix takes a CPU seconds, and far longer than the rows take to cross."""
+    dense = dataset.nonzeros is None or dataset.nonzeros > dataset.rows * width / 4
+    tall = GPU_FEATURES <= width <= min(MAX_ADMM_FEATURES, dataset.rows)
+    return dense and tall and dataset.rows * width**2 >= GPU_PRODUCTS
+
+
+@dataclass(frozen=True)
+class LinearRegressor(Model):
+    coef: Array
+    intercept: float
+    names: Array
+    spread: Array  # each feature's standard deviation over the training rows
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            "coef": self.coef,
+            "intercept": np.array(self.intercept),
+            "feature_names": self.names,
+            "feature_std": self.spread,
+        }
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
+        names, spread = arrays["feature_names"], arrays["feature_std"]
+        return cls(arrays["coef"], float(arrays["intercept"]), names, spread)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _values(self, X: Design, rows: Array) -> Array:
+        if isinstance(X, SparseRows):
+            weights = frozen(np.append(self.coef, self.intercept)[:, None])
+            return score_rows(*X.arrays, rows, weights, expansion_of(X, 1, False, True))[:, 0]
+        pieces = np.array_split(rows, 1 + len(rows) * len(self.coef) // PIECE_CELLS)
+        return np.concatenate([X[piece] @ self.coef + self.intercept for piece in pieces])
+
+    def predict(self, X: Design) -> Predictions:
+        return regression.predictions(self._values(X, np.arange(len(X))))
+
+    def evaluate(self, examples: Examples) -> Metrics:
+        return regression.metrics(self._values(examples.X, examples.rows), examples.targets)
+
+    def baseline(self, data: TrainingSet) -> Metrics:
+        return regression.baseline(data)
+
+    def linear_summary(self, data: TrainingSet) -> dict[str, Any]:
+        effects, shown = self.coef * self.spread, regression.sampled(data)
+        coefficients = [
+            Coefficient(feature=self.names[j], coefficient=self.coef[j], effect=effects[j])
+            for j in largest(effects, SHOWN_COEFFICIENTS)
+        ]
+        sample = Sample(
+            held_out=data.held_out is not None,
+            actual=shown.targets.tolist(),
+            predicted=self._values(shown.X, shown.rows).tolist(),
+        )
+        return {
+            "intercept": self.intercept,
+            "features": len(self.coef),
+            "nonzeros": int(np.count_nonzero(self.coef)),
+            "coefficients": coefficients,
+            "sample": sample,
+        }

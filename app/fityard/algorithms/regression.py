@@ -1,0 +1,45 @@
+"""What all regressors share: metrics, the baseline, and a sample for a chart."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fityard.data.arrays import Array
+from fityard.errors import BadInput
+from fityard.features.examples import Examples, TrainingSet
+from fityard.schemas.base import Metrics
+from fityard.schemas.models import Predictions
+
+SAMPLE_ROWS = 500
+
+
+class Sample(BaseModel):
+    held_out: bool = Field(description="False if the rows trained, for want of others.")
+    actual: list[float]
+    predicted: list[float]
+
+
+def metrics(predicted: Array, actual: Array) -> Metrics:
+    """For several targets, each metric is the mean over them."""
+    errors = (predicted - actual).reshape(len(actual), -1)
+    squares, spread = np.mean(errors**2, axis=0), np.atleast_1d(np.var(actual - actual[0], axis=0))
+    r2 = float(np.mean(1 - squares / spread)) if spread.all() else None
+    return {"mse": float(squares.mean()), "mae": float(np.abs(errors).mean()), "r2": r2}
+
+
+def baseline(data: TrainingSet) -> Metrics:
+    """Always answer with the mean of the training rows."""
+    assert data.held_out is not None
+    return metrics(data.train.targets.mean(axis=0), data.held_out.targets)
+
+
+def sampled(data: TrainingSet) -> Examples:
+    examples = data.held_out or data.train
+    return Examples(examples.X, examples.y, examples.rows[:: -(-len(examples.rows) // SAMPLE_ROWS)])
+
+
+def predictions(values: Array) -> Predictions:
+    if len(overflows := np.nonzero(~np.isfinite(values))[0]):
+        raise BadInput(
+            "invalid_row", f"The prediction of row {overflows[0] + 1} overflows. Check its values."
+        )
+    return Predictions.model_construct(predictions=values.tolist())

@@ -1,0 +1,82 @@
+"""Cross-validation of a large Lasso on a real GPU, beside our CPU path and scikit-learn.
+
+It needs only numpy, scipy, numba, cupy and scikit-learn, and so calls the solvers directly.
+"""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LassoCV
+
+from benchmarks.generators.regression import make_regression
+from fityard_workers.backends import cuda
+from fityard_workers.backends.device import Device
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.lasso import admm, descent, grams
+from fityard_workers.solvers.lasso.path import Path, Request, Steps
+from fityard_workers.solvers.lasso.scaling import Regression, deal_folds
+
+
+def _timed(run: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = run()
+    return time.perf_counter() - started, result
+
+
+def _finish(steps: Steps) -> Path:
+    *_, (path, _) = steps
+    assert path.converged.all()
+    return path
+
+
+def compare(device: Device, rows: int, features: int) -> None:
+    X, y, _ = make_regression(rows, features)
+    folds, cores = deal_folds(np.arange(rows), 5, 0), os.cpu_count() or 1
+
+    def transfer() -> None:
+        size = grams.DEVICE_SLAB_BYTES // X[0].nbytes
+        for first in range(0, rows, size):
+            slab = device.xp.asarray(X[first : first + size])
+        device.to_host(slab[0])
+
+    def on_cpu() -> Path:
+        with Threads(cores) as threads:
+            return _finish(descent.descend(Regression(X, y, folds), Request(), threads))
+
+    cpu, path = min((_timed(on_cpu) for _ in range(2)), key=lambda pair: pair[0])
+    splits = [(np.setdiff1d(np.arange(rows), fold), fold) for fold in folds]
+    model = LassoCV(
+        alphas=path.alphas, cv=splits, precompute=True, tol=5e-7, max_iter=10**5, n_jobs=-1
+    )
+    standardised = (X - X.mean(axis=0)) / X.std(axis=0)
+    peer, _ = _timed(lambda: model.fit(standardised, y))
+    crossing = min(_timed(transfer)[0] for _ in range(2))
+    print(
+        f"{rows:,}×{features:,}, {cores} cores: our CPU path {cpu:.2f} s, scikit-learn {peer:.1f} s"
+    )
+    for dtype in ("float64", "float32"):
+        data = Regression(X, y, folds, dtype=dtype)
+        runs = [_timed(lambda d=data: _finish(admm.solve(device, d, Request()))) for _ in range(3)]
+        seconds, result = min(runs, key=lambda pair: pair[0])
+        np.testing.assert_allclose(result.cv_mse, path.cv_mse, rtol=1e-3)
+        print(
+            f"{dtype}: {seconds:.2f} s, of which the transfer alone takes {crossing:.2f} s; "
+            f"{cpu / seconds:.1f}× our CPU path (target 3×), "
+            f"{peer / seconds:.1f}× scikit-learn (target 30×)"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the rows")
+    quick = parser.parse_args().quick
+    if reason := cuda.obstacle():
+        sys.exit(f"There is no GPU to measure: {reason}.")
+    with cuda.gpu() as gpu:
+        print(gpu.xp.cuda.runtime.getDeviceProperties(0)["name"].decode())
+        compare(gpu, 100_000 if quick else 1_000_000, 1000)

@@ -1,0 +1,10 @@
+"""With this folder on PYTHONPATH, a worker's engine takes the stand-in for a GPU."""
+
+import sys
+
+if "fityard_workers.runner.engine" in sys.orig_argv:
+    from fityard_workers.backends import cuda
+    from tests.cuda.stand_in.strict_cupy import StrictCupy
+
+    sys.modules["cupy"] = StrictCupy()
+    cuda.has_driver = lambda: True

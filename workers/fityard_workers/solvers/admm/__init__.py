@@ -1,0 +1,1 @@
+"""Batched ADMM for a quadratic plus a weighted ‖Dw‖₁, on NumPy or CuPy."""

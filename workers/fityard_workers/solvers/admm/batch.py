@@ -1,0 +1,92 @@
+"""ADMM for many problems at once (Boyd et al. 2011, sections 3.4 and 6.4). Each minimises
+
+    x'Gx / 2 - target'x + Σᵢ l1 weightᵢ |zᵢ| + l2 (weightᵢ zᵢ)² / 2    with z = Dx,
+
+where G and target belong to its fold, and l1 and l2 to its penalty. Nothing here reads from the
+device, so the steps of a round queue up without waiting.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fityard.data.arrays import Array
+from fityard_workers.backends.device import Device, DeviceArray
+from fityard_workers.solvers.admm.steps import State, steps_on
+from fityard_workers.solvers.admm.systems import System
+
+ROUND = 25  # steps between two looks at the residuals
+IMBALANCE, LARGEST_CHANGE = 2.0, 10.0
+FLOAT32_ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class Splitting:
+    system: System
+    target: DeviceArray  # folds × columns
+    D: csr_array
+    weight: Array
+    rho_range: tuple[float, float] = (1e-8, 1e8)
+
+
+class Batch:
+    def __init__(
+        self, device: Device, splitting: Splitting, l1: Array, l2: Array, rho: Array, dtype: str
+    ) -> None:
+        self._device, self._splitting, xp = device, splitting, device.xp
+        shape = (len(splitting.target), len(l1))
+        z, u = (xp.zeros((*shape, splitting.D.shape[0])) for _ in range(2))
+        self.state = State(z, u, *(xp.asarray(np.tile(v, (shape[0], 1))) for v in (rho, l1, l2)))
+        self.x = xp.zeros((*shape, splitting.D.shape[1]))
+        self.iterations = self._rounds = self._next_adaptation = 0
+        self._use(dtype)
+
+    def _use(self, dtype: str) -> None:
+        splitting, self._dtype = self._splitting, dtype
+        self._steps = steps_on(self._device, splitting.D, splitting.weight, dtype)
+        self._target = self._device.xp.ascontiguousarray(splitting.target, dtype=dtype)
+        self._edit_state(lambda array: array.astype(dtype))
+
+    def _edit_state(self, edit: Callable[[DeviceArray], DeviceArray]) -> None:
+        arrays = (edit(getattr(self.state, field.name)) for field in fields(State))
+        self.state = State(*map(self._device.xp.ascontiguousarray, arrays))
+        self._solve = self._splitting.system.at(self.state.rho)
+
+    @property
+    def dual(self) -> DeviceArray:
+        return self.state.rho[..., None] * self.state.u
+
+    def advance(self, limit: int) -> None:
+        """Do one round of steps, without passing `limit` in all."""
+        if self._dtype == "float32" and self._rounds >= FLOAT32_ROUNDS:
+            self._use("float64")  # what float32 has not reached by now, its rounding may bar
+        count = min(ROUND, limit - self.iterations)
+        for step in range(count):
+            self.x = self._solve(self._steps.pull_back(self._target, self.state))
+            sums = self._steps.shrink(self.x, self.state, measure=step == count - 1)
+        self.iterations += count
+        self._rounds += 1
+        # ρ changes ever more rarely, because convergence is only sure once it rests.
+        if self._rounds >= self._next_adaptation:
+            self._next_adaptation = int(self._rounds * 1.2) + 1
+            self._adapt(sums)
+
+    def _adapt(self, sums: DeviceArray) -> None:
+        """Balance each problem's primal and dual residuals, each relative to its variable."""
+        xp, state = self._device.xp, self.state
+        norms = xp.sqrt(sums.astype("float64")) + 1e-60
+        residual, change, primal, dual = (norms[..., k] for k in range(4))
+        ratio = residual / xp.maximum(primal, residual) / (change / xp.maximum(dual, change))
+        factor = xp.clip(xp.sqrt(ratio), 1 / LARGEST_CHANGE, LARGEST_CHANGE)
+        factor = xp.where((factor > IMBALANCE) | (factor < 1 / IMBALANCE), factor, 1.0)
+        rho = xp.clip(state.rho * factor, *self._splitting.rho_range).astype(self._dtype)
+        state.u *= (state.rho / rho)[..., None]
+        state.rho = xp.ascontiguousarray(rho)
+        self._solve = self._splitting.system.at(state.rho)
+
+    def keep(self, penalties: Array) -> None:
+        """Go on with these penalties only."""
+        chosen = self._device.xp.asarray(penalties)
+        self._edit_state(lambda array: array.take(chosen, axis=1))

@@ -1,0 +1,91 @@
+"""The linear solve of a step, (G + ρ D'D) x = rhs, from one factorisation that serves every ρ."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from fityard_workers.backends.device import DeviceArray
+
+Solve = Callable[[DeviceArray], DeviceArray]
+NULL = 1e-13  # of the largest eigenvalue
+
+
+class System(Protocol):
+    def at(self, rho: DeviceArray) -> Solve:
+        """Prepare for these ρ, of shape (folds, penalties), and in their precision."""
+
+
+class Eigenbasis:
+    """For each fold, a basis V in which both V'GV and V'D'DV are diagonal."""
+
+    def __init__(self, basis: DeviceArray, of_gram: DeviceArray, of_penalty: DeviceArray) -> None:
+        self._basis, self._of_gram, self._of_penalty = basis, of_gram[:, None], of_penalty[:, None]
+        # CuPy's batched product would copy a transposed view every time.
+        self._back = basis.transpose(0, 2, 1).copy()
+
+    @classmethod
+    def for_identity(cls, xp: Any, grams: DeviceArray) -> Self:
+        basis, values = xp.empty_like(grams), xp.empty(grams.shape[:2])
+        for fold in range(len(grams)):  # cuSOLVER's batched routine is for tiny matrices
+            values[fold], basis[fold] = xp.linalg.eigh(grams[fold])
+        return cls(basis, xp.maximum(values, 0), xp.ones_like(values))
+
+    @classmethod
+    def for_penalty(cls, xp: Any, gram: DeviceArray, normal: DeviceArray) -> Self:
+        """`normal` is D'D. Directions that neither term sees are left at zero.
+
+        Whitening by eigenvalues, not Cholesky, copes with those, and cannot fail silently.
+        """
+        values, vectors = xp.linalg.eigh(gram + normal)
+        seen = values > NULL * values[-1]
+        whitening = vectors * (seen / xp.sqrt(xp.where(seen, values, 1.0)))
+        share, rotation = xp.linalg.eigh(whitening.T @ normal @ whitening)
+        share = xp.clip(share, 0.0, 1.0)
+        return cls((whitening @ rotation)[None], (1 - share)[None], share[None])
+
+    def at(self, rho: DeviceArray) -> Solve:
+        basis, back = (matrix.astype(rho.dtype, copy=False) for matrix in (self._basis, self._back))
+        scale = (1 / (self._of_gram + rho[..., None] * self._of_penalty)).astype(rho.dtype)
+        return lambda rhs: ((rhs @ basis) * scale) @ back
+
+
+class Cosines:
+    """G = I, and D takes first or second differences of a signal.
+
+    Mirrored at its end, the signal is periodic, and L = D₁'D₁ is diagonal in its Fourier basis.
+    D₂'D₂ is L² less the squares of L's first and last rows, which Woodbury's identity puts right.
+    """
+
+    def __init__(self, xp: Any, length: int, order: int) -> None:
+        self._xp, self._length, self._order = xp, length, order
+        laplacian = 4 * np.sin(np.pi * np.arange(length + 1) / (2 * length)) ** 2
+        self._spectrum = xp.asarray(laplacian ** (order + 1))
+
+    def at(self, rho: DeviceArray) -> Solve:
+        xp, length = self._xp, self._length
+
+        def diagonal(rhs: DeviceArray, gain: DeviceArray) -> DeviceArray:
+            mirrored = xp.concatenate([rhs, rhs[..., ::-1]], axis=-1)
+            return xp.fft.irfft(xp.fft.rfft(mirrored) * gain)[..., :length]
+
+        exact = rho.astype("float64")[..., None]
+        gain = 1 / (1 + exact * self._spectrum)
+        rounded = gain.astype(rho.dtype)
+        if self._order == 0:
+            return lambda rhs: diagonal(rhs, rounded)
+
+        edge = xp.zeros((*rho.shape, length))
+        edge[..., 0], edge[..., 1] = 1.0, -1.0
+        first = diagonal(edge, gain)
+        own = 1 / exact - (first[..., :1] - first[..., 1:2])
+        other = first[..., -1:] - first[..., -2:-1]
+        # The two ends mirror each other, so the 2 × 2 system has a closed form.
+        left = ((own * first + other * first[..., ::-1]) / (own**2 - other**2)).astype(rho.dtype)
+
+        def solve(rhs: DeviceArray) -> DeviceArray:
+            x = diagonal(rhs, rounded)
+            at_start, at_end = x[..., :1] - x[..., 1:2], x[..., -1:] - x[..., -2:-1]
+            return x + at_start * left + at_end * left[..., ::-1]
+
+        return solve

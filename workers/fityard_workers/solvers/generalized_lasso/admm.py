@@ -1,0 +1,116 @@
+"""The generalized Lasso (Tibshirani and Taylor 2011) by ADMM, on NumPy or CuPy.
+
+It minimises |y - Xw|² / 2n + Σᵢ weightᵢ |(Dw)ᵢ|.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from fityard.data.arrays import Array
+from fityard_workers.backends.device import Device
+from fityard_workers.solvers.admm.batch import Batch, Splitting
+from fityard_workers.solvers.admm.systems import Eigenbasis
+from fityard_workers.solvers.generalized_lasso import polish
+from fityard_workers.solvers.lasso.admm import require_room
+from fityard_workers.solvers.lasso.grams import reduce_rows
+from fityard_workers.solvers.lasso.scaling import Regression, Scaling
+
+FLOOR = 1e-8  # a residual is relative to at least this share of the solution, or of X'y
+
+
+@dataclass(frozen=True)
+class Iterate:
+    w: Array
+    scaling: Scaling
+    objective: float
+    primal_residual: float
+    dual_residual: float
+    final: bool = False
+
+    def within(self, tol: float) -> bool:
+        return max(self.primal_residual, self.dual_residual) <= tol
+
+
+class _Problem:
+    """The problem on the host, and the same in units where the columns, y and D's rows have
+    length 1. ADMM works in those, and its residuals are measured there."""
+
+    def __init__(self, moments: Array, D: csr_array, weights: Array, scaling: Scaling) -> None:
+        self._gram, self._xty, self._yty = moments[:-1, :-1], moments[-1, :-1], moments[-1, -1]
+        self._D, self._weights, self._scaling = D, weights, scaling
+        squares, y_length = self._gram.diagonal(), np.sqrt(self._yty) or 1.0
+        typical = np.median(squares[squares > 0]) if squares.any() else 1.0
+        self.unit = 1 / np.sqrt(np.where(squares > 0, squares, typical))
+        self._w_per_x, self._y_length = self.unit * y_length, y_length
+        scaled = D @ diags_array(self.unit)
+        lengths = np.sqrt(scaled.power(2).sum(axis=1))
+        self.D: csr_array = (diags_array(1 / lengths) @ scaled).tocsr()
+        self.bounds = weights * lengths / y_length
+        self.target = self._xty * self.unit / y_length
+
+    def _objective(self, w: Array, gram_w: Array) -> float:
+        loss = max(self._yty + w @ (gram_w - 2 * self._xty), 0) / 2
+        return float(loss + self._weights @ np.abs(self._D @ w))
+
+    def measure(self, x: Array, gram_x: Array, z: Array, dual: Array) -> Iterate:
+        norm, dx, pull = np.linalg.norm, self.D @ x, dual @ self.D
+        primal = norm(dx - z) / (max(norm(dx), norm(z), FLOOR * norm(x)) or 1)
+        stationarity = norm(gram_x - self.target + pull)
+        relative = stationarity / (max(norm(pull), FLOOR * norm(self.target)) or 1)
+        w = x * self._w_per_x
+        objective = self._objective(w, gram_x * self._y_length / self.unit)
+        return Iterate(w, self._scaling, objective, float(primal), float(relative))
+
+    def polished(self, rough: Iterate, z: Array, dual: Array) -> tuple[Iterate, Iterate]:
+        """Return the exact solution for z's pattern with its own residuals, and the better of it
+        and the nearest point of that pattern, with ADMM's."""
+        zero = z == 0
+        linear = self._xty - (self._weights * np.sign(z)) @ self._D
+        w, nearest = polish.candidates(self._gram, linear, self._D[zero], rough.w)
+        x, gram_x = w / self._w_per_x, self._gram @ w * self.unit / self._y_length
+        z = np.where(zero, 0, self.D @ x)
+        dual = np.where(zero, dual, self.bounds * np.sign(z))
+        dual[zero] += polish.dual_correction(self.D[zero], self.target - gram_x - dual @ self.D)
+        exact = replace(self.measure(x, gram_x, z, dual.clip(-self.bounds, self.bounds)), w=w)
+        objective = self._objective(nearest, self._gram @ nearest)
+        if exact.objective <= objective:
+            return exact, replace(rough, w=w, objective=exact.objective)
+        return exact, replace(rough, w=nearest, objective=objective)
+
+
+def solve(
+    device: Device, data: Regression, D: csr_array, weights: Array, tol: float, max_iter: int
+) -> Generator[Iterate, None, None]:
+    """A step is one round of iterations. In the last, zeros and fused groups are exact."""
+    xp = device.xp
+    require_room(device, data, 1 + D.nnz // data.width)
+    grams = reduce_rows(device, data)
+    scaling = grams.scaling
+    if not data.standardize:  # a constant column still takes the value that its neighbours give it
+        scaling = replace(scaling, factor=np.ones(data.width))
+    problem = _Problem(device.to_host(grams.train[0]), D, weights, scaling)
+    unit = xp.asarray(problem.unit)
+    gram = grams.train[0, :-1, :-1] * unit * unit[:, None]
+    system = Eigenbasis.for_penalty(xp, gram, xp.asarray((problem.D.T @ problem.D).toarray()))
+    splitting = Splitting(system, xp.asarray(problem.target[None]), problem.D, problem.bounds)
+    batch = Batch(device, splitting, np.ones(1), np.zeros(1), np.ones(1), data.dtype)
+
+    pattern, polish_at = np.empty(0), 0
+    while True:
+        batch.advance(max_iter)
+        parts = batch.x[0, 0], gram @ batch.x[0, 0], batch.state.z[0, 0], batch.dual[0, 0]
+        seen = device.to_host(xp.concatenate(parts))  # the round's one read from the device
+        x, gram_x, z, dual = np.split(seen, np.cumsum([data.width, data.width, len(weights)]))
+        rough = problem.measure(x, gram_x, z, dual)
+        last = rough.within(tol) or batch.iterations >= max_iter
+        settled, pattern = np.array_equal(pattern, np.sign(z)), np.sign(z)
+        if last or (settled and batch.iterations >= polish_at):
+            polish_at = 3 * batch.iterations // 2
+            exact, better = problem.polished(rough, z, dual)
+            if exact.within(tol) or last:
+                yield replace(exact if exact.within(tol) else better, final=True)
+                return
+        yield rough

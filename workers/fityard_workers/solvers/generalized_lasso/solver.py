@@ -1,0 +1,58 @@
+"""generalized_lasso under the Trainer."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fityard.algorithms.generalized_lasso import GeneralizedLassoModel, Params, penalty_rows
+from fityard.algorithms.linear import feature_names
+from fityard.data.matrix import as_sparse
+from fityard.errors import BadInput
+from fityard_workers.solvers.admm.batch import ROUND
+from fityard_workers.solvers.generalized_lasso import admm, penalties
+from fityard_workers.solvers.lasso.scaling import Regression, sparse_rows
+from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, Task
+
+
+class GeneralizedLassoSolver(ScriptedSolver):
+    unit, open_ended, evaluated_each_step = "round", True, False
+    _latest: admm.Iterate
+
+    def __init__(self, params: Params, task: Task) -> None:
+        super().__init__()
+        self._params, self._task, self.total = params, task, params.max_iter // ROUND + 2
+
+    def _matrix(self) -> csr_array:
+        penalty, encoder = self._params.penalty, self._task.data.encoder
+        penalty.require_fits(encoder.width)  # exact only now that the categories are counted
+        if penalty.edges is not None:
+            return penalties.incidence(encoder.width, np.array(penalty.edges))
+        if penalty.dataset is not None:
+            rows = as_sparse(penalty_rows(self._task.inputs[penalty.dataset], encoder))
+            return sparse_rows(rows, np.arange(len(rows)))
+        return penalties.differences(encoder.width, penalty.order or 0)
+
+    def script(self) -> Observations:
+        params, train = self._params, self._task.data.train
+        data = Regression(
+            train.X, train.y, [train.rows], params.standardize, params.fit_intercept, params.dtype
+        )
+        D, weights = penalties.stacked(self._matrix(), params.alpha, params.sparsity)
+        if not len(weights):
+            raise BadInput("invalid_penalty", "params.penalty: D is all zeros. Give it an entry.")
+        for latest in admm.solve(self._task.device, data, D, weights, params.tol, params.max_iter):
+            self._latest = latest
+            metrics = {
+                "objective": latest.objective,
+                "primal_residual": latest.primal_residual,
+                "dual_residual": latest.dual_residual,
+                "nonzeros": int(np.count_nonzero(latest.w)),
+            }
+            if latest.final:
+                break
+            yield Observation(dict(metrics))
+        converged = latest.within(params.tol)
+        yield Observation(dict(metrics), "converged" if converged else "iteration_limit")
+
+    def model(self) -> GeneralizedLassoModel:
+        scaling, names = self._latest.scaling, feature_names(self._task.data.encoder)
+        return GeneralizedLassoModel(*scaling.original(self._latest.w), names, scaling.spread)

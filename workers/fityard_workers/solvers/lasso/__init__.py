@@ -1,0 +1,1 @@
+"""The Lasso and the elastic net: coordinate descent, or ADMM on any device."""

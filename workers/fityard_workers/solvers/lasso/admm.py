@@ -1,0 +1,75 @@
+"""The Lasso by ADMM, on NumPy or CuPy. All alphas of all folds advance as one batch."""
+
+import numpy as np
+from scipy.sparse import eye_array
+
+from fityard_workers.backends.device import Device
+from fityard_workers.solvers.admm.batch import Batch, Splitting
+from fityard_workers.solvers.admm.systems import Eigenbasis
+from fityard_workers.solvers.lasso.certificate import Penalty, certify
+from fityard_workers.solvers.lasso.grams import (
+    DEVICE_SLAB_BYTES,
+    fold_errors,
+    grams_bytes,
+    reduce_rows,
+)
+from fityard_workers.solvers.lasso.path import Path, Request, Steps
+from fityard_workers.solvers.lasso.scaling import Regression
+
+
+def require_room(device: Device, data: Regression, penalties: int) -> None:
+    folds, width = len(data.folds), data.width
+    slabs = 4 * min(DEVICE_SLAB_BYTES, 8 * width * len(data.y))
+    size = 3 * grams_bytes(width, folds) + slabs + 12 * 8 * (folds + 1) * penalties * width
+    device.require_room(size, f"{width} features, {folds} folds and {penalties} penalties")
+
+
+def solve(device: Device, data: Regression, request: Request) -> Steps:
+    """A step is one round of iterations. It is about the alpha that is furthest from done."""
+    xp = device.xp
+    require_room(device, data, 1 if request.alpha else request.n_alphas)
+    grams = reduce_rows(device, data)
+    gram, xty, yty = grams.train[:, :-1, :-1], grams.train[:, -1:, :-1], grams.train[:, -1, -1:]
+    diagonal, whole_xty = device.to_host(xp.stack([grams.train[0].diagonal(), grams.train[0, -1]]))
+    path = Path.empty(request.alphas(whole_xty[:-1]), grams.scaling, len(data.folds))
+
+    # One ρ suits all columns only at one scale, and float32 needs numbers near 1. So ADMM sees
+    # columns and a y of unit length, and each column's weight in the penalty makes up for it.
+    lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    weight, y_length = 1 / lengths[:-1], lengths[-1]
+    unit = xp.asarray(weight)
+    system = Eigenbasis.for_identity(xp, gram * unit * unit[:, None])
+    identity = eye_array(data.width, format="csr")
+    typical = np.median(weight)
+    splitting = Splitting(system, xty[:, 0] * unit / y_length, identity, weight / typical)
+    l1, l2 = request.penalty(path.alphas)
+    scaled = l1 * typical / y_length
+    rho = np.clip(scaled**0.75, 1e-4, 1)
+    batch = Batch(device, splitting, scaled, l2 * typical**2, rho, data.dtype)
+
+    open_ = np.arange(len(path.alphas))
+    while True:
+        batch.advance(request.max_iter)
+        w = batch.state.z * (unit * y_length)
+        penalty = Penalty(xp.asarray(l1[open_]), xp.asarray(l2[open_]))
+        objectives, gaps = certify(xp, w, xty - w @ gram, xty, yty, penalty)
+        excess = (gaps - request.tol * yty / 2).max(axis=0)
+        errors = excess if path.cv_mse is None else fold_errors(grams, w[1:]).mean(axis=0)
+        # The round's one read from the device.
+        seen = device.to_host(
+            xp.concatenate([xp.stack([objectives[0], gaps[0], excess, errors]).T, w[0]], axis=1)
+        )
+        path.objectives[open_], path.gaps[open_], path.w[open_] = (
+            seen[:, 0],
+            seen[:, 1],
+            seen[:, 4:],
+        )
+        path.converged[open_] = done = seen[:, 2] <= 0
+        if path.cv_mse is not None:
+            path.cv_mse[open_] = np.maximum(seen[:, 3], 0)
+        yield path, int(open_[seen[:, 2].argmax()])
+        if done.all() or batch.iterations >= request.max_iter:
+            return
+        if done.any():
+            batch.keep(np.flatnonzero(~done))
+            open_ = open_[~done]

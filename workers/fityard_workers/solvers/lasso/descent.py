@@ -1,0 +1,94 @@
+"""The Lasso path by working-set coordinate descent. The folds advance together, on threads."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard_workers.backends.blas import blas_threads
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.lasso.certificate import Penalty, certify
+from fityard_workers.solvers.lasso.path import Path, Request, Steps
+from fityard_workers.solvers.lasso.problems import Problem, problems_of
+from fityard_workers.solvers.lasso.scaling import Regression
+
+SPARE_COLUMNS = 20
+PARALLEL_SUPPORT = 300  # with fewer, the time is Python's, and threads only contend for it
+PARALLEL_WIDTH = 4000
+
+
+class Descent:
+    """One problem's solution, carried from each alpha to the next."""
+
+    def __init__(self, problem: Problem, request: Request) -> None:
+        self.problem, self._max_iter = problem, request.max_iter
+        self._tol = request.tol * problem.yty / 2
+        self.w, self._slope = np.zeros(len(problem.xty)), problem.xty
+        self._before = self.w
+        self.objective = self.gap = np.inf
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.gap <= self._tol)
+
+    def _certify(self, penalty: Penalty) -> None:
+        state = self.w, self._slope, self.problem.xty, self.problem.yty
+        self.objective, self.gap = certify(np, *state, penalty)
+
+    def rounds(self, penalty: Penalty, ratio: float = 1.0) -> Iterator[None]:
+        """Solve for a penalty that is `ratio` times the last, pausing after each working set."""
+        self._certify(penalty)
+        start, self._before = self._predicted(ratio), self.w
+        budget = self._max_iter
+        # The strong rule (Tibshirani et al. 2012): nearly all that will join are above this.
+        bar = penalty.l1 * (2 - 1 / ratio)
+        while budget and not self.converged:
+            score = np.where(self.w != 0, np.inf, np.abs(self._slope))
+            wanted = int(np.count_nonzero(score > bar))
+            size = min(len(score), SPARE_COLUMNS + min(wanted, 2 * int(np.count_nonzero(self.w))))
+            chosen = np.sort(np.argpartition(score, -size)[-size:])
+            complete = np.count_nonzero(score > penalty.l1) <= size
+            tol = 0.3 * self._tol if complete else 0.1 * self.gap
+            part, used = self.problem.block(chosen).descend(start[chosen], penalty, tol, budget)
+            self.w = start = np.zeros(len(score))
+            self.w[chosen] = part
+            self._slope, budget, bar = self.problem.slope(self.w), budget - used, penalty.l1
+            self._certify(penalty)
+            if budget and not self.converged:
+                yield
+
+    def _predicted(self, ratio: float) -> Array:
+        """While the support holds, w is linear in alpha, and each step is `ratio` of the last."""
+        ahead = self.w + ratio * (self.w - self._before)
+        return np.where(ahead * self.w > 0, ahead, 0.0)
+
+
+def descend(data: Regression, request: Request, threads: Threads) -> Steps:
+    """A step is one alpha of a path, or one working set for a single alpha."""
+    with blas_threads(threads.count):
+        problems, scaling = problems_of(data)
+    whole, *folds = descents = [Descent(problem, request) for problem in problems]
+    path = Path.empty(request.alphas(whole.problem.xty), scaling, len(data.folds))
+
+    def record(at: int) -> tuple[Path, int]:
+        path.w[at], path.objectives[at], path.gaps[at] = whole.w, whole.objective, whole.gap
+        path.converged[at] = all(descent.converged for descent in descents)
+        return path, at
+
+    def solve(descent: Descent) -> float:
+        for _ in descent.rounds(penalty, ratio):
+            continue
+        return 0.0 if descent is whole else descent.problem.error(descent.w)
+
+    for at, alpha in enumerate(path.alphas.tolist()):
+        penalty, ratio = request.penalty(alpha), alpha / path.alphas[max(at - 1, 0)]
+        large = np.count_nonzero(whole.w) > PARALLEL_SUPPORT or data.width > PARALLEL_WIDTH
+        with blas_threads(threads.count if large and not folds else 1):
+            if request.alpha is not None:
+                for _ in whole.rounds(penalty):
+                    yield record(at)
+            else:
+                errors = threads.map(solve, descents) if large else list(map(solve, descents))
+                if path.cv_mse is not None:
+                    path.cv_mse[at] = np.mean(errors[1:])
+        yield record(at)

@@ -1,0 +1,73 @@
+"""Passes of coordinate descent (Friedman, Hastie and Tibshirani 2010), changing w in place.
+
+Each does one pass for every row of `history` after the first, and records w there.
+"""
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.compiled import inline, kernel
+
+U = np.uint64
+
+
+@inline
+def _minimum(old: float, slope: float, curvature: float, l1: float, l2: float) -> float:
+    target = curvature * old + slope
+    excess = abs(target) - l1
+    return float(np.sign(target) * excess / (curvature + l2)) if excess > 0 < curvature else 0.0
+
+
+@kernel
+def sweep_gram(gram: Array, w: Array, slope: Array, l1: float, l2: float, history: Array) -> None:
+    """`slope` = X'(y - Xw) / n is kept up to date."""
+    for epoch in range(1, len(history)):
+        for j in range(len(w)):
+            new = _minimum(w[j], slope[j], gram[j, j], l1, l2)
+            if new != w[j]:
+                change, row, w[j] = new - w[j], gram[j], new
+                for i in range(U(len(w))):
+                    slope[i] -= change * row[i]
+            history[epoch, j] = new
+
+
+@kernel
+def sweep_sparse(
+    starts: Array,
+    rows: Array,
+    values: Array,
+    means: Array,
+    curvatures: Array,
+    residual: Array,
+    count: int,
+    w: Array,
+    l1: float,
+    l2: float,
+    history: Array,
+) -> None:
+    """Columns are stored uncentred, and without the rows that do not train.
+
+    `residual` starts centred. Rather than shift it all after each change, its sum is tracked.
+    """
+    total = 0.0
+    for epoch in range(1, len(history)):
+        for j in range(len(w)):
+            product = 0.0
+            for k in range(U(starts[j]), U(starts[j + 1])):
+                product += values[k] * residual[U(rows[k])]
+            new = _minimum(w[j], (product - means[j] * total) / count, curvatures[j], l1, l2)
+            if new != w[j]:
+                change, w[j] = new - w[j], new
+                total -= change * means[j] * count
+                for k in range(U(starts[j]), U(starts[j + 1])):
+                    residual[U(rows[k])] -= change * values[k]
+            history[epoch, j] = new
+
+
+@kernel
+def submatrix(matrix: Array, chosen: Array) -> Array:
+    block = np.empty((len(chosen), len(chosen)))
+    for a, i in enumerate(chosen):
+        for b, j in enumerate(chosen):
+            block[a, b] = matrix[U(i), U(j)]
+    return block

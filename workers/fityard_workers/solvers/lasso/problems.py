@@ -1,0 +1,150 @@
+"""The Lasso problems of a regression, for coordinate descent: first on all rows, then a fold's.
+
+Tall data is reduced to Gram matrices. Wide or large sparse data stays as columns, which all folds
+share, and only a working set's block of the Gram matrix is ever formed.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fityard.data.arrays import Array
+from fityard.data.matrix import SparseRows
+from fityard_workers.backends.device import HOST
+from fityard_workers.solvers.lasso.blocks import Block, GramBlock, SparseBlock
+from fityard_workers.solvers.lasso.grams import grams_bytes, reduce_rows
+from fityard_workers.solvers.lasso.kernels import submatrix
+from fityard_workers.solvers.lasso.scaling import Regression, Scaling, sparse_rows
+
+MAX_GRAM_BYTES = 2 << 30
+MAX_SPARSE_BLOCK = 1000
+DENSE_SPEED = 200  # BLAS does about this many products in the time of one sparse step
+
+
+class Problem(ABC):
+    xty: Array
+    yty: float
+
+    @abstractmethod
+    def slope(self, w: Array) -> Array:
+        """X'(y - Xw) / n, over the training rows."""
+
+    @abstractmethod
+    def block(self, chosen: Array) -> Block: ...
+
+    @abstractmethod
+    def error(self, w: Array) -> float:
+        """A fold's mean squared error on the rows that it leaves out."""
+
+
+class GramProblem(Problem):
+    def __init__(self, train: Array, test: Array | None) -> None:
+        self._train, self._test = train, test
+        self.xty, self.yty = train[-1, :-1], float(train[-1, -1])
+
+    def slope(self, w: Array) -> Array:
+        return np.asarray(self.xty - self._train[:-1, :-1] @ w)
+
+    def block(self, chosen: Array) -> Block:
+        return GramBlock(submatrix(self._train, chosen), self.xty[chosen], self.yty)
+
+    def error(self, w: Array) -> float:
+        assert self._test is not None
+        with_y = np.append(w, -1)
+        return max(float(with_y @ self._test @ with_y), 0.0)
+
+
+class ColumnProblem(Problem):
+    """`columns` has one row a feature, dense or sparse. `train` is 1 for the rows that train."""
+
+    def __init__(self, columns: Array | csr_array, y: Array, train: Array, intercept: bool) -> None:
+        self._columns, self._train, self._count = columns, train, train.sum()
+        self._means = self._correlate(train) * intercept
+        self._y = y - intercept * (y @ train) / self._count
+        self.xty = self._correlate(self._y * train)
+        self.yty = float(self._y**2 @ train / self._count)
+
+    def _correlate(self, vector: Array) -> Array:
+        product = self._columns @ vector.astype(self._columns.dtype, copy=False)
+        return np.asarray(product / self._count, np.float64)
+
+    def _residual(self, w: Array) -> Array:
+        on = np.flatnonzero(w)
+        return np.asarray(self._y - w[on] @ self._columns[on] + w[on] @ self._means[on])
+
+    def slope(self, w: Array) -> Array:
+        return self._correlate(self._residual(w) * self._train)
+
+    def block(self, chosen: Array) -> Block:
+        columns, means = self._columns[chosen].astype(np.float64, copy=False), self._means[chosen]
+        if not isinstance(columns, np.ndarray):
+            columns.data *= self._train[columns.indices]
+            if len(chosen) > MAX_SPARSE_BLOCK:
+                return SparseBlock(columns, means, self._y * self._train, self._train)
+            gram = (columns @ columns.T).toarray(order="C") / self._count - np.outer(means, means)
+        else:
+            columns -= means[:, None]
+            columns *= self._train / np.sqrt(self._count)
+            gram = columns @ columns.T
+        return GramBlock(gram, self.xty[chosen], self.yty)
+
+    def error(self, w: Array) -> float:
+        return float(np.mean(self._residual(w)[self._train == 0] ** 2))
+
+
+def prefers_grams(data: Regression) -> bool:
+    rows, width = len(data.rows), data.width
+    if width > max(rows, 200) or grams_bytes(width, len(data.folds)) > MAX_GRAM_BYTES:
+        return False
+    if not isinstance(data.X, SparseRows):
+        return True
+    passes = 1000  # about what a path takes
+    return width * width < DENSE_SPEED * passes * len(data.X.indices) / len(data.X)
+
+
+def problems_of(data: Regression) -> tuple[list[Problem], Scaling]:
+    if prefers_grams(data):
+        grams = reduce_rows(HOST, data)
+        tests = [None, *grams.test]
+        return [GramProblem(*pair) for pair in zip(grams.train, tests, strict=True)], grams.scaling
+    rows = data.rows
+    columns, scaling = (_sparse if isinstance(data.X, SparseRows) else _dense)(data, rows)
+    columns, y = columns.astype(data.dtype, copy=False), data.y[rows] - scaling.y_centre
+    left_out = [rows[:0], *(data.folds if len(data.folds) > 1 else [])]
+    masks = (np.isin(rows, fold, invert=True).astype(float) for fold in left_out)
+    return [ColumnProblem(columns, y, mask, data.intercept) for mask in masks], scaling
+
+
+def _mean(values: Array) -> float:
+    return float(values[0] + np.mean(values - values[0]))  # exact if they are all equal
+
+
+def _dense(data: Regression, rows: Array) -> tuple[Array, Scaling]:
+    assert not isinstance(data.X, SparseRows)
+    columns, origin = np.empty((data.width, len(rows))), data.origin()[:-1]
+    for first in range(0, len(rows), 32):  # a few rows at a time keep the transpose in cache
+        columns[:, first : first + 32] = (data.X[rows[first : first + 32]] - origin).T
+    offset = columns.mean(axis=1)
+    variance = np.vecdot(columns, columns) / len(rows) - offset**2
+    scaling = Scaling.of(data, origin + offset, variance, _mean(data.y[rows]))
+    columns -= (offset if data.intercept else -origin)[:, None]
+    columns *= scaling.factor[:, None]
+    return columns, scaling
+
+
+def _sparse(data: Regression, rows: Array) -> tuple[csr_array, Scaling]:
+    assert isinstance(data.X, SparseRows)
+    columns = sparse_rows(data.X, rows).T.tocsr().astype(np.float64)
+    sizes, origin = np.diff(columns.indptr), np.zeros(data.width)
+    # Only a column without gaps can have an offset that dwarfs its spread.
+    full = sizes == len(rows)
+    origin[full] = columns.data[columns.indptr[:-1][full]]
+    columns.data -= origin.repeat(sizes)
+    offset = columns.sum(axis=1) / len(rows)
+    variance = columns.power(2).sum(axis=1) / len(rows) - offset**2
+    scaling = Scaling.of(data, origin + offset, variance, _mean(data.y[rows]))
+    if not data.intercept:
+        columns.data += origin.repeat(sizes)
+    columns.data *= scaling.factor.repeat(sizes)
+    return columns, scaling

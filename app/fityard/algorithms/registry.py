@@ -6,9 +6,10 @@ from fityard.algorithms.base import Algorithm
 from fityard.algorithms.generalized_lasso import GeneralizedLasso
 from fityard.algorithms.ipm_pa import IpmPa
 from fityard.algorithms.lasso import Lasso
+from fityard.algorithms.trend_filter import TrendFilter
 from fityard.errors import BadInput, quoted, suggestion
 
-_ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso()]
+_ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso(), TrendFilter()]
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}
 
 

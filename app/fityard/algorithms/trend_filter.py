@@ -1,0 +1,157 @@
+"""trend_filter: a piecewise polynomial fit to one signal, with few knots."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fityard.algorithms.base import Algorithm, Model
+from fityard.data.arrays import Array
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Design
+from fityard.errors import BadInput
+from fityard.features.examples import Examples, TrainingSet, for_signal
+from fityard.features.selection import columns_of, select
+from fityard.schemas.base import Input, Metrics
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.models import Predictions
+
+MOST_POINTS_SHOWN, MOST_KNOTS_SHOWN = 1000, 200
+
+
+class Params(Input):
+    order: int = Field(
+        0, ge=0, le=3, description="Of the pieces: 0 constant, 1 linear, 2 quadratic, 3 cubic."
+    )
+    lam: float | None = Field(
+        None, ge=0, description="A larger one gives fewer knots; by default chosen from the data."
+    )
+    solver: Literal["auto", "admm"] = Field(
+        "auto", description="auto is exact for order 0, and an interior-point method above it."
+    )
+    tol: float = Field(1e-6, gt=0, lt=1, description="Bounds the duality gap over the objective.")
+    max_iter: int | None = Field(
+        None, ge=1, le=10_000_000, description="Of the final fit; by default the solver's own."
+    )
+
+
+class Knot(BaseModel):
+    row: int
+    fitted: float
+    change: float = Field(description="Of the level for order 0, the slope for order 1, and so on.")
+
+
+class TrendFilterSummary(BaseModel):
+    kind: Literal["trend_filter"] = "trend_filter"
+    order: int
+    lam: float
+    points: int
+    missing: int
+    rows: list[int] = Field(description="Those shown, counted from 0: at most 1,000.")
+    signal: list[float | None] = Field(description="At `rows`; null in a gap.")
+    fitted: list[float] = Field(description="At `rows`.")
+    knot_count: int
+    knots: list[Knot] = Field(description="The 200 largest, in the order of their rows.")
+
+
+@dataclass(frozen=True)
+class Trend(Model):
+    """`knots` are rows, counted from 0: for order 0 the first of a new level, for 1 the corner.
+
+    In general entry j of Dx, which spans rows j to j + order + 1, is row j + order // 2 + 1.
+    """
+
+    grows_with_rows: ClassVar[bool] = True
+
+    fitted: Array
+    knots: Array
+    order: int
+    lam: float
+
+    def arrays(self) -> dict[str, Array]:
+        return {"fitted": self.fitted, "knots": self.knots, "lam": np.array(self.lam)}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
+        return cls(arrays["fitted"], arrays["knots"], params["order"], float(arrays["lam"]))
+
+    def predict(self, X: Design) -> Predictions:
+        raise BadInput(
+            "cannot_predict",
+            "A trend_filter model is a fit to one signal, and has no rule for new rows. "
+            "Read `fitted` from the model's export, or train on the new signal.",
+        )
+
+    def evaluate(self, examples: Examples) -> Metrics:
+        return {}  # no rows are ever held out
+
+    def baseline(self, data: TrainingSet) -> Metrics:
+        return {}
+
+    def summary(self, data: TrainingSet) -> TrendFilterSummary:
+        y = data.train.y
+        starts = self.knots - (self.order // 2 + 1)
+        changes = np.diff(self.fitted, self.order + 1)[starts]
+        shown = np.sort(np.argsort(-np.abs(changes), kind="stable")[:MOST_KNOTS_SHOWN])
+        rows = _rows_to_draw(len(y), self.knots[shown])
+        return TrendFilterSummary(
+            order=self.order,
+            lam=self.lam,
+            points=len(y),
+            missing=int(np.isnan(y).sum()),
+            rows=rows.tolist(),
+            signal=[None if np.isnan(value) else value for value in y[rows].tolist()],
+            fitted=self.fitted[rows].tolist(),
+            knot_count=len(self.knots),
+            knots=[
+                Knot(row=row, fitted=self.fitted[row], change=change)
+                for row, change in zip(self.knots[shown].tolist(), changes[shown], strict=True)
+            ],
+        )
+
+
+def _rows_to_draw(points: int, knots: Array) -> Array:
+    """Evenly spaced rows, and both sides of each knot, so that jumps and corners stay sharp."""
+    if points <= MOST_POINTS_SHOWN:
+        return np.arange(points)
+    even = np.linspace(0, points - 1, MOST_POINTS_SHOWN - 2 * len(knots)).round().astype(np.int64)
+    return np.unique(np.concatenate([even, knots - 1, knots]))
+
+
+class TrendFilter(Algorithm[Params]):
+    name = "trend_filter"
+    description = "A piecewise constant, linear, quadratic or cubic fit to a signal, and its knots."
+    task = "signal"
+    backends = ("cpu", "cuda")
+    model = Trend
+    summary = TrendFilterSummary
+    params = Params
+
+    def resolve(
+        self,
+        params: Params,
+        request: JobRequest,
+        dataset: DatasetInfo,
+        validation: DatasetInfo | None,
+    ) -> dict[str, Any]:
+        if validation is not None or request.validation:
+            raise BadInput(
+                "invalid_field",
+                "validation: trend_filter fits every row of one signal and holds none out. "
+                "Leave it out, or give 0.",
+            )
+        target = select(request, dataset, None, self.task).target
+        values = dataset.rows - (0 if target is None else columns_of(dataset)[target].missing)
+        if values <= params.order:
+            raise BadInput(
+                "too_few_rows",
+                f"params.order: A fit of order {params.order} needs {params.order + 1} values, and "
+                f"the signal has {values}. Use a lower order, or a longer signal.",
+            )
+        return params.model_dump()
+
+    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+        return for_signal(job, dataset)

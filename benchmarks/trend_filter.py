@@ -1,0 +1,67 @@
+"""trend_filter beside the fastest C routine for order 0, and cvxpy with Clarabel for order 1.
+
+Our times run from the raw signal to the fitted one, and include the certificate.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+from TVDCondat2013 import tvd_2013
+
+from benchmarks.harness import Row, best_of, duration, speedup
+from fityard.data.arrays import Array
+from fityard_workers.solvers.trend_filter.fitting import Signal, direct_method
+
+TOL = 1e-6
+
+
+def square_wave(points: int) -> Array:
+    wave = np.sign(np.sin(np.linspace(0.1, 20, points)))
+    return wave + 0.3 * np.random.default_rng(0).normal(size=points)
+
+
+def ours(y: Array, order: int, lam: float) -> Array:
+    signal = Signal(y, order)
+    [last] = deque(signal.fit(direct_method(order), lam, TOL, 200), maxlen=1)
+    assert last.converged
+    return signal.fitted(last)
+
+
+def clarabel(y: Array, lam: float) -> Array:
+    x = cp.Variable(len(y))
+    problem = cp.Problem(cp.Minimize(0.5 * cp.sum_squares(y - x) + lam * cp.norm1(cp.diff(x, 2))))
+    problem.solve(solver=cp.CLARABEL, tol_gap_rel=TOL, tol_gap_abs=TOL)
+    return x.value
+
+
+def order_0(what: str, y: Array, lam: float, target: float | None) -> Row:
+    mine, x = best_of(15, partial(ours, y, 0, lam))
+    theirs, expected = best_of(15 if target else 1, partial(tvd_2013, y, lam))
+    np.testing.assert_allclose(x, expected, atol=1e-8)
+    goal, met = (f"within {target:g}×", mine <= target * theirs) if target else ("", None)
+    peer, result = f"TVDCondat2013 {duration(theirs)}", f"{mine / theirs:.2f}× its time"
+    return Row(f"order 0, {len(y):,} points, {what}", duration(mine), peer, result, goal, met)
+
+
+def order_1(points: int, lam: float, repeats: int) -> Row:
+    y = square_wave(points)
+    mine, x = best_of(3 * repeats, partial(ours, y, 1, lam))
+    theirs, expected = best_of(repeats, partial(clarabel, y, lam))
+
+    def objective(x: Array) -> float:
+        return 0.5 * np.sum((y - x) ** 2) + lam * np.abs(np.diff(x, 2)).sum()
+
+    assert objective(x) <= objective(expected) * (1 + TOL)
+    return speedup(f"order 1, {points:,} points, lam {lam:g}", mine, "Clarabel", theirs, 8)
+
+
+def run(quick: bool) -> Iterator[Row]:
+    points = 100_000 if quick else 1_000_000
+    for lam in (0.5, 10.0, 300.0):
+        yield order_0(f"lam {lam:g}", square_wave(points), lam, 1.5)
+    yield order_0("noise-free curve", np.sin(np.linspace(0, 20, points)), 10.0, None)
+    yield order_1(1080, 10.0, 10)
+    yield order_1(points // 10, 1000.0, 1)

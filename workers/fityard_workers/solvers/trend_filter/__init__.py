@@ -1,0 +1,1 @@
+"""Trend filtering: a piecewise polynomial fit to one signal."""

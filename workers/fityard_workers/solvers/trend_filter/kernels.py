@@ -1,0 +1,76 @@
+"""The elementwise parts of an interior-point step.
+
+`slack` is (lam − v, lam + v) and `z` their multipliers, with Dx = z[0] − z[1]. A step aims at
+z·slack = mu, and moves z by `aim` ± z·dv/slack.
+"""
+
+from fityard.data.arrays import Array
+from fityard.data.compiled import kernel
+
+
+@kernel
+def predictor(z: Array, slack: Array, q: Array, c: Array) -> None:
+    """Set up the step that aims at mu = 0."""
+    for t in range(len(q)):
+        q[t] = z[0, t] / slack[0, t] + z[1, t] / slack[1, t]
+        c[t] = z[1, t] - z[0, t]
+
+
+@kernel
+def centring(z: Array, slack: Array, dv: Array) -> float:
+    """Return Mehrotra's mu: the further the predictor can go, the smaller."""
+    worst, now, curvature = 1.0, 0.0, 0.0
+    for t in range(len(dv)):
+        up, down = dv[t] / slack[0, t], -dv[t] / slack[1, t]
+        worst = max(worst, max(max(up, 1.0 - up), max(down, 1.0 - down)))
+        above, below = z[0, t] * slack[0, t], z[1, t] * slack[1, t]
+        now += above + below
+        curvature += above * up * (1.0 - up) + below * down * (1.0 - down)
+    step = 1.0 / worst
+    return (1.0 - step + step * step * curvature / now) ** 3 * now / (2 * len(dv))
+
+
+@kernel
+def corrector(z: Array, slack: Array, dv: Array, mu: float, aim: Array, c: Array) -> None:
+    """Set up the step that aims at `mu`, less the second-order term that the predictor shows."""
+    for t in range(len(dv)):
+        above, below = 1.0 / slack[0, t], 1.0 / slack[1, t]
+        up, down = dv[t] * above, -dv[t] * below
+        aim[0, t] = mu * above - z[0, t] * (1.0 + up * (1.0 - up))
+        aim[1, t] = mu * below - z[1, t] * (1.0 + down * (1.0 - down))
+        c[t] = aim[0, t] - aim[1, t]
+
+
+@kernel
+def longest_step(z: Array, slack: Array, dv: Array, aim: Array) -> float:
+    """Turn `aim` into the change of z, and return the step at which a z or a slack reaches 0."""
+    worst = 1e-9
+    for t in range(len(dv)):
+        up, down = dv[t] / slack[0, t], -dv[t] / slack[1, t]
+        aim[0, t] += z[0, t] * up
+        aim[1, t] += z[1, t] * down
+        worst = max(worst, max(max(up, down), max(-aim[0, t] / z[0, t], -aim[1, t] / z[1, t])))
+    return 1.0 / worst
+
+
+@kernel
+def advance(z: Array, slack: Array, dz: Array, dv: Array, step: float, signs: Array) -> None:
+    """Take the step, and guess the sign of each knot.
+
+    At a knot the slack falls faster than its multiplier (Tapia's indicator), whatever the scale.
+    """
+    for t in range(len(dv)):
+        side = 0 if slack[0, t] < slack[1, t] else 1
+        sign = 1 - 2 * side
+        closing = sign * dv[t] * z[side, t] > -dz[side, t] * slack[side, t]
+        signs[t] = sign if closing and slack[side, t] < 0.01 * slack[1 - side, t] else 0
+        z[0, t] += step * dz[0, t]
+        z[1, t] += step * dz[1, t]
+        slack[0, t] -= step * dv[t]
+        slack[1, t] += step * dv[t]
+
+
+@kernel
+def add_scaled(target: Array, change: Array, step: float) -> None:
+    for t in range(len(target)):
+        target[t] += step * change[t]

@@ -60,20 +60,25 @@ def run(quick: bool) -> Iterator[Row]:
     with service() as serve:
         dataset, test = upload(serve, path), upload(serve, test_path)
 
-        def fit(**params: Any) -> tuple[float, float]:
-            fields = {"validation": test["id"], "threads": THREADS if params["shards"] > 1 else 1}
-            jobs = [serve.api.train("ipm_pa", dataset, params=params, **fields) for _ in range(4)]
-            for job in jobs:
-                serve.api.delete(f"/models/{job['model']}")
-            return min(job["timings"]["train"] for job in jobs), jobs[0]["metrics"]["val_accuracy"]
+        # The settings take turns, so that a busy spell of the machine falls on all alike.
+        settings = [(1, False), (1, True), (2, True)] * 5 + [(16, True)]
+        times: dict[tuple[int, bool], float] = {}
+        scores = {}
+        for key in settings:
+            fields = {"validation": test["id"], "threads": min(key[0], THREADS)}
+            params = {"shards": key[0], "average": key[1]}
+            job = serve.api.train("ipm_pa", dataset, params=params, **fields)
+            serve.api.delete(f"/models/{job['model']}")
+            times[key] = min(job["timings"]["train"], times.get(key, float("inf")))
+            scores[key] = job["metrics"]["val_accuracy"]
 
         for average in (False, True):
-            (one, accuracy), (seconds, score) = fit(shards=1, average=average), fits[average]
+            one, accuracy, (seconds, score) = times[1, average], scores[1, average], fits[average]
             what = f"training, one shard, {'' if average else 'not '}averaged ({accuracy:.2%})"
             yield speedup(what, one, f"scikit-learn ({score:.2%})", seconds, 3)
-        two, score = fit(shards=2)
-        yield speedup(f"two shards on two threads ({score:.2%})", two, "one shard", one, 1.5)
-        score = fit(shards=16)[1]
+        what = f"two shards on two threads ({scores[2, True]:.2%})"
+        yield speedup(what, times[2, True], "one shard", one, 1.5)
+        score = scores[16, True]
         gap, peer_text = 100 * (score - accuracy), f"one shard {accuracy:.2%}"
         yield Row(
             "accuracy, 16 shards", f"{score:.2%}", peer_text, f"{gap:+.2f}", "-0.2", gap > -0.2

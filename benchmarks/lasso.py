@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from celer import celer_path
 from sklearn.linear_model import LassoCV, lasso_path
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.generators.regression import SHAPES, make_regression
 from benchmarks.harness import Row, best_of, cached, peak_growth, service, speedup, upload
@@ -20,8 +21,11 @@ PEER: dict[str, Any] = {"tol": 5e-7, "max_iter": 100_000}
 TARGETS = {"tall": (4, 10), "wide": (4, None), "square": (1, 1)}
 
 
+def _standardised(X: Array) -> Array:
+    return np.asfortranarray(StandardScaler().fit_transform(X))
+
+
 def _peer_path(X: Array, y: Array, alphas: Array) -> Array:
-    """The peers get columns that are already standardised, and in their favourite order."""
     if X.shape[1] > len(X):
         return celer_path(X, y, "lasso", alphas=alphas, **PEER)[1].T
     return lasso_path(X, y, alphas=alphas, precompute=True, **PEER)[1].T
@@ -32,8 +36,10 @@ def _shape(serve: Serve, shape: str, quick: bool) -> Iterator[Row]:
     X, y, _ = make_regression(rows, features)
     dataset = upload(serve, cached(f"dense-{rows}-{features}.npz", partial(np.savez, X=X, y=y)))
     what, (path_target, cv_target) = f"{shape} {rows:,}×{features:,}", TARGETS[shape]
-    X, y = np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0)), y - y.mean()
-    repeats = 3 if shape == "tall" else 1
+    repeats = 1 if shape == "square" else 3
+    # Our time includes standardising, so the peers' does too. They get their favourite order.
+    scaling, X = best_of(repeats, partial(_standardised, X))
+    y = y - y.mean()
 
     def ours(cv: int) -> tuple[float, dict[str, Any]]:
         fields = {"params": {"cv": cv}, "validation": 0}
@@ -57,7 +63,8 @@ def _shape(serve: Serve, shape: str, quick: bool) -> Iterator[Row]:
     ]
     assert np.max(objectives[0] - objectives[1]) <= 1e-6 * np.mean(y**2) / 2
     peer = "celer" if shape == "wide" else "scikit-learn"
-    yield speedup(f"{what}, path", seconds, peer, theirs, path_target)
+    yield speedup(f"{what}, path", seconds, peer, scaling + theirs, path_target)
+    yield speedup(f"{what}, path; the peer's columns standardised beforehand", seconds, peer, theirs, None)
 
     if cv_target:
         seconds, export = ours(5)
@@ -66,7 +73,7 @@ def _shape(serve: Serve, shape: str, quick: bool) -> Iterator[Row]:
         model = LassoCV(alphas=alphas, cv=folds, precompute=True, n_jobs=-1, **PEER)
         theirs, _ = best_of(1, partial(model.fit, X, y))
         np.testing.assert_allclose(export["cv_mse"], model.mse_path_.mean(axis=1), rtol=1e-3)
-        yield speedup(f"{what}, 5-fold CV", seconds, peer, theirs, cv_target)
+        yield speedup(f"{what}, 5-fold CV", seconds, peer, scaling + theirs, cv_target)
 
 
 def run(quick: bool) -> Iterator[Row]:

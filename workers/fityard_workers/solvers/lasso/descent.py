@@ -65,9 +65,10 @@ class Descent:
 
 def descend(data: Regression, request: Request, threads: Threads) -> Steps:
     """A step is one alpha of a path, or one working set for a single alpha."""
-    with blas_threads(threads.count):
-        problems, scaling = problems_of(data)
-    whole, *folds = descents = [Descent(problem, request) for problem in problems]
+    with blas_threads(1):
+        problems, scaling = problems_of(data, threads)
+    descents = [Descent(problem, request) for problem in problems]
+    whole = descents[0]
     path = Path.empty(request.alphas(whole.problem.xty), scaling, len(data.folds))
 
     def record(at: int) -> tuple[Path, int]:
@@ -83,7 +84,7 @@ def descend(data: Regression, request: Request, threads: Threads) -> Steps:
     for at, alpha in enumerate(path.alphas.tolist()):
         penalty, ratio = request.penalty(alpha), alpha / path.alphas[max(at - 1, 0)]
         large = np.count_nonzero(whole.w) > PARALLEL_SUPPORT or data.width > PARALLEL_WIDTH
-        with blas_threads(threads.count if large and not folds else 1):
+        with blas_threads(1):  # NumPy's and SciPy's pools would spin against each other
             if request.alpha is not None:
                 for _ in whole.rounds(penalty):
                     yield record(at)

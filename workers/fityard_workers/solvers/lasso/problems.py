@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
+from fityard_workers.backends.blas import blas_threads
+from fityard_workers.backends.threads import Threads
 from fityard_workers.backends.device import HOST
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock, SparseBlock
 from fityard_workers.solvers.lasso.grams import grams_bytes, reduce_rows
@@ -19,6 +21,7 @@ from fityard_workers.solvers.lasso.scaling import Regression, Scaling, sparse_ro
 
 MAX_GRAM_BYTES = 2 << 30
 MAX_SPARSE_BLOCK = 1000
+PIECE_CELLS = 1 << 20
 DENSE_SPEED = 200  # BLAS does about this many products in the time of one sparse step
 
 
@@ -58,16 +61,24 @@ class GramProblem(Problem):
 class ColumnProblem(Problem):
     """`columns` has one row a feature, dense or sparse. `train` is 1 for the rows that train."""
 
-    def __init__(self, columns: Array | csr_array, y: Array, train: Array, intercept: bool) -> None:
+    def __init__(
+        self, columns: Array | csr_array, y: Array, train: Array, intercept: bool, threads: Threads
+    ) -> None:
+        self._threads = threads
         self._columns, self._train, self._count = columns, train, train.sum()
         self._means = self._correlate(train) * intercept
         self._y = y - intercept * (y @ train) / self._count
+        self._chosen, self._gram = np.array([-1]), np.zeros((1, 1))
         self.xty = self._correlate(self._y * train)
         self.yty = float(self._y**2 @ train / self._count)
 
     def _correlate(self, vector: Array) -> Array:
-        product = self._columns @ vector.astype(self._columns.dtype, copy=False)
-        return np.asarray(product / self._count, np.float64)
+        columns, vector = self._columns, vector.astype(self._columns.dtype, copy=False)
+        pieces = [columns]
+        if isinstance(columns, np.ndarray):
+            pieces = np.array_split(columns, 1 + columns.size // PIECE_CELLS)
+        products = self._threads.map(lambda piece: piece @ vector, pieces)
+        return np.asarray(np.concatenate(products) / self._count, np.float64)
 
     def _residual(self, w: Array) -> Array:
         on = np.flatnonzero(w)
@@ -82,11 +93,17 @@ class ColumnProblem(Problem):
             columns.data *= self._train[columns.indices]
             if len(chosen) > MAX_SPARSE_BLOCK:
                 return SparseBlock(columns, means, self._y * self._train, self._train)
-            gram = (columns @ columns.T).toarray(order="C") / self._count - np.outer(means, means)
+        # One working set is much like the last, so only the newcomers' products are formed.
+        place = np.searchsorted(self._chosen, chosen).clip(max=len(self._chosen) - 1)
+        new = np.flatnonzero(self._chosen[place] != chosen)
+        if isinstance(columns, np.ndarray):
+            products = (columns[new] * self._train) @ columns.T
         else:
-            columns -= means[:, None]
-            columns *= self._train / np.sqrt(self._count)
-            gram = columns @ columns.T
+            products = (columns[new] @ columns.T).toarray()
+        gram = submatrix(self._gram, place)
+        gram[new] = products / self._count - np.outer(means[new], means)
+        gram[:, new] = gram[new].T
+        self._chosen, self._gram = chosen, gram
         return GramBlock(gram, self.xty[chosen], self.yty)
 
     def error(self, w: Array) -> float:
@@ -103,9 +120,10 @@ def prefers_grams(data: Regression) -> bool:
     return width * width < DENSE_SPEED * passes * len(data.X.indices) / len(data.X)
 
 
-def problems_of(data: Regression) -> tuple[list[Problem], Scaling]:
+def problems_of(data: Regression, threads: Threads) -> tuple[list[Problem], Scaling]:
     if prefers_grams(data):
-        grams = reduce_rows(HOST, data)
+        with blas_threads(threads.count):
+            grams = reduce_rows(HOST, data)
         tests = [None, *grams.test]
         return [GramProblem(*pair) for pair in zip(grams.train, tests, strict=True)], grams.scaling
     rows = data.rows
@@ -113,7 +131,8 @@ def problems_of(data: Regression) -> tuple[list[Problem], Scaling]:
     columns, y = columns.astype(data.dtype, copy=False), data.y[rows] - scaling.y_centre
     left_out = [rows[:0], *(data.folds if len(data.folds) > 1 else [])]
     masks = (np.isin(rows, fold, invert=True).astype(float) for fold in left_out)
-    return [ColumnProblem(columns, y, mask, data.intercept) for mask in masks], scaling
+    own = threads if len(left_out) == 1 else Threads(1)  # folds have a thread each already
+    return [ColumnProblem(columns, y, mask, data.intercept, own) for mask in masks], scaling
 
 
 def _mean(values: Array) -> float:

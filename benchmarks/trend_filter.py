@@ -42,7 +42,7 @@ def order_0(what: str, y: Array, lam: float, target: float | None) -> Row:
     theirs, expected = best_of(15 if target else 1, partial(tvd_2013, y, lam))
     np.testing.assert_allclose(x, expected, atol=1e-8)
     goal, met = (f"within {target:g}×", mine <= target * theirs) if target else ("", None)
-    peer, result = f"TVDCondat2013 {duration(theirs)}", f"{mine / theirs:.2f}× its time"
+    peer, result = f"TVDCondat2013 {duration(theirs)}", f"{mine / theirs:.3g}× its time"
     return Row(f"order 0, {len(y):,} points, {what}", duration(mine), peer, result, goal, met)
 
 

@@ -40,6 +40,11 @@ def test_a_gap_keeps_its_row(api):
     assert summary["signal"] == [1, 1, None, 5, 5]
     assert summary["fitted"] == [1.25, 1.25, 1.25, 4.75, 4.75]
     assert summary["knots"] == [{"row": 3, "fitted": 4.75, "change": 3.5}]
+
+
+def test_the_labels_of_a_matrix_are_a_signal_and_its_model_does_not_predict(api):
+    job = api.train("trend_filter", api.upload("1 1:1\n1 1:2\n5 1:3\n"), params={"lam": 0.5})
+    assert api.summary(job)["fitted"] == pytest.approx([1.25, 1.25, 4.5])
     reply = api.post(f"/models/{job['model']}/predict", json={"dataset": job["dataset"]})
     assert_problem(reply, 422, "cannot_predict", "export")
 

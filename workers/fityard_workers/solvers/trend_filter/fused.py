@@ -17,6 +17,7 @@ from fityard_workers.solvers.trend_filter.certificate import EPSILON
 from fityard_workers.solvers.trend_filter.method import Iterate
 
 VISITS_A_POINT = 12
+LONG_PIECE = 100
 
 
 def solve(
@@ -53,6 +54,12 @@ def _scan(y: Array, lam: float, rounding: float, allowance: int, x: Array) -> bo
         while True:
             total += y[t] - base
             length += 1.0
+            if length > LONG_PIECE:
+                # By now the bounds seldom move, and a predictable branch is cheaper than dividing.
+                while t < last and high * length - lam < total < low * length + lam:
+                    t += one
+                    total += y[t] - base
+                    length += 1.0
             room, share = (lam if t < last else 0.0), 1.0 / length
             floor, ceiling = (total - room) * share, (total + room) * share
             if floor > high or ceiling < low or t == last:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from numba import carray, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.numpy_support import carray
 
 from fityard.data.compiled import inline
 

@@ -94,11 +94,12 @@ CASES = {
         changes={
             "order": {"order": 1},
             "lam": {"lam": 30.0},
-            "solver": {"solver": "admm", "lam": 3.0},
-            "tol": {"tol": 0.5, "order": 1, "lam": 30.0},
+            "dtype": {"dtype": "float32", "solver": "admm", "lam": 30.0, "order": 1, "max_iter": 2},
+            "solver": {"solver": "admm", "lam": 30.0, "order": 1, "max_iter": 2},
+            "tol": {"tol": 0.99, "order": 1, "lam": 300.0, "solver": "admm"},
             "max_iter": {"max_iter": 1, "order": 1, "lam": 30.0},
         },
-        endless={"solver": "admm", "order": 1, "lam": 1e3, "tol": 1e-15, "max_iter": 10**6},
+        endless={"solver": "admm", "order": 1, "lam": 30.0, "tol": 1e-300, "max_iter": 10**6},
     ),
     "ipm_pa": Case(
         file=("classes.svm", libsvm_text(*classes(count=3))),

@@ -30,6 +30,9 @@ class Model(ABC):
     @abstractmethod
     def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self: ...
 
+    def require_predicts(self) -> None:  # noqa: B027 (most do)
+        """Refuse to predict, before any rows are read."""
+
     @abstractmethod
     def predict(self, X: Design) -> Predictions: ...
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NoReturn, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -36,6 +36,7 @@ class Params(Input):
     max_iter: int | None = Field(
         None, ge=1, le=10_000_000, description="Of the final fit; by default the solver's own."
     )
+    dtype: Literal["float64", "float32"] = Field("float64", description="Of ADMM's first iterations.")
 
 
 class Knot(BaseModel):
@@ -79,6 +80,9 @@ class Trend(Model):
         return cls(arrays["fitted"], arrays["knots"], params["order"], float(arrays["lam"]))
 
     def predict(self, X: Design) -> Predictions:
+        self.require_predicts()
+
+    def require_predicts(self) -> NoReturn:
         raise BadInput(
             "cannot_predict",
             "A trend_filter model is a fit to one signal, and has no rule for new rows. "
@@ -121,6 +125,16 @@ def _rows_to_draw(points: int, knots: Array) -> Array:
     return np.unique(np.concatenate([even, knots - 1, knots]))
 
 
+def _require_admm_can(order: int, missing: int) -> None:
+    if order > 1 or missing:
+        cause = f"the order is {order}" if order > 1 else f"the signal has {missing} missing"
+        raise BadInput(
+            "invalid_field",
+            f"params.solver: ADMM, which the cuda back end uses, takes orders 0 and 1 without "
+            f"missing values, and {cause}. Use solver auto on backend cpu.",
+        )
+
+
 class TrendFilter(Algorithm[Params]):
     name = "trend_filter"
     description = "A piecewise constant, linear, quadratic or cubic fit to a signal, and its knots."
@@ -151,7 +165,15 @@ class TrendFilter(Algorithm[Params]):
                 f"params.order: A fit of order {params.order} needs {params.order + 1} values, and "
                 f"the signal has {values}. Use a lower order, or a longer signal.",
             )
-        return params.model_dump()
+        if params.solver == "admm" or request.backend == "cuda":
+            _require_admm_can(params.order, dataset.rows - values)
+            return params.model_dump()
+        if params.dtype != "float64":
+            raise BadInput(
+                "invalid_field",
+                "params.dtype: Only ADMM uses float32. Leave it out, or use solver admm.",
+            )
+        return params.model_dump(exclude={"dtype"})
 
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         return for_signal(job, dataset)

@@ -3,19 +3,20 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from fityard.algorithms.trend_filter import Params, Trend
 from fityard.errors import BadInput
 from fityard.schemas.jobs import StopReason
-from fityard_workers.solvers.trend_filter import selection
+from fityard_workers.solvers.trend_filter import admm, selection
 from fityard_workers.solvers.trend_filter.fitting import Signal, direct_method
 from fityard_workers.solvers.trend_filter.method import Iterate, Method
 from fityard_workers.solvers.trend_filter.selection import Trial
 from fityard_workers.training.solver import Observation, Solver, Task
 
-DIRECT_MAX_ITER = 200
+DIRECT_MAX_ITER, ADMM_MAX_ITER = 200, 100_000
 USUAL_ITERATIONS = 20
 SEARCH_TOL = 1e-6
 LARGEST_VALUE = 1e140  # its square, summed over any number of rows, is finite
@@ -23,6 +24,8 @@ LARGEST_VALUE = 1e140  # its square, summed over any number of rows, is finite
 
 def method_for(params: Params, task: Task) -> tuple[Method, int]:
     """Return the method of the final fit, and its default `max_iter`."""
+    if params.solver == "admm" or task.backend == "cuda":
+        return partial(admm.solve, task.device, params.dtype), ADMM_MAX_ITER
     return direct_method(params.order), DIRECT_MAX_ITER
 
 

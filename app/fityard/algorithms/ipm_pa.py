@@ -17,7 +17,7 @@ from fityard.data.matrix import Design, SparseRows, as_sparse
 from fityard.data.pairs import HASHED_SLOTS, expansion_of, pair_slots, score_rows
 from fityard.errors import BadInput
 from fityard.features.examples import Examples, TrainingSet, for_classification
-from fityard.features.selection import select
+from fityard.features.selection import columns_of, select
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
@@ -25,6 +25,7 @@ from fityard.schemas.models import Label, Predictions
 
 MAX_DEFAULT_SHARDS = 16
 ENTRIES_A_SHARD = 2_000_000
+CHARACTERS_A_WORD = 6
 MAX_WEIGHTS = 2**34  # over all shards: 64 GiB
 MAX_PAIRED_ENTRIES = 5000
 STRONGEST, MOST_CLASSES_SHOWN = 20, 100
@@ -185,6 +186,9 @@ class IpmPa(Algorithm[Params]):
         entries = dataset.nonzeros
         if entries is None:
             entries = dataset.rows * min(width, len(features) if features else dataset.features)
+            for column in columns_of(dataset).values():
+                if column.type == "text" and column.name in (features or [column.name]):
+                    entries += (column.characters or 0) // CHARACTERS_A_WORD
         if params.degree == 2:
             entries += entries * entries // (2 * dataset.rows)
         columns = width + pair_slots(width, params.degree) + 1

@@ -94,13 +94,20 @@ class Parts:
     def file(self, part: str) -> Upload | None:
         value = self._form.get(part)
         if value is None:
+            if part == "file" and "vocabulary" in self._form:
+                raise BadInput(
+                    "invalid_part",
+                    "The part `vocabulary` names the ids of the part `file`, which is missing. "
+                    "Send both together.",
+                )
             return None
         if not isinstance(value, UploadFile):
             raise BadInput(
                 "invalid_part", f"The part `{part}` is text, not a file. In curl: -F {part}=@PATH."
             )
         name = (self._options.name if part == "file" else None) or value.filename
-        return Upload(value.file, self._options.model_copy(update={"name": name and name[-255:]}))
+        options = self._options.model_copy(update={"name": name and name[-255:]})
+        return Upload(value.file, options, self.file("vocabulary") if part == "file" else None)
 
     def required_file(self) -> Upload:
         if upload := self.file("file"):

@@ -19,14 +19,16 @@ router = APIRouter(tags=["datasets"])
     status_code=201,
     responses={200: {"model": DatasetInfo, "description": "These bytes and options are known."}}
     | documented(413, 507),
-    openapi_extra=body_or_multipart("application/octet-stream", BINARY, {"file": BINARY}),
+    openapi_extra=body_or_multipart(
+        "application/octet-stream", BINARY, {"file": BINARY}, vocabulary=BINARY
+    ),
 )
 async def upload_dataset(
     request: Request, response: Response, app: App, options: Options
 ) -> DatasetInfo:
     """Parse and store a file, which may be compressed. A malformed one stores nothing."""
     if is_multipart(request):
-        async with multipart(request, options, "file") as parts:
+        async with multipart(request, options, "file", "vocabulary") as parts:
             info, new = await run_in_threadpool(app.datasets.ingest, parts.required_file())
     else:
         async with raw_upload(request, options) as upload:

@@ -36,12 +36,15 @@ Labels = Annotated[
         {"job": reference(JobRequest)},
         file=BINARY,
         validation_file=BINARY,
+        vocabulary=BINARY,
     ),
 )
 async def submit_job(request: Request, app: App, options: Options, wait: Wait = 0) -> Response:
     """Queue a job on a dataset, or on a file sent with it. Poll its Location, or give `wait`."""
     if is_multipart(request):
-        async with multipart(request, options, "job", "file", "validation_file") as parts:
+        async with multipart(
+            request, options, "job", "file", "validation_file", "vocabulary"
+        ) as parts:
             spec = await parts.json("job", JobRequest)
             files = parts.file("file"), parts.file("validation_file")
             job = await run_in_threadpool(app.jobs.submit, spec, *files)

@@ -1,6 +1,7 @@
 """A folder of named arrays as .npy files: written piece by piece, read through memory maps."""
 
 import os
+import tempfile
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -10,6 +11,7 @@ from numpy.lib.format import dtype_to_descr, write_array_header_1_0
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
+SPOOL_BYTES = 1 << 22
 
 
 def frozen(array: Array) -> Array:
@@ -48,6 +50,32 @@ class ArrayWriter:
         with self._file:
             self._file.seek(0)
             self._write_header()
+
+
+class Spool:
+    """Collects an array: in memory while it is small, and then in a file without a name."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self.dtype = np.dtype(dtype)
+        self.length = 0
+
+    def __enter__(self) -> Self:
+        self._file = tempfile.SpooledTemporaryFile(SPOOL_BYTES)
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._file.close()
+
+    def append(self, piece: Array) -> None:
+        self._file.write(np.ascontiguousarray(piece, self.dtype).view(np.uint8).data)
+        self.length += len(piece)
+
+    def array(self) -> Array:
+        """Return what was appended. A map outlives the spool, and frees the file when it goes."""
+        self._file.seek(0)
+        if self.length * self.dtype.itemsize <= SPOOL_BYTES:
+            return np.frombuffer(self._file.read(), self.dtype)
+        return np.asarray(np.memmap(self._file, self.dtype, "r"))
 
 
 class ArrayFolder:

@@ -1,12 +1,17 @@
 """Datasets whose features are numbered."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from fityard.data.arrays import Array, ArrayFolder, frozen
+
+WORDS_FILE = "vocabulary.txt"
+PIECE_ENTRIES = 1 << 20
 
 
 class SparseRows:
@@ -34,6 +39,12 @@ class SparseRows:
         """The most entries in a row."""
         return int(np.diff(self.indptr).max(initial=0))
 
+    def spans(self) -> Iterator[slice]:
+        """Cut the rows into runs of about PIECE_ENTRIES entries."""
+        marks = np.arange(PIECE_ENTRIES, len(self.indices), PIECE_ENTRIES, dtype=np.uint64)
+        cuts = {0, *np.searchsorted(self.indptr, marks).tolist(), len(self)}
+        return (slice(start, stop) for start, stop in pairwise(sorted(cuts)))
+
 
 # A dense design has two axes in C order, is float32 or float64, and may be a read-only map.
 Design = SparseRows | Array
@@ -55,6 +66,7 @@ class Matrix:
     rows: Design
     feature_ids: Array
     labels: Array | None
+    words: list[str] | None = None  # one for each column, from a vocabulary
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -62,8 +74,10 @@ class Matrix:
     @classmethod
     def load(cls, folder: ArrayFolder) -> Self:
         ids = folder.load("feature_ids")
+        file = folder.path / WORDS_FILE
+        words = file.read_bytes().decode().split("\n") if file.exists() else None
         if "dense" in folder:
-            return cls(folder.load("dense"), ids, folder.get("labels"))
+            return cls(folder.load("dense"), ids, folder.get("labels"), words)
         indptr, indices = folder.load("indptr"), folder.load("indices")
         rows = SparseRows(indptr, indices, folder.get("values"), len(ids))
-        return cls(rows, ids, folder.get("labels"))
+        return cls(rows, ids, folder.get("labels"), words)

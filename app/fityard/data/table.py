@@ -15,7 +15,7 @@ import numpy as np
 
 from fityard.data.arrays import Array, ArrayFolder
 
-ColumnType = Literal["number", "category", "text"]
+ColumnType = Literal["number", "category", "text", "date"]
 CELLS_FILE, COLUMNS_FILE = "table.arrow", "columns.json"
 MISSING = -1
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")

@@ -21,22 +21,31 @@ def require_column(name: str, known: Collection[str], code: str, owner: str) -> 
     return found
 
 
+def text_columns(
+    names: list[str], types: Mapping[str, ColumnType], owner: str = "The data"
+) -> list[str]:
+    """Find a model's text columns. A file of plain text stands for them, whatever their names."""
+    if types == {"text": "text"}:
+        return ["text"]
+    return [require_column(name, types, "missing_column", owner) for name in names]
+
+
 def default_features(
     types: Mapping[str, ColumnType], index: str | None, target: str | None
 ) -> tuple[list[str], list[Notice]]:
     """Return the features of a job that lists none, and a warning for what is left out."""
     others = [name for name in types if name != target]
-    texts = [name for name in others if types[name] == "text" and name != index]
+    dates = [name for name in others if types[name] == "date" and name != index]
     warnings = []
     if index in others:
         warnings.append(index_warning(index))
-    if texts:
+    if dates:
         detail = (
-            f"Text columns are left out: {', '.join(map(quoted, texts[:10]))}. "
+            f"Dates are left out: {', '.join(map(quoted, dates[:10]))}. "
             "To use one as a category, upload with the option types=NAME:category."
         )
-        warnings.append(Notice(code="text_left_out", detail=detail))
-    return [name for name in others if name != index and types[name] != "text"], warnings
+        warnings.append(Notice(code="dates_left_out", detail=detail))
+    return [name for name in others if name != index and types[name] != "date"], warnings
 
 
 def index_warning(name: str) -> Notice:

@@ -10,6 +10,7 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix, SparseRows
 from fityard.data.table import Table
 from fityard.features.classes import MAX_CLASSES, as_written
+from fityard.features.counts import total_count
 from fityard.schemas.datasets import Column, LabelCount, Labels, Preview, PreviewRow
 
 PREVIEW_VALUES = 200
@@ -21,11 +22,15 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         columns = [_column(dataset, name) for name in dataset.types]
         return {"kind": "table", "features": len(columns), "columns": columns}
     ids, rows = dataset.feature_ids, dataset.rows
+    tokens, not_counts = total_count(dataset)
     return {
         "kind": "matrix",
         "features": len(ids),
         "max_feature_id": int(ids[-1]) if len(ids) else None,
         "nonzeros": len(rows.indices) if isinstance(rows, SparseRows) else None,
+        "tokens": tokens,
+        "not_counts": not_counts,
+        "vocabulary": dataset.words is not None,
         "labels": _labels(dataset),
     }
 
@@ -39,8 +44,14 @@ def _column(table: Table, name: str) -> Column:
             distinct = None
             break
         distinct = len({v if kind == "number" else v.casefold() for v in values.to_pylist()})
+    wordy = kind in ("text", "category")
     return Column(
-        name=name, type=kind, missing=cells.null_count, distinct=distinct, index=name == table.index
+        name=name,
+        type=kind,
+        missing=cells.null_count,
+        distinct=distinct,
+        index=name == table.index,
+        characters=pc.sum(pc.utf8_length(cells), min_count=0).as_py() if wordy else None,
     )
 
 

@@ -119,8 +119,7 @@ def _assemble(
         parts = split(strata, held_out_count(len(strata), job.validation), job.seed)
         training, held = ours.rows[parts[0]], ours.rows[parts[1]]
         if not len(held) and job.validation != 0:
-            detail = "The dataset is too small to hold rows out. Name a dataset as `validation`."
-            warnings.append(Notice(code="no_validation", detail=detail))
+            warnings.append(no_validation_warning())
     encoder, left_out = _fit_encoder(job, dataset, training)
     X = encoder.transform(dataset)
     held_out = Examples(X, ours.y, held) if len(held) else None
@@ -130,9 +129,14 @@ def _assemble(
     return TrainingSet(encoder, train, held_out, classes, left_out + warnings)
 
 
+def no_validation_warning() -> Notice:
+    detail = "The dataset is too small to hold rows out. Name a dataset as `validation`."
+    return Notice(code="no_validation", detail=detail)
+
+
 def _fit_encoder(job: Job, dataset: Dataset, rows: Array) -> tuple[Encoder, list[Notice]]:
     if isinstance(dataset, Matrix):
-        return IdEncoder(dataset.feature_ids), []
+        return IdEncoder(dataset.feature_ids, dataset.words), []
     if job.features is not None:
         return TableEncoder.fit(dataset, job.features, rows), []
     features, warnings = default_features(dataset.types, dataset.index, job.target)

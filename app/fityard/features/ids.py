@@ -3,51 +3,69 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from string import punctuation
 from typing import Any, Self
 
 import numpy as np
 
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import Design, Matrix, SparseRows
+from fityard.data.matrix import Design, Matrix, SparseRows, as_sparse
+from fityard.data.table import Table
 from fityard.errors import BadInput, quoted
+from fityard.features.counting import count_words, move_columns
+from fityard.features.json_rows import table_of
+from fityard.features.tokens import describe_tokens, fold, tokens_of
 
 
 @dataclass(frozen=True)
 class IdEncoder:
     feature_ids: Array
+    words: list[str] | None = None  # one for each id, from a vocabulary
+    dense_width: int | None = None  # of a dense X from which columns were dropped
 
     @property
     def width(self) -> int:
         return len(self.feature_ids)
 
     def name(self, column: int) -> str:
-        return str(self.feature_ids[column])
+        return str(self.feature_ids[column]) if self.words is None else self.words[column]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        """Each word's column, by its folded form and as it is written."""
+        exact = {word: place for place, word in enumerate(self.words or ())}
+        return {fold(word): place for word, place in exact.items()} | exact
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "ids"}
+        words = {"tokens": describe_tokens(), "words": self.words} if self.words else {}
+        dense = {"dense_width": self.dense_width} if self.dense_width else {}
+        return {"kind": "ids"} | words | dense
 
     def arrays(self) -> dict[str, Array]:
         return {"feature_ids": self.feature_ids}
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
-        return cls(arrays["feature_ids"])
+        return cls(arrays["feature_ids"], description.get("words"), description.get("dense_width"))
 
     def transform(self, dataset: Dataset) -> Design:
         """Renumber the columns. Ids that training never saw are dropped."""
-        if not isinstance(dataset, Matrix):
-            raise BadInput(
-                "wrong_dataset_kind",
-                "This model was trained on a matrix with numbered features, but the data is a "
-                "table. Send a LIBSVM or npz file, or `rows`.",
-            )
+        if isinstance(dataset, Table):
+            return self._count(dataset)
         rows, ids = dataset.rows, dataset.feature_ids
+        if self.words and dataset.words:  # two files may number the same words differently
+            if self.words == dataset.words:
+                return rows
+            places = np.array([self._place(word) for word in dataset.words], np.int64)
+            return move_columns(as_sparse(rows), places, self.width)
         if ids is self.feature_ids or np.array_equal(ids, self.feature_ids):
             return rows
         if not isinstance(rows, SparseRows):
             # Dense columns are known only by position, so another width means other columns.
-            if len(ids) != (needed := int(self.feature_ids.max(initial=0)) + 1):
+            needed = self.dense_width or int(self.feature_ids.max(initial=0)) + 1
+            if len(ids) != needed:
                 raise BadInput(
                     "wrong_width",
                     f"X has {len(ids)} columns, but the model's feature ids run from 0 to "
@@ -63,8 +81,32 @@ class IdEncoder:
         values = None if rows.values is None else rows.values[kept]
         return SparseRows(indptr, column.astype(np.uint32)[rows.indices[kept]], values, self.width)
 
-    def dataset_of(self, rows: list[Any]) -> Matrix:
-        """Read the rows of a JSON request: objects by feature id, or lists in our order."""
+    def _place(self, word: str) -> int:
+        return self._places.get(word, self._places.get(fold(word), -1))
+
+    def _tokens(self, chunk: str) -> list[str]:
+        """A vocabulary may have entries such as new_york or u.s., which tokens would cut up."""
+        bare = chunk.strip(punctuation)
+        forms = (chunk, fold(chunk), bare, fold(bare))
+        return next(([form] for form in forms if form in self._places), None) or tokens_of(chunk)
+
+    def _count(self, table: Table) -> SparseRows:
+        names = [name for name, kind in table.types.items() if kind == "text"]
+        if self.words and names:
+            return count_words(table, names, self._places, self.width, self._tokens)
+        remedy = "For raw text, train with a `vocabulary`."
+        if self.words:
+            remedy = "For raw text, set the option format=text or types=NAME:text."
+        raise BadInput(
+            "wrong_dataset_kind",
+            "This model was trained on a matrix with numbered features, but the data is a "
+            f"table. Send a LIBSVM, UCI, LDA-C or npz file, or `rows`. {remedy}",
+        )
+
+    def dataset_of(self, rows: list[Any]) -> Dataset:
+        """Read the rows of a JSON request: objects by id or word, lists in our order, or texts."""
+        if self.words and any(map(_is_text, rows)):
+            return table_of(rows, {"text": "text"})
         ids: list[int] = []
         values: list[float] = []
         indptr = [0]
@@ -80,6 +122,14 @@ class IdEncoder:
     def _entries(self, row: Any, place: str) -> dict[int, float]:
         if isinstance(row, list) and len(row) == self.width:
             pairs = list(zip(self.feature_ids.tolist(), row, strict=True))
+        elif isinstance(row, dict) and self.words and not all(key.isdigit() for key in row):
+            sums: dict[int, float] = {}
+            for word, value in row.items():
+                number = _number(value, f"{place}.{word}")
+                if (column := self._place(word)) >= 0:
+                    feature = int(self.feature_ids[column])
+                    sums[feature] = sums.get(feature, 0.0) + number
+            return sums
         elif isinstance(row, dict):
             pairs = [(_feature_id(key, place), value) for key, value in row.items()]
         else:
@@ -87,12 +137,17 @@ class IdEncoder:
             raise BadInput(
                 "invalid_row",
                 f'{place} is {found}. Give an object by feature id, as in {{"3": 0.5}}, or a '
-                f"list of {self.width} numbers in the order of the export's feature_ids.",
+                f"list of {self.width} numbers in the order of the export's feature_ids."
+                + (" Raw text needs a model trained with a `vocabulary`." * isinstance(row, str)),
             )
         entries = {feature: _number(value, f"{place}.{feature}") for feature, value in pairs}
         if len(entries) < len(pairs):
             raise BadInput("invalid_row", f"{place} gives one id twice. Keep one of its values.")
         return entries
+
+
+def _is_text(row: Any) -> bool:
+    return isinstance(row.get("text") if isinstance(row, dict) else row, str)
 
 
 def _feature_id(key: str, place: str) -> int:

@@ -13,7 +13,9 @@ def table_of(rows: list[Any], types: dict[str, ColumnType]) -> Table:
     for position, row in enumerate(rows):
         place = f"rows.{position}"
         for name, value in zip(types, _cells(row, types, place), strict=True):
-            if value is None or (isinstance(value, str) and value.strip() in MISSING_WORDS):
+            if types[name] == "text":
+                columns[name].append(_text(value, f"{place}.{name}"))
+            elif value is None or (isinstance(value, str) and value.strip() in MISSING_WORDS):
                 columns[name].append(None)
             elif types[name] == "category":
                 columns[name].append(_word(value, f"{place}.{name}"))
@@ -25,6 +27,8 @@ def table_of(rows: list[Any], types: dict[str, ColumnType]) -> Table:
 def _cells(row: Any, types: dict[str, ColumnType], place: str) -> list[Any]:
     if isinstance(row, dict):
         return [row[require_column(name, row, "missing_column", place)] for name in types]
+    if isinstance(row, str) and list(types.values()) == ["text"]:
+        return [row]
     if isinstance(row, list) and len(row) == len(types):
         return row
     found = f"a list of {len(row)}" if isinstance(row, list) else quoted(str(row))
@@ -42,6 +46,12 @@ def _number(value: Any, place: str) -> float:
             "invalid_row", f"{place} is {quoted(str(value))}. Give a finite number, or null."
         )
     return number
+
+
+def _text(value: Any, place: str) -> str:
+    if isinstance(value, list | dict):
+        raise BadInput("invalid_row", f"{place} is {quoted(str(value))}. Give a string, or null.")
+    return "" if value is None else _word(value, place)
 
 
 def _word(value: Any, place: str) -> str:

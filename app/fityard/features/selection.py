@@ -4,18 +4,18 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 from fityard.errors import BadInput, quoted, suggestion
-from fityard.features.columns import default_features, require_column
-from fityard.features.tables import MAX_LEVELS
+from fityard.features.columns import default_features, require_column, text_columns
+from fityard.features.tables import MAX_LEVELS, MAX_WORDS
 from fityard.schemas.datasets import Column, DatasetInfo
 from fityard.schemas.jobs import JobRequest
 
-Task = Literal["classification", "regression", "signal"]
+Task = Literal["classification", "regression", "signal", "documents"]
 
 
 class Selection(NamedTuple):
     target: str | None
     features: list[str] | None  # None if the request lists none
-    width: int  # once encoded; with categories, an upper bound
+    width: int  # once encoded; with categories or text, an upper bound
 
 
 def select(
@@ -27,6 +27,8 @@ def select(
             f"validation: The dataset is a {dataset.kind}, but the validation dataset is a "
             f"{validation.kind}. Give both in the same form.",
         )
+    if task == "documents":
+        return _of_documents(request, dataset, validation)
     if dataset.kind == "matrix":
         return _of_matrix(request, dataset, validation, task)
     columns = columns_of(dataset)
@@ -48,6 +50,64 @@ def columns_of(dataset: DatasetInfo) -> dict[str, Column]:
     return {column.name: column for column in dataset.columns or []}
 
 
+def not_counts(role: str, place: str) -> BadInput:
+    return BadInput(
+        "invalid_count",
+        f"The {role} must hold counts of words, which are whole numbers from 0. {place} "
+        "Give raw counts, not weights such as tf-idf.",
+    )
+
+
+def _of_documents(
+    request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None
+) -> Selection:
+    if request.target is not None:
+        raise BadInput(
+            "invalid_field",
+            "target: Topics are found without one. Leave it out; `features` names text columns.",
+        )
+    if dataset.kind == "table":
+        columns = columns_of(dataset)
+        names = _texts(request.features, columns)
+        if validation is not None:
+            theirs = {name: column.type for name, column in columns_of(validation).items()}
+            text_columns(names, theirs, "validation: The validation dataset")
+        width = sum(_most_words(columns[name]) for name in names)
+        return Selection(None, names if request.features else None, width)
+    if request.features is not None:
+        raise BadInput(
+            "invalid_field",
+            "features: The dataset is a matrix, which has no named columns. Leave the field out.",
+        )
+    for role, info in (("dataset", dataset), ("validation dataset", validation)):
+        if info is not None and info.not_counts:
+            raise not_counts(role, info.not_counts)
+    if not dataset.features or dataset.tokens == 0:
+        raise BadInput("no_words", "The documents hold no words. Add some with counts above 0.")
+    _check_width(dataset, validation)
+    return Selection(None, None, dataset.features)
+
+
+def _texts(listed: list[str] | None, columns: dict[str, Column]) -> list[str]:
+    if not listed:
+        if names := [column.name for column in columns.values() if column.type == "text"]:
+            return names
+        worded = [quoted(c.name) for c in columns.values() if c.type == "category"]
+        raise BadInput(
+            "no_text",
+            "The dataset has no text column. "
+            + (f"Name one in `features`, such as {', '.join(worded[:5])}. " if worded else "")
+            + "For a file with one document a line, upload with the option format=text.",
+        )
+    names = _features(listed, columns, None)
+    for name in names:
+        if columns[name].type == "number":
+            raise BadInput(
+                "invalid_field", f"features: {quoted(name)} holds numbers, not text. Take it out."
+            )
+    return names
+
+
 def _of_matrix(
     request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None, task: Task
 ) -> Selection:
@@ -66,6 +126,11 @@ def _of_matrix(
         return Selection(None, None, 0)
     if not dataset.features:
         raise BadInput("no_features", "The dataset has labels but no features. Add some.")
+    _check_width(dataset, validation)
+    return Selection(None, None, dataset.features)
+
+
+def _check_width(dataset: DatasetInfo, validation: DatasetInfo | None) -> None:
     dense = validation is not None and validation.nonzeros is None
     if validation is not None and dense and validation.max_feature_id != dataset.max_feature_id:
         raise BadInput(
@@ -73,7 +138,6 @@ def _of_matrix(
             f"validation: Its X has {validation.features} columns, but the dataset's feature ids "
             f"run to {dataset.max_feature_id}, counted from 0. Give both the same columns.",
         )
-    return Selection(None, None, dataset.features)
 
 
 def _target(name: str | None, columns: dict[str, Column], task: Task) -> str:
@@ -104,14 +168,16 @@ def _check_target(name: str, columns: dict[str, Column], task: Task, role: str) 
         )
 
 
-def _features(listed: list[str] | None, columns: dict[str, Column], target: str) -> list[str]:
+def _features(
+    listed: list[str] | None, columns: dict[str, Column], target: str | None
+) -> list[str]:
     if listed is None:
         index = next((column.name for column in columns.values() if column.index), None)
         names, _ = default_features({n: c.type for n, c in columns.items()}, index, target)
         if not names:
             raise BadInput(
                 "no_features",
-                f"The dataset has no column of numbers or categories beside {quoted(target)}. "
+                f"The dataset has no numbers, categories or text beside {quoted(str(target))}. "
                 "Add one, or check the options `delimiter` and `types`.",
             )
         return names
@@ -120,10 +186,10 @@ def _features(listed: list[str] | None, columns: dict[str, Column], target: str)
         if name == target or count > 1:
             fault = "is the target" if name == target else "is listed twice"
             raise BadInput("invalid_field", f"features: {quoted(name)} {fault}. Take it out.")
-        if columns[name].type == "text":
+        if columns[name].type == "date":
             raise BadInput(
                 "invalid_field",
-                f"features: {quoted(name)} is text, which cannot be a feature. Take it out, or "
+                f"features: {quoted(name)} holds dates, which cannot be a feature. Take it out, or "
                 "upload with the option types=NAME:category.",
             )
     return names
@@ -145,7 +211,13 @@ def _check_validation(
             )
 
 
+def _most_words(column: Column) -> int:
+    return min(max(column.characters or 0, 1), MAX_WORDS)
+
+
 def _width(column: Column) -> int:
+    if column.type == "text":
+        return _most_words(column)
     if column.type == "number" or (column.distinct == 2 and not column.missing):
         return 1
     return MAX_LEVELS + 1 if column.distinct is None else max(column.distinct, 1)

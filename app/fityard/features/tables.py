@@ -1,22 +1,27 @@
-"""The encoder of a table: numbers are imputed, and categories become indicators."""
+"""The encoder of a table: numbers are imputed, categories become indicators, and texts counts."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import hstack
 
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import Design, SparseRows
+from fityard.data.matrix import Design, SparseRows, as_sparse
 from fityard.data.table import MISSING, ColumnType, Table
 from fityard.errors import BadInput, quoted
-from fityard.features.columns import require_column
+from fityard.features.columns import require_column, text_columns
+from fityard.features.counting import count_words, document_frequencies, scipy_rows, stacked
 from fityard.features.json_rows import table_of
 from fityard.features.levels import UNSEEN, count_levels, level_codes, number_in
+from fityard.features.tokens import describe_tokens
 
 MAX_LEVELS = 1000
+MAX_WORDS = 100_000
 PIECE_ROWS = 4096
 SPARSE_FROM_CELLS = 1 << 23
 SPARSE_FROM_WIDTH_A_COLUMN = 8
@@ -70,13 +75,44 @@ class Category:
 
 
 @dataclass(frozen=True)
+class Text:
+    """How often each of `words` occurs."""
+
+    name: str
+    words: list[str]
+    type: ColumnType = "text"
+
+    @classmethod
+    def fit(cls, table: Table, name: str, rows: Array) -> Self:
+        found = document_frequencies(table, [name], rows)
+        commonest = sorted(found, key=lambda word: (-found[word], word))[:MAX_WORDS]
+        return cls(name, sorted(commonest) or ["(none)"])
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {word: place for place, word in enumerate(self.words)}
+
+    def names(self) -> list[str]:
+        return [f"{self.name}:{word}" for word in self.words]
+
+    def counts(self, table: Table, name: str) -> SparseRows:
+        return count_words(table, [name], self._places, len(self.words))
+
+
+KINDS: dict[str, type[Number | Category | Text]] = {
+    "number": Number,
+    "category": Category,
+    "text": Text,
+}
+
+
+@dataclass(frozen=True)
 class TableEncoder:
-    columns: list[Number | Category]
+    columns: list[Number | Category | Text]
 
     @classmethod
     def fit(cls, table: Table, features: list[str], rows: Array) -> Self:
-        kinds = [Number if table.types[name] == "number" else Category for name in features]
-        return cls([k.fit(table, name, rows) for k, name in zip(kinds, features, strict=True)])
+        return cls([KINDS[table.types[name]].fit(table, name, rows) for name in features])
 
     @cached_property
     def _names(self) -> list[str]:
@@ -87,22 +123,27 @@ class TableEncoder:
         return len(self._names)
 
     @property
-    def categories(self) -> list[str]:
-        return [column.name for column in self.columns if isinstance(column, Category)]
+    def worded(self) -> list[str]:
+        """The columns that hold words, even in a file where they look like numbers."""
+        return [column.name for column in self.columns if not isinstance(column, Number)]
 
     def name(self, column: int) -> str:
         return self._names[column]
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "table", "columns": [asdict(column) for column in self.columns]}
+        tokens = {"tokens": describe_tokens()} if self._has_text else {}
+        return {"kind": "table", "columns": [asdict(column) for column in self.columns]} | tokens
+
+    @property
+    def _has_text(self) -> bool:
+        return any(isinstance(column, Text) for column in self.columns)
 
     def arrays(self) -> dict[str, Array]:
         return {"feature_names": np.array(self._names, np.str_)}
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
-        columns = description["columns"]
-        return cls([Number(**c) if c["type"] == "number" else Category(**c) for c in columns])
+        return cls([KINDS[column["type"]](**column) for column in description["columns"]])
 
     def dataset_of(self, rows: list[Any]) -> Table:
         """Read the rows of a JSON request: objects by column name, or lists in our order."""
@@ -115,6 +156,8 @@ class TableEncoder:
                 "This model was trained on a table, but the data is a matrix with numbered "
                 f"features. Send a table with its columns, such as {quoted(self.columns[0].name)}.",
             )
+        if self._has_text:
+            return self._with_text(dataset)
         names = [
             require_column(column.name, dataset.types, "missing_column", "The data")
             for column in self.columns
@@ -140,6 +183,26 @@ class TableEncoder:
         dense = np.zeros((len(dataset), self.width))
         np.put_along_axis(dense, places, values, axis=1)
         return dense
+
+    def _with_text(self, table: Table) -> SparseRows:
+        first = self.columns[0]
+        if len(self.columns) == 1 and isinstance(first, Text):
+            return first.counts(table, text_columns([first.name], table.types)[0])
+        blocks = []
+        for is_text, run in groupby(self.columns, lambda column: isinstance(column, Text)):
+            columns = list(run)
+            blocks += [
+                text.counts(
+                    table, require_column(text.name, table.types, "missing_column", "The data")
+                )
+                for text in columns
+                if isinstance(text, Text)
+            ]
+            if not is_text:
+                blocks.append(as_sparse(TableEncoder(columns).transform(table)))
+        spans = (span for span, _ in table.pieces(PIECE_ROWS))
+        pieces = (hstack([scipy_rows(block, span) for block in blocks], "csr") for span in spans)
+        return stacked(pieces, self.width, np.float64)
 
     def _values(self, table: Table, names: list[str], offsets: dict[int, Array]) -> Array:
         """Turn columns into rows, a piece at a time so that the transposition stays in cache."""

@@ -1,6 +1,7 @@
 """LIBSVM and SVMlight files. Blocks are parsed on threads and appended to the disk in order."""
 
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -42,21 +43,35 @@ class BadLine(NamedTuple):
     message: str
 
 
+Check = Callable[[Block], BadLine | None]  # what a narrower format refuses
+
+
 def fits(lines: list[bytes]) -> bool:
     return any(map(ROW_START.match, lines))
 
 
-def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_BYTES) -> Matrix:
+def read(
+    source: Source,
+    folder: ArrayFolder,
+    threads: int,
+    block: int = BLOCK_BYTES,
+    check: Check | None = None,
+) -> Matrix:
     # Start narrow. A block that needs wider arrays, nearly always the first, restarts the pass.
     layout = Layout(False, Values.ONES)
-    while isinstance(result := _write(source, folder, layout, threads, block), Layout):
+    while isinstance(result := _write(source, folder, layout, threads, block, check), Layout):
         layout = result
     compact_ids(folder, result, threads)
     return Matrix.load(folder)
 
 
 def _write(
-    source: Source, folder: ArrayFolder, layout: Layout, threads: int, block_bytes: int
+    source: Source,
+    folder: ArrayFolder,
+    layout: Layout,
+    threads: int,
+    block_bytes: int,
+    check: Check | None,
 ) -> Layout | int:
     """Write the arrays and return the largest id, or return the wider layout that they need."""
     line, largest, labelled = 1, 0, None
@@ -73,6 +88,8 @@ def _write(
         ):
             if isinstance(block, BadLine):
                 raise source.malformed(line + block.line, block.message)
+            if check and (fault := check(block)):
+                raise source.malformed(line + fault.line, fault.message)
             if block.layout != layout:
                 return block.layout
             if len(block.labels):
@@ -134,6 +151,8 @@ def _explain(fault: Fault, text: bytes, position: int, source: Source) -> str:
     except UnicodeDecodeError:
         raise source.not_text() from None
     shown = quoted(token)
+    if fault == Fault.LABEL and source.format == "ldac":
+        return f"{shown} is not a number. Start each document with the number of its pairs."
     if fault == Fault.LABEL and re.fullmatch(r"[-+]?\d+(,[-+]?\d+)+", token):
         return (
             f"{shown} is several labels, or a number with a decimal comma. Multilabel files are "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, quoted
-from fityard.formats import csv, libsvm, npz
+from fityard.formats import csv, ldac, libsvm, npz, text, uci
 from fityard.formats.source import Source
 from fityard.schemas.datasets import Format, ReadOptions
 
@@ -27,6 +27,9 @@ READERS: dict[Format, Reader] = {
     "libsvm": Reader((".libsvm", ".svm", ".svmlight"), libsvm.fits, libsvm.read, ("encoding",)),
     "csv": Reader((".csv", ".tsv"), csv.fits, csv.read, CSV_OPTIONS),
     "npz": Reader((".npz",), npz.fits, npz.read, ()),
+    "text": Reader((".text",), text.fits, text.read, ("encoding",)),
+    "uci": Reader((".uci",), uci.fits, uci.read, ("encoding",)),
+    "ldac": Reader((".ldac", ".lda-c"), ldac.fits, ldac.read, ("encoding",)),
 }
 
 
@@ -44,9 +47,11 @@ def format_of(source: Source) -> Format:
         raise source.no_rows()
     if npz.fits(lines):
         return "npz"
-    fitting = [candidate for candidate, reader in READERS.items() if reader.fits(lines)]
-    if not fitting and _given(source, READERS["csv"].options) - {"encoding"}:
+    fitting = _fitting(lines)
+    if set(fitting) <= {"csv", "text"} and _given(source, CSV_OPTIONS) - {"encoding"}:
         return "csv"
+    if source.prefer is not None and source.prefer in fitting:
+        return source.prefer
     if len(fitting) == 1:
         return fitting[0]
     try:
@@ -60,12 +65,24 @@ def format_of(source: Source) -> Format:
     )
 
 
+def _fitting(lines: list[bytes]) -> list[Format]:
+    """A narrow format that clearly fits rules out the wide one that could also read the file."""
+    fitting = [candidate for candidate, reader in READERS.items() if reader.fits(lines)]
+    if "csv" in fitting and ("uci" in fitting or not text.may_be_table(lines)):
+        fitting.remove("csv")
+    if "libsvm" in fitting and not ldac.may_be_libsvm(lines):
+        fitting.remove("libsvm")
+    if "libsvm" in fitting and "text" in fitting:  # a line of prose may start with 10:30
+        fitting.remove("libsvm")
+    return fitting
+
+
 def _given(source: Source, options: Iterable[str]) -> set[str]:
     return {name for name in options if getattr(source.options, name) is not None}
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> tuple[Format, Dataset]:
-    format_ = format_of(source)
+    format_ = source.format = format_of(source)
     reader = READERS[format_]
     if unused := _given(source, ReadOptions.model_fields) - {"name", "format", *reader.options}:
         raise BadInput(
@@ -78,7 +95,7 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> tuple[Format, Dat
 
 def warm_up() -> None:
     """Load the readers' kernels, or compile them, before the first upload waits for it."""
-    for sample in (b"1 2:1 1:2\n", b"1 9876543210:1\n", b"x,y\n1,a\n"):
+    for sample in (b"1 2:1 1:2\n", b"0 9876543210:1\n", b"x,y\n1,a\n", b"1\n1\n1\n1 1 1\n"):
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
             file.write(sample)
             read(Source(file, ReadOptions()), ArrayFolder(Path(folder)), 1)

@@ -11,7 +11,7 @@ from xopen import xopen
 
 from fityard.errors import BadInput, quoted
 from fityard.schemas.base import Notice
-from fityard.schemas.datasets import ReadOptions
+from fityard.schemas.datasets import Format, ReadOptions
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 26
@@ -44,11 +44,17 @@ class _Pass(io.RawIOBase):
 
 class Source:
     def __init__(
-        self, file: IO[bytes], options: ReadOptions, categories: Collection[str] = ()
+        self,
+        file: IO[bytes],
+        options: ReadOptions,
+        categories: Collection[str] = (),
+        prefer: Format | None = None,
     ) -> None:
         self._file = file
         self.options = options
+        self.format: Format | None = None  # once it is decided
         self.categories = categories  # columns that a model knows as such, if they are there
+        self.prefer = prefer  # what a model would read, where two formats fit
         self.title = quoted(options.name) if options.name else "the file"
         self.warnings: list[Notice] = []
 

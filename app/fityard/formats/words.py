@@ -42,7 +42,7 @@ def judge_words(
     if not must_be_number and mostly(pc.match_substring_regex(column, DATE)):
         detail = f"The column {quoted(name)} holds dates, which are kept as text and not used."
         source.warnings.append(Notice(code="dates_as_text", detail=detail))
-        return "text"
+        return "date"
     plain = pc.match_substring_regex(column, NUMBER.replace("MARK", re.escape(decimal)))
     numeric = pc.or_(plain, pc.match_substring_regex(column, DRESSED_NUMBER))
     distinct = pc.count_distinct(column).as_py()

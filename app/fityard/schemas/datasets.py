@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field, field_validator
 from fityard.errors import quoted
 from fityard.schemas.base import Notice
 
-Format = Literal["libsvm", "csv", "npz"]
-ColumnType = Literal["number", "category", "text"]
+Format = Literal["libsvm", "csv", "npz", "text", "uci", "ldac"]
+ColumnType = Literal["number", "category", "text", "date"]
 
 
 def _column_types(text: str | None) -> dict[str, ColumnType]:
@@ -88,6 +88,7 @@ class Column(BaseModel):
     missing: int
     distinct: int | None = Field(description="Null for over 1,000 distinct values.")
     index: bool = Field(False, description="It only names the rows, so it is no default feature.")
+    characters: int | None = Field(None, description="In all cells of a text or category column.")
 
 
 class DatasetInfo(BaseModel):
@@ -102,6 +103,11 @@ class DatasetInfo(BaseModel):
     features: int = Field(description="A table's columns, or distinct feature ids.", examples=[123])
     max_feature_id: int | None = Field(None, examples=[123])
     nonzeros: int | None = Field(None, description="Entries that a sparse matrix stores.")
+    tokens: int | None = Field(None, description="The sum of a matrix whose values are all counts.")
+    not_counts: str | None = Field(
+        None, description="Where a matrix first has a negative or fractional value."
+    )
+    vocabulary: bool = Field(False, description="Whether a word is known for each feature id.")
     columns: list[Column] | None = Field(None, description="Null for a matrix.")
     labels: Labels | None = Field(None, description="Null if the rows carry none.")
     warnings: list[Notice] = []

@@ -11,8 +11,9 @@ from fityard.features.columns import index_warning
 from fityard.features.description import describe, preview
 from fityard.formats.registry import read
 from fityard.formats.source import Source
+from fityard.formats.vocabulary import name_features, read_words
 from fityard.schemas.base import now
-from fityard.schemas.datasets import DatasetInfo, Preview, ReadOptions
+from fityard.schemas.datasets import DatasetInfo, Format, Preview, ReadOptions
 from fityard.settings import usable_cores
 from fityard.store.keys import new_id
 from fityard.store.store import Store
@@ -21,6 +22,7 @@ from fityard.store.store import Store
 class Upload(NamedTuple):
     file: IO[bytes]
     options: ReadOptions
+    vocabulary: "Upload | None" = None
 
 
 class DatasetService:
@@ -33,12 +35,17 @@ class DatasetService:
         sha256 = hashlib.file_digest(upload.file, "sha256").hexdigest()  # type: ignore[call-overload]
         size = upload.file.tell()
         options = upload.options.model_dump_json(exclude_none=True)
-        fingerprint = hashlib.sha256(f"{sha256}{options}".encode()).hexdigest()
+        words = []
+        if vocabulary := upload.vocabulary:
+            words = read_words(Source(vocabulary.file, vocabulary.options))
+        fingerprint = hashlib.sha256("\n".join([sha256 + options, *words]).encode()).hexdigest()
         if known := self._store.datasets.find(fingerprint):
             return known, False
-        source = Source(*upload)
+        source = Source(upload.file, upload.options)
         with self._store.folder.staging() as staged:
             format_, dataset = read(source, staged, usable_cores())
+            if words:
+                dataset = name_features(dataset, format_, words, source, staged)
             if isinstance(dataset, Table) and dataset.index:
                 source.warnings.append(index_warning(dataset.index))
             info = DatasetInfo(
@@ -56,9 +63,11 @@ class DatasetService:
         return stored, stored.id == info.id
 
     @contextmanager
-    def borrowed(self, upload: Upload, categories: list[str]) -> Iterator[Dataset]:
+    def borrowed(
+        self, upload: Upload, categories: list[str], prefer: Format | None
+    ) -> Iterator[Dataset]:
         """Parse a file for one request, and keep nothing of it."""
-        source = Source(*upload, categories)
+        source = Source(upload.file, upload.options, categories, prefer)
         with self._store.folder.staging() as staged:
             yield read(source, staged, usable_cores())[1]
 

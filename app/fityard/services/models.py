@@ -6,7 +6,10 @@ from cachetools import LRUCache
 
 from fityard.algorithms.archive import Trained
 from fityard.errors import BadInput, NotFound
+from fityard.features.encoders import Encoder
 from fityard.features.tables import TableEncoder
+from fityard.features.texts import TextEncoder
+from fityard.schemas.datasets import Format
 from fityard.schemas.models import Predictions, PredictRequest
 from fityard.services.datasets import DatasetService, Upload
 from fityard.store.store import Store
@@ -48,6 +51,14 @@ class ModelService:
 
     def predict_file(self, name: str, upload: Upload) -> Predictions:
         trained = self.load(name)
-        categories = trained.encoder.categories if isinstance(trained.encoder, TableEncoder) else []
-        with self._datasets.borrowed(upload, categories) as dataset:
+        with self._datasets.borrowed(upload, *_hints(trained.encoder)) as dataset:
             return trained.model.predict(trained.encoder.transform(dataset))
+
+
+def _hints(encoder: Encoder) -> tuple[list[str], Format | None]:
+    """Return the columns that hold words, and the format to take where two fit a file."""
+    if isinstance(encoder, TextEncoder):
+        return encoder.columns, "text" if len(encoder.columns) == 1 else None
+    if isinstance(encoder, TableEncoder):
+        return encoder.worded, "text" if len(encoder.columns) == 1 else None
+    return [], "libsvm"  # it reads LDA-C to the same counts

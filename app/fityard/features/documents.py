@@ -1,0 +1,118 @@
+"""From a job's datasets to counts of documents × words, and which words are kept."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Matrix, SparseRows, as_sparse
+from fityard.data.table import Table
+from fityard.errors import BadInput
+from fityard.features.counting import document_frequencies, move_columns, scipy_rows
+from fityard.features.counts import total_count
+from fityard.features.examples import Examples, TrainingSet, no_validation_warning
+from fityard.features.ids import IdEncoder
+from fityard.features.selection import not_counts
+from fityard.features.split import held_out_count, split
+from fityard.features.stop_words import stop_words_of
+from fityard.features.texts import TextEncoder
+from fityard.features.tokens import fold
+from fityard.schemas.jobs import Job
+
+
+@dataclass(frozen=True)
+class WordFilter:
+    min_df: int
+    max_df: float
+    stop_words: frozenset[str]
+
+    @property
+    def keeps_all(self) -> bool:
+        return not self.min_df and self.max_df == 1 and not self.stop_words
+
+    def kept(self, frequencies: Array, words: list[str] | None, documents: int) -> Array:
+        """Mark the words to keep, given the number of training documents that hold each."""
+        kept = frequencies > 0
+        if not kept.any():
+            raise BadInput("no_words", "The training documents hold no words. Add some with text.")
+        tests = {
+            "Set params.stop_words to false, or list fewer": (
+                np.array([fold(word) not in self.stop_words for word in words or ()], np.bool_)
+                if self.stop_words
+                else kept
+            ),
+            f"Lower params.min_df from {self.min_df}": frequencies >= self.min_df,
+            f"Raise params.max_df from {self.max_df}": frequencies / documents <= self.max_df,
+        }
+        for remedy, passed in tests.items():
+            if not (kept := kept & passed).any():
+                raise BadInput(
+                    "no_words",
+                    f"No word of the {documents} training documents passes the filters. {remedy}.",
+                )
+        return kept
+
+
+def for_documents(job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+    share = 0.0 if isinstance(job.validation, str) else job.validation or 0.0
+    count = held_out_count(len(dataset), share)
+    training, held = split(np.zeros(len(dataset), np.int32), count, job.seed)
+    word_filter = WordFilter(
+        job.params.get("min_df") or 0,
+        job.params.get("max_df") or 1.0,
+        stop_words_of(job.params.get("stop_words")),
+    )
+    for role, source in (("dataset", dataset), ("validation dataset", validation)):
+        if isinstance(source, Matrix) and (place := total_count(source)[1]):
+            raise not_counts(role, place)
+    encoder, X = (
+        _of_table(dataset, job.features, training, word_filter)
+        if isinstance(dataset, Table)
+        else _of_matrix(dataset, training, word_filter)
+    )
+    nothing = np.empty(0)
+    held_out = Examples(X, nothing, held) if len(held) else None
+    if validation is not None:
+        theirs = as_sparse(encoder.transform(validation))
+        held_out = Examples(theirs, nothing, np.arange(len(validation)))
+    warnings = [no_validation_warning()] if share and held_out is None else []
+    return TrainingSet(encoder, Examples(X, nothing, training), held_out, nothing, warnings)
+
+
+def _of_table(
+    table: Table, features: list[str] | None, rows: Array, word_filter: WordFilter
+) -> tuple[TextEncoder, SparseRows]:
+    names = features or [name for name, kind in table.types.items() if kind == "text"]
+    found = document_frequencies(table, names, rows)
+    words = sorted(found)
+    kept = word_filter.kept(np.array([found[word] for word in words]), words, len(rows))
+    encoder = TextEncoder(names, list(compress(words, kept)))
+    return encoder, encoder.transform(table)
+
+
+def _of_matrix(
+    matrix: Matrix, rows: Array, word_filter: WordFilter
+) -> tuple[IdEncoder, SparseRows]:
+    X, words = as_sparse(matrix.rows), matrix.words
+    if word_filter.keeps_all:
+        return IdEncoder(matrix.feature_ids, words), X
+    if word_filter.stop_words and words is None:
+        raise BadInput(
+            "invalid_field",
+            "params.stop_words: The dataset numbers its words and has no vocabulary. Upload it "
+            "with a part `vocabulary`, or leave the parameter out.",
+        )
+    chosen = np.zeros(len(X), np.bool_)
+    chosen[rows] = True
+    frequencies = np.zeros(X.width, np.int64)
+    for span in X.spans():
+        piece = scipy_rows(X, span)[chosen[span]]
+        frequencies += np.bincount(piece.indices[piece.data > 0], minlength=X.width)
+    kept = word_filter.kept(frequencies, words, len(rows))
+    columns = None if isinstance(matrix.rows, SparseRows) else X.width
+    encoder = IdEncoder(matrix.feature_ids[kept], words and list(compress(words, kept)), columns)
+    if kept.all():
+        return encoder, X
+    return encoder, move_columns(X, np.where(kept, np.cumsum(kept) - 1, -1), encoder.width)

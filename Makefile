@@ -4,8 +4,9 @@ BENCH_VENV := .venv-bench
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PINS := pyproject.toml constraints.txt
 
+COMMA := ,
 # Gigabytes of CUDA libraries are of use only where a driver is.
-EXTRAS := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),[cuda])
+EXTRAS := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),$(COMMA)cuda)
 # The GPU targets need only numpy, scipy, numba, cupy, scikit-learn and pytest in this Python.
 GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/pytest),$(VENV)/bin/python,$(PYTHON))
 
@@ -46,15 +47,15 @@ $(VENV)/bin/python $(BENCH_VENV)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
 
 $(VENV)/.run: $(PINS) | $(VENV)/bin/python
-	$(VENV)/bin/python $(INSTALL) --editable '.$(EXTRAS)'
+	$(VENV)/bin/python $(INSTALL) --editable '.[spark$(EXTRAS)]'
 	@touch $@
 
 $(VENV)/.dev: $(PINS) | $(VENV)/bin/python
-	$(VENV)/bin/python $(INSTALL) --editable '.[dev]'
+	$(VENV)/bin/python $(INSTALL) --editable '.[dev,spark]'
 	@touch $@
 
 $(BENCH_VENV)/.bench: $(PINS) | $(BENCH_VENV)/bin/python
-	$(BENCH_VENV)/bin/python $(INSTALL) --editable '.[bench]'
+	$(BENCH_VENV)/bin/python $(INSTALL) --editable '.[bench,spark]'
 	@touch $@
 
 # numba's cache does not notice that a kernel's helper in another file has changed.

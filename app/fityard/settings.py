@@ -5,7 +5,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from fityard.errors import CannotStart
 
@@ -18,6 +18,8 @@ class Settings(BaseSettings):
     max_upload_bytes: int = Field(64 * 2**30, gt=0)
     max_queued_jobs: int = Field(10_000, gt=0)
     lease_seconds: float = Field(10.0, ge=1)
+    spark_master: str | None = None
+    spark_conf: dict[str, str] = {}
     # `serve` gives its children one id, so that /readyz waits for these workers and no others.
     serve_id: str | None = None
 
@@ -28,6 +30,8 @@ def load_settings(needs_redis: bool) -> Settings:
     except ValidationError as error:
         first = error.errors()[0]
         raise CannotStart(f"FITYARD_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+    except SettingsError:
+        raise CannotStart('FITYARD_SPARK_CONF: Give a JSON object, as in {"spark.cores.max": "8"}.') from None
     if needs_redis and settings.redis_url is None:
         raise CannotStart(
             "Set FITYARD_REDIS_URL, as in redis://localhost:6379, or use `fityard serve`."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tests.support.samples import classes, csv_text, libsvm_text, regression
+from tests.support.samples import classes, csv_text, libsvm_text, regression, themed_text
 
 
 @dataclass
@@ -58,7 +58,40 @@ LINEAR_CHANGES = {
 }
 WALK = np.random.default_rng(0).normal(size=(300, 1)).cumsum(axis=0).round(3)
 
+
+
+def predict_topics(export, rows):
+    alpha, words = export["header"]["params"]["alpha"], export["vocabulary"].tolist()
+    phi, shares = export["topic_word"], []
+    for row in rows:
+        counts, theta = np.array([row.split().count(w) for w in words]), np.ones(len(phi)) / len(phi)
+        for _ in range(50):
+            theta = theta * (phi @ (counts / (theta @ phi))) + alpha
+            theta /= theta.sum()
+        shares.append(theta)
+    return {"predictions": shares}
+
+
 CASES = {
+    "lda": Case(
+        file=("notes.text", themed_text()),
+        params={"topics": 3, "sweeps": 30},
+        fields={"validation": 0.2},
+        changes={
+            "topics": {"topics": 60},
+            "sweeps": {"sweeps": 2},
+            "alpha": {"alpha": 0.5},
+            "eta": {"eta": 0.2},
+            "partitions": {"partitions": 3},
+            "min_df": {"min_df": 40},
+            "max_df": {"max_df": 0.25},
+            "stop_words": {"stop_words": ["oak"]},
+        },
+        endless={"sweeps": 10**6},
+        rows=["oak elm elm", "", "zebra", "rain oak salt salt"],
+        predict=predict_topics,
+        beats_baseline=("perplexity", -1),
+    ),
     "lasso": Case(
         **TABLE,
         changes=LINEAR_CHANGES

@@ -62,3 +62,14 @@ def npz(**arrays):
 
 def csv_text(header, rows):
     return "".join(",".join(map(str, row)) + "\n" for row in [header, *np.asarray(rows).tolist()])
+
+
+THEMES = [["oak", "elm", "ash", "fir"], ["rain", "wind", "snow", "fog"], ["salt", "rice", "oil", "egg"]]
+
+
+def themed_text(documents=150):
+    """Document d is about theme d mod 3, whose first words are the commonest."""
+    random, odds = np.random.default_rng(0), [0.5, 0.3, 0.15, 0.05]
+    return "".join(
+        " ".join(["The", *random.choice(THEMES[d % 3], 8, p=odds)]) + "\n" for d in range(documents)
+    )

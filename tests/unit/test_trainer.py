@@ -3,8 +3,8 @@ import math
 import pytest
 
 from fityard.errors import BadInput
-from fityard_workers.training.extensions import Cancellation, Cancelled, DivergenceGuard, Log
-from fityard_workers.training.solver import Observation, Solver
+from fityard_workers.training.extensions import Cancellation, DivergenceGuard, Log
+from fityard_workers.training.solver import Cancelled, Observation, Solver
 from fityard_workers.training.trainer import Extension, Phase, train
 from fityard_workers.training.triggers import at_end, every_steps
 

@@ -21,7 +21,7 @@ def main() -> None:
             raise CannotStart(f"Unknown back end {name!r}. {suggestion(name, get_args(Backend))}")
     logs.configure("worker")
     settings = load_settings(needs_redis=True)
-    engine = EngineHandle(settings.data_dir, arguments.backends or get_args(Backend))
+    engine = EngineHandle(arguments.threads, arguments.backends or get_args(Backend))
     try:
         from fityard_workers.runner.worker import Worker  # loads while the engine warms up
 

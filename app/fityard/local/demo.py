@@ -40,6 +40,17 @@ def _steps(draw: random.Random) -> str:
     return "\n".join(["level", *(f"{draw.gauss(t // 100 % 2, 0.2):.3f}" for t in range(400))])
 
 
+def _notes(draw: random.Random) -> str:
+    themes = [
+        "rain wind cloud storm frost thunder sunshine forecast",
+        "flour butter oven dough sugar whisk recipe crust",
+        "goal striker referee league keeper penalty stadium coach",
+    ]
+    pairs = (draw.sample(themes, 2) for _ in range(300))
+    picks = (draw.choices(main.split(), k=8) + draw.choices(side.split(), k=1) for main, side in pairs)
+    return "\n".join(" ".join(words) for words in picks)
+
+
 DEMOS = [
     Demo({"algorithm": "ipm_pa"}, "demo-classes.svm", _sparse_classes),
     Demo({"algorithm": "lasso", "target": "yield"}, "demo-readings.csv", _readings),
@@ -49,6 +60,7 @@ DEMOS = [
         _readings,
     ),
     Demo({"algorithm": "trend_filter"}, "demo-steps.csv", _steps),
+    Demo({"algorithm": "lda", "params": {"topics": 3, "sweeps": 100}}, "demo-notes.text", _notes),
 ]
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from fityard_workers.backends import cuda
+from fityard_workers.backends import cuda, spark
 
 # Each returns None if its back end works here, and otherwise the reason.
-PROBES: dict[str, Callable[[], str | None]] = {"cpu": lambda: None, "cuda": cuda.obstacle}
-
-
-def obstacle(backend: str) -> str | None:
-    return PROBES[backend]() if backend in PROBES else "no algorithm uses it"
+PROBES: dict[str, Callable[[], str | None]] = {
+    "cpu": lambda: None,
+    "cuda": cuda.obstacle,
+    "spark": spark.obstacle,
+}

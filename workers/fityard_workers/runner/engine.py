@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import tempfile
 from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import SimpleQueue
@@ -11,6 +12,7 @@ from threading import Event, Thread
 from typing import Any
 
 from fityard import logs
+from fityard.settings import load_settings
 from fityard_workers.runner.messages import Assignment, Ready
 
 
@@ -28,7 +30,7 @@ def _listen(worker: Connection, assignments: SimpleQueue[Assignment], stop: Even
         os.killpg(0, signal.SIGKILL)  # the group is ours alone: this process and its children
 
 
-def main(descriptor: int, data_dir: Path, backends: list[Any]) -> None:
+def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> None:
     logs.configure("engine")
     # The worker decides when we end. Dying of a signal sent to us both would count as a crash.
     signal.signal(signal.SIGTERM, lambda *_: None)
@@ -37,20 +39,24 @@ def main(descriptor: int, data_dir: Path, backends: list[Any]) -> None:
     Thread(target=_listen, args=(worker, assignments, stop), daemon=True).start()
 
     from fityard.store.folder import DataFolder
-    from fityard_workers.backends.probe import obstacle
-    from fityard_workers.runner.execution import execute
+    from fityard_workers.backends.probe import PROBES
+    from fityard_workers.backends.spark import Spark
+    from fityard_workers.runner.execution import Execution
     from fityard_workers.solvers.registry import WARM_UPS
 
-    folder = DataFolder(data_dir)
+    settings = load_settings(needs_redis=False)
+    folder = DataFolder(settings.data_dir)
+    tempfile.tempdir = str(folder.scratch)  # large arrays are spooled, and /tmp is often small
+    spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)
     for warm_up in WARM_UPS:
         warm_up()
     gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
-    worker.send(Ready({backend: obstacle(backend) for backend in backends}))
+    worker.send(Ready({backend: PROBES[backend]() for backend in backends}))
     while True:
-        worker.send(execute(assignments.get(), folder, worker.send, stop.is_set))
+        worker.send(Execution(assignments.get(), folder, spark, worker.send, stop.is_set).run())
 
 
 if __name__ == "__main__":
     if os.getpgrp() != os.getpid():
         sys.exit("The engine is started by a worker. Run `fityard worker`.")
-    main(int(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4:])

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
 
 from fityard_workers.runner.messages import Answer, Assignment, Ready, Stop
@@ -19,17 +19,19 @@ class EngineDied(Exception):
 
 
 class EngineHandle:
-    def __init__(self, data_dir: Path, backends: Sequence[str]) -> None:
-        self._arguments = [str(data_dir), *backends]
+    def __init__(self, threads: int, backends: Sequence[str]) -> None:
+        self._threads, self._backends = threads, backends
         self._start()
 
     def _start(self) -> None:
         # Spawned, never forked: neither CUDA nor thread pools survive a fork.
         ours, theirs = socket.socketpair()
         module = [sys.executable, "-P", "-m", "fityard_workers.runner.engine"]
+        # Spark's files go there. A killed engine cannot remove them, so we do.
+        self._private = TemporaryDirectory(prefix="fityard-", ignore_cleanup_errors=True)
         with theirs:
             self._process = subprocess.Popen(
-                [*module, str(theirs.fileno()), *self._arguments],
+                [*module, str(theirs.fileno()), str(self._threads), self._private.name, *self._backends],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
@@ -64,6 +66,7 @@ class EngineHandle:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         self._connection.close()
+        self._private.cleanup()
 
     def replace(self) -> None:
         self.kill()

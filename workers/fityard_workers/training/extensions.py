@@ -8,14 +8,11 @@ from fityard.errors import BadInput
 from fityard.features.examples import Examples
 from fityard.schemas.base import Metrics
 from fityard.schemas.jobs import Progress
+from fityard_workers.training.solver import Cancelled
 from fityard_workers.training.trainer import Extension, Phase, Run
 from fityard_workers.training.triggers import any_of, at_end, every_seconds, every_steps, thinning
 
 RECORDED = any_of(thinning(512), at_end)
-
-
-class Cancelled(Exception):
-    """The job is no longer wanted from this run."""
 
 
 class Cancellation(Extension):
@@ -57,7 +54,7 @@ class Evaluator(Extension):
         started = time.perf_counter()
         scores = run.solver.model().evaluate(self._held_out)
         run.metrics |= {f"val_{name}": value for name, value in scores.items()}
-        run.timings["evaluate"] += time.perf_counter() - started
+        run.evaluating += time.perf_counter() - started
 
 
 class Log(Extension):
@@ -69,7 +66,7 @@ class Log(Extension):
         self._unsent: list[Metrics] = []
 
     def __call__(self, run: Run) -> None:
-        self.latest = run.metrics
+        self.latest = self.latest | run.metrics
         self._unsent.append({"step": run.step, "elapsed": round(run.elapsed, 6), **run.metrics})
 
     def take(self) -> list[Metrics]:

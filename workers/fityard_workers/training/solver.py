@@ -1,8 +1,11 @@
 """What the Trainer needs of a solver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from fityard.data.arrays import ArrayFolder
+from fityard_workers.backends.spark import Spark
 from typing import NamedTuple
 
 from fityard.algorithms.base import Model
@@ -14,6 +17,16 @@ from fityard_workers.backends.device import HOST, Device
 from fityard_workers.backends.threads import Threads
 
 
+class Cancelled(Exception):
+    """The job is no longer wanted from this run."""
+
+
+class Cluster(NamedTuple):
+    spark: Spark
+    workspace: Callable[[], AbstractContextManager[ArrayFolder]]  # a folder that executors see
+    most_tasks: int
+
+
 @dataclass(frozen=True)
 class Task:
     data: TrainingSet
@@ -22,6 +35,13 @@ class Task:
     threads: Threads
     device: Device = HOST
     inputs: Mapping[str, Dataset] = field(default_factory=dict)  # that the parameters name, by id
+    cluster: Cluster | None = None
+    cancelled: Callable[[], bool] = lambda: False
+
+    def check(self) -> None:
+        """For a solver that waits within a step."""
+        if self.cancelled():
+            raise Cancelled
 
 
 class Observation(NamedTuple):

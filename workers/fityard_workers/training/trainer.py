@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from fityard.schemas.base import Metrics, Notice
+from fityard.schemas.base import Metrics
 from fityard.schemas.jobs import StopReason
 from fityard_workers.training.solver import Solver
 from fityard_workers.training.triggers import Moment, Trigger
@@ -21,8 +21,7 @@ class Run:
     step: int = 0
     metrics: Metrics = field(default_factory=dict)  # of this step
     stop_reason: StopReason | None = None
-    warnings: list[Notice] = field(default_factory=list)
-    timings: dict[str, float] = field(default_factory=lambda: {"train": 0.0, "evaluate": 0.0})
+    evaluating: float = 0.0  # seconds
     started: float = field(default_factory=time.perf_counter)
 
     @property
@@ -59,9 +58,7 @@ def train(solver: Solver, extensions: Iterable[Extension]) -> Run:
         for extension in ordered:
             cleanup.callback(extension.close)
         while run.stop_reason is None:
-            started = time.perf_counter()
             run.metrics, run.stop_reason = solver.step()
-            run.timings["train"] += time.perf_counter() - started
             run.step += 1
             for position, extension in enumerate(ordered):
                 now = Moment(run.step, run.elapsed, run.stop_reason is not None)

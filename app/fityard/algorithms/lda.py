@@ -1,0 +1,191 @@
+"""lda: the topics of a corpus, by latent Dirichlet allocation."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+
+from fityard.algorithms.base import Algorithm, Model
+from fityard.algorithms.coefficients import largest
+from fityard.algorithms.topic_inference import complete_documents, fold_in
+from fityard.data.arrays import Array
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Design, as_sparse
+from fityard.errors import BadInput, quoted
+from fityard.features.documents import for_documents
+from fityard.features.examples import Examples, TrainingSet
+from fityard.features.selection import select
+from fityard.schemas.base import Input, Metrics
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.models import Predictions
+
+SHOWN_WORDS, MOST_TOPICS_SHOWN = 15, 1000
+MAX_CELLS = 2**32  # of the two tables that the model holds: 32 GiB
+ENTRIES_A_BLOCK, MAX_DEFAULT_PARTITIONS = 200_000, 32
+GUESSED_WORDS_A_TEXT = 40
+Prior = Annotated[float, Field(ge=1e-6, le=1e4)]
+
+
+class Params(Input):
+    topics: int = Field(20, ge=1, le=10_000)
+    sweeps: int = Field(500, ge=1, le=1_000_000, description="Passes of the sampler.")
+    alpha: Prior = Field(0.1, description="The prior of each topic in a document.")
+    eta: Prior = Field(0.01, description="The prior of each word in a topic.")
+    partitions: int | None = Field(
+        None, ge=1, le=1024, description="The most threads or tasks that can work at once."
+    )
+    min_df: int | None = Field(None, ge=1, description="Drop words in fewer documents than this.")
+    max_df: float | None = Field(
+        None, gt=0, le=1, description="Drop words in more than this share of the documents."
+    )
+    stop_words: bool | Annotated[list[str], Field(max_length=100_000)] | None = Field(
+        None, description="Words to drop. True is an English list, the default for raw text."
+    )
+
+    @field_validator("stop_words", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError("Give true for English, false for none, or a list of words") from None
+
+
+class Word(BaseModel):
+    word: str
+    probability: float
+
+
+class Topic(BaseModel):
+    topic: int = Field(description="Its position in predictions and in the export.")
+    share: float = Field(description="Of the training tokens.")
+    coherence: float
+    words: list[Word]
+
+
+class LdaSummary(BaseModel):
+    kind: Literal["lda"] = "lda"
+    documents: int
+    words: int
+    tokens: int
+    topics: list[Topic] = Field(description="Largest first; at most 1,000.")
+
+
+@dataclass(frozen=True)
+class TopicModel(Model):
+    grows_with_rows: ClassVar[bool] = True
+
+    word_topic: Array
+    document_topic: Array
+    vocabulary: Array
+    word_counts: Array
+    topic_share: Array
+    coherence: Array
+    alpha: float
+
+    PLAIN: ClassVar = ("document_topic", "vocabulary", "word_counts", "topic_share", "coherence")
+
+    def arrays(self) -> dict[str, Array]:
+        return {"topic_word": self.word_topic.T} | {name: getattr(self, name) for name in self.PLAIN}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
+        word_topic, plain = np.ascontiguousarray(arrays["topic_word"].T), {n: arrays[n] for n in cls.PLAIN}
+        return cls(word_topic=word_topic, alpha=params["alpha"], **plain)
+
+    def predict(self, X: Design) -> Predictions:
+        X = as_sparse(X)
+        counts = np.ones(0) if X.values is None else X.values
+        for entry in np.flatnonzero((counts < 0) | (counts % 1 != 0) | (counts >= 2**31))[:1]:
+            raise BadInput(
+                "invalid_count",
+                f"Row {np.searchsorted(X.indptr, entry, 'right')} has the count {counts[entry]:g} "
+                f"for {quoted(str(self.vocabulary[X.indices[entry]]))}. Give whole counts from 0.",
+            )
+        shares = fold_in(*X.arrays, np.arange(len(X)), self.word_topic, self.alpha)
+        return Predictions.model_construct(predictions=shares.tolist())
+
+    def _perplexity(self, examples: Examples, word_topic: Array) -> Metrics:
+        X = as_sparse(examples.X)
+        total, tokens = complete_documents(*X.arrays, examples.rows, word_topic, self.alpha)
+        return {"perplexity": math.exp(-total / tokens) if tokens else None}
+
+    def evaluate(self, examples: Examples) -> Metrics:
+        return self._perplexity(examples, self.word_topic)
+
+    def baseline(self, data: TrainingSet) -> Metrics:
+        """One topic: every word as common as it is in the training documents, plus one."""
+        assert data.held_out is not None
+        smoothed = self.word_counts + 1.0
+        return self._perplexity(data.held_out, (smoothed / smoothed.sum())[:, None].copy())
+
+    def summary(self, data: TrainingSet) -> LdaSummary:
+        def topic(k: int) -> Topic:
+            phi = self.word_topic[:, k]
+            words = [Word(word=self.vocabulary[w], probability=phi[w]) for w in largest(phi, SHOWN_WORDS)]
+            return Topic(topic=k, share=self.topic_share[k], coherence=self.coherence[k], words=words)
+
+        order = np.argsort(-self.topic_share, kind="stable")[:MOST_TOPICS_SHOWN]
+        return LdaSummary(
+            documents=len(self.document_topic),
+            words=len(self.vocabulary),
+            tokens=int(self.word_counts.sum()),
+            topics=[topic(k) for k in order.tolist()],
+        )
+
+
+def default_partitions(entries: int, documents: int) -> int:
+    """As many as leave each block enough to do, and each document a few words in every block."""
+    if entries < ENTRIES_A_BLOCK // 4:
+        return 1
+    most = min(math.isqrt(entries // ENTRIES_A_BLOCK), entries // (8 * documents))
+    return 1 << min(max(most, 2), MAX_DEFAULT_PARTITIONS).bit_length() - 1
+
+
+def _text_defaults(documents: int) -> dict[str, Any]:
+    """In a handful of documents, how often a word occurs says nothing."""
+    min_df = 1 if documents < 100 else 2 if documents < 10_000 else 5
+    return {"min_df": min_df, "max_df": 1.0 if documents < 100 else 0.5, "stop_words": True}
+
+
+class Lda(Algorithm[Params]):
+    name = "lda"
+    description = "The topics of a corpus: latent Dirichlet allocation by collapsed Gibbs sampling."
+    task = "documents"
+    backends = ("cpu", "spark")
+    model = TopicModel
+    summary = LdaSummary
+    params = Params
+
+    def resolve(
+        self,
+        params: Params,
+        request: JobRequest,
+        dataset: DatasetInfo,
+        validation: DatasetInfo | None,
+    ) -> dict[str, Any]:
+        words, is_text = select(request, dataset, validation, self.task).width, dataset.kind == "table"
+        if params.stop_words and not is_text and not dataset.vocabulary:
+            raise BadInput(
+                "invalid_field",
+                "params.stop_words: The dataset's words have only ids. Upload it with a part "
+                "`vocabulary`, or leave this out.",
+            )
+        cells = params.topics * (dataset.rows + (0 if is_text else words))
+        if cells > MAX_CELLS:
+            raise BadInput(
+                "too_large_to_train",
+                f"{params.topics} topics for {dataset.rows} documents would take "
+                f"{cells * 8 / 2**30:.0f} GiB. Use fewer topics, or fewer documents.",
+            )
+        entries = dataset.rows * (GUESSED_WORDS_A_TEXT if is_text else words)
+        defaults = {"partitions": default_partitions(dataset.nonzeros or entries, dataset.rows)}
+        defaults |= _text_defaults(dataset.rows) if is_text else {}
+        return defaults | params.model_dump(exclude_none=True)
+
+    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+        return for_documents(job, dataset, validation)

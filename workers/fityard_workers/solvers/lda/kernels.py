@@ -1,0 +1,207 @@
+"""Collapsed Gibbs sampling of one block of tokens (Griffiths and Steyvers, PNAS 2004).
+
+    p(topic k) ∝ (n_dk + alpha)(n_wk + eta) / (n_k + V eta), the token itself left out.
+
+A token is the place of its document's counts, the place of its word's counts, and its topic. A
+document has `width` counts: the topics, padded to a multiple of 16. So has a word, with few topics.
+With many, a word has a list: its length, then pairs of a topic and its count, commonest about first.
+
+A random number depends only on the block's key and the token's position, never on who samples it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.compiled import inline, kernel
+from fityard_workers.backends.intrinsics import prefetch, random_bits
+from fityard_workers.solvers.lda.lanes import LANES, lane_sum, move, pick_lane
+
+U = np.uint64
+F32 = np.float32
+ONE, TWO, AHEAD = U(1), U(2), U(8)
+
+
+class Prior(NamedTuple):
+    topics: int
+    width: int
+    words: int
+    alpha: float
+    eta: float
+    lists: bool  # how the words' counts are kept
+
+
+class Tokens(NamedTuple):
+    """Those of one block, in the order of their documents."""
+
+    doc: Array
+    word: Array
+    topic: Array
+
+
+@kernel
+def block_key(seed: int, sweep: int, shard: int, column: int) -> U:
+    key = random_bits(random_bits(U(0), U(seed)), U(sweep))
+    return random_bits(random_bits(key, U(shard)), U(column))
+
+
+@inline
+def _uniform(key: U, token: U) -> F32:
+    return F32(np.int32(random_bits(key, token) >> U(40))) * F32(2.0**-24)
+
+
+@inline
+def masses_of(prior: Prior) -> Array:
+    """V eta for each topic. It is infinite for the padding, which so weighs nothing."""
+    masses = np.full(prior.width, np.inf, F32)
+    masses[: prior.topics] = prior.words * prior.eta
+    return masses
+
+
+@inline
+def _add_to_list(words: Array, word: U, topic: U) -> None:
+    at, end = word + ONE, word + ONE + TWO * U(words[word])
+    while at < end and U(words[at]) != topic:
+        at += TWO
+    if at == end:
+        words[word] += 1
+        words[at], words[at + ONE] = topic, 0
+    words[at + ONE] += 1
+
+
+@kernel
+def scatter(prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U) -> None:
+    """Give each token a random topic, and count it."""
+    for i in range(U(len(tokens.topic))):
+        topic = ((random_bits(key, i) >> U(32)) * U(prior.topics)) >> U(32)
+        tokens.topic[i] = topic
+        docs[U(tokens.doc[i]) * U(prior.width) + topic] += 1
+        totals[topic] += 1
+        if prior.lists:
+            _add_to_list(words, U(tokens.word[i]), topic)
+        else:
+            words[U(tokens.word[i]) + topic] += 1
+
+
+@kernel
+def sample_dense(
+    prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U
+) -> None:
+    """Weigh every topic for every token, sixteen at a time."""
+    width, groups, last = U(prior.width), U(prior.width // LANES), U(len(tokens.topic)) - ONE
+    alpha, eta, masses = F32(prior.alpha), F32(prior.eta), masses_of(prior)
+    sums, highest = np.empty(prior.width, F32), U(prior.topics - 1)
+    for i in range(U(len(tokens.topic))):
+        coming = min(i + AHEAD, last)
+        for line in range(U(0), width, U(LANES)):
+            prefetch(words, U(tokens.word[coming]) + line)
+        doc, word, old = U(tokens.doc[i]) * width, U(tokens.word[i]), U(tokens.topic[i])
+        scalars = (doc, word, old, groups, alpha, eta, _uniform(key, i))
+        new, rest = pick_lane(docs, words, totals, masses, sums, scalars)
+        passed = U(0)
+        for line in range(U(0), width - U(LANES), U(LANES)):
+            passed += U(sums[line + new] <= rest)
+        new = min(new + passed * U(LANES), highest)  # rounding can step into the padding
+        if new != old:  # most stay, and on that guess the CPU starts the next token early
+            tokens.topic[i] = new
+            move(totals, U(0), old, new)
+            move(docs, doc, old, new)
+            move(words, word, old, new)
+
+
+@kernel
+def sample_lists(
+    prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U
+) -> None:
+    """Weigh only the topics that the word has (after Yao, Mimno and McCallum, KDD 2009).
+
+    With factor = (n_dk + alpha) / (n_k + V eta), a topic weighs n_wk factor + eta factor. The
+    second parts are small: their sum is kept up to date, and they are scanned only when drawn.
+    """
+    width, last = U(prior.width), U(len(tokens.topic)) - ONE
+    alpha, eta, masses = F32(prior.alpha), prior.eta, masses_of(prior)
+    factor, factor_sum, current = np.empty(prior.width, F32), 0.0, U(len(docs))
+    for i in range(U(len(tokens.topic))):
+        coming = U(tokens.word[min(i + AHEAD, last)])
+        prefetch(words, coming)
+        prefetch(words, coming + U(16))
+        doc, word, old = U(tokens.doc[i]) * width, U(tokens.word[i]), U(tokens.topic[i])
+        if doc != current:
+            current = doc
+            for k in range(width):
+                factor[k] = (F32(docs[doc + k]) + alpha) / (F32(totals[k]) + masses[k])
+            factor_sum = float(lane_sum(factor))
+
+        docs[doc + old] -= 1
+        totals[old] -= 1
+        changed = (F32(docs[doc + old]) + alpha) / (F32(totals[old]) + masses[old])
+        factor_sum += np.float64(changed) - factor[old]
+        factor[old] = changed
+
+        first, end = word + ONE, word + ONE + TWO * U(words[word])
+        own = first
+        while U(words[own]) != old:
+            own += TWO
+        words[own + ONE] -= 1
+        even = odd = F32(0)  # two sums, since each addition waits for the one before
+        at = first
+        while at + TWO < end:
+            even += F32(words[at + ONE]) * factor[U(words[at])]
+            odd += F32(words[at + U(3)]) * factor[U(words[at + TWO])]
+            at += U(4)
+        if at < end:
+            even += F32(words[at + ONE]) * factor[U(words[at])]
+        listed = np.float64(even + odd)
+
+        rest = _uniform(key, i) * (listed + eta * factor_sum)
+        at = first
+        if rest < listed:
+            rest -= F32(words[at + ONE]) * factor[U(words[at])]
+            while rest >= 0 and at + TWO < end:
+                at += TWO
+                rest -= F32(words[at + ONE]) * factor[U(words[at])]
+            new = U(words[at])
+        else:
+            new = _scan(factor, (rest - listed) / eta, U(prior.topics - 1))
+            while at < end and U(words[at]) != new:
+                at += TWO
+            if at == end and words[own + ONE] == 0:
+                at, words[own] = own, new
+            elif at == end:
+                words[at], words[at + ONE] = new, 0
+                words[word] += 1
+                end += TWO
+
+        words[at + ONE] += 1
+        if at != own:
+            if words[own + ONE] == 0:
+                words[own], words[own + ONE] = words[end - TWO], words[end - ONE]
+                words[word] -= 1
+                at = own if at == end - TWO else at
+            if at > first and words[at + ONE] > words[at - ONE]:
+                words[at], words[at - TWO] = words[at - TWO], words[at]
+                words[at + ONE], words[at - ONE] = words[at - ONE], words[at + ONE]
+
+        tokens.topic[i] = new
+        docs[doc + new] += 1
+        totals[new] += 1
+        changed = (F32(docs[doc + new]) + alpha) / (F32(totals[new]) + masses[new])
+        factor_sum += np.float64(changed) - factor[new]
+        factor[new] = changed
+
+
+@inline
+def _scan(factor: Array, rest: float, highest: U) -> U:
+    """Return the topic at which the running sum of `factor` passes `rest`."""
+    topic = U(0)
+    while topic + U(4) <= highest:
+        four = (factor[topic] + factor[topic + ONE]) + (factor[topic + TWO] + factor[topic + U(3)])
+        if rest < four:
+            break
+        rest -= four
+        topic += U(4)
+    while topic < highest and rest >= factor[topic]:
+        rest -= factor[topic]
+        topic += ONE
+    return topic

@@ -1,0 +1,162 @@
+"""How a corpus is cut into P × P blocks (Qiu et al. 2014).
+
+Documents go to P shards and words to P columns, each with about as many tokens. The blocks of a
+diagonal share no document and no word, so they can be sampled at once.
+"""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.compiled import kernel
+from fityard.data.matrix import SparseRows
+from fityard.errors import BadInput
+from fityard_workers.solvers.lda.kernels import Prior, Tokens
+from fityard_workers.solvers.lda.lanes import LANES
+
+MOST_DENSE_TOPICS = 48
+MAX_COUNT = 2**31 - 1
+
+
+@kernel
+def _tally(
+    indptr: Array, indices: Array, values: Array | None, rows: Array, frequencies: Array
+) -> Array:
+    lengths = np.zeros(len(rows), np.int64)
+    for position, row in enumerate(rows):
+        for k in range(indptr[row], indptr[row + 1]):
+            count = 1 if values is None else np.int64(min(values[k], MAX_COUNT + 1))
+            lengths[position] += count
+            frequencies[indices[k]] += count
+    return lengths
+
+
+@kernel
+def _deal(order: Array, frequencies: Array, parts: int) -> Array:
+    """Give each word, commonest first, to the column that has the fewest tokens."""
+    columns, loads = np.empty(len(order), np.int32), [(0, part) for part in range(parts)]
+    for word in order:
+        load, part = loads[0]
+        columns[word] = part
+        heapq.heapreplace(loads, (load + frequencies[word] + 1, part))
+    return columns
+
+
+@dataclass(frozen=True)
+class Layout:
+    prior: Prior
+    seed: int
+    cuts: Array  # shard s has the training documents cuts[s]:cuts[s + 1]
+    column_of: Array  # by word
+    place_of: Array  # by word: where its counts start in its column's array
+    column_sizes: Array
+    tokens: int
+
+    @property
+    def parts(self) -> int:
+        return len(self.column_sizes)
+
+    @classmethod
+    def plan(
+        cls,
+        X: SparseRows,
+        rows: Array,
+        topics: int,
+        priors: tuple[float, float],
+        parts: int,
+        seed: int,
+    ) -> Self:
+        """Read the counts once, and keep only a number for each document and word."""
+        frequencies = np.zeros(X.width, np.int64)
+        ends = np.cumsum(_tally(*X.arrays, rows, frequencies))
+        tokens, width = int(ends[-1]), -(-topics // LANES) * LANES
+        if not tokens:
+            raise BadInput("no_words", "Every training document is empty. Add some words.")
+        prior = Prior(topics, width, X.width, *priors, topics > MOST_DENSE_TOPICS)
+        inner = np.searchsorted(ends, np.arange(1, parts) * (tokens / parts), "right")
+        column_of = _deal(np.argsort(-frequencies, kind="stable"), frequencies, parts)
+        room = 1 + 2 * np.minimum(frequencies, topics) if prior.lists else np.full(X.width, width)
+        place_of, sizes = np.empty(X.width, np.int64), np.empty(parts, np.int64)
+        for column in range(parts):
+            own = column_of == column
+            place_of[own], sizes[column] = np.cumsum(room[own]) - room[own], room[own].sum()
+        if max(tokens, sizes.max()) > MAX_COUNT:
+            raise BadInput(
+                "too_large_to_train",
+                f"The corpus has {tokens} tokens and a partition {sizes.max()} word counts; the "
+                f"limit of each is {MAX_COUNT}. Use more partitions, or a smaller corpus.",
+            )
+        cuts = np.concatenate([[0], inner, [len(rows)]])
+        return cls(prior, seed, cuts, column_of, place_of.astype(np.uint32), sizes, tokens)
+
+
+def zeroed_counts(size: int) -> Array:
+    """Start on a cache line, so that sixteen counts never straddle two."""
+    memory = np.zeros(size + LANES, np.int32)
+    start = -memory.ctypes.data % (4 * LANES) // 4
+    return memory[start : start + size]
+
+
+@kernel
+def _unfold(
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    rows: Array,
+    column_of: Array,
+    place_of: Array,
+    cursors: Array,
+    doc: Array,
+    word: Array,
+) -> None:
+    """Write each token at its column's cursor. With no room for tokens, only move the cursors."""
+    for position, row in enumerate(rows):
+        for k in range(indptr[row], indptr[row + 1]):
+            column, count = column_of[indices[k]], 1 if values is None else np.int64(values[k])
+            if len(doc):
+                for token in range(cursors[column], cursors[column] + count):
+                    doc[token], word[token] = position, place_of[indices[k]]
+            cursors[column] += count
+
+
+@dataclass
+class Shard:
+    """One row of blocks: ten bytes a token, and its documents' counts."""
+
+    number: int
+    starts: Array  # the tokens of column c are starts[c]:starts[c + 1]
+    tokens: Tokens
+    counts: Array
+
+    @classmethod
+    def of(cls, layout: Layout, number: int, X: SparseRows, rows: Array) -> Self:
+        """`rows` are the shard's own. Its tokens have no topics yet."""
+        given = (*X.arrays, rows, layout.column_of, layout.place_of)
+        sizes, nothing = np.zeros(layout.parts, np.int64), np.empty(0, np.uint32)
+        _unfold(*given, sizes, nothing, nothing)
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        tokens = Tokens(*(np.empty(starts[-1], kind) for kind in ("u4", "u4", "u2")))
+        _unfold(*given, starts[:-1].copy(), tokens.doc, tokens.word)
+        return cls(number, starts, tokens, zeroed_counts(len(rows) * layout.prior.width))
+
+    def block(self, column: int) -> Tokens:
+        return Tokens(*(part[self.starts[column] : self.starts[column + 1]] for part in self.tokens))
+
+    def adopt(self, topics: Array, width: int) -> None:
+        self.tokens.topic[:] = topics
+        _recount(self.tokens, self.counts, width)
+
+
+@kernel
+def _recount(tokens: Tokens, counts: Array, width: int) -> None:
+    counts[:] = 0
+    for i in range(len(tokens.topic)):
+        counts[np.int64(tokens.doc[i]) * width + tokens.topic[i]] += 1
+
+
+def shard_rows(layout: Layout, rows: Array) -> Iterator[tuple[int, Array]]:
+    return enumerate(np.split(rows, layout.cuts[1:-1]))

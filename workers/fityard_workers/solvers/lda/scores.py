@@ -1,0 +1,81 @@
+"""How well the present counts explain the corpus."""
+
+import math
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.compiled import inline, kernel
+from fityard_workers.solvers.lda.kernels import Prior, Tokens, masses_of
+from fityard_workers.solvers.lda.lanes import lane_sum
+
+U = np.uint64
+F32 = np.float32
+TABLED = 256
+
+
+@kernel
+def log_probability(prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array) -> float:
+    """Sum log Σₖ (n_dk + alpha) φ_kw over a block. Dividing by the documents' lengths is left."""
+    width, masses, alpha, eta = U(prior.width), masses_of(prior), F32(prior.alpha), F32(prior.eta)
+    factor, terms = np.empty(prior.width, F32), np.empty(prior.width, F32)
+    total, product, smoothing, current = 0.0, 1.0, F32(0), U(len(docs))
+    for i in range(U(len(tokens.topic))):
+        doc, word = U(tokens.doc[i]) * width, U(tokens.word[i])
+        if doc != current:
+            current = doc
+            for k in range(width):
+                factor[k] = (F32(docs[doc + k]) + alpha) / (F32(totals[k]) + masses[k])
+            smoothing = eta * lane_sum(factor)
+        if prior.lists:
+            mass = F32(0)
+            for at in range(word + U(1), word + U(1) + U(2) * U(words[word]), U(2)):
+                mass += F32(words[at + U(1)]) * factor[U(words[at])]
+        else:
+            for k in range(width):
+                terms[k] = F32(words[word + k]) * factor[k]
+            mass = lane_sum(terms)
+        product *= mass + smoothing
+        if not 1e-200 < product < 1e200:  # one logarithm serves many tokens
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
+
+
+@inline
+def _rising(count: int, prior: float) -> float:
+    return math.lgamma(count + prior) - math.lgamma(prior)
+
+
+@kernel
+def log_rising(counts: Array, prior: float) -> float:
+    """Sum log Γ(count + prior) / Γ(prior), which is what a count adds to log p(w, z)."""
+    small, total = np.zeros(TABLED, np.int64), 0.0
+    for start in range(0, len(counts), 16):
+        group, used = counts[start : start + 16], 0
+        for k in range(len(group)):
+            used |= group[k]
+        if used:
+            for count in group:
+                if count < TABLED:
+                    small[count] += 1
+                else:
+                    total += _rising(count, prior)
+    for count in range(1, TABLED):
+        total += small[count] * _rising(count, prior)
+    return total
+
+
+@kernel
+def listed_counts(words: Array, places: Array) -> tuple[Array, Array, Array]:
+    """Return the entries of some words' lists: a position in `places`, a topic and a count each."""
+    size = 0
+    for place in places:
+        size += words[place]
+    positions, topics = np.empty(size, np.int32), np.empty(size, np.int32)
+    counts = np.empty(size, np.int32)
+    entry = 0
+    for position, place in enumerate(places):
+        for at in range(place + 1, place + 1 + 2 * words[place], 2):
+            positions[entry], topics[entry], counts[entry] = position, words[at], words[at + 1]
+            entry += 1
+    return positions, topics, counts

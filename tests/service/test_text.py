@@ -49,6 +49,11 @@ def test_a_vocabulary_that_does_not_fit_is_refused(api, file, vocabulary, code, 
     assert_problem(upload(api, file, vocabulary), 422, code, mention)
 
 
+def test_a_stray_last_word_is_left_out_with_a_warning(api):
+    info = upload(api, "1\n100\n1\n1 1 1\n", "\n".join(f"w{k}" for k in range(101))).json()
+    assert (info["features"], info["warnings"][0]["code"]) == (100, "vocabulary_longer")
+
+
 def test_a_regression_uses_text_and_leaves_dates_out(api):
     rows = (
         f"2020-01-{k % 28 + 1:02},tree number {k} of the long row is {['an elm', 'an oak'][k % 2]},"

@@ -38,7 +38,7 @@ def _is_telling(documents: list[list[int]]) -> bool:
 def fits(lines: list[bytes]) -> bool:
     documents = _documents(lines)
     if len(documents) == len(lines):
-        return any(documents)
+        return max(map(len, documents)) > 1  # documents of one word make no corpus
     # A few wrong lengths are mistakes to report, and must not turn the file into LIBSVM.
     return 3 * len(documents) >= 2 * len(lines) and _is_telling(documents)
 

@@ -50,8 +50,7 @@ def format_of(source: Source) -> Format:
     fitting = _fitting(lines)
     if set(fitting) <= {"csv", "text"} and _given(source, CSV_OPTIONS) - {"encoding"}:
         return "csv"
-    if source.prefer is not None and source.prefer in fitting:
-        return source.prefer
+    fitting = [candidate for candidate in fitting if candidate in source.prefer] or fitting
     if len(fitting) == 1:
         return fitting[0]
     try:

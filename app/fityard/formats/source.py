@@ -48,7 +48,7 @@ class Source:
         file: IO[bytes],
         options: ReadOptions,
         categories: Collection[str] = (),
-        prefer: Format | None = None,
+        prefer: Collection[Format] = (),
     ) -> None:
         self._file = file
         self.options = options

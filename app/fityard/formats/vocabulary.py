@@ -52,6 +52,14 @@ def name_features(
     from_zero = format_ in ("ldac", "npz") or (format_ == "libsvm" and 0 in old[:1])
     first = 0 if from_zero else 1
     needed = int(old[-1]) + 1 - first if len(old) else 0
+    # A copy of the KOS vocabulary in circulation ends with a stray line.
+    if format_ == "uci" and 0 < len(words) - needed <= needed // 100:
+        detail = (
+            f"The vocabulary has {len(words)} words and the dataset {needed}, so the lines from "
+            f"{needed + 1} on, starting with {quoted(words[needed])}, are left out."
+        )
+        source.warnings.append(Notice(code="vocabulary_longer", detail=detail))
+        words = words[:needed]
     if len(words) < needed or (len(words) > needed and format_ in ("uci", "npz")):
         raise BadInput(
             "vocabulary_mismatch",

@@ -64,7 +64,7 @@ class DatasetService:
 
     @contextmanager
     def borrowed(
-        self, upload: Upload, categories: list[str], prefer: Format | None
+        self, upload: Upload, categories: list[str], prefer: list[Format]
     ) -> Iterator[Dataset]:
         """Parse a file for one request, and keep nothing of it."""
         source = Source(upload.file, upload.options, categories, prefer)

@@ -55,10 +55,10 @@ class ModelService:
             return trained.model.predict(trained.encoder.transform(dataset))
 
 
-def _hints(encoder: Encoder) -> tuple[list[str], Format | None]:
-    """Return the columns that hold words, and the format to take where two fit a file."""
+def _hints(encoder: Encoder) -> tuple[list[str], list[Format]]:
+    """Return the columns that hold words, and the formats to take where two fit a file."""
     if isinstance(encoder, TextEncoder):
-        return encoder.columns, "text" if len(encoder.columns) == 1 else None
+        return encoder.columns, ["text"] if len(encoder.columns) == 1 else []
     if isinstance(encoder, TableEncoder):
-        return encoder.worded, "text" if len(encoder.columns) == 1 else None
-    return [], "libsvm"  # it reads LDA-C to the same counts
+        return encoder.worded, ["text"] if len(encoder.columns) == 1 else []
+    return [], ["libsvm", "text"]  # LIBSVM's reader takes LDA-C to the same counts

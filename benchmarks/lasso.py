@@ -64,7 +64,9 @@ def _shape(serve: Serve, shape: str, quick: bool) -> Iterator[Row]:
     assert np.max(objectives[0] - objectives[1]) <= 1e-6 * np.mean(y**2) / 2
     peer = "celer" if shape == "wide" else "scikit-learn"
     yield speedup(f"{what}, path", seconds, peer, scaling + theirs, path_target)
-    yield speedup(f"{what}, path; the peer's columns standardised beforehand", seconds, peer, theirs, None)
+    yield speedup(
+        f"{what}, path; the peer's columns standardised beforehand", seconds, peer, theirs, None
+    )
 
     if cv_target:
         seconds, export = ours(5)

@@ -21,7 +21,9 @@ THREADS, SWEEPS, ALPHA, ETA = 2, 200, 0.1, 0.01
 
 
 def corpus_file(tokens: int) -> Path:
-    return cached(f"corpus-{tokens}.uci", lambda path: write_corpus(make_corpus(tokens // 200), path))
+    return cached(
+        f"corpus-{tokens}.uci", lambda path: write_corpus(make_corpus(tokens // 200), path)
+    )
 
 
 def _documents(corpus: Corpus) -> list[list[str]]:
@@ -66,29 +68,54 @@ def run(quick: bool) -> Iterator[Row]:
 
         def ours(file: Path, topics: int, seed: int = 0) -> dict[str, Any]:
             params = {"topics": topics, "sweeps": SWEEPS}
-            return serve.api.train("lda", upload(serve, file), params=params, threads=THREADS, seed=seed)
+            return serve.api.train(
+                "lda", upload(serve, file), params=params, threads=THREADS, seed=seed
+            )
 
         for topics, target in ((20, 1.3), (100, 1.7), (1000, 7))[: 2 if quick else 3]:
-            turns = [(ours(path, topics), _tomotopy(documents, topics)) for _ in range(1 + 2 * (topics < 1000))]
+            turns = [
+                (ours(path, topics), _tomotopy(documents, topics))
+                for _ in range(1 + 2 * (topics < 1000))
+            ]
             seconds = min(job["timings"]["train"] for job, _ in turns)
-            theirs, work = min(peer[0] for _, peer in turns), sum(map(len, documents)) * SWEEPS / 1e6
+            theirs, work = (
+                min(peer[0] for _, peer in turns),
+                sum(map(len, documents)) * SWEEPS / 1e6,
+            )
             rates = f"{work / seconds:.1f}M/s", f"tomotopy {work / theirs:.1f}M/s"
             ratio = theirs / seconds
-            yield Row(f"{name}, {topics} topics, tokens", *rates, f"{ratio:.2f}×", f"{target}×", ratio >= target)
+            yield Row(
+                f"{name}, {topics} topics, tokens",
+                *rates,
+                f"{ratio:.2f}×",
+                f"{target}×",
+                ratio >= target,
+            )
             value, peer = turns[0][0]["metrics"]["perplexity"], turns[0][1][1]
             values, gap = (f"{value:.0f}", f"tomotopy {peer:.0f}"), value / peer - 1
-            yield Row(f"{name}, {topics} topics, perplexity", *values, f"{gap:+.1%}", "2%", gap < 0.02)
+            yield Row(
+                f"{name}, {topics} topics, perplexity", *values, f"{gap:+.1%}", "2%", gap < 0.02
+            )
 
         scores = []
         for seed in range(1, 4):
             found = arrays_of(serve.api.export(ours(generated[0], 50, seed)))["topic_word"]
             model = _tomotopy(generated[1], 50, seed)[2]
             peers = np.zeros_like(found)
-            peers[:, list(map(int, model.used_vocabs))] = [model.get_topic_word_dist(k) for k in range(50)]
+            peers[:, list(map(int, model.used_vocabs))] = [
+                model.get_topic_word_dist(k) for k in range(50)
+            ]
             scores.append([_recovery(planted.topic_word, matrix) for matrix in (found, peers)])
         mine, peer = np.mean(scores, axis=0)
         what = "planted topics, mean cosine over three seeds"
-        yield Row(what, f"{mine:.3f}", f"tomotopy {peer:.3f}", f"{mine - peer:+.3f}", "as good", mine > peer - 0.02)
+        yield Row(
+            what,
+            f"{mine:.3f}",
+            f"tomotopy {peer:.3f}",
+            f"{mine - peer:+.3f}",
+            "as good",
+            mine > peer - 0.02,
+        )
 
     for tokens in (2_000_000, 20_000_000)[: 1 if quick else 2]:
         with service() as serve:

@@ -59,7 +59,9 @@ def run(quick: bool) -> Iterator[Row]:
 
             def train(file: Path, backend: str, threads: int, sweeps: int = SWEEPS) -> dict:
                 params, dataset = {"topics": TOPICS, "sweeps": sweeps}, upload(serve, file)
-                return serve.api.train("lda", dataset, params=params, backend=backend, threads=threads)
+                return serve.api.train(
+                    "lda", dataset, params=params, backend=backend, threads=threads
+                )
 
             file = corpus_file(small)
             train(file, "spark", 2, sweeps=1)  # starts the context, and compiles on the executors
@@ -71,7 +73,8 @@ def run(quick: bool) -> Iterator[Row]:
 
             file, what = corpus_file(tokens), f"{tokens:,} tokens × {SWEEPS} sweeps"
             threads, two, one = (
-                train(file, *way)["timings"]["train"] for way in (("cpu", 2), ("spark", 2), ("spark", 1))
+                train(file, *way)["timings"]["train"]
+                for way in (("cpu", 2), ("spark", 2), ("spark", 1))
             )
             ratio, peer = two / threads, f"threads {duration(threads)}"
             yield Row(what, duration(two), peer, f"{ratio:.2f}× the time", "1.25×", ratio <= 1.25)

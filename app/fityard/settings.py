@@ -31,7 +31,9 @@ def load_settings(needs_redis: bool) -> Settings:
         first = error.errors()[0]
         raise CannotStart(f"FITYARD_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
     except SettingsError:
-        raise CannotStart('FITYARD_SPARK_CONF: Give a JSON object, as in {"spark.cores.max": "8"}.') from None
+        raise CannotStart(
+            'FITYARD_SPARK_CONF: Give a JSON object, as in {"spark.cores.max": "8"}.'
+        ) from None
     if needs_redis and settings.redis_url is None:
         raise CannotStart(
             "Set FITYARD_REDIS_URL, as in redis://localhost:6379, or use `fityard serve`."

@@ -11,7 +11,9 @@ def upload(api, real, name, vocabulary):
 
 
 def top_words(api, job, count=15):
-    return [{word["word"] for word in topic["words"][:count]} for topic in api.summary(job)["topics"]]
+    return [
+        {word["word"] for word in topic["words"][:count]} for topic in api.summary(job)["topics"]
+    ]
 
 
 CORPORA = {"kos": ("docword.kos.txt.gz", "vocab.kos.txt"), "ap": ("ap.dat.gz", "ap.vocab.txt")}
@@ -30,12 +32,16 @@ CORPORA = {"kos": ("docword.kos.txt.gz", "vocab.kos.txt"), "ap": ("ap.dat.gz", "
 def test_public_corpora_meet_tomotopys_perplexity(api, real, corpus, topics, reference, together):
     dataset = upload(api, real, *CORPORA[corpus])
     job = api.train("lda", dataset, params={"topics": topics, "sweeps": 200})
-    assert job["metrics"]["perplexity"] == pytest.approx(reference, rel=0.02 if topics > 1 else 1e-6)
+    assert job["metrics"]["perplexity"] == pytest.approx(
+        reference, rel=0.02 if topics > 1 else 1e-6
+    )
     assert any(together <= words for words in top_words(api, job))
 
 
 def test_raw_text_becomes_readable_topics(api):
-    job = api.train("lda", api.upload(themed_text(), format="text"), params={"topics": 3}, validation=0.1)
+    job = api.train(
+        "lda", api.upload(themed_text(), format="text"), params={"topics": 3}, validation=0.1
+    )
     assert sorted(map(sorted, top_words(api, job, 4))) == sorted(map(sorted, THEMES))
     export = arrays_of(api.export(job))
     assert "the" not in export["vocabulary"]
@@ -50,7 +56,9 @@ def test_raw_text_becomes_readable_topics(api):
 
 
 def test_empty_documents_and_unknown_words_keep_their_rows(api):
-    dataset, scoring = (api.upload(text, format="text") for text in ("oak elm\n\nelm ash\n", "oak oak\n"))
+    dataset, scoring = (
+        api.upload(text, format="text") for text in ("oak elm\n\nelm ash\n", "oak oak\n")
+    )
     job = api.train("lda", dataset, params={"topics": 2}, validation=scoring["id"])
     assert None not in job["metrics"].values()
     shares = arrays_of(api.export(job))["document_topic"]
@@ -67,4 +75,6 @@ def test_a_count_must_be_whole(api, count):
 
 def test_stop_words_need_words(api):
     dataset = api.upload("0 1:2 7:1\n0 2:1\n", format="libsvm")
-    assert_problem(api.submit("lda", dataset, params={"stop_words": True}), 422, "invalid_field", "vocabulary")
+    assert_problem(
+        api.submit("lda", dataset, params={"stop_words": True}), 422, "invalid_field", "vocabulary"
+    )

@@ -59,12 +59,14 @@ LINEAR_CHANGES = {
 WALK = np.random.default_rng(0).normal(size=(300, 1)).cumsum(axis=0).round(3)
 
 
-
 def predict_topics(export, rows):
     alpha, words = export["header"]["params"]["alpha"], export["vocabulary"].tolist()
     phi, shares = export["topic_word"], []
     for row in rows:
-        counts, theta = np.array([row.split().count(w) for w in words]), np.ones(len(phi)) / len(phi)
+        counts, theta = (
+            np.array([row.split().count(w) for w in words]),
+            np.ones(len(phi)) / len(phi),
+        )
         for _ in range(50):
             theta = theta * (phi @ (counts / (theta @ phi))) + alpha
             theta /= theta.sum()

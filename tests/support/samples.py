@@ -64,7 +64,11 @@ def csv_text(header, rows):
     return "".join(",".join(map(str, row)) + "\n" for row in [header, *np.asarray(rows).tolist()])
 
 
-THEMES = [["oak", "elm", "ash", "fir"], ["rain", "wind", "snow", "fog"], ["salt", "rice", "oil", "egg"]]
+THEMES = [
+    ["oak", "elm", "ash", "fir"],
+    ["rain", "wind", "snow", "fog"],
+    ["salt", "rice", "oil", "egg"],
+]
 
 
 def themed_text(documents=150):

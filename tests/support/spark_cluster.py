@@ -39,16 +39,23 @@ class Cluster:
         command = [home / "bin/spark-class", f"org.apache.spark.deploy.{role}"]
         command += ["--host", "127.0.0.1", "--webui-port", "0", *arguments]
         with log.open("w") as output:
-            self._processes.append(subprocess.Popen(command, stdout=output, stderr=output, env=environment))
+            self._processes.append(
+                subprocess.Popen(command, stdout=output, stderr=output, env=environment)
+            )
         return until(lambda: re.search(greeting, log.read_text()), 120, f"Spark's {role}")
 
     def _family(self):
         parents = [psutil.Process(process.pid) for process in self._processes]
-        return [*parents, *(child for parent in parents for child in parent.children(recursive=True))]
+        return [
+            *parents,
+            *(child for parent in parents for child in parent.children(recursive=True)),
+        ]
 
     def executors(self):
         workers = [psutil.Process(process.pid) for process in self._processes[1:]]
-        return [child for worker in workers for child in worker.children()]
+        return [
+            child for worker in workers for child in worker.children() if child.name() == "java"
+        ]
 
     def __enter__(self):
         return self

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from fityard.algorithms.base import Algorithm, Model
 from fityard.algorithms.coefficients import largest
@@ -90,11 +96,16 @@ class TopicModel(Model):
     PLAIN: ClassVar = ("document_topic", "vocabulary", "word_counts", "topic_share", "coherence")
 
     def arrays(self) -> dict[str, Array]:
-        return {"topic_word": self.word_topic.T} | {name: getattr(self, name) for name in self.PLAIN}
+        return {"topic_word": self.word_topic.T} | {
+            name: getattr(self, name) for name in self.PLAIN
+        }
 
     @classmethod
     def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
-        word_topic, plain = np.ascontiguousarray(arrays["topic_word"].T), {n: arrays[n] for n in cls.PLAIN}
+        word_topic, plain = (
+            np.ascontiguousarray(arrays["topic_word"].T),
+            {n: arrays[n] for n in cls.PLAIN},
+        )
         return cls(word_topic=word_topic, alpha=params["alpha"], **plain)
 
     def predict(self, X: Design) -> Predictions:
@@ -126,8 +137,12 @@ class TopicModel(Model):
     def summary(self, data: TrainingSet) -> LdaSummary:
         def topic(k: int) -> Topic:
             phi = self.word_topic[:, k]
-            words = [Word(word=self.vocabulary[w], probability=phi[w]) for w in largest(phi, SHOWN_WORDS)]
-            return Topic(topic=k, share=self.topic_share[k], coherence=self.coherence[k], words=words)
+            words = [
+                Word(word=self.vocabulary[w], probability=phi[w]) for w in largest(phi, SHOWN_WORDS)
+            ]
+            return Topic(
+                topic=k, share=self.topic_share[k], coherence=self.coherence[k], words=words
+            )
 
         order = np.argsort(-self.topic_share, kind="stable")[:MOST_TOPICS_SHOWN]
         return LdaSummary(
@@ -168,7 +183,10 @@ class Lda(Algorithm[Params]):
         dataset: DatasetInfo,
         validation: DatasetInfo | None,
     ) -> dict[str, Any]:
-        words, is_text = select(request, dataset, validation, self.task).width, dataset.kind == "table"
+        words, is_text = (
+            select(request, dataset, validation, self.task).width,
+            dataset.kind == "table",
+        )
         if params.stop_words and not is_text and not dataset.vocabulary:
             raise BadInput(
                 "invalid_field",
@@ -183,7 +201,7 @@ class Lda(Algorithm[Params]):
                 f"{cells * 8 / 2**30:.0f} GiB. Use fewer topics, or fewer documents.",
             )
         entries = dataset.rows * (GUESSED_WORDS_A_TEXT if is_text else words)
-        defaults = {"partitions": default_partitions(dataset.nonzeros or entries, dataset.rows)}
+        defaults = {"partitions": default_partitions(dataset.tokens or entries, dataset.rows)}
         defaults |= _text_defaults(dataset.rows) if is_text else {}
         return defaults | params.model_dump(exclude_none=True)
 

@@ -6,8 +6,8 @@ from fityard.algorithms.base import Algorithm
 from fityard.algorithms.generalized_lasso import GeneralizedLasso
 from fityard.algorithms.ipm_pa import IpmPa
 from fityard.algorithms.lasso import Lasso
-from fityard.algorithms.trend_filter import TrendFilter
 from fityard.algorithms.lda import Lda
+from fityard.algorithms.trend_filter import TrendFilter
 from fityard.errors import BadInput, quoted, suggestion
 
 _ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso(), TrendFilter(), Lda()]

@@ -39,7 +39,12 @@ def _counts(values: Array | None, begin: int, end: int) -> Array:
 
 @kernel
 def fold_in(
-    indptr: Array, indices: Array, values: Array | None, rows: Array, word_topic: Array, alpha: float
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    rows: Array,
+    word_topic: Array,
+    alpha: float,
 ) -> Array:
     shares = np.empty((len(rows), word_topic.shape[1]))
     for position, row in enumerate(rows):
@@ -52,9 +57,14 @@ def fold_in(
 
 @kernel
 def complete_documents(
-    indptr: Array, indices: Array, values: Array | None, rows: Array, word_topic: Array, alpha: float
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    rows: Array,
+    word_topic: Array,
+    alpha: float,
 ) -> tuple[float, float]:
-    """Fit each document to every other token. Return the rest's log probability, and their number."""
+    """Fit each document to every other token. Return the rest's log probability and number."""
     total = tokens = 0.0
     for row in rows:
         begin, end = indptr[row], indptr[row + 1]

@@ -36,7 +36,9 @@ class Params(Input):
     max_iter: int | None = Field(
         None, ge=1, le=10_000_000, description="Of the final fit; by default the solver's own."
     )
-    dtype: Literal["float64", "float32"] = Field("float64", description="Of ADMM's first iterations.")
+    dtype: Literal["float64", "float32"] = Field(
+        "float64", description="Of ADMM's first iterations."
+    )
 
 
 class Knot(BaseModel):

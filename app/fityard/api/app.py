@@ -24,9 +24,11 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     tempfile.tempdir = str(context.store.folder.scratch)
 
     def prepare() -> None:
-        context.store.folder.clear_scratch()
-        warm_up()
-        context.warm.set()
+        try:
+            context.store.folder.clear_scratch()
+            warm_up()
+        finally:  # a failure is in the log, and must not keep the service from starting
+            context.warm.set()
 
     stopping = Event()
     Thread(target=prepare, daemon=True).start()

@@ -47,7 +47,9 @@ def _notes(draw: random.Random) -> str:
         "goal striker referee league keeper penalty stadium coach",
     ]
     pairs = (draw.sample(themes, 2) for _ in range(300))
-    picks = (draw.choices(main.split(), k=8) + draw.choices(side.split(), k=1) for main, side in pairs)
+    picks = (
+        draw.choices(main.split(), k=8) + draw.choices(side.split(), k=1) for main, side in pairs
+    )
     return "\n".join(" ".join(words) for words in picks)
 
 

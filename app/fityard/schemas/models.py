@@ -32,6 +32,9 @@ class PredictRequest(Input):
 
 
 class Predictions(BaseModel):
-    predictions: list[Label] | list[list[float]] = Field(description="One for each row, in order: a label, a number, or topic shares.", examples=[[1, -1]])
+    predictions: list[Label] | list[list[float]] = Field(
+        description="One for each row, in order: a label, a number, or topic shares.",
+        examples=[[1, -1]],
+    )
     classes: list[Label] | None = Field(None, description="A classifier's labels, sorted.")
     scores: list[list[float]] | None = Field(None, description="Rows × classes; the highest wins.")

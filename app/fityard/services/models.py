@@ -36,6 +36,7 @@ class ModelService:
 
     def predict(self, name: str, request: PredictRequest) -> Predictions:
         trained = self.load(name)
+        trained.model.require_predicts()
         if request.rows is not None and request.dataset is None:
             dataset = trained.encoder.dataset_of(request.rows)
         elif request.dataset is not None and request.rows is None:
@@ -51,6 +52,7 @@ class ModelService:
 
     def predict_file(self, name: str, upload: Upload) -> Predictions:
         trained = self.load(name)
+        trained.model.require_predicts()
         with self._datasets.borrowed(upload, *_hints(trained.encoder)) as dataset:
             return trained.model.predict(trained.encoder.transform(dataset))
 

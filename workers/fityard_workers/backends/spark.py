@@ -68,9 +68,10 @@ class Spark:
 
         with suppress(Exception):
             self._context.stop()
-        gateway = SparkContext._gateway
-        if gateway is not None and gateway.proc.poll() is not None:
-            SparkContext._gateway = SparkContext._jvm = None
+        if gateway := SparkContext._gateway:  # a JVM keeps the settings that it started with
+            gateway.proc.kill()
+            gateway.proc.wait()
+        SparkContext._gateway = SparkContext._jvm = None
         self._context = SparkContext._active_spark_context = None
 
     def _start(self) -> None:
@@ -81,9 +82,13 @@ class Spark:
         if self._master.startswith("local") or self._reach_master():
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
             settings["spark.driver.host"] = settings["spark.driver.bindAddress"] = "127.0.0.1"
-        os.environ.setdefault("PYSPARK_PYTHON", self._settings.get("spark.pyspark.python", sys.executable))
+        os.environ.setdefault(
+            "PYSPARK_PYTHON", self._settings.get("spark.pyspark.python", sys.executable)
+        )
         try:
-            self._context = SparkContext(conf=SparkConf().setAll([*(settings | self._settings).items()]))
+            self._context = SparkContext(
+                conf=SparkConf().setAll([*(settings | dict(self._settings)).items()])
+            )
         except Exception as error:
             self._forget()
             raise Unavailable(
@@ -101,7 +106,9 @@ class Spark:
         for address in self._master.removeprefix("spark://").split(","):
             try:
                 parts = urlsplit(f"//{address}")
-                with socket.create_connection((parts.hostname, parts.port or 0), CONNECT_SECONDS) as link:
+                with socket.create_connection(
+                    (parts.hostname, parts.port or 0), CONNECT_SECONDS
+                ) as link:
                     return ipaddress.ip_address(link.getpeername()[0]).is_loopback
             except (OSError, ValueError) as error:
                 reason = error

@@ -31,7 +31,13 @@ class EngineHandle:
         self._private = TemporaryDirectory(prefix="fityard-", ignore_cleanup_errors=True)
         with theirs:
             self._process = subprocess.Popen(
-                [*module, str(theirs.fileno()), str(self._threads), self._private.name, *self._backends],
+                [
+                    *module,
+                    str(theirs.fileno()),
+                    str(self._threads),
+                    self._private.name,
+                    *self._backends,
+                ],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,

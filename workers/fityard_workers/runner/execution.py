@@ -57,7 +57,9 @@ class Execution:
         except FityardError as error:
             notice = Notice(code=error.code, detail=error.detail)
         except MemoryError as error:
-            detail = f"The worker ran out of memory ({error}). Use a smaller job or a larger worker."
+            detail = (
+                f"The worker ran out of memory ({error}). Use a smaller job or a larger worker."
+            )
             notice = Notice(code="out_of_memory", detail=detail)
         except Exception as error:
             log.exception("%s failed", self._job.id)

@@ -6,14 +6,20 @@ from typing import Any
 from fityard_workers.solvers.generalized_lasso.solver import GeneralizedLassoSolver
 from fityard_workers.solvers.ipm_pa import cpu as ipm_pa
 from fityard_workers.solvers.lasso import solver as lasso
-from fityard_workers.solvers.trend_filter import solver as trend_filter
 from fityard_workers.solvers.lda import solver as lda
+from fityard_workers.solvers.trend_filter import solver as trend_filter
 from fityard_workers.training.solver import Solver, Task
 
 SOLVERS: dict[str, Callable[[Any, Task], Solver]] = {
-    "lda": lda.LdaSolver, "ipm_pa": ipm_pa.IpmPaSolver,
+    "lda": lda.LdaSolver,
+    "ipm_pa": ipm_pa.IpmPaSolver,
     "lasso": lasso.LassoSolver,
     "generalized_lasso": GeneralizedLassoSolver,
     "trend_filter": trend_filter.TrendFilterSolver,
 }
-WARM_UPS: list[Callable[[], None]] = [ipm_pa.warm_up, lda.warm_up, lasso.warm_up, trend_filter.warm_up]
+WARM_UPS: list[Callable[[], None]] = [
+    ipm_pa.warm_up,
+    lda.warm_up,
+    lasso.warm_up,
+    trend_filter.warm_up,
+]

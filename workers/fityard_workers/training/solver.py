@@ -2,18 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field
 from contextlib import AbstractContextManager
-from fityard.data.arrays import ArrayFolder
-from fityard_workers.backends.spark import Spark
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fityard.algorithms.base import Model
+from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.features.examples import TrainingSet
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Backend, StopReason
 from fityard_workers.backends.device import HOST, Device
+from fityard_workers.backends.spark import Spark
 from fityard_workers.backends.threads import Threads
 
 

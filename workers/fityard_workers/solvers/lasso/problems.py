@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
 from fityard_workers.backends.blas import blas_threads
-from fityard_workers.backends.threads import Threads
 from fityard_workers.backends.device import HOST
+from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock, SparseBlock
 from fityard_workers.solvers.lasso.grams import grams_bytes, reduce_rows
 from fityard_workers.solvers.lasso.kernels import submatrix

@@ -50,7 +50,10 @@ def coherence(top: Array, X: SparseRows, rows: Array) -> Array:
     _subset_counts(*X.arrays, rows, starts, order // count * TOP_WORDS + order % count, subsets)
     bits = (np.arange(1 << count)[:, None] >> np.arange(count) & 1).astype(float)
     first, second = np.triu_indices(count, 1)
-    alone, both = subsets @ bits / len(rows), subsets @ (bits[:, first] * bits[:, second]) / len(rows)
+    alone, both = (
+        subsets @ bits / len(rows),
+        subsets @ (bits[:, first] * bits[:, second]) / len(rows),
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         npmi = np.log(both / (alone[:, first] * alone[:, second])) / -np.log(both)
     scores: Array = np.where(both == 0, -1, np.where(both == 1, 1, npmi)).mean(axis=1)

@@ -25,7 +25,9 @@ class Sampler(Protocol):
 
 class ThreadSampler:
     def __init__(self, layout: Layout, X: SparseRows, rows: Array, threads: Threads) -> None:
-        shards = threads.map(lambda own: Shard.of(layout, own[0], X, own[1]), shard_rows(layout, rows))
+        shards = threads.map(
+            lambda own: Shard.of(layout, own[0], X, own[1]), shard_rows(layout, rows)
+        )
         columns = dict(enumerate(map(zeroed_counts, layout.column_sizes.tolist())))
         self.crew = Crew(layout, shards, columns, zeroed_counts(layout.prior.width))
         self._threads, self._done = threads, 0
@@ -45,4 +47,6 @@ class ThreadSampler:
         return word_counts(self.crew.layout, self.crew.columns.__getitem__)
 
     def document_counts(self) -> Iterator[Array]:
-        return (shard.counts.reshape(-1, self.crew.layout.prior.width) for shard in self.crew.shards)
+        return (
+            shard.counts.reshape(-1, self.crew.layout.prior.width) for shard in self.crew.shards
+        )

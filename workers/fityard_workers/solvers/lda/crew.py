@@ -55,14 +55,16 @@ class Crew:
         run = run if sweep else kernels.scatter
 
         def block(shard: Shard) -> Array:
-            column, totals = (shard.number + diagonal) % self.layout.parts, zeroed_counts(prior.width)
+            column, totals = (
+                (shard.number + diagonal) % self.layout.parts,
+                zeroed_counts(prior.width),
+            )
             totals[:] = self.totals
             key = np.uint64(kernels.block_key(seed, sweep, shard.number, column))
             run(prior, shard.block(column), shard.counts, self.columns[column], totals, key)
             return np.asarray(totals - self.totals)
 
-        change: Array = np.sum(threads.map(block, self.shards), axis=0, dtype=np.int32)
-        return change
+        return np.asarray(np.sum(threads.map(block, self.shards), axis=0, dtype=np.int32))
 
     def turn(self, diagonal: int) -> tuple[int, int]:
         """Return the columns that leave and that arrive after a diagonal."""

@@ -4,7 +4,7 @@
 
 A token is the place of its document's counts, the place of its word's counts, and its topic. A
 document has `width` counts: the topics, padded to a multiple of 16. So has a word, with few topics.
-With many, a word has a list: its length, then pairs of a topic and its count, commonest about first.
+With many, a word has a list: its length, then pairs of a topic and its count, roughly sorted.
 
 A random number depends only on the block's key and the token's position, never on who samples it.
 """
@@ -47,8 +47,8 @@ def block_key(seed: int, sweep: int, shard: int, column: int) -> U:
 
 
 @inline
-def _uniform(key: U, token: U) -> F32:
-    return F32(np.int32(random_bits(key, token) >> U(40))) * F32(2.0**-24)
+def _uniform(key: U, token: int) -> F32:
+    return F32(np.int32(random_bits(key, U(token)) >> U(40))) * F32(2.0**-24)
 
 
 @inline
@@ -74,7 +74,7 @@ def _add_to_list(words: Array, word: U, topic: U) -> None:
 def scatter(prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U) -> None:
     """Give each token a random topic, and count it."""
     for i in range(U(len(tokens.topic))):
-        topic = ((random_bits(key, i) >> U(32)) * U(prior.topics)) >> U(32)
+        topic = ((random_bits(key, U(i)) >> U(32)) * U(prior.topics)) >> U(32)
         tokens.topic[i] = topic
         docs[U(tokens.doc[i]) * U(prior.width) + topic] += 1
         totals[topic] += 1

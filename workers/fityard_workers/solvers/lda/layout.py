@@ -144,7 +144,9 @@ class Shard:
         return cls(number, starts, tokens, zeroed_counts(len(rows) * layout.prior.width))
 
     def block(self, column: int) -> Tokens:
-        return Tokens(*(part[self.starts[column] : self.starts[column + 1]] for part in self.tokens))
+        return Tokens(
+            *(part[self.starts[column] : self.starts[column + 1]] for part in self.tokens)
+        )
 
     def adopt(self, topics: Array, width: int) -> None:
         self.tokens.topic[:] = topics

@@ -15,7 +15,9 @@ TABLED = 256
 
 
 @kernel
-def log_probability(prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array) -> float:
+def log_probability(
+    prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array
+) -> float:
     """Sum log Σₖ (n_dk + alpha) φ_kw over a block. Dividing by the documents' lengths is left."""
     width, masses, alpha, eta = U(prior.width), masses_of(prior), F32(prior.alpha), F32(prior.eta)
     factor, terms = np.empty(prior.width, F32), np.empty(prior.width, F32)
@@ -35,7 +37,7 @@ def log_probability(prior: Prior, tokens: Tokens, docs: Array, words: Array, tot
             for k in range(width):
                 terms[k] = F32(words[word + k]) * factor[k]
             mass = lane_sum(terms)
-        product *= mass + smoothing
+        product *= float(mass + smoothing)
         if not 1e-200 < product < 1e200:  # one logarithm serves many tokens
             total, product = total + math.log(product), 1.0
     return total + math.log(product)

@@ -5,7 +5,7 @@ Executors import this. It needs PySpark, NumPy and numba.
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -44,7 +44,9 @@ class Segment:
 def by_ring(context: Any, segment: Segment) -> Checkpoint:
     """Do as many sweeps as fit in the segment's time, in one barrier stage."""
     ranks = context.parallelize(range(segment.tasks), segment.tasks)
-    return Checkpoint(segment.name, ranks.barrier().mapPartitions(partial(_ring_task, segment)).collect()[0])
+    return Checkpoint(
+        segment.name, ranks.barrier().mapPartitions(partial(_ring_task, segment)).collect()[0]
+    )
 
 
 def _ring_task(segment: Segment, _: object) -> Iterator[int]:
@@ -52,11 +54,12 @@ def _ring_task(segment: Segment, _: object) -> Iterator[int]:
 
     task, shelf, threads = BarrierTaskContext.get(), segment.shelf, Threads(1)
     rank, deadline = task.partitionId(), time.monotonic() + segment.seconds
-    crew, joining = segment.crew(rank, segment.start), nullcontext(Alone())
+    crew = segment.crew(rank, segment.start)
+    joining: AbstractContextManager[Link] = nullcontext(Alone())
     if segment.tasks > 1:
         host = task.getTaskInfos()[rank].address.rpartition(":")[0].strip("[]")
         sizes = shelf.layout.column_sizes
-        joining = join_ring(host, rank, task.allGather, segment.secret, sizes)  # type: ignore[assignment]
+        joining = join_ring(host, rank, task.allGather, segment.secret, sizes)
     with joining as link:
         for sweep in range(segment.first, segment.last + 1):
             crew.sweep(sweep, link, threads)

@@ -42,7 +42,10 @@ class Shelf:
         """Load some shards, each with the column of its own number. None is before the start."""
         folder, layout = self.folder, self.layout
         arrays = folder.load("indptr"), folder.load("indices"), folder.get("values")
-        X, rows = SparseRows(*arrays, layout.prior.words), dict(shard_rows(layout, folder.load("rows")))
+        X, rows = (
+            SparseRows(*arrays, layout.prior.words),
+            dict(shard_rows(layout, folder.load("rows"))),
+        )
         own = [Shard.of(layout, number, X, rows[number]) for number in shards]
         columns = {number: self.column(start, number) for number in shards}
         crew = Crew(layout, own, columns, zeroed_counts(layout.prior.width))

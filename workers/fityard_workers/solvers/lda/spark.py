@@ -1,4 +1,4 @@
-"""The sampler on Spark, as the driver sees it: segments that report their sweeps, and are retried."""
+"""The sampler on Spark, as the driver sees it: segments that report sweeps, and are retried."""
 
 import logging
 import secrets
@@ -41,7 +41,9 @@ class SparkSampler:
         failures: list[Exception] = []
         while self._reported < last:
             self._await_executors()
-            tasks = self._most_tasks if self._elastic else min(self._most_tasks, self._spark.slots())
+            tasks = (
+                self._most_tasks if self._elastic else min(self._most_tasks, self._spark.slots())
+            )
             name, secret = secrets.token_hex(4), secrets.token_bytes(32)
             segment = Segment(
                 self._shelf, self._checkpoint, name, last, max(tasks, 1), self._seconds, secret
@@ -54,7 +56,9 @@ class SparkSampler:
     def _attempt(self, segment: Segment) -> Generator[dict[str, float], None, Exception | None]:
         context, read, served = self._spark.context(), 0, time.monotonic()
         pool = ThreadPoolExecutor(1)
-        job: Future[Checkpoint] = pool.submit(by_ring if self._ring else by_shuffle, context, segment)
+        job: Future[Checkpoint] = pool.submit(
+            by_ring if self._ring else by_shuffle, context, segment
+        )
         try:
             while True:
                 ended = bool(wait([job], POLL_SECONDS).done)
@@ -126,4 +130,6 @@ class SparkSampler:
 
     def document_counts(self) -> Iterator[Array]:
         assert self._checkpoint is not None
-        return map(partial(self._shelf.documents, self._checkpoint), range(self._shelf.layout.parts))
+        return map(
+            partial(self._shelf.documents, self._checkpoint), range(self._shelf.layout.parts)
+        )

@@ -1,5 +1,7 @@
 """What holds for every registered algorithm. One without an entry in CASES fails here."""
 
+from xml.etree import ElementTree
+
 import jsonschema
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from tests.support.cases import CASES
 from tests.support.samples import arrays_of, assert_problem
 
 PARAMETERS = [(name, p) for name, a in ALGORITHMS.items() for p in a.params.model_fields]
+
+STEPPED = [name for name, algorithm in ALGORITHMS.items() if algorithm.length]
 
 
 class Subject:
@@ -128,3 +132,82 @@ def test_cancel_stops_a_running_job_and_frees_the_worker(api, subject):
     assert (job["state"], cancelled["state"], cancelled["model"]) == ("running", "cancelled", None)
     subject.train()  # there is one worker
     assert api.job(job) == cancelled
+
+
+def test_a_time_limit_keeps_the_model_so_far(subject):
+    job = subject.train(subject.case.endless, time_limit=0.05)
+    assert job["stop_reason"] == job["warnings"][-1]["code"] == "time_limit"
+    assert set(job["metrics"]) == set(subject.train()["metrics"])
+    subject.check_export_predicts_like_the_route(job)
+
+
+def test_the_plot_names_every_metric_and_shows_a_name_as_text(api, subject):
+    name = "<script>$x^$ & \x00"
+    job = subject.train(name=name)
+    reply = api.get(f"/jobs/{job['id']}/plot.svg")
+    assert reply.headers["content-type"] == "image/svg+xml"
+    texts = {node.text for node in ElementTree.fromstring(reply.content).findall(".//{*}text")}
+    assert texts >= {*api.history(job)[-1], f"{name[:-1]} ({subject.name})"} - {"step", "elapsed"}
+
+
+@pytest.mark.parametrize("name", STEPPED)
+@pytest.mark.parametrize("changed", [False, True], ids=["defaults", "other parameters"])
+def test_a_resumed_job_equals_one_longer_run(api, name, changed):
+    subject, length = Subject(api, name), ALGORITHMS[name].length
+    params = subject.case.resumed if changed else {}
+    whole, first = (subject.train(params | {length: n}, seed=5) for n in (11, 5))
+    body = {"algorithm": name, "resume": first["id"], "params": {length: 11}}
+    started = api.post("/jobs", json=body).raise_for_status().json()
+    api.delete(f"/jobs/{first['id']}").raise_for_status()
+    resumed = api.job(started, wait=60)
+    assert api.export(resumed) == api.export(whole)
+    assert resumed["metrics"] == whole["metrics"]
+    ours, theirs = api.history(resumed), api.history(whole)
+    # The first job's last step may have measured more than the same step of a longer run.
+    assert [a | b | {"elapsed": 0} for a, b in zip(ours, theirs, strict=True)] == [
+        entry | {"elapsed": 0} for entry in ours
+    ]
+
+
+@pytest.mark.parametrize("name", STEPPED)
+def test_resume_refuses_other_data_or_a_changed_shape(api, name):
+    subject, algorithm = Subject(api, name), ALGORITHMS[name]
+    first, longer = subject.train({algorithm.length: 2}), {algorithm.length: 4}
+    twin = api.upload(subject.case.file[1], name="other " + subject.case.file[0])
+    fixed = set(subject.case.changes) - algorithm.adjustable - set(longer)
+    for params, fields, mention in [
+        ({algorithm.length: 2}, {}, "total"),
+        (longer, {"seed": 1}, "seed"),
+        (longer, {"validation": 0.4}, "validation"),
+        (longer, {"dataset": twin["id"]}, "dataset"),
+        *((longer | subject.case.changes[parameter], {}, "") for parameter in fixed),
+    ]:
+        body = {"algorithm": name, "resume": first["id"], "params": params} | fields
+        reply = api.post("/jobs", json=body)
+        assert reply.status_code == 422, (params, fields)
+        assert mention in reply.json()["detail"]
+
+
+@pytest.mark.parametrize("name", STEPPED)
+def test_early_stopping_gives_the_model_of_its_best_step(api, name):
+    subject, algorithm = Subject(api, name), ALGORITHMS[name]
+    for metric in algorithm.step_metrics(subject.train()["params"]):
+        rule = {"metric": metric, "patience": 2, "min_delta": 0.02}
+        job = subject.train({algorithm.length: 2000}, early_stopping=rule)
+        best = job["metrics"].pop("best_step")
+        assert (job["stop_reason"], best < job["progress"]["done"]) == ("early_stopped", True)
+        shorter = subject.train({algorithm.length: best})
+        assert job["metrics"] == shorter["metrics"]
+        ours, theirs = (arrays_of(api.export(j)) | {"header": 0} for j in (job, shorter))
+        np.testing.assert_equal(ours, theirs)
+    slip = subject.submit({}, early_stopping={"metric": "val_los"})
+    assert_problem(slip, 422, "unknown_metric", "val_los")
+    assert_problem(
+        subject.submit({}, early_stopping={}, validation=0), 422, "unknown_metric", "held out"
+    )
+
+
+@pytest.mark.parametrize("name", sorted(set(ALGORITHMS) - set(STEPPED)))
+def test_fields_for_epochs_are_refused_where_there_are_none(api, name):
+    for field, value in (("early_stopping", {}), ("snapshot_every", 1), ("resume", "job_0")):
+        assert_problem(Subject(api, name).submit({}, **{field: value}), 422, "invalid_field", field)

@@ -54,6 +54,18 @@ def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus):
             assert_same_as_threads(api, job)
         (jvm,) = serve.find("java")
 
+        longer = {"resume": job["id"], "params": {"sweeps": 25}}
+        there = api.train("lda", dataset, backend="cpu", **longer)
+        back = api.train("lda", dataset, backend="spark", resume=there["id"], params={"sweeps": 30})
+        assert api.export(back) == api.export(api.train("lda", dataset, params=back["params"]))
+
+        watched = {"validation": 0.2, "early_stopping": {"patience": 1, "min_delta": 1e9}}
+        ours, theirs = (api.train("lda", dataset, backend=b, **watched) for b in ("spark", "cpu"))
+        assert (ours["stop_reason"], ours["metrics"]) == ("early_stopped", theirs["metrics"])
+        limited = api.train("lda", dataset, params={"sweeps": 10**6}, backend="spark", time_limit=2)
+        same = api.train("lda", dataset, params={"sweeps": limited["progress"]["done"]})
+        assert (limited["stop_reason"], limited["metrics"]) == ("time_limit", same["metrics"])
+
         job = api.start("lda", dataset, params={"sweeps": 10**6}, backend="spark")
         until(lambda: api.job(job)["progress"]["done"] > job["progress"]["done"], 10)
         api.post(f"/jobs/{job['id']}/cancel")

@@ -19,6 +19,7 @@ class Case:
     predict: Callable | None = None
     fields: dict = field(default_factory=dict)
     params: dict = field(default_factory=dict)
+    resumed: dict = field(default_factory=dict)  # parameters that add to a run's state
     beats_baseline: tuple[str, int] | None = None  # a metric, and the sign of "better"
 
 
@@ -74,7 +75,36 @@ def predict_topics(export, rows):
     return {"predictions": shares}
 
 
+def predict_layers(export, rows):
+    signal = np.array([[row.get(str(i), 0.0) for i in export["feature_ids"]] for row in rows])
+    for depth in range(len(export["header"]["params"]["hidden"]) + 1):
+        signal = np.maximum(signal, 0) if depth else signal
+        signal = signal @ export[f"weights_{depth}"] + export[f"bias_{depth}"]
+    if "classes" not in export:
+        return {"predictions": signal[:, 0]}
+    scores = np.exp(signal) / np.exp(signal).sum(axis=1, keepdims=True)
+    return {"predictions": export["classes"][scores.argmax(axis=1)], "scores": scores}
+
+
 CASES = {
+    "mlp": Case(
+        file=("classes.svm", libsvm_text(*classes(count=3))),
+        params={"epochs": 4},
+        changes={
+            "hidden": {"hidden": []},
+            "epochs": {"epochs": 3},
+            "batch_size": {"batch_size": 50},
+            "optimizer": {"optimizer": "sgd"},
+            "learning_rate": {"learning_rate": 0.5, "optimizer": "adadelta"},
+            "lr_decay": {"lr_decay": {"factor": 0.5, "every": 2}},
+            "weight_decay": {"weight_decay": 0.01},
+            "task": {"task": "regression"},
+        },
+        endless={"epochs": 1_000_000},
+        rows=[*sparse_rows(classes(rows=30, features=22, seed=1)[0]), {}],
+        predict=predict_layers,
+        beats_baseline=("accuracy", 1),
+    ),
     "lda": Case(
         file=("notes.text", themed_text()),
         params={"topics": 3, "sweeps": 30},
@@ -90,6 +120,7 @@ CASES = {
             "stop_words": {"stop_words": ["oak"]},
         },
         endless={"sweeps": 10**6},
+        resumed={"topics": 60, "partitions": 3},
         rows=["oak elm elm", "", "zebra", "rain oak salt salt"],
         predict=predict_topics,
         beats_baseline=("perplexity", -1),
@@ -151,6 +182,7 @@ CASES = {
             "degree": {"degree": 2},
         },
         endless={"epochs": 1_000_000},
+        resumed={"shards": 3, "degree": 2},
         rows=[*sparse_rows(classes(rows=30, features=22, seed=1)[0]), {}],
         predict=predict_linear_classes,
         beats_baseline=("accuracy", 1),

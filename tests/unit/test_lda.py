@@ -40,6 +40,10 @@ def sampler_of(counts, topics, parts=1, threads=1, priors=(ALPHA, ETA), seed=0):
     return ThreadSampler(plan, X, np.arange(len(X)), Threads(threads))
 
 
+def sweeps(sampler, count):
+    return [sampler.sweep(count) for _ in range(count)]
+
+
 def tables(sampler):
     topics = sampler.crew.layout.prior.topics
     return np.vstack(list(sampler.document_counts()))[:, :topics], sampler.word_counts()
@@ -93,7 +97,7 @@ def test_counts_always_add_up_and_scores_follow_their_definitions(kernel, seed, 
     counts = counts * (random.random(counts.shape) < 0.5)
     counts[0, 0] += 300 * (seed % 2) + 1
     sampler = sampler_of(counts, topics, parts, seed=seed)
-    *_, metrics = sampler.sweeps(4)
+    *_, metrics = sweeps(sampler, 4)
     n_dk, n_wk = tables(sampler)
     np.testing.assert_array_equal(n_dk.sum(axis=1), counts.sum(axis=1))
     np.testing.assert_array_equal(n_wk.sum(axis=1), counts.sum(axis=0))
@@ -122,7 +126,7 @@ def test_partitions_cost_no_quality_and_planted_topics_are_found(kernel, planted
     perplexities = []
     for parts in (1, 8):
         sampler = sampler_of(counts, 20, parts, priors=(0.1, 0.01))
-        perplexities.append(list(sampler.sweeps(200))[-1]["perplexity"])
+        perplexities.append(sweeps(sampler, 200)[-1]["perplexity"])
         found = sampler.word_counts().T
         cosines = (
             (truth / np.linalg.norm(truth, axis=1)[:, None])
@@ -135,7 +139,7 @@ def test_partitions_cost_no_quality_and_planted_topics_are_found(kernel, planted
 
 def test_blocks_are_balanced_and_threads_change_nothing(kernel, planted):
     samplers = [sampler_of(planted[0], 20, 4, threads) for threads in (1, 3)]
-    assert list(samplers[0].sweeps(5)) == list(samplers[1].sweeps(5))
+    assert sweeps(samplers[0], 5) == sweeps(samplers[1], 5)
     np.testing.assert_array_equal(samplers[0].word_counts(), samplers[1].word_counts())
     sizes = np.array([np.diff(shard.starts) for shard in samplers[0].crew.shards])
     assert sizes.max() < 1.1 * sizes.mean()

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design
+from fityard.errors import BadInput
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.selection import Selection, Task
 from fityard.schemas.base import Input, Metrics
@@ -48,6 +49,10 @@ class Model(ABC):
     def summary(self, data: TrainingSet) -> BaseModel:
         """Describe the model for a person or a chart, in a size that stays small."""
 
+    def graph(self) -> str:
+        """Return the computation graph in Graphviz's language."""
+        raise BadInput("no_graph", "query.format: Only an mlp has a graph. Use npz or json.")
+
 
 class Algorithm(ABC, Generic[P]):
     name: ClassVar[str]
@@ -57,6 +62,17 @@ class Algorithm(ABC, Generic[P]):
     model: ClassVar[type[Model]]
     summary: ClassVar[type[BaseModel]]
     params: type[P]
+    many_targets: ClassVar[bool] = False
+    # The parameter that counts steps. With one, the algorithm has snapshots and can be resumed.
+    length: ClassVar[str | None] = None
+    adjustable: ClassVar[frozenset[str]] = frozenset()  # others that `resume` may change
+
+    def task_for(self, params: P, request: JobRequest, dataset: DatasetInfo) -> Task:
+        return self.task
+
+    def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
+        """Name the metrics that early stopping may watch, its default first."""
+        return ()
 
     @abstractmethod
     def resolve(

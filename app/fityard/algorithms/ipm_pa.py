@@ -173,6 +173,10 @@ class IpmPa(Algorithm[Params]):
     model = LinearClassifier
     summary = IpmPaSummary
     params = Params
+    length, adjustable = "epochs", frozenset({"C", "variant"})
+
+    def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
+        return "val_loss", "val_accuracy", "val_f1", "val_auc", "loss", "updates"
 
     def resolve(
         self,

@@ -157,7 +157,7 @@ class Lasso(Algorithm[Params]):
             for field in sorted(PATH_ONLY & params.model_fields_set):
                 raise _invalid(field, "It shapes the path, and `alpha` asks for none. Drop one.")
             return params.model_dump(exclude=PATH_ONLY)
-        rows = dataset.rows - (columns_of(dataset)[target].missing if target else 0)
+        rows = dataset.rows - (columns_of(dataset)[str(target)].missing if target else 0)
         if validation is None and not isinstance(request.validation, str):
             rows = max(rows - held_out_count(rows, request.validation), 1)
         return params.model_dump() | _path_params(params, rows, width, by_admm)

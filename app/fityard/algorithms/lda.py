@@ -175,6 +175,10 @@ class Lda(Algorithm[Params]):
     model = TopicModel
     summary = LdaSummary
     params = Params
+    length, adjustable = "sweeps", frozenset({"alpha", "eta"})
+
+    def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
+        return "val_perplexity", "perplexity", "log_likelihood", "coherence"
 
     def resolve(
         self,

@@ -160,7 +160,7 @@ class TrendFilter(Algorithm[Params]):
                 "Leave it out, or give 0.",
             )
         target = select(request, dataset, None, self.task).target
-        values = dataset.rows - (0 if target is None else columns_of(dataset)[target].missing)
+        values = dataset.rows - (0 if target is None else columns_of(dataset)[str(target)].missing)
         if values <= params.order:
             raise BadInput(
                 "too_few_rows",

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
+from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
 from fityard.algorithms.registry import algorithm_named
@@ -14,9 +15,11 @@ from fityard.api.problems import documented
 from fityard.api.queries import After, Limit, Options, Wait, json_response, page_response
 from fityard.schemas.base import Page
 from fityard.schemas.jobs import HistoryEntry, Job, JobRequest, State
+from fityard.services import plots
 from fityard.store.connection import OUTAGES
 from fityard.store.feed import JobDocument
 
+SVG, MAX_HISTORY = "image/svg+xml", 10_000
 router = APIRouter(tags=["jobs"])
 Labels = Annotated[
     list[Annotated[str, Field(pattern=":")]] | None,
@@ -90,10 +93,27 @@ async def get_job_history(
     id: str,
     app: App,
     after: Annotated[int | None, Query(ge=0, lt=2**53, description="A step.")] = None,
-    limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
+    limit: Annotated[int, Query(ge=1, le=MAX_HISTORY)] = MAX_HISTORY,
 ) -> Response:
     """Give the metrics of each step, oldest first."""
     return page_response(await app.feed.history(id, after, limit))
+
+
+@router.get(
+    "/jobs/{id}/plot.svg",
+    response_class=Response,
+    responses={200: {"content": {SVG: {"schema": {"type": "string"}}}}} | documented(404),
+)
+async def plot_job(
+    id: str,
+    app: App,
+    metrics: Annotated[str | None, Query(description="Comma-separated; by default all.")] = None,
+) -> Response:
+    """Draw the curves of a job's history."""
+    job = Job.model_validate_json((await app.feed.job(id)).json)
+    history = [from_json(entry) for entry in (await app.feed.history(id, None, MAX_HISTORY)).items]
+    names = plots.chosen_metrics(job, history, metrics)
+    return Response(await run_in_threadpool(plots.plot_svg, job, history, names), media_type=SVG)
 
 
 @router.post("/jobs/{id}/cancel", responses=documented(404))

@@ -64,15 +64,21 @@ async def predict(model: str, request: Request, app: App, options: Options) -> R
             "content": {
                 "application/octet-stream": {"schema": BINARY},
                 "application/json": {"schema": {"type": "object"}},
+                "text/vnd.graphviz": {"schema": {"type": "string"}},
             }
         }
     }
     | documented(404),
 )
-def export_model(model: str, app: App, format: Literal["npz", "json"] = "npz") -> Response:
-    """Give the model's arrays and feature encoding: enough to predict with NumPy alone."""
+def export_model(model: str, app: App, format: Literal["npz", "json", "dot"] = "npz") -> Response:
+    """Give the model's arrays and feature encoding: enough to predict with NumPy alone.
+
+    For an mlp, `dot` gives its computation graph instead.
+    """
     if format == "npz":
         response = Response(app.store.models.content(model), media_type="application/octet-stream")
+    elif format == "dot":
+        response = Response(app.models.load(model).model.graph(), media_type="text/vnd.graphviz")
     else:
         response = json_response(app.models.load(model).to_json())
     response.headers["Content-Disposition"] = f'attachment; filename="{model}.{format}"'

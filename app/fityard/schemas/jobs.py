@@ -18,6 +18,12 @@ LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^:]+$")
 LabelValue = Annotated[str, Field(max_length=500)]
 
 
+class EarlyStopping(Input):
+    metric: str | None = Field(None, description="By default val_loss, or val_perplexity for lda.")
+    patience: int = Field(3, ge=1, description="Stop after this many values without a new best.")
+    min_delta: float = Field(0.0, ge=0, description="A new best must be better by more than this.")
+
+
 class JobRequest(Input):
     model_config = ConfigDict(
         json_schema_extra={
@@ -29,7 +35,9 @@ class JobRequest(Input):
 
     algorithm: str = Field(description="One of those at /algorithms.")
     dataset: str | None = Field(None, description="Leave it out when a part `file` is sent.")
-    target: str | None = Field(None, description="The column to predict, in a table.")
+    target: str | Annotated[list[str], Field(min_length=1)] | None = Field(
+        None, description="The column to predict, in a table. For mlp it may be a list."
+    )
     features: list[str] | None = Field(
         None, min_length=1, description="The columns to use, in a table; by default all others."
     )
@@ -41,6 +49,20 @@ class JobRequest(Input):
         None,
         description="A share of the rows, a dataset id, or 0 for none. "
         "By default 0.2, and then at most 100,000 rows.",
+    )
+    early_stopping: EarlyStopping | None = Field(
+        None, description="The job then ends with its best model, not its last."
+    )
+    time_limit: float | None = Field(
+        None, gt=0, description="Seconds of training, after which the model so far is kept."
+    )
+    snapshot_every: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds between snapshots, from which a crash goes on; by default 30.",
+    )
+    resume: str | None = Field(
+        None, description="A job to go on from. What this request leaves out is taken from it."
     )
     queue_timeout: float | None = Field(
         None,
@@ -74,12 +96,16 @@ class Job(BaseModel):
     labels: dict[str, str]
     algorithm: str = Field(examples=["ipm_pa"])
     dataset: str
-    target: str | None
+    target: str | list[str] | None
     features: list[str] | None
     params: dict[str, Any] = Field(description="With defaults filled in. It can be posted back.")
     seed: int
     threads: int | None
     validation: float | str | None = Field(description="As posted; null is the default.")
+    early_stopping: EarlyStopping | None = None
+    time_limit: float | None = None
+    snapshot_every: float | None = None
+    resume: str | None = None
     queue_timeout: float | None
     state: State = "queued"
     waiting_for: str | None = Field(None, description="Set while no worker has the back end.")

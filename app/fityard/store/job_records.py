@@ -36,7 +36,7 @@ class Change:
         self._tickets = tickets
         self._old_state = None if new else job.state
         self._old_backend, self._waited = job.backend, not new and job.waiting_for is not None
-        self.committed = False
+        self.committed = self.erased = False
 
     def commit(self, enqueue: Literal["front", "back"] | None = None) -> None:
         pipe, job, custody = self.pipe, self.job, self.custody
@@ -70,7 +70,7 @@ class Change:
         self.pipe.unlink(keys.record("job", job.id), keys.history(job.id))
         for index in [*_fixed_indexes(job), keys.index("job", "state", job.state)]:
             self.pipe.zrem(index, job.id)
-        self.committed = True
+        self.committed = self.erased = True
 
     def _register(self) -> None:
         pipe, job = self.pipe, self.job

@@ -13,10 +13,12 @@ from fityard.errors import Conflict, NotFound, QueueFull
 from fityard.schemas.base import Metrics, Notice, now
 from fityard.schemas.jobs import Job, Outcome, Progress, State
 from fityard.schemas.models import ModelInfo
+from fityard.schemas.versions import require_readable
 from fityard.store import keys
 from fityard.store.connection import clock
 from fityard.store.job_records import Change, Custody, change_job
 from fityard.store.models import ModelStore, Staged
+from fityard.store.snapshots import Snapshots
 from fityard.store.tickets import Tickets
 
 MAX_CRASHES = 3
@@ -35,14 +37,35 @@ class Lease(NamedTuple):
 
 
 class JobStore:
-    def __init__(self, redis: Any, models: ModelStore, lease_seconds: float) -> None:
-        self._redis, self._models = redis, models
+    def __init__(
+        self, redis: Any, models: ModelStore, snapshots: Snapshots, lease_seconds: float
+    ) -> None:
+        self._redis, self._models, self.snapshots = redis, models, snapshots
         self.lease_seconds = lease_seconds
         self.tickets = Tickets(redis)
         self._renew = redis.register_script(RENEW)
 
     def change(self, name: str, decide: Callable[[Change], None]) -> Change | None:
-        return change_job(self._redis, self.tickets, name, decide)
+        change = change_job(self._redis, self.tickets, name, decide)
+        if change and change.committed and change.job.finished:
+            self._drop_snapshots(change.job, change.erased)
+        return change
+
+    def _drop_snapshots(self, job: Job, erased: bool) -> None:
+        """The end of a job that succeeded stays for `resume`, as long as the job does."""
+        self.snapshots.remove(job.id, job.attempt, job.state == "succeeded" and not erased)
+
+    def tidy(self, lease: Lease) -> None:
+        """Remove what an attempt saved before it learnt that its job had ended."""
+        if (job := self.find(lease.job)) is None or job.state in ("cancelled", "failed"):
+            self.snapshots.remove(*lease)
+
+    def find(self, name: str) -> Job | None:
+        version, doc = self._redis.hmget(keys.record("job", name), "format", "doc")
+        if doc is None:
+            return None
+        require_readable(version, "job")
+        return Job.model_validate_json(doc)
 
     def create(self, job: Job, needs: list[str], any_backend: bool, max_queued: int) -> None:
         with self._redis.pipeline(transaction=False) as pipe:

@@ -7,6 +7,7 @@ from fityard.store.folder import DataFolder
 from fityard.store.jobs import JobStore
 from fityard.store.models import ModelStore
 from fityard.store.reaper import Reaper
+from fityard.store.snapshots import Snapshots
 from fityard.store.workers import WorkerStore
 
 
@@ -17,7 +18,9 @@ class Store:
         self.folder = DataFolder(settings.data_dir)
         self.datasets = DatasetStore(self._redis, self.folder)
         self.models = ModelStore(self._redis, self.folder)
-        self.jobs = JobStore(self._redis, self.models, settings.lease_seconds)
+        self.jobs = JobStore(
+            self._redis, self.models, Snapshots(self.folder), settings.lease_seconds
+        )
         self.workers = WorkerStore(self._redis, settings.lease_seconds)
         self.reaper = Reaper(self._redis, self.jobs, self.workers)
 

@@ -64,6 +64,8 @@ class Attempt:
                 return "is queued again, because this worker is stopping"
             if not self._still_ours():
                 self._abandon()
+                with suppress(redis.RedisError):
+                    jobs.tidy(lease)
                 return "was cancelled, or given to another worker"
 
     def _still_ours(self) -> bool:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fityard.features.examples import TrainingSet
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome
 from fityard.store.folder import DataFolder
+from fityard.store.snapshots import Snapshots
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.cuda import gpu
 from fityard_workers.backends.device import HOST
@@ -23,12 +25,15 @@ from fityard_workers.runner.messages import Assignment, Failed, Report, Stopped,
 from fityard_workers.solvers.registry import SOLVERS
 from fityard_workers.training import extensions
 from fityard_workers.training.solver import Cancelled, Cluster, Task
-from fityard_workers.training.trainer import Extension, Run, train
+from fityard_workers.training.stopping import TimeLimit, early_stopping
+from fityard_workers.training.trainer import Extension, Result, train
 
 SHORTFALLS = {
     "iteration_limit": "The fit did not reach `tol`; its metrics show how near it came. "
-    "Raise max_iter, or tol."
+    "Raise max_iter, or tol.",
+    "time_limit": "The time limit ended training early. The model is the one reached by then.",
 }
+SNAPSHOT_SECONDS = 30.0
 ANY_NUMBER = 1 << 30
 log = logging.getLogger(__name__)
 
@@ -87,32 +92,47 @@ class Execution:
             {name: open_dataset(name) for name in algorithm.inputs(params).values()},
             self._cluster(),
             self._cancelled,
+            watched=job.early_stopping is not None,
         )
+        snapshots = Snapshots(self._folder)
+        owner, start = snapshots.latest(job.id, job.attempt)
         self._lap("load")
         solver = SOLVERS[job.algorithm](params, task)
-        run = train(solver, self._extensions(data, solver.evaluated_each_step))
+        chosen = self._extensions(data)
+        if algorithm.length is not None:
+            save = partial(snapshots.save, job.id, job.attempt)
+            chosen.append(extensions.Snapshot(job.snapshot_every or SNAPSHOT_SECONDS, save))
+        result = train(solver, chosen, start, same_job=owner == job.id)
         self._lap("train")
-        self._timings["train"] -= run.evaluating
-        self._timings["evaluate"] += run.evaluating
-        return self._conclude(run, data)
+        for phase, seconds in result.run.aside.items():
+            self._timings["train"] -= seconds
+            self._timings[phase] += seconds
+        return self._conclude(result, data)
 
     def _cluster(self) -> Cluster | None:
         if self._job.backend != "spark":
             return None
         return Cluster(self._spark, self._folder.staging, self._job.threads or ANY_NUMBER)
 
-    def _extensions(self, data: TrainingSet, each_step: bool) -> list[Extension]:
-        return [
+    def _extensions(self, data: TrainingSet) -> list[Extension]:
+        job = self._job
+        chosen = [
             self._log,
             extensions.Cancellation(self._cancelled),
             extensions.DivergenceGuard(),
             extensions.ProgressReport(self._log, lambda *report: self._send(Report(*report))),
-            *([extensions.Evaluator(data.held_out, each_step)] if data.held_out else []),
         ]
+        if job.time_limit is not None:
+            chosen.append(TimeLimit(job.time_limit))
+        if data.held_out:
+            chosen.append(extensions.Evaluator(data.held_out, job.early_stopping is not None))
+        if rule := job.early_stopping:
+            kind = algorithm_named(job.algorithm).model
+            chosen += early_stopping(rule, lambda arrays: kind.restore(arrays, job.params))
+        return chosen
 
-    def _conclude(self, run: Run, data: TrainingSet) -> Succeeded:
-        assert run.stop_reason is not None
-        model, metrics = run.solver.model(), dict(run.metrics)
+    def _conclude(self, result: Result, data: TrainingSet) -> Succeeded:
+        run, stop_reason, model, metrics = *result[:3], dict(result.metrics)
         for name, array in model.arrays().items():
             if array.dtype.kind == "f" and not np.isfinite(array).all():
                 raise extensions.diverged(f"the model's {name} is not finite")
@@ -124,12 +144,12 @@ class Execution:
         content = Trained(self._job.algorithm, self._job.params, data.encoder, model).to_npz()
         self._lap("save")
         warnings = [*data.warnings, *run.solver.warnings]
-        if run.stop_reason in SHORTFALLS:
-            warnings.append(Notice(code=run.stop_reason, detail=SHORTFALLS[run.stop_reason]))
+        if stop_reason in SHORTFALLS:
+            warnings.append(Notice(code=stop_reason, detail=SHORTFALLS[stop_reason]))
         outcome = Outcome(
             progress=extensions.progress_of(run),
             metrics=metrics,
-            stop_reason=run.stop_reason,
+            stop_reason=stop_reason,
             warnings=warnings,
             timings=self._timings,
             summary=summary,

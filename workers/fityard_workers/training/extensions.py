@@ -1,18 +1,16 @@
 """What happens between the steps of every run."""
 
 import math
-import time
 from collections.abc import Callable
+from typing import Protocol
 
 from fityard.errors import BadInput
 from fityard.features.examples import Examples
 from fityard.schemas.base import Metrics
 from fityard.schemas.jobs import Progress
-from fityard_workers.training.solver import Cancelled
+from fityard_workers.training.solver import Cancelled, State
 from fityard_workers.training.trainer import Extension, Phase, Run
 from fityard_workers.training.triggers import any_of, at_end, every_seconds, every_steps, thinning
-
-RECORDED = any_of(thinning(512), at_end)
 
 
 class Cancellation(Extension):
@@ -47,31 +45,70 @@ def diverged(symptom: str) -> BadInput:
 class Evaluator(Extension):
     phase = Phase.MEASURE
 
-    def __init__(self, held_out: Examples, each_step: bool) -> None:
-        self.trigger, self._held_out = RECORDED if each_step else at_end, held_out
+    def __init__(self, held_out: Examples, every_step: bool = False) -> None:
+        self.trigger = every_steps(1) if every_step else any_of(thinning(128), at_end)
+        self._held_out = held_out
 
     def __call__(self, run: Run) -> None:
-        started = time.perf_counter()
-        scores = run.solver.model().evaluate(self._held_out)
-        run.metrics |= {f"val_{name}": value for name, value in scores.items()}
-        run.evaluating += time.perf_counter() - started
+        if run.solver.scorable or run.stop_reason:
+            with run.timing("evaluate"):
+                scores = run.solver.model().evaluate(self._held_out)
+            run.metrics |= {f"val_{name}": value for name, value in scores.items()}
+
+
+class HasRate(Protocol):
+    rate_scale: float
+
+
+class LearningRateDecay(Extension):
+    phase = Phase.JUDGE
+
+    def __init__(self, solver: HasRate, factor: float, every: int) -> None:
+        self.trigger, self._solver, self._factor = every_steps(every), solver, factor
+
+    def __call__(self, run: Run) -> None:
+        self._solver.rate_scale *= self._factor
 
 
 class Log(Extension):
+    """Keeps the history, which thins out so that it stays small."""
+
     phase = Phase.RECORD
 
     def __init__(self) -> None:
-        self.trigger = RECORDED
+        self.trigger = any_of(thinning(512), at_end)
         self.latest: Metrics = {}
-        self._unsent: list[Metrics] = []
+        self._entries: list[Metrics] = []
+        self._taken = 0
 
     def __call__(self, run: Run) -> None:
         self.latest = self.latest | run.metrics
-        self._unsent.append({"step": run.step, "elapsed": round(run.elapsed, 6), **run.metrics})
+        self._entries.append({"step": run.step, "elapsed": round(run.elapsed, 6), **run.metrics})
 
     def take(self) -> list[Metrics]:
-        entries, self._unsent = self._unsent, []
-        return entries
+        """Return the entries that are new since the last call."""
+        first, self._taken = self._taken, len(self._entries)
+        return self._entries[first:]
+
+    def state(self) -> State:
+        return {"entries": self._entries, "latest": self.latest}
+
+    def restore(self, state: State) -> None:
+        """All count as new, since some may not have reached the store, which drops repeats."""
+        self._entries, self.latest = state["entries"], state["latest"]
+
+
+class Snapshot(Extension):
+    """The last one is what `resume` goes on from."""
+
+    phase, needs_model = Phase.SNAPSHOT, True
+
+    def __init__(self, seconds: float, save: Callable[[State], None]) -> None:
+        self.trigger, self._save = any_of(every_seconds(seconds), at_end), save
+
+    def __call__(self, run: Run) -> None:
+        with run.timing("save"):
+            self._save(run.state())
 
 
 class ProgressReport(Extension):

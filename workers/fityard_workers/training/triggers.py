@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Moment(NamedTuple):
     step: int = 0
     elapsed: float = 0.0
+    best_step: int = 0
     last: bool = False
 
 
@@ -24,12 +25,11 @@ def every_seconds(seconds: float) -> Trigger:
 
 def thinning(dense_steps: int) -> Trigger:
     """Every step at first. Each later doubling of the run then adds `dense_steps` / 2 firings."""
+    return lambda now, before: now.step % (1 << (now.step // dense_steps).bit_length()) == 0
 
-    def due(now: Moment, before: Moment) -> bool:
-        stride = 1 << (now.step // dense_steps).bit_length()
-        return now.step // stride > before.step // stride
 
-    return due
+def on_best(now: Moment, before: Moment) -> bool:
+    return now.best_step > before.best_step
 
 
 def at_end(now: Moment, before: Moment) -> bool:

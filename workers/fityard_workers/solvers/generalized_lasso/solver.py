@@ -14,7 +14,7 @@ from fityard_workers.training.solver import Observation, Observations, ScriptedS
 
 
 class GeneralizedLassoSolver(ScriptedSolver):
-    unit, open_ended, evaluated_each_step = "round", True, False
+    unit, open_ended, scorable = "round", True, False
     _latest: admm.Iterate
 
     def __init__(self, params: Params, task: Task) -> None:

@@ -12,7 +12,7 @@ from fityard.features.ids import IdEncoder
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.ipm_pa.kernels import Rule
 from fityard_workers.solvers.ipm_pa.shards import Plan, Shards
-from fityard_workers.training.solver import Observation, Solver, Task
+from fityard_workers.training.solver import Observation, Solver, State, Task
 
 
 class IpmPaSolver(Solver):
@@ -38,6 +38,12 @@ class IpmPaSolver(Solver):
         loss, updates = self._shards.epoch()
         finished = self._shards.epochs >= self.total
         return Observation({"loss": loss, "updates": updates}, "completed" if finished else None)
+
+    def state(self) -> State:
+        return self._shards.state()
+
+    def restore(self, state: State) -> None:
+        self._shards.restore(state)
 
     def model(self) -> LinearClassifier:
         params = self._params

@@ -1,6 +1,7 @@
 """The state of a run and one epoch of it: shards learn on threads, then mix, then average."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,17 @@ class Shards:
     def weights(self) -> Array:
         """Columns × outputs, the intercept last. It changes with the next epoch."""
         return self._mean.reshape(-1, self._plan.outputs)
+
+    def state(self) -> dict[str, Any]:
+        """Between epochs every shard holds the mixed weights. The order follows from the seed."""
+        own = {"epochs": self.epochs, "caution": self._caution, "mixed": self._mixed}
+        return own | {"mean": self._mean if self._plan.average else None}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.epochs, self._caution = state["epochs"], state["caution"]
+        self._local[:] = self._mixed[:] = state["mixed"]
+        if self._plan.average:
+            self._mean[:] = state["mean"]
 
     def epoch(self) -> tuple[float, int]:
         """Return the mean loss of the rows as they were met, and how many changed the weights."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from fityard.algorithms.lasso import LassoModel, Params, PathArrays
 from fityard.algorithms.linear import feature_names
-from fityard.schemas.base import Notice
+from fityard.schemas.base import Metrics, Notice
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.admm.batch import ROUND
 from fityard_workers.solvers.lasso import admm, descent
@@ -14,7 +14,7 @@ from fityard_workers.training.solver import Observation, Observations, ScriptedS
 
 
 class LassoSolver(ScriptedSolver):
-    evaluated_each_step = False
+    scorable = False
     _path: Path
 
     def __init__(self, params: Params, task: Task) -> None:
@@ -48,6 +48,9 @@ class LassoSolver(ScriptedSolver):
             self.warnings.append(Notice(code="alpha_at_edge", detail=detail))
         converged = path.converged.all()
         yield Observation(path.report(path.chosen), "converged" if converged else "iteration_limit")
+
+    def closing_metrics(self) -> Metrics:
+        return self._path.report(self._path.chosen)
 
     def model(self) -> LassoModel:
         path, scaling, solved = self._path, self._path.scaling, slice(self._path.solved)

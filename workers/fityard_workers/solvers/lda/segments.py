@@ -16,7 +16,7 @@ from fityard.data.arrays import Array
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lda.crew import Alone, Crew, Link, is_measured, metrics_of
 from fityard_workers.solvers.lda.ring import join_ring
-from fityard_workers.solvers.lda.shelf import Checkpoint, Shelf
+from fityard_workers.solvers.lda.shelf import Checkpoint, Report, Shelf
 
 Message = tuple[int, tuple[str, Any]]  # to a task: what it is, and itself
 
@@ -27,6 +27,7 @@ class Segment:
     start: Checkpoint | None
     name: str  # of the checkpoint that it writes
     last: int  # the job's last sweep
+    until: int  # the last that this segment may do
     tasks: int
     seconds: float
     secret: bytes
@@ -61,14 +62,16 @@ def _ring_task(segment: Segment, _: object) -> Iterator[int]:
         sizes = shelf.layout.column_sizes
         joining = join_ring(host, rank, task.allGather, segment.secret, sizes)
     with joining as link:
-        for sweep in range(segment.first, segment.last + 1):
+        for sweep in range(segment.first, segment.until + 1):
             crew.sweep(sweep, link, threads)
+            due = rank == 0 and (time.monotonic() > deadline or shelf.asked_to_end(segment.name))
+            ends = bool(link.total(np.array([due], np.int32))[0]) or sweep == segment.until
             metrics = {}
-            if sweep and is_measured(sweep, segment.last):
+            if ends or (sweep and is_measured(sweep, segment.last)):
                 metrics = metrics_of(shelf.layout, crew.measure(link, threads), crew.totals)
             if rank == 0:
-                shelf.report(segment.name, (sweep, metrics))
-            if link.total(np.array([time.monotonic() > deadline], np.int32))[0]:
+                shelf.report(segment.name, Report(sweep, metrics, ends))
+            if ends:
                 break
     shelf.put(crew, segment.name)
     yield sweep
@@ -83,12 +86,11 @@ def by_shuffle(context: Any, segment: Segment) -> Checkpoint:
         crews = messages.partitionBy(segment.tasks, int).mapPartitions(partial(_gather, diagonal))
     crews.foreach(lambda pair: segment.shelf.put(pair[1], segment.name))
 
-    end, metrics = Checkpoint(segment.name, segment.first), {}
-    if end.sweep and is_measured(end.sweep, segment.last):
-        link: Link = _FromShelf(segment.shelf, end)
-        sums = ranks.map(lambda rank: segment.crew(rank, end).measure(link, Threads(1))).collect()
-        metrics = metrics_of(segment.shelf.layout, np.sum(sums, axis=0), segment.shelf.totals(end))
-    segment.shelf.report(segment.name, (end.sweep, metrics))
+    end = Checkpoint(segment.name, segment.first)
+    link: Link = _FromShelf(segment.shelf, end)
+    sums = ranks.map(lambda rank: segment.crew(rank, end).measure(link, Threads(1))).collect()
+    metrics = metrics_of(segment.shelf.layout, np.sum(sums, axis=0), segment.shelf.totals(end))
+    segment.shelf.report(segment.name, Report(end.sweep, metrics, True))
     return end
 
 

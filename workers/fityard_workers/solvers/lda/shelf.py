@@ -6,7 +6,7 @@ repeated, and a task that outlives its attempt spoils nothing.
 
 import json
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,12 @@ from fityard_workers.solvers.lda.crew import Crew
 from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows, zeroed_counts
 
 PIECE = 1 << 20
-Report = tuple[int, dict[str, float]]
+
+
+class Report(NamedTuple):
+    sweep: int
+    metrics: dict[str, float]
+    ends_segment: bool  # such a sweep is always measured
 
 
 class Checkpoint(NamedTuple):
@@ -65,7 +70,9 @@ class Shelf:
         return np.array(self.folder.load(f"{checkpoint.name}-totals"))
 
     def documents(self, checkpoint: Checkpoint, number: int) -> Array:
-        counts = self.folder.load(f"{checkpoint.name}-documents-{number}")
+        if (counts := self.folder.get(f"{checkpoint.name}-documents-{number}")) is None:
+            # A snapshot lacks them, and no sweep has followed this one.
+            counts = self.crew(range(number, number + 1), checkpoint).shards[0].counts
         return counts.reshape(-1, self.layout.prior.width)
 
     def put(self, crew: Crew, name: str) -> None:
@@ -75,6 +82,26 @@ class Shelf:
             self.folder.save(f"{name}-words-{shard.number}", crew.columns[shard.number])
         if crew.shards[0].number == 0:
             self.folder.save(f"{name}-totals", crew.totals)
+
+    def state(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        parts = range(self.layout.parts)
+        mapped = {
+            kind: [self.folder.load(f"{checkpoint.name}-{kind}-{number}") for number in parts]
+            for kind in ("topics", "words")
+        }
+        return {"sweep": checkpoint.sweep, "totals": self.totals(checkpoint), **mapped}
+
+    def put_state(self, state: dict[str, Any], name: str) -> None:
+        self.folder.save(f"{name}-totals", state["totals"])
+        for kind in ("topics", "words"):
+            for number, array in enumerate(state[kind]):
+                self.folder.save(f"{name}-{kind}-{number}", array)
+
+    def ask_to_end(self, name: str) -> None:
+        (self.folder.path / f"{name}-end").touch()
+
+    def asked_to_end(self, name: str) -> bool:
+        return (self.folder.path / f"{name}-end").exists()
 
     def discard(self, name: str) -> None:
         for path in self.folder.path.glob(f"{name}-*"):
@@ -88,4 +115,4 @@ class Shelf:
     def reports(self, name: str, skip: int) -> list[Report]:
         path = self.folder.path / f"{name}-reports"
         whole_lines = path.read_text().split("\n")[skip:-1] if path.exists() else []
-        return [(sweep, metrics) for sweep, metrics in map(json.loads, whole_lines)]
+        return [Report(*json.loads(line)) for line in whole_lines]

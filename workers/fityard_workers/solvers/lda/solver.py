@@ -1,8 +1,6 @@
 """lda under the Trainer. One step is one sweep, on either back end."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import cached_property
+from contextlib import ExitStack, closing
 
 import numpy as np
 
@@ -11,57 +9,74 @@ from fityard.algorithms.lda import Params, TopicModel
 from fityard.algorithms.linear import feature_names
 from fityard.algorithms.topic_inference import complete_documents, fold_in
 from fityard.data.matrix import SparseRows, as_sparse
-from fityard.schemas.base import Notice
+from fityard.schemas.base import Metrics, Notice
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lda.coherence import TOP_WORDS, coherence
 from fityard_workers.solvers.lda.cpu import Sampler, ThreadSampler
 from fityard_workers.solvers.lda.layout import Layout
 from fityard_workers.solvers.lda.shelf import Shelf
 from fityard_workers.solvers.lda.spark import SparkSampler
-from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, Task
+from fityard_workers.training.solver import Observation, Solver, State, Task
 
 
-class LdaSolver(ScriptedSolver):
-    unit, evaluated_each_step = "sweep", False
-    _model: TopicModel
+class LdaSolver(Solver):
+    unit = "sweep"
 
     def __init__(self, params: Params, task: Task) -> None:
-        super().__init__()
         self._params, self._task, self.total = params, task, params.sweeps
         self._X, self._rows = as_sparse(task.data.train.X), task.data.train.rows
-
-    @cached_property
-    def _layout(self) -> Layout:
-        params = self._params
         priors, parts = (params.alpha, params.eta), params.partitions or 1
-        return Layout.plan(self._X, self._rows, params.topics, priors, parts, self._task.seed)
+        self._layout = Layout.plan(self._X, self._rows, params.topics, priors, parts, task.seed)
+        self._model: TopicModel | None = None
+        with ExitStack() as resources:
+            self._sampler = self._start(resources)
+            self._resources = resources.pop_all()
 
-    @contextmanager
-    def _sampler(self) -> Iterator[Sampler]:
+    def _start(self, resources: ExitStack) -> Sampler:
         task = self._task
         if task.cluster is None:
-            yield ThreadSampler(self._layout, self._X, self._rows, task.threads)
-            return
-        with task.cluster.workspace() as folder:
-            shelf = Shelf(folder, self._layout)
-            shelf.put_corpus(self._X, self._rows)
-            sampler = SparkSampler(task.cluster.spark, shelf, task.cluster.most_tasks, task.check)
-            yield sampler
-        if sampler.setbacks:
-            detail = (
-                f"{len(sampler.setbacks)} Spark segments were repeated, which changes no result. "
-                f"The last cause: {sampler.setbacks[-1]}."
-            )
-            self.warnings.append(Notice(code="segment_repeated", detail=detail))
+            return ThreadSampler(self._layout, self._X, self._rows, task.threads)
+        spark, workspace, most_tasks = task.cluster
+        shelf = Shelf(resources.enter_context(workspace()), self._layout)
+        shelf.put_corpus(self._X, self._rows)
+        sampler = SparkSampler(spark, shelf, most_tasks, task.check, task.watched)
+        resources.callback(self._note_setbacks, sampler.setbacks)
+        return resources.enter_context(closing(sampler))
 
-    def script(self) -> Observations:
-        with self._sampler() as sampler, closing(sampler.sweeps(self.total)) as sweeps:
-            for done, metrics in enumerate(sweeps, 1):
-                if done < self.total:
-                    yield Observation(dict(metrics))
-            self._model = self._assemble(sampler)
-        mean = float(self._model.coherence.mean())
-        yield Observation({**metrics, "coherence": mean}, "completed")
+    def _note_setbacks(self, causes: list[str]) -> None:
+        if causes:
+            detail = (
+                f"{len(causes)} Spark segments were repeated, which changes no result. "
+                f"The last cause: {causes[-1]}."
+            )
+            self.warnings = [Notice(code="segment_repeated", detail=detail)]
+
+    def step(self) -> Observation:
+        metrics: Metrics = dict(self._sampler.sweep(self.total))
+        self._model, self.settled = None, self._sampler.settled
+        self.scorable = self._task.watched and bool(metrics)
+        last = self._sampler.done >= self.total
+        if last or self.scorable:
+            metrics |= self._coherence()
+        return Observation(metrics, "completed" if last else None)
+
+    def _coherence(self) -> Metrics:
+        return {"coherence": float(self.model().coherence.mean())}
+
+    def closing_metrics(self) -> Metrics:
+        return {**self._sampler.measure(), **self._coherence()}
+
+    def settle_soon(self) -> None:
+        self._sampler.settle_soon()
+
+    def state(self) -> State:
+        return self._sampler.state()
+
+    def restore(self, state: State) -> None:
+        self._sampler.restore(state)
+
+    def close(self) -> None:
+        self._resources.close()
 
     def _assemble(self, sampler: Sampler) -> TopicModel:
         params, counts = self._params, sampler.word_counts()
@@ -87,6 +102,7 @@ class LdaSolver(ScriptedSolver):
         )
 
     def model(self) -> TopicModel:
+        self._model = self._model or self._assemble(self._sampler)
         return self._model
 
 
@@ -94,7 +110,7 @@ def warm_up() -> None:
     X, rows = SparseRows(np.array([0, 2]), np.arange(2), np.ones(2, "f4"), 2), np.arange(1)
     for topics in (2, 100):
         sampler = ThreadSampler(Layout.plan(X, rows, topics, (0.1, 0.1), 1, 0), X, rows, Threads(1))
-        next(sampler.sweeps(1))
+        sampler.sweep(1)
     coherence(np.array([[0, 1]]), X, rows)
     fold_in(*X.arrays, rows, np.ones((2, 2)), 0.1)
     complete_documents(*X.arrays, rows, np.ones((2, 2)), 0.1)

@@ -4,17 +4,17 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
+from typing import Any
 
 from fityard.data.arrays import Array
 from fityard.errors import Unavailable
 from fityard_workers.backends.spark import Spark, cause_of
-from fityard_workers.solvers.lda.cpu import Sweeps
-from fityard_workers.solvers.lda.crew import word_counts
+from fityard_workers.solvers.lda.crew import is_measured, word_counts
 from fityard_workers.solvers.lda.ring import RingUnavailableError
 from fityard_workers.solvers.lda.segments import Segment, by_ring, by_shuffle
-from fityard_workers.solvers.lda.shelf import Checkpoint, Shelf
+from fityard_workers.solvers.lda.shelf import Checkpoint, Report, Shelf
 
 ATTEMPTS = 4
 POLL_SECONDS = 0.05
@@ -22,59 +22,82 @@ log = logging.getLogger(__name__)
 
 
 class SparkSampler:
-    """`check` raises if the job is cancelled. `most_tasks` caps the tasks that run at once."""
+    """`check` raises if the job is cancelled. `most_tasks` caps the tasks that run at once.
+
+    With `watched`, a segment ends at every measured sweep, so that the model can be scored there.
+    """
 
     def __init__(
-        self, spark: Spark, shelf: Shelf, most_tasks: int, check: Callable[[], None]
+        self, spark: Spark, shelf: Shelf, most_tasks: int, check: Callable[[], None], watched: bool
     ) -> None:
-        self._spark, self._shelf, self._check = spark, shelf, check
+        self._spark, self._shelf, self._check, self._watched = spark, shelf, check, watched
         self._most_tasks = min(most_tasks, shelf.layout.parts)
         self._elastic = spark.setting("spark.dynamicAllocation.enabled", "false").lower() == "true"
         self._ring = not self._elastic and spark.setting("spark.fityard.rotation", "") != "shuffle"
         self._seconds = float(spark.setting("spark.fityard.segmentSeconds", "30"))
         self._patience = float(spark.setting("spark.fityard.executorWaitSeconds", "120"))
         self._checkpoint: Checkpoint | None = None
-        self._reported = 0
+        self._reports: Generator[Report, None, None] | None = None
+        self._running, self._latest, self.done = "", Report(0, {}, False), 0
         self.setbacks: list[str] = []  # why segments were repeated
 
-    def sweeps(self, last: int) -> Sweeps:
+    @property
+    def settled(self) -> bool:
+        return self._checkpoint is not None and self._checkpoint.sweep == self.done
+
+    def settle_soon(self) -> None:
+        self._shelf.ask_to_end(self._running)
+
+    def sweep(self, last: int) -> dict[str, float]:
+        self._reports = self._reports or self._segments(last)
+        self.done += 1
+        # A repeated segment gives the same sweeps again.
+        self._latest = next(report for report in self._reports if report.sweep == self.done)
+        return self._latest.metrics if is_measured(self.done, last) else {}
+
+    def measure(self) -> dict[str, float]:
+        return self._latest.metrics
+
+    def close(self) -> None:
+        if self._reports:
+            self._reports.close()
+
+    def _segments(self, last: int) -> Generator[Report, None, None]:
         failures: list[Exception] = []
-        while self._reported < last:
+        while True:
             self._await_executors()
-            tasks = (
-                self._most_tasks if self._elastic else min(self._most_tasks, self._spark.slots())
-            )
-            name, secret = secrets.token_hex(4), secrets.token_bytes(32)
+            slots = self._most_tasks if self._elastic else max(self._spark.slots(), 1)
+            coming = range(self.done, last + 1)
             segment = Segment(
-                self._shelf, self._checkpoint, name, last, max(tasks, 1), self._seconds, secret
+                shelf=self._shelf,
+                start=self._checkpoint,
+                name=secrets.token_hex(4),
+                last=last,
+                until=next(s for s in coming if is_measured(s, last)) if self._watched else last,
+                tasks=min(self._most_tasks, slots),
+                seconds=self._seconds,
+                secret=secrets.token_bytes(32),
             )
             failure = yield from self._attempt(segment)
             failures = [*failures, failure] if failure else []
             if failures:
                 self._recover(failures)
 
-    def _attempt(self, segment: Segment) -> Generator[dict[str, float], None, Exception | None]:
+    def _attempt(self, segment: Segment) -> Generator[Report, None, Exception | None]:
         context, read, served = self._spark.context(), 0, time.monotonic()
-        pool = ThreadPoolExecutor(1)
-        job: Future[Checkpoint] = pool.submit(
-            by_ring if self._ring else by_shuffle, context, segment
-        )
+        pool, self._running = ThreadPoolExecutor(1), segment.name
+        job = pool.submit(by_ring if self._ring else by_shuffle, context, segment)
         try:
             while True:
                 ended = bool(wait([job], POLL_SECONDS).done)
                 self._check()
-                if ended and job.exception() is None:
-                    if self._checkpoint:
-                        self._shelf.discard(self._checkpoint.name)
-                    self._checkpoint = job.result()
-                for sweep, metrics in self._shelf.reports(segment.name, read):
-                    # The last sweep waits for its checkpoint, of which the model is made.
-                    if sweep == segment.last and (not ended or job.exception()):
-                        break
+                for report in self._shelf.reports(segment.name, read):
+                    if report.ends_segment:  # it counts only once its checkpoint is whole
+                        if not ended or job.exception():
+                            break
+                        self._adopt(job.result())
                     read, served = read + 1, time.monotonic()
-                    if sweep > self._reported:  # a repeated segment gives the same sweeps again
-                        self._reported = sweep
-                        yield metrics
+                    yield report
                 if ended:
                     break
                 if time.monotonic() - served > self._patience:
@@ -88,6 +111,11 @@ class SparkSampler:
             self._shelf.discard(segment.name)
             return failure
         return None
+
+    def _adopt(self, checkpoint: Checkpoint) -> None:
+        if self._checkpoint:
+            self._shelf.discard(self._checkpoint.name)
+        self._checkpoint = checkpoint
 
     def _recover(self, failures: list[Exception]) -> None:
         cause = cause_of(failures[-1])
@@ -133,3 +161,11 @@ class SparkSampler:
         return map(
             partial(self._shelf.documents, self._checkpoint), range(self._shelf.layout.parts)
         )
+
+    def state(self) -> dict[str, Any]:
+        assert self._checkpoint is not None
+        return self._shelf.state(self._checkpoint)
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.done, self._checkpoint = state["sweep"], Checkpoint("restored", state["sweep"])
+        self._shelf.put_state(state, self._checkpoint.name)

@@ -1,0 +1,82 @@
+"""Checks of the fields that shape a run: early stopping, snapshots and `resume`."""
+
+from typing import Any
+
+from fityard.algorithms.base import Algorithm
+from fityard.errors import BadInput, quoted, suggestion
+from fityard.features.split import held_out_count
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import EarlyStopping, Job, JobRequest
+
+SAME_DATA = ("dataset", "target", "features", "validation", "seed")
+
+
+def require_steps(algorithm: Algorithm[Any], request: JobRequest) -> None:
+    for field in ("early_stopping", "snapshot_every", "resume"):
+        if algorithm.length is None and getattr(request, field) is not None:
+            raise BadInput(
+                "invalid_field",
+                f"{field}: {algorithm.name} solves to a tolerance and has no epochs, so this "
+                "would have no effect. Leave it out.",
+            )
+
+
+def watched_rule(
+    algorithm: Algorithm[Any], request: JobRequest, params: dict[str, Any], dataset: DatasetInfo
+) -> EarlyStopping | None:
+    """Fill in the metric, and refuse one that the job will not report."""
+    if (rule := request.early_stopping) is None:
+        return None
+    known = algorithm.step_metrics(params)
+    metric = known[0] if rule.metric is None else rule.metric
+    if metric not in known:
+        raise BadInput(
+            "unknown_metric",
+            f"early_stopping.metric: This job does not report {quoted(metric)} as it goes. "
+            + suggestion(metric, known),
+        )
+    share = request.validation
+    if share is None and algorithm.task == "documents":
+        share = 0
+    if metric.startswith("val_") and not (
+        isinstance(share, str) or held_out_count(dataset.rows, share)
+    ):
+        raise BadInput(
+            "unknown_metric",
+            f"early_stopping.metric: No rows are held out, so there will be no {metric}. "
+            "Set `validation`, or watch a metric of the training rows.",
+        )
+    return rule.model_copy(update={"metric": metric})
+
+
+def _cannot_resume(message: str) -> BadInput:
+    return BadInput("cannot_resume", f"resume: {message}")
+
+
+def inherit(request: JobRequest, parent: Job, sent: set[str]) -> JobRequest:
+    """Take from `parent` what the request leaves out. `sent` are the fields that came as files."""
+    if parent.state != "succeeded":
+        raise _cannot_resume(f"{parent.id} is {parent.state}. Name a job that has succeeded.")
+    if parent.algorithm != request.algorithm:
+        raise _cannot_resume(f"{parent.id} is a job of {parent.algorithm}. Name that algorithm.")
+    omitted = {*SAME_DATA, "early_stopping"} - request.model_fields_set - sent
+    taken = {field: getattr(parent, field) for field in omitted}
+    return request.model_copy(update=taken | {"params": parent.params | request.params})
+
+
+def require_continuation(algorithm: Algorithm[Any], job: Job, parent: Job) -> None:
+    assert algorithm.length is not None and parent.progress is not None
+    fixed = sorted({*parent.params, *job.params} - algorithm.adjustable - {algorithm.length})
+    pairs = [(field, getattr(parent, field), getattr(job, field)) for field in SAME_DATA]
+    pairs += [(f"params.{name}", parent.params.get(name), job.params.get(name)) for name in fixed]
+    for field, before, now in pairs:
+        if before != now:
+            raise _cannot_resume(
+                f"{field} was {str(before)[:80]} and is now {str(now)[:80]}. A run goes on only "
+                "with the same data and shape: leave the field out, or start a new job."
+            )
+    if job.params[algorithm.length] <= parent.progress.done:
+        raise _cannot_resume(
+            f"{parent.id} has done {parent.progress.done} {algorithm.length} already. "
+            f"params.{algorithm.length} is the total, so give more than that."
+        )

@@ -1,0 +1,50 @@
+"""What the extensions cost: a long job's whole time, over that of its solver's steps."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from benchmarks.harness import Row, duration, service
+from fityard.schemas.jobs import Job
+from fityard.store.folder import DataFolder
+from fityard_workers.backends.spark import Spark
+from fityard_workers.runner.execution import Execution
+from fityard_workers.runner.messages import Assignment, Succeeded
+from fityard_workers.solvers.registry import SOLVERS, WARM_UPS
+from tests.support.samples import classes, libsvm_text
+
+
+def _times(job: Job, folder: DataFolder) -> tuple[float, float]:
+    solver: Any = SOLVERS[job.algorithm]
+    step, stepping = solver.step, 0.0
+
+    def timed(self: Any) -> Any:
+        nonlocal stepping
+        started = time.perf_counter()
+        observation = step(self)
+        stepping += time.perf_counter() - started
+        return observation
+
+    spark = Spark("local", {}, Path(tempfile.gettempdir()))
+    with mock.patch.object(solver, "step", timed):
+        answer = Execution(Assignment(job, 1), folder, spark, lambda _: None, lambda: False).run()
+    assert isinstance(answer, Succeeded)
+    return sum(answer.outcome.timings.values()), stepping
+
+
+def run(quick: bool) -> Iterator[Row]:
+    for warm_up in WARM_UPS:
+        warm_up()
+    with service() as serve:
+        dataset = serve.api.upload(libsvm_text(*classes(rows=30_000, features=40)))
+        for algorithm, epochs in (("ipm_pa", 10_000), ("mlp", 500)):
+            epochs //= 10 if quick else 1
+            job = Job(**serve.api.train(algorithm, dataset, params={"epochs": 1}))
+            job.id, job.params["epochs"] = f"{job.id}-long", epochs
+            whole, stepping = _times(job, DataFolder(serve.data_dir))
+            share, peer = whole / stepping - 1, f"its steps {duration(stepping)}"
+            what = f"{algorithm}, 30,000 rows × {epochs:,} epochs, with all extensions"
+            yield Row(what, duration(whole), peer, f"{share:+.1%}", "3%", share < 0.03)

@@ -1,0 +1,56 @@
+"""A run that is killed half way ends as if nothing had happened."""
+
+import pytest
+
+from fityard.algorithms.registry import ALGORITHMS
+from tests.support.cases import CASES
+from tests.support.processes import Serve, until
+
+
+@pytest.fixture(scope="module")
+def serve(tmp_path_factory):
+    with Serve(tmp_path_factory.mktemp("snapshots"), lease_seconds=1.5) as serve:
+        yield serve
+
+
+def snapshots_of(serve, job):
+    return sorted(path.name for path in serve.data_dir.glob(f"snapshots/{job['id']}*"))
+
+
+@pytest.mark.parametrize("name", [name for name, a in ALGORITHMS.items() if a.length])
+def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name):
+    api, case, length = serve.api, CASES[name], ALGORITHMS[name].length
+    dataset, params = api.upload(case.file[1], name=case.file[0]), case.params | case.resumed
+    fields = case.fields | {"params": params | {length: 10**6}}
+    steps = api.train(name, dataset, time_limit=2, **fields)["progress"]["done"]
+    fields |= {"params": params | {length: steps}, "snapshot_every": 0.2}
+    undisturbed = api.train(name, dataset, **fields)
+
+    job = api.start(name, dataset, **fields)
+    until(lambda: api.job(job)["progress"]["done"] > steps / 3 and snapshots_of(serve, job))
+    serve.workers()[0].kill()
+    killed_at = api.job(job)["progress"]["done"]
+    progress = []
+
+    def ended():
+        progress.append((now := api.job(job))["progress"]["done"])
+        return now["finished_at"] and now
+
+    job = until(ended, 120)
+    assert (job["state"], job["attempt"]) == ("succeeded", 2)
+    assert min(progress) > killed_at / 3  # it did not start again
+    assert api.export(job) == api.export(undisturbed)
+    ours, theirs = ([e | {"elapsed": 0} for e in api.history(j)] for j in (job, undisturbed))
+    assert ours == theirs
+    assert snapshots_of(serve, job) == [f"{job['id']}.2.npz"]
+    api.delete(f"/jobs/{job['id']}")
+    assert snapshots_of(serve, job) == []
+
+
+def test_a_cancelled_job_leaves_no_snapshot(serve):
+    api, case = serve.api, CASES["ipm_pa"]
+    job = api.start("ipm_pa", api.upload(case.file[1]), params=case.endless, snapshot_every=1e-3)
+    assert snapshots_of(serve, job)
+    api.post(f"/jobs/{job['id']}/cancel")
+    api.train("ipm_pa", api.upload(case.file[1]))
+    assert snapshots_of(serve, job) == []

@@ -47,9 +47,11 @@ def _labels(dataset: DatasetInfo, role: str) -> list[Label]:
     return [count.label for count in dataset.labels.counts]
 
 
-def count_classes(dataset: DatasetInfo, validation: DatasetInfo | None, target: str | None) -> int:
+def count_classes(
+    dataset: DatasetInfo, validation: DatasetInfo | None, target: str | list[str] | None
+) -> int:
     """Count the classes, and refuse labels that cannot be learnt or scored."""
-    if target is not None:
+    if isinstance(target, str):
         return _table_classes(dataset, target)
     labels = _labels(dataset, "dataset")
     if len(labels) < 2:

@@ -7,10 +7,11 @@ from fityard.algorithms.generalized_lasso import GeneralizedLasso
 from fityard.algorithms.ipm_pa import IpmPa
 from fityard.algorithms.lasso import Lasso
 from fityard.algorithms.lda import Lda
+from fityard.algorithms.mlp import Mlp
 from fityard.algorithms.trend_filter import TrendFilter
 from fityard.errors import BadInput, quoted, suggestion
 
-_ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso(), TrendFilter(), Lda()]
+_ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso(), TrendFilter(), Lda(), Mlp()]
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}
 
 

@@ -37,9 +37,13 @@ def sampled(data: TrainingSet) -> Examples:
     return Examples(examples.X, examples.y, examples.rows[:: -(-len(examples.rows) // SAMPLE_ROWS)])
 
 
-def predictions(values: Array) -> Predictions:
+def require_finite(values: Array) -> None:
     if len(overflows := np.nonzero(~np.isfinite(values))[0]):
         raise BadInput(
             "invalid_row", f"The prediction of row {overflows[0] + 1} overflows. Check its values."
         )
+
+
+def predictions(values: Array) -> Predictions:
+    require_finite(values)
     return Predictions.model_construct(predictions=values.tolist())

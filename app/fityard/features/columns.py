@@ -7,6 +7,10 @@ from fityard.errors import BadInput, quoted, suggestion
 from fityard.schemas.base import Notice
 
 
+def names_in(target: str | list[str] | None) -> list[str]:
+    return [target] if isinstance(target, str) else target or []
+
+
 def find_column(name: str, known: Collection[str]) -> str | None:
     """Return the column of that name, or the only one that differs in case or outer space."""
     if name in known:
@@ -31,10 +35,10 @@ def text_columns(
 
 
 def default_features(
-    types: Mapping[str, ColumnType], index: str | None, target: str | None
+    types: Mapping[str, ColumnType], index: str | None, target: str | list[str] | None
 ) -> tuple[list[str], list[Notice]]:
     """Return the features of a job that lists none, and a warning for what is left out."""
-    others = [name for name in types if name != target]
+    others = [name for name in types if name not in names_in(target)]
     dates = [name for name in others if types[name] == "date" and name != index]
     warnings = []
     if index in others:

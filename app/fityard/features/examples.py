@@ -9,9 +9,9 @@ from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, Matrix
 from fityard.data.table import MISSING, Table
-from fityard.errors import quoted
+from fityard.errors import BadInput, quoted
 from fityard.features.classes import UNKNOWN, as_written, codes_of
-from fityard.features.columns import default_features, require_column
+from fityard.features.columns import default_features, names_in, require_column
 from fityard.features.encoders import Encoder
 from fityard.features.ids import IdEncoder
 from fityard.features.levels import count_levels, level_codes
@@ -41,6 +41,7 @@ class TrainingSet:
     held_out: Examples | None
     classes: Array
     warnings: list[Notice] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)  # their names; with several, y has two axes
 
 
 class Targets(NamedTuple):
@@ -64,7 +65,14 @@ def for_classification(job: Job, dataset: Dataset, validation: Dataset | None) -
 def for_regression(job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
     def targets(source: Dataset) -> Targets:
         y = _numbers(job, source)
-        return Targets(np.nan_to_num(y), np.flatnonzero(~np.isnan(y)))
+        rows = np.flatnonzero(~np.isnan(y).reshape(len(y), -1).any(axis=1))
+        if not len(rows):
+            role = "dataset" if source is dataset else "validation dataset"
+            raise BadInput(
+                "no_labels",
+                f"target: No row of the {role} has all the targets. Fill them, or list fewer.",
+            )
+        return Targets(np.nan_to_num(y), rows)
 
     theirs = None if validation is None else targets(validation)
     return _assemble(job, dataset, targets(dataset), validation, theirs, np.empty(0))
@@ -77,14 +85,20 @@ def for_signal(job: Job, dataset: Dataset) -> TrainingSet:
     return TrainingSet(IdEncoder(np.empty(0, np.uint64)), signal, None, np.empty(0))
 
 
+def _targets(job: Job, table: Table) -> list[str]:
+    names = names_in(job.target)
+    return [require_column(name, table.types, "unknown_target", "The dataset") for name in names]
+
+
 def _target(job: Job, table: Table) -> str:
-    assert job.target is not None  # resolved at submission
-    return require_column(job.target, table.types, "unknown_target", "The dataset")
+    (name,) = _targets(job, table)  # resolved at submission
+    return name
 
 
 def _numbers(job: Job, dataset: Dataset) -> Array:
     if isinstance(dataset, Table):
-        return dataset.numbers(_target(job, dataset))
+        columns = [dataset.numbers(name) for name in _targets(job, dataset)]
+        return columns[0] if len(columns) == 1 else np.column_stack(columns)
     assert dataset.labels is not None  # checked at submission
     return dataset.labels.astype(np.float64, copy=False)
 
@@ -126,7 +140,7 @@ def _assemble(
     if validation is not None and theirs is not None:
         held_out = Examples(encoder.transform(validation), *theirs)
     train = Examples(X, ours.y, training)
-    return TrainingSet(encoder, train, held_out, classes, left_out + warnings)
+    return TrainingSet(encoder, train, held_out, classes, left_out + warnings, names_in(job.target))
 
 
 def no_validation_warning() -> Notice:
@@ -146,7 +160,6 @@ def _fit_encoder(job: Job, dataset: Dataset, rows: Array) -> tuple[Encoder, list
 def _dropped(job: Job, targets: Targets | None, what: str) -> list[Notice]:
     if targets is None or not (count := len(targets.y) - len(targets.rows)):
         return []
-    detail = (
-        f"{count} of {len(targets.y)} {what} have no {quoted(str(job.target))} and are left out."
-    )
+    names = " or no ".join(map(quoted, names_in(job.target)[:10]))
+    detail = f"{count} of {len(targets.y)} {what} have no {names} and are left out."
     return [Notice(code="missing_targets", detail=detail)]

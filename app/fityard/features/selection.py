@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 from fityard.errors import BadInput, quoted, suggestion
-from fityard.features.columns import default_features, require_column, text_columns
+from fityard.features.columns import default_features, names_in, require_column, text_columns
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS
 from fityard.schemas.datasets import Column, DatasetInfo
 from fityard.schemas.jobs import JobRequest
@@ -13,7 +13,7 @@ Task = Literal["classification", "regression", "signal", "documents"]
 
 
 class Selection(NamedTuple):
-    target: str | None
+    target: str | list[str] | None  # a list has several
     features: list[str] | None  # None if the request lists none
     width: int  # once encoded; with categories or text, an upper bound
 
@@ -32,16 +32,17 @@ def select(
     if dataset.kind == "matrix":
         return _of_matrix(request, dataset, validation, task)
     columns = columns_of(dataset)
-    target = _target(request.target, columns, task)
+    targets = _targets(names_in(request.target), columns, task)
+    target = targets[0] if len(targets) == 1 else targets
     if task == "signal":
         if request.features is not None:
             raise BadInput(
                 "invalid_field", "features: A signal is its target column alone. Leave it out."
             )
         return Selection(target, None, 0)
-    features = _features(request.features, columns, target)
+    features = _features(request.features, columns, targets)
     if validation is not None:
-        _check_validation(columns_of(validation), [columns[n] for n in features], target, task)
+        _check_validation(columns_of(validation), [columns[n] for n in features], targets, task)
     width = sum(_width(columns[name]) for name in features)
     return Selection(target, features if request.features else None, width)
 
@@ -99,7 +100,7 @@ def _texts(listed: list[str] | None, columns: dict[str, Column]) -> list[str]:
             + (f"Name one in `features`, such as {', '.join(worded[:5])}. " if worded else "")
             + "For a file with one document a line, upload with the option format=text.",
         )
-    names = _features(listed, columns, None)
+    names = _features(listed, columns, [])
     for name in names:
         if columns[name].type == "number":
             raise BadInput(
@@ -140,6 +141,18 @@ def _check_width(dataset: DatasetInfo, validation: DatasetInfo | None) -> None:
         )
 
 
+def _targets(listed: list[str], columns: dict[str, Column], task: Task) -> list[str]:
+    if len(listed) > 1 and task != "regression":
+        raise BadInput(
+            "invalid_field", "target: Only a regression takes several targets. Name one column."
+        )
+    names = [_target(name, columns, task) for name in listed] or [_target(None, columns, task)]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise BadInput("invalid_field", f"target: {quoted(name)} is listed twice. Take one out.")
+    return names
+
+
 def _target(name: str | None, columns: dict[str, Column], task: Task) -> str:
     if name is None:
         candidates = [column.name for column in columns.values() if not column.index]
@@ -169,22 +182,23 @@ def _check_target(name: str, columns: dict[str, Column], task: Task, role: str) 
 
 
 def _features(
-    listed: list[str] | None, columns: dict[str, Column], target: str | None
+    listed: list[str] | None, columns: dict[str, Column], targets: list[str]
 ) -> list[str]:
     if listed is None:
         index = next((column.name for column in columns.values() if column.index), None)
-        names, _ = default_features({n: c.type for n, c in columns.items()}, index, target)
+        names, _ = default_features({n: c.type for n, c in columns.items()}, index, targets)
         if not names:
             raise BadInput(
                 "no_features",
-                f"The dataset has no numbers, categories or text beside {quoted(str(target))}. "
+                "The dataset has no numbers, categories or text beside "
+                f"{', '.join(map(quoted, targets[:10]))}. "
                 "Add one, or check the options `delimiter` and `types`.",
             )
         return names
     names = [require_column(n, columns, "unknown_feature", "features: The dataset") for n in listed]
     for name, count in Counter(names).items():
-        if name == target or count > 1:
-            fault = "is the target" if name == target else "is listed twice"
+        if name in targets or count > 1:
+            fault = "is the target" if name in targets else "is listed twice"
             raise BadInput("invalid_field", f"features: {quoted(name)} {fault}. Take it out.")
         if columns[name].type == "date":
             raise BadInput(
@@ -196,11 +210,12 @@ def _features(
 
 
 def _check_validation(
-    theirs: dict[str, Column], features: list[Column], target: str, task: Task
+    theirs: dict[str, Column], features: list[Column], targets: list[str], task: Task
 ) -> None:
     owner = "validation: The validation dataset"
-    their_target = require_column(target, theirs, "missing_column", owner)
-    _check_target(their_target, theirs, task, "validation dataset")
+    for target in targets:
+        their_target = require_column(target, theirs, "missing_column", owner)
+        _check_target(their_target, theirs, task, "validation dataset")
     for column in features:
         twin = theirs[require_column(column.name, theirs, "missing_column", owner)]
         if column.type == "number" and twin.type != "number":

@@ -40,6 +40,13 @@ def _steps(draw: random.Random) -> str:
     return "\n".join(["level", *(f"{draw.gauss(t // 100 % 2, 0.2):.3f}" for t in range(400))])
 
 
+def _rings(draw: random.Random) -> str:
+    """A disc within a ring, which no line parts."""
+    points = ((draw.gauss(0, 1), draw.gauss(0, 1)) for _ in range(1000))
+    rows = (f"{x:.3f},{y:.3f},{'disc' if x * x + y * y < 1.4 else 'ring'}" for x, y in points)
+    return "\n".join(["x,y,zone", *rows])
+
+
 def _notes(draw: random.Random) -> str:
     themes = [
         "rain wind cloud storm frost thunder sunshine forecast",
@@ -63,6 +70,7 @@ DEMOS = [
     ),
     Demo({"algorithm": "trend_filter"}, "demo-steps.csv", _steps),
     Demo({"algorithm": "lda", "params": {"topics": 3, "sweeps": 100}}, "demo-notes.text", _notes),
+    Demo({"algorithm": "mlp", "target": "zone"}, "demo-rings.csv", _rings),
 ]
 
 

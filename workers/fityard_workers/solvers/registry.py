@@ -7,6 +7,7 @@ from fityard_workers.solvers.generalized_lasso.solver import GeneralizedLassoSol
 from fityard_workers.solvers.ipm_pa import cpu as ipm_pa
 from fityard_workers.solvers.lasso import solver as lasso
 from fityard_workers.solvers.lda import solver as lda
+from fityard_workers.solvers.mlp import solver as mlp
 from fityard_workers.solvers.trend_filter import solver as trend_filter
 from fityard_workers.training.solver import Solver, Task
 
@@ -16,10 +17,12 @@ SOLVERS: dict[str, Callable[[Any, Task], Solver]] = {
     "lasso": lasso.LassoSolver,
     "generalized_lasso": GeneralizedLassoSolver,
     "trend_filter": trend_filter.TrendFilterSolver,
+    "mlp": mlp.MlpSolver,
 }
 WARM_UPS: list[Callable[[], None]] = [
     ipm_pa.warm_up,
     lda.warm_up,
     lasso.warm_up,
     trend_filter.warm_up,
+    mlp.warm_up,
 ]

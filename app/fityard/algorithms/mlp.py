@@ -1,0 +1,147 @@
+"""mlp: a multilayer perceptron, for classes or for one or several numbers."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from fityard.algorithms import classification
+from fityard.algorithms.base import Algorithm
+from fityard.algorithms.mlp_model import MlpSummary, Perceptron
+from fityard.data.dataset import Dataset
+from fityard.errors import BadInput
+from fityard.features.columns import find_column, names_in
+from fityard.features.examples import TrainingSet, for_classification, for_regression
+from fityard.features.selection import Selection, Task, columns_of, select
+from fityard.schemas.base import Input
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Job, JobRequest
+
+RATES = {"adam": 0.001, "adadelta": 1.0, "sgd": 0.01}
+STEPS_AN_EPOCH, LEAST_BATCH, MOST_BATCH = 128, 16, 512
+MOST_GUESSED_CLASSES, ROWS_A_GUESSED_CLASS = 30, 5
+MAX_PARAMETERS = 50_000_000  # 400 MB as a model
+MAX_SIGNALS = 1 << 28
+GPU_PRODUCTS_A_BATCH, GPU_PRODUCTS = 1e8, 1e11
+
+
+class Decay(Input):
+    factor: float = Field(gt=0, lt=1, description="Multiplies the learning rate.")
+    every: int = Field(1, ge=1, le=1_000_000, description="Epochs between two cuts.")
+
+
+class Params(Input):
+    hidden: list[Annotated[int, Field(ge=1, le=65_536)]] = Field(
+        [100, 100], max_length=64, description="Each ReLU layer's units. [] is a linear model."
+    )
+    epochs: int = Field(20, ge=1, le=1_000_000)
+    batch_size: int | None = Field(
+        None, ge=1, le=1 << 24, description="Rows a step; by default 16 to 512, by the data's size."
+    )
+    optimizer: Literal["adam", "adadelta", "sgd"] = Field(
+        "adam", description="sgd has a momentum of 0.9."
+    )
+    learning_rate: float | None = Field(
+        None,
+        ge=1e-12,
+        le=1e12,
+        description="By default 0.001 for adam, 0.01 for sgd, and 1 for adadelta, whose "
+        "published step it multiplies.",
+    )
+    lr_decay: Decay | None = None
+    weight_decay: float = Field(
+        0.0, ge=0, le=1e6, description="This times each weight is added to its gradient."
+    )
+    task: Literal["auto", "regression", "classification"] = Field(
+        "auto", description="auto takes words, or up to 30 numbers that recur, for classes."
+    )
+
+
+def _looks_like_classes(request: JobRequest, dataset: DatasetInfo) -> bool:
+    if dataset.kind == "matrix":
+        counts = dataset.labels.counts if dataset.labels else None
+        if not counts or not (len(counts) == 2 or all(float(c.label) % 1 == 0 for c in counts)):
+            return False
+        distinct, rows = len(counts), dataset.rows
+    else:
+        columns, names = columns_of(dataset), names_in(request.target)
+        if len(names) != 1 or (name := find_column(names[0], columns)) is None:
+            return False
+        if columns[name].type != "number":
+            return True
+        distinct, rows = columns[name].distinct or 0, dataset.rows - columns[name].missing
+    return distinct == 2 or 2 < distinct <= min(MOST_GUESSED_CLASSES, rows / ROWS_A_GUESSED_CLASS)
+
+
+def _batch_size(params: Params, rows: int) -> int:
+    most = min(max(rows // STEPS_AN_EPOCH, LEAST_BATCH), MOST_BATCH)
+    return params.batch_size or 1 << most.bit_length() - 1
+
+
+def _parameters(sizes: list[int]) -> int:
+    return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
+
+
+def _check_size(sizes: list[int], batch: int) -> None:
+    if (count := _parameters(sizes)) > MAX_PARAMETERS:
+        raise BadInput(
+            "too_large_to_train",
+            f"params.hidden: Layers of {sizes} make {count:,} parameters, and at most "
+            f"{MAX_PARAMETERS:,} fit. Use fewer units or features.",
+        )
+    if batch > (most := MAX_SIGNALS // sum(sizes[1:])):
+        raise BadInput(
+            "too_large_to_train",
+            f"params.batch_size: With these layers at most {most:,} rows fit in a batch. Lower it.",
+        )
+
+
+class Mlp(Algorithm[Params]):
+    name = "mlp"
+    description = "A neural network of ReLU layers, for classes or for one or several numbers."
+    task = "regression"
+    backends = ("cpu", "cuda")
+    model = Perceptron
+    summary = MlpSummary
+    params = Params
+    many_targets = True
+    length = "epochs"
+    adjustable = frozenset({"batch_size", "learning_rate", "lr_decay", "weight_decay"})
+
+    def task_for(self, params: Params, request: JobRequest, dataset: DatasetInfo) -> Task:
+        if params.task != "auto":
+            return params.task
+        return "classification" if _looks_like_classes(request, dataset) else "regression"
+
+    def resolve(
+        self,
+        params: Params,
+        request: JobRequest,
+        dataset: DatasetInfo,
+        validation: DatasetInfo | None,
+    ) -> dict[str, Any]:
+        task = self.task_for(params, request, dataset)
+        selection = select(request, dataset, validation, task)
+        outputs = max(len(names_in(selection.target)), 1)
+        if task == "classification":
+            outputs = classification.count_classes(dataset, validation, selection.target)
+        batch = _batch_size(params, dataset.rows)
+        _check_size([selection.width, *params.hidden, outputs], min(batch, dataset.rows))
+        rate = params.learning_rate or RATES[params.optimizer]
+        return params.model_dump() | {"task": task, "batch_size": batch, "learning_rate": rate}
+
+    def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
+        classes = params["task"] == "classification"
+        own = ("accuracy", "f1", "auc") if classes else ("mse", "mae", "r2")
+        return ("val_loss", "loss", *(f"val_{name}" for name in own))
+
+    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+        classes = job.params["task"] == "classification"
+        return (for_classification if classes else for_regression)(job, dataset, validation)
+
+    def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
+        """A step launches dozens of kernels, so a batch must keep a CPU busy for milliseconds."""
+        count = _parameters([selection.width, *params.hidden, 1])
+        batch = min(_batch_size(params, dataset.rows), dataset.rows)
+        in_all = count * dataset.rows * params.epochs
+        return count * batch >= GPU_PRODUCTS_A_BATCH and in_all >= GPU_PRODUCTS

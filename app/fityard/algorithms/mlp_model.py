@@ -1,0 +1,139 @@
+"""A trained perceptron. Its layers take unscaled rows and answer in the user's units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fityard.algorithms import classification, mlp_graph, regression
+from fityard.algorithms.base import Model
+from fityard.algorithms.classification import Confusion
+from fityard.algorithms.regression import Sample
+from fityard.data.arrays import Array
+from fityard.data.matrix import Design, SparseRows
+from fityard.features.examples import Examples, TrainingSet
+from fityard.features.rows import take_rows
+from fityard.schemas.base import Metrics
+from fityard.schemas.models import Label, Predictions
+
+PIECE_CELLS, LEAST_PIECE_ROWS = 1 << 16, 256
+SHOWN_TARGETS = 20
+
+
+class TargetFit(BaseModel):
+    name: str | None = Field(description="Null for the labels of a matrix.")
+    metrics: Metrics = Field(description="Of this target alone, on the held-out rows.")
+    sample: Sample
+
+
+class MlpSummary(BaseModel):
+    kind: Literal["mlp"] = "mlp"
+    task: Literal["regression", "classification"]
+    layers: list[int] = Field(description="Features, then each hidden layer's units, then outputs.")
+    parameters: int
+    classes: list[Label] | None = None
+    confusion: Confusion | None = None
+    targets: list[TargetFit] | None = Field(None, description="A regression's first 20.")
+
+
+def _log_softmax(outputs: Array) -> Array:
+    outputs -= outputs.max(axis=1, keepdims=True)
+    outputs -= np.log(np.exp(outputs).sum(axis=1, keepdims=True))
+    return outputs
+
+
+@dataclass(frozen=True)
+class Perceptron(Model):
+    layers: list[tuple[Array, Array]]  # weights, which are inputs × outputs, and a bias
+    classes: Array  # empty for a regression
+    targets: Array  # their names; empty for a matrix
+
+    def arrays(self) -> dict[str, Array]:
+        arrays: dict[str, Array] = {}
+        for depth, (weights, bias) in enumerate(self.layers):
+            arrays |= {f"weights_{depth}": weights, f"bias_{depth}": bias}
+        names = {"classes": self.classes, "target_names": self.targets}
+        return arrays | {name: array for name, array in names.items() if len(array)}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
+        depths = range(len(params["hidden"]) + 1)
+        layers = [(arrays[f"weights_{depth}"], arrays[f"bias_{depth}"]) for depth in depths]
+        return cls(layers, *(arrays.get(name, np.empty(0)) for name in ("classes", "target_names")))
+
+    @np.errstate(all="ignore")
+    def _outputs(self, X: Design, rows: Array) -> Array:
+        """Return rows × outputs: the targets, or the logarithms of the classes' probabilities."""
+        (first, first_bias), *others = self.layers
+        widths = [len(bias) for _, bias in self.layers]
+        step = max(LEAST_PIECE_ROWS, PIECE_CELLS // max(widths))
+        outputs = np.empty((len(rows), widths[-1]))
+        for start in range(0, len(rows), step):
+            piece = rows[start : start + step]
+            signal = (take_rows(X, piece) if isinstance(X, SparseRows) else X[piece]) @ first
+            signal += first_bias
+            for weights, bias in others:
+                signal = np.maximum(signal, 0, out=signal) @ weights
+                signal += bias
+            outputs[start : start + step] = _log_softmax(signal) if len(self.classes) else signal
+        return outputs
+
+    def predict(self, X: Design) -> Predictions:
+        outputs = self._outputs(X, np.arange(len(X)))
+        if not len(self.classes):
+            return regression.predictions(outputs[:, 0] if outputs.shape[1] == 1 else outputs)
+        regression.require_finite(outputs)
+        return classification.predictions(np.exp(outputs), self.classes)
+
+    @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
+    def evaluate(self, examples: Examples) -> Metrics:
+        outputs, actual = self._outputs(examples.X, examples.rows), examples.targets
+        if not len(self.classes):
+            metrics = regression.metrics(outputs.reshape(actual.shape), actual)
+            return {"loss": metrics["mse"]} | metrics
+        known = np.flatnonzero(actual >= 0)
+        loss = -float(outputs[known, actual[known]].mean()) if len(known) else None
+        return {"loss": loss} | classification.metrics(outputs, actual)
+
+    def baseline(self, data: TrainingSet) -> Metrics:
+        return classification.baseline(data) if len(self.classes) else regression.baseline(data)
+
+    def summary(self, data: TrainingSet) -> MlpSummary:
+        layers = [len(self.layers[0][0]), *(len(bias) for _, bias in self.layers)]
+        count = sum(weights.size + bias.size for weights, bias in self.layers)
+        if not len(self.classes):
+            fits = self._fits(data)
+            return MlpSummary(task="regression", layers=layers, parameters=count, targets=fits)
+        confusion = None
+        if held := data.held_out:
+            scores = self._outputs(held.X, held.rows)
+            confusion = classification.confusion(scores, held.targets, self.classes)
+        return MlpSummary(
+            task="classification",
+            layers=layers,
+            parameters=count,
+            classes=self.classes.tolist(),
+            confusion=confusion,
+        )
+
+    def _fits(self, data: TrainingSet) -> list[TargetFit]:
+        def by_target(examples: Examples) -> list[tuple[Array, Array]]:
+            outputs = self._outputs(examples.X, examples.rows)
+            return list(zip(outputs.T, examples.targets.reshape(outputs.shape).T, strict=True))
+
+        held = by_target(data.held_out) if data.held_out else []
+        return [
+            TargetFit(
+                name=str(self.targets[k]) if len(self.targets) else None,
+                metrics=regression.metrics(*held[k]) if held else {},
+                sample=Sample(held_out=bool(held), actual=y.tolist(), predicted=ours.tolist()),
+            )
+            for k, (ours, y) in enumerate(by_target(regression.sampled(data))[:SHOWN_TARGETS])
+        ]
+
+    def graph(self) -> str:
+        names = (self.classes if len(self.classes) else self.targets).tolist()
+        shapes = [weights.shape for weights, _ in self.layers]
+        return mlp_graph.dot(shapes, [str(name) for name in names], len(self.classes) > 0)

@@ -1,0 +1,156 @@
+"""The perceptron's gradients, updates and epochs, on each device."""
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from scipy.special import log_softmax
+from sklearn.neural_network import MLPClassifier
+
+from fityard.data.matrix import as_sparse
+from fityard_workers.backends.device import HOST
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.mlp import batches, losses
+from fityard_workers.solvers.mlp.fitting import Fitting, Plan, Problem
+from fityard_workers.solvers.mlp.network import Network, count_weights, layers_of
+from fityard_workers.solvers.mlp.operations import SparseBatch, operations_on
+from fityard_workers.solvers.mlp.optimizers import Optimizer
+
+ONE = Threads(1)
+OPTIMIZERS = ["adam", "adadelta", "sgd"]
+
+
+def outputs_of(layers, X):
+    for depth, (weights, bias) in enumerate(layers):
+        X = (np.maximum(X, 0) if depth else X) @ weights + bias
+    return X
+
+
+def loss_of(layers, X, y):
+    outputs = outputs_of(layers, X)
+    if y.dtype.kind == "f":
+        return np.mean((outputs - y) ** 2)
+    return -log_softmax(outputs, axis=1)[np.arange(len(y)), y].mean()
+
+
+def sample(classes, rows=103, width=30):
+    """Rare columns beside a full one with an offset. Three classes, or targets of unlike sizes."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, width)) * (random.random((rows, width)) < 0.15)
+    X[:, 0] = random.normal(50, 2, rows)
+    y = (X - X.mean(axis=0)) @ random.normal(size=(width, 3))
+    return X, y.argmax(axis=1) if classes else y * [1, 30, 0.1] + 7
+
+
+def fitting_of(device, X, y, **plan):
+    problem = Problem(X, y, np.arange(len(y)), 0 if y.dtype.kind == "f" else 3)
+    return Fitting(device, ONE, problem, Plan(**{"hidden": (8, 6), "batch_size": 25} | plan))
+
+
+def trained(fitting, epochs=2):
+    for _ in range(epochs):
+        fitting.epoch(0.01)
+    return fitting.state()["parameters"]
+
+
+@pytest.mark.parametrize("hidden", [(), (5, 4)])
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("classes", [False, True])
+def test_gradients_match_finite_differences(device, classes, sparse, hidden):
+    random, xp, sizes = np.random.default_rng(1), device.xp, (6, *hidden, 3)
+    X = random.normal(size=(9, 6)) * (random.random((9, 6)) < 0.5)
+    X[4] = 0
+    y = random.integers(3, size=9) if classes else random.normal(size=(9, 3))
+    w = random.normal(size=count_weights(sizes) + sum(sizes[1:]))
+    network = Network(operations_on(device, ONE), sizes, w, rows=12)
+    batch, rows = xp.asarray(X), csr_array(X)
+    if sparse:
+        batch = SparseBatch(*map(xp.asarray, (rows.indptr.astype("i8"), rows.indices, rows.data)))
+
+    outputs = network.forward(batch)
+    loss = losses.cross_entropy if classes else losses.squared_error
+    total = device.to_host(loss(xp, outputs, xp.asarray(y), 1 / 9)).sum()
+    network.backward(batch, outputs)
+
+    def at(point):
+        return loss_of(layers_of(point, sizes), X, y)
+
+    assert total / 9 == pytest.approx(at(w))
+    slopes = [(at(w + nudge) - at(w - nudge)) / 2e-6 for nudge in 1e-6 * np.eye(len(w))]
+    # A central difference of 1e-6 is good to about 1e-10 of the loss.
+    np.testing.assert_allclose(device.to_host(network.gradient), slopes, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 1e-5)])
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_each_optimizer_follows_its_published_update(device, name, dtype, tolerance):
+    random, rate = np.random.default_rng(2), 0.05
+    w, decay = random.normal(size=300), np.where(np.arange(300) < 280, 0.1, 0)
+    ours = device.xp.asarray(w.astype(dtype))
+    optimizer = Optimizer(operations_on(device, ONE), name, ours, 0.1, 280)
+    m = v = 0
+    for t in range(1, 9):
+        gradient = random.normal(size=300) * np.logspace(0, -9, 300)  # down to where epsilon rules
+        optimizer.step(device.xp.asarray(gradient.astype(dtype)), rate)
+        g = gradient + decay * w
+        if name == "adam":  # Kingma and Ba, algorithm 1
+            m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
+            w = w - rate * (m / (1 - 0.9**t)) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
+        elif name == "adadelta":  # Zeiler, algorithm 1
+            v = 0.95 * v + 0.05 * g**2
+            move = -np.sqrt(m + 1e-6) / np.sqrt(v + 1e-6) * g
+            m, w = 0.95 * m + 0.05 * move**2, w + rate * move
+        else:  # Sutskever et al., equations 1 and 2
+            m = 0.9 * m - rate * g
+            w = w + m
+    np.testing.assert_allclose(device.to_host(ours), w, atol=tolerance, rtol=0)
+
+
+def test_full_batches_follow_scikit_learn(device):
+    X, y = sample(classes=True)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    fitting = fitting_of(device, X, y, batch_size=103, optimizer="sgd", dtype="float64")
+    options = {"solver": "sgd", "alpha": 0, "nesterovs_momentum": False, "learning_rate_init": 0.1}
+    oracle = MLPClassifier((8, 6), **options).partial_fit(X, y, classes=[0, 1, 2])
+    oracle.coefs_, oracle.intercepts_ = map(list, zip(*fitting.layers(), strict=True))
+    del oracle._optimizer  # it has the momentum of the call that built the layers
+    for _ in range(10):
+        assert fitting.epoch(0.1) == pytest.approx(oracle.partial_fit(X, y).loss_, rel=1e-9)
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_the_loss_is_a_mean_over_rows_in_the_users_units(device, classes):
+    X, y = sample(classes)  # the last batch has 3 rows
+    fitting = fitting_of(device, X, y)
+    assert fitting.epoch(0.0) == pytest.approx(loss_of(fitting.layers(), X, y), rel=1e-5)
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_sparse_and_dense_rows_give_the_hosts_model(device, classes):
+    X, y = sample(classes)
+    expected = trained(fitting_of(HOST, X, y, dtype="float64"))
+    for design in (X, as_sparse(X)):
+        ours = trained(fitting_of(device, design, y, dtype="float64"))
+        np.testing.assert_allclose(ours, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_a_restored_run_equals_a_longer_one(device, name):
+    first, second, whole = (fitting_of(device, *sample(True), optimizer=name) for _ in range(3))
+    trained(first)
+    state = first.state()
+    trained(first)  # which must not reach into the state
+    second.restore(state)
+    np.testing.assert_array_equal(trained(second), trained(whole, 4))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_rows_that_stream_in_slabs_give_the_same_model(device, monkeypatch, sparse):
+    X, y = sample(classes=False)
+    design = as_sparse(X) if sparse else X
+    expected = trained(fitting_of(device, design, y, dtype="float64"))
+    monkeypatch.setattr(batches, "HOST_SLAB_CELLS", 1)
+    monkeypatch.setattr(batches, "DEVICE_SLAB_CELLS", 1)
+    settled = trained(fitting_of(device, design, y, dtype="float64"))
+    monkeypatch.setattr(batches.Batches, "settle", lambda self: None)
+    streamed = trained(fitting_of(device, design, y, dtype="float64"))
+    np.testing.assert_allclose([settled, streamed], [expected] * 2, atol=1e-9)

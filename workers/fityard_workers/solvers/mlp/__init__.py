@@ -1,0 +1,1 @@
+"""A multilayer perceptron on any device. Only `solver` knows of jobs."""

@@ -1,0 +1,88 @@
+"""Scaled batches on the device. Rows come from the map a slab at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fityard.data.arrays import Array, frozen
+from fityard.data.matrix import Design, SparseRows
+from fityard.features.rows import take_rows
+from fityard_workers.backends.device import Device, DeviceArray
+from fityard_workers.solvers.mlp.kernels import scaled_rows
+from fityard_workers.solvers.mlp.operations import SparseBatch
+from fityard_workers.solvers.mlp.scaling import scaling_of
+
+HOST_SLAB_CELLS, DEVICE_SLAB_CELLS = 1 << 17, 1 << 24
+DENSE_FROM_SHARE = 1 / 4  # of a sparse matrix's cells; from here BLAS wins, zeros and all
+Batch = tuple[DeviceArray | SparseBatch, DeviceArray]
+
+
+class Batches:
+    def __init__(
+        self, device: Device, X: Design, y: Array, rows: Array, size: int, dtype: str
+    ) -> None:
+        """y holds the codes of classes as integers, or one or several targets as floats."""
+        self._device, self._rows, self._size, self._dtype = device, rows, size, dtype
+        self._X = X if isinstance(X, SparseRows) else frozen(X)
+        self._y = frozen(y.reshape(len(y), -1)) if y.dtype.kind == "f" else y
+        self.inputs = scaling_of(X, rows)
+        self.targets = scaling_of(self._y, rows, centre_all=True) if y.dtype.kind == "f" else None
+        self._factor, width = self.inputs.factor, len(self.inputs.shift)
+        entries = len(X.indices) / len(X) if isinstance(X, SparseRows) else width
+        self._sparse = entries < DENSE_FROM_SHARE * width
+        cells = int(2 * entries + 1 if self._sparse else width) + self._y[0].size
+        most = HOST_SLAB_CELLS if device.is_host else DEVICE_SLAB_CELLS
+        self._slab_rows = size * max(1, most // (cells * size))
+        self.slab_bytes = min(self._slab_rows, len(rows)) * cells * np.dtype(dtype).itemsize
+        self._resident: Batch | None = None
+
+    def settle(self) -> None:
+        """Keep dense rows on a GPU, if they take at most half of what is left of its memory."""
+        xp, count, width = self._device.xp, len(self._rows), len(self._factor)
+        if self._device.is_host or self._sparse:
+            return
+        needed = count * (width + self._y[0].size) * np.dtype(self._dtype).itemsize
+        if 2 * (needed + self.slab_bytes) <= xp.cuda.runtime.memGetInfo()[0]:
+            X = xp.empty((count, width), dtype=self._dtype)
+            for start in range(0, count, self._slab_rows):
+                span = slice(start, start + self._slab_rows)
+                X[span] = self._inputs_of(self._rows[span])
+            self._resident = X, self._targets_of(self._rows)
+
+    def in_order(self, order: Array) -> Iterator[Batch]:
+        """Yield all batches. `order` holds positions among the training rows."""
+        for start in range(0, len(order), self._slab_rows):
+            X, y = self._slab(order[start : start + self._slab_rows])
+            for first in range(0, len(y), self._size):
+                yield X[first : first + self._size], y[first : first + self._size]
+
+    def _slab(self, places: Array) -> Batch:
+        if self._resident is None:
+            rows = self._rows[places]
+            return self._inputs_of(rows), self._targets_of(rows)
+        chosen = self._device.xp.asarray(places)
+        return self._resident[0][chosen], self._resident[1][chosen]
+
+    def _dense(self, X: Array, rows: Array, shift: Array, factor: Array) -> DeviceArray:
+        out = np.empty((len(rows), len(shift)), self._dtype)
+        scaled_rows(X, rows, shift, factor, out)
+        return self._device.xp.asarray(out)
+
+    def _targets_of(self, rows: Array) -> DeviceArray:
+        if self.targets is None:
+            return self._device.xp.asarray(self._y[rows])
+        return self._dense(self._y, rows, self.targets.shift, self.targets.factor)
+
+    def _inputs_of(self, rows: Array) -> DeviceArray | SparseBatch:
+        shift = self.inputs.shift
+        if not isinstance(self._X, SparseRows):
+            return self._dense(self._X, rows, shift, self._factor)
+        piece = take_rows(self._X, rows)
+        if not self._sparse:
+            return self._dense(frozen(piece.toarray()), np.arange(len(rows)), shift, self._factor)
+        if shift.any():  # only columns that are mostly filled, so the entries at most double
+            piece = piece - csr_array(np.ones((len(rows), 1))) @ csr_array(shift[None])
+        values = piece.data * self._factor[piece.indices]
+        parts = (piece.indptr, "int64"), (piece.indices, "int32"), (values, self._dtype)
+        return SparseBatch(*(self._device.xp.asarray(part.astype(kind)) for part, kind in parts))

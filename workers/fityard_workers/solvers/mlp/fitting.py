@@ -1,0 +1,113 @@
+"""A network, its loss, its optimiser and its data, advanced one epoch at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.matrix import Design, SparseRows
+from fityard_workers.backends.device import Device
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.mlp import losses
+from fityard_workers.solvers.mlp.batches import Batches
+from fityard_workers.solvers.mlp.network import (
+    Layers,
+    Network,
+    count_weights,
+    initial_parameters,
+    layers_of,
+)
+from fityard_workers.solvers.mlp.operations import operations_on
+from fityard_workers.solvers.mlp.optimizers import Optimizer
+from fityard_workers.solvers.mlp.scaling import in_user_units
+
+STREAM = 7  # keeps these random numbers apart from the others that the seed gives
+BATCHES_A_CHECK = 16
+
+
+@dataclass(frozen=True)
+class Problem:
+    X: Design
+    y: Array
+    rows: Array
+    classes: int = 0  # none for a regression
+
+
+@dataclass(frozen=True)
+class Plan:
+    hidden: tuple[int, ...]
+    batch_size: int
+    optimizer: str = "adam"
+    weight_decay: float = 0.0
+    seed: int = 0
+    dtype: str = "float32"
+
+
+class Fitting:
+    def __init__(self, device: Device, threads: Threads, problem: Problem, plan: Plan) -> None:
+        X, y, self._count = problem.X, problem.y, len(problem.rows)
+        self._device, self._seed, self.epochs = device, plan.seed, 0
+        self._size = min(plan.batch_size, self._count)
+        self._loss = losses.cross_entropy if problem.classes else losses.squared_error
+        self._batches = Batches(device, X, y, problem.rows, self._size, plan.dtype)
+        width = X.width if isinstance(X, SparseRows) else X.shape[1]
+        self._sizes = sizes = (width, *plan.hidden, problem.classes or y[0].size)
+        self._on_host = start = initial_parameters(sizes, self._random(), plan.dtype)
+
+        signals = 3 * self._size * sum(sizes[1:]) * start.itemsize
+        needed = 5 * start.nbytes + signals + 2 * self._batches.slab_bytes
+        device.require_room(needed, "The network, its optimiser and its batches")
+        ops = operations_on(device, threads)
+        self._network = Network(ops, sizes, start, self._size)
+        self._optimizer = Optimizer(
+            ops, plan.optimizer, self._network.parameters, plan.weight_decay, count_weights(sizes)
+        )
+        self._batches.settle()
+
+    def _random(self) -> np.random.Generator:
+        """Each epoch has a stream of its own, so there is none to save."""
+        return np.random.default_rng([self._seed, STREAM, self.epochs])
+
+    @np.errstate(all="ignore")  # divergence shows in the loss
+    def epoch(self, rate: float, check: Callable[[], None] = lambda: None) -> float:
+        """Return the mean loss of the rows as each was met, in the user's units."""
+        xp, network, targets = self._device.xp, self._network, self._batches.targets
+        self.epochs += 1
+        total = xp.zeros(1 if targets is None else len(targets.spread))
+        for X, y in self._batches.in_order(self._random().permutation(self._count)):
+            outputs = network.forward(X)
+            # A row of a short last batch weighs as much as any other, not more.
+            total += self._loss(xp, outputs, y, 1 / self._size)
+            network.backward(X, outputs)
+            self._optimizer.step(network.gradient, rate)
+            if self._optimizer.steps % BATCHES_A_CHECK == 0:
+                check()
+        total /= self._count
+        if not self._device.is_host:
+            both = xp.concatenate([network.parameters, total.astype(self._on_host.dtype)])
+            self._on_host, total = np.split(self._device.to_host(both), [len(self._on_host)])
+        return float(np.sum(total if targets is None else total * targets.spread**2))
+
+    @np.errstate(all="ignore")
+    def layers(self) -> Layers:
+        """Return host arrays that take unscaled rows and answer in the user's units."""
+        layers = layers_of(self._on_host, self._sizes)
+        return in_user_units(layers, self._batches.inputs, self._batches.targets)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "epochs": self.epochs,
+            "steps": self._optimizer.steps,
+            "parameters": self._on_host.copy(),
+            "moments": [self._device.to_host(moment).copy() for moment in self._optimizer.moments],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        xp = self._device.xp
+        self.epochs, self._optimizer.steps = state["epochs"], state["steps"]
+        self._on_host[:] = state["parameters"]
+        self._network.parameters[:] = xp.asarray(self._on_host)
+        for moment, saved in zip(self._optimizer.moments, state["moments"], strict=True):
+            moment[:] = xp.asarray(saved)

@@ -1,0 +1,101 @@
+"""The CPU's loops over single numbers. kernels.cu has the GPU's.
+
+Each optimiser moves the parameters w against the gradient g, and keeps two moments a parameter.
+`k` holds its constants in the parameters' type, so that float32 is never widened.
+"""
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard.data.compiled import inline, kernel
+
+
+@inline
+def _flushed(value: float, tiny: float) -> float:
+    """What only ever shrinks turns subnormal, and a CPU takes many times longer over those."""
+    return tiny - tiny if abs(value) < tiny else value
+
+
+@kernel
+def adam(w: Array, g: Array, mean: Array, square: Array, k: Array) -> None:
+    """Kingma and Ba (2015), end of section 2: rate and epsilon carry the bias corrections."""
+    rate, decay, first, second, epsilon, one, tiny = k
+    for i in range(len(w)):
+        slope = g[i] + decay * w[i]
+        m = _flushed(first * mean[i] + (one - first) * slope, tiny)
+        v = _flushed(second * square[i] + (one - second) * slope * slope, tiny)
+        mean[i], square[i] = m, v
+        w[i] = _flushed(w[i] - rate * m / (np.sqrt(v) + epsilon), tiny)
+
+
+@kernel
+def adadelta(w: Array, g: Array, moves: Array, square: Array, k: Array) -> None:
+    """Zeiler (2012), algorithm 1, which is this with a rate of 1."""
+    rate, decay, first, second, epsilon, one, tiny = k
+    for i in range(len(w)):
+        slope = g[i] + decay * w[i]
+        v = _flushed(second * square[i] + (one - second) * slope * slope, tiny)
+        move = np.sqrt((moves[i] + epsilon) / (v + epsilon)) * slope
+        moves[i] = _flushed(first * moves[i] + (one - first) * move * move, tiny)
+        square[i] = v
+        w[i] = _flushed(w[i] - rate * move, tiny)
+
+
+@kernel
+def sgd(w: Array, g: Array, velocity: Array, unused: Array, k: Array) -> None:
+    """Classical momentum: Sutskever et al. (2013), equations 1 and 2."""
+    rate, decay, first, _, _, _, tiny = k
+    for i in range(len(w)):
+        velocity[i] = _flushed(first * velocity[i] - rate * (g[i] + decay * w[i]), tiny)
+        w[i] = _flushed(w[i] + velocity[i], tiny)
+
+
+@kernel
+def rectify(z: Array, bias: Array) -> None:
+    """z = max(z + bias, 0). A NaN stays, so that divergence shows."""
+    zero = z.dtype.type(0)
+    for i in range(len(z)):
+        for j in range(len(bias)):
+            value = z[i, j] + bias[j]
+            z[i, j] = zero if value < zero else value
+
+
+@kernel
+def gate(delta: Array, active: Array, total: Array) -> None:
+    """Zero delta where a unit was off, and sum what is left over the rows."""
+    total[:] = zero = delta.dtype.type(0)
+    for i in range(len(delta)):
+        for j in range(len(total)):
+            value = delta[i, j]
+            value = value if active[i, j] > zero else zero
+            delta[i, j] = value
+            total[j] += value
+
+
+@kernel
+def sparse_product(indptr: Array, indices: Array, values: Array, w: Array, out: Array) -> None:
+    """out += X w."""
+    for i in range(len(out)):
+        for entry in range(indptr[i], indptr[i + 1]):
+            value, row = values[entry], w[indices[entry]]
+            for j in range(len(row)):
+                out[i, j] += value * row[j]
+
+
+@kernel
+def sparse_gradient(indptr: Array, indices: Array, values: Array, delta: Array, out: Array) -> None:
+    """out += X' delta."""
+    for i in range(len(delta)):
+        for entry in range(indptr[i], indptr[i + 1]):
+            value, row = values[entry], out[indices[entry]]
+            for j in range(len(row)):
+                row[j] += value * delta[i, j]
+
+
+@kernel
+def scaled_rows(X: Array, rows: Array, shift: Array, factor: Array, out: Array) -> None:
+    """The shift comes off in float64, before `out` rounds the value."""
+    for i in range(len(rows)):
+        row = X[rows[i]]
+        for j in range(len(row)):
+            out[i, j] = (row[j] - shift[j]) * factor[j]

@@ -1,0 +1,135 @@
+"""The few operations of a step that differ between the CPU and the GPU."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fityard.data.arrays import Array
+from fityard_workers.backends.device import Device, DeviceArray
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.mlp import kernels
+
+SOURCE = Path(__file__).with_name("kernels.cu").read_text()
+C_TYPES = {"float32": "float", "float64": "double"}
+NAMES = ("adam", "adadelta", "sgd", "sparse_product", "sparse_gradient")
+KERNELS = [f"{name}<{c}>" for name in NAMES for c in C_TYPES.values()]
+BLOCK, MAX_BLOCKS = 256, 4096
+PRODUCTS_A_TASK, LINES_A_TASK, UPDATES_A_TASK = 1 << 24, 128, 1 << 18
+TINY = 1e-30
+
+
+@dataclass(frozen=True)
+class SparseBatch:
+    """Compressed sparse rows on a device: int64 positions, int32 columns, and values."""
+
+    indptr: DeviceArray
+    indices: DeviceArray
+    values: DeviceArray
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def __getitem__(self, span: slice) -> Self:
+        return replace(self, indptr=self.indptr[span.start : span.stop + 1])
+
+
+class Constants(NamedTuple):
+    rate: float
+    decay: float
+    first: float  # the share of each moment that a step keeps
+    second: float
+    epsilon: float
+
+
+class HostOperations:
+    """BLAS must be held to one thread: how it shares out a product changes the rounding."""
+
+    xp = np
+
+    def __init__(self, threads: Threads) -> None:
+        self._threads = threads
+
+    def product(self, a: Array, b: Array, out: Array) -> None:
+        """Large products are cut up by their shape alone, so any number of threads agree."""
+        most = min(a.size * b.shape[1] // PRODUCTS_A_TASK, max(out.shape) // LINES_A_TASK)
+        if most < 2:
+            np.matmul(a, b, out=out)
+            return
+        tasks = 1 << most.bit_length() - 1
+        cuts = pairwise(max(out.shape) * task // tasks for task in range(tasks + 1))
+        spans = [slice(*cut) for cut in cuts]
+        if len(out) >= out.shape[1]:
+            self._threads.map(lambda s: np.matmul(a[s], b, out=out[s]), spans)
+        else:
+            self._threads.map(lambda s: np.matmul(a, b[:, s], out=out[:, s]), spans)
+
+    def sparse(self, name: str, X: SparseBatch, dense: Array, out: Array) -> None:
+        out.fill(0)
+        getattr(kernels, name)(X.indptr, X.indices, X.values, dense, out)
+
+    def rectify(self, z: Array, bias: Array) -> None:
+        kernels.rectify(z, bias)
+
+    def gate(self, delta: Array, active: Array, total: Array) -> None:
+        kernels.gate(delta, active, total)
+
+    def update(self, name: str, arrays: list[Array], constants: Constants, decayed: int) -> None:
+        rule, k = getattr(kernels, name), np.array([*constants, 1, TINY], arrays[0].dtype)
+        spans = self._threads.spans(decayed, UPDATES_A_TASK)
+        self._threads.map(lambda s: rule(*(array[s[0] : s[1]] for array in arrays), k), spans)
+        k[1] = 0  # biases do not decay
+        rule(*(array[decayed:] for array in arrays), k)
+
+
+@cache
+def _kernel(xp: Any, name: str, dtype: np.dtype[Any]) -> Any:
+    return _module(xp).get_function(f"{name}<{C_TYPES[dtype.name]}>")
+
+
+@cache
+def _module(xp: Any) -> Any:
+    return xp.RawModule(code=SOURCE, name_expressions=KERNELS)
+
+
+class CudaOperations:
+    """CuPy passes arguments as unchecked bytes, so each has its exact C type and C order."""
+
+    def __init__(self, xp: Any) -> None:
+        self.xp = xp
+
+    def _launch(self, name: str, dtype: np.dtype[Any], items: int, *arguments: Any) -> None:
+        _kernel(self.xp, name, dtype)((min(MAX_BLOCKS, -(-items // BLOCK)),), (BLOCK,), arguments)
+
+    def product(self, a: DeviceArray, b: DeviceArray, out: DeviceArray) -> None:
+        self.xp.matmul(a, b, out=out)
+
+    def sparse(self, name: str, X: SparseBatch, dense: DeviceArray, out: DeviceArray) -> None:
+        out.fill(0)
+        arrays, shape = (X.indptr, X.indices, X.values, dense, out), (len(X), out.shape[1])
+        self._launch(name, out.dtype, shape[0] * shape[1], *arrays, *map(np.int64, shape))
+
+    def rectify(self, z: DeviceArray, bias: DeviceArray) -> None:
+        z += bias
+        self.xp.maximum(z, 0, out=z)
+
+    def gate(self, delta: DeviceArray, active: DeviceArray, total: DeviceArray) -> None:
+        delta *= active > 0
+        delta.sum(axis=0, out=total)
+
+    def update(
+        self, name: str, arrays: list[DeviceArray], constants: Constants, decayed: int
+    ) -> None:
+        dtype, size = arrays[0].dtype, len(arrays[0])
+        scalars = (*map(dtype.type, constants), np.int64(decayed), np.int64(size))
+        self._launch(name, dtype, size, *arrays, *scalars)
+
+
+Operations = HostOperations | CudaOperations
+
+
+def operations_on(device: Device, threads: Threads) -> Operations:
+    return HostOperations(threads) if device.is_host else CudaOperations(device.xp)

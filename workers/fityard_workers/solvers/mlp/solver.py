@@ -1,0 +1,66 @@
+"""mlp under the Trainer. One step is one epoch."""
+
+from typing import Any
+
+import numpy as np
+
+from fityard.algorithms.mlp import Params
+from fityard.algorithms.mlp_model import Perceptron
+from fityard.data.matrix import Design, as_sparse
+from fityard.schemas.base import Notice
+from fityard_workers.backends.blas import blas_threads
+from fityard_workers.backends.device import HOST
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.mlp.fitting import Fitting, Plan, Problem
+from fityard_workers.solvers.mlp.optimizers import PUBLISHED
+from fityard_workers.training.extensions import LearningRateDecay
+from fityard_workers.training.solver import Observation, Solver, Task
+from fityard_workers.training.trainer import Extension
+
+
+class MlpSolver(Solver):
+    unit = "epoch"
+
+    def __init__(self, params: Params, task: Task) -> None:
+        assert params.batch_size is not None  # resolved at submission
+        assert params.learning_rate is not None
+        self._task, self._rate, self._decay = task, params.learning_rate, params.lr_decay
+        self.total, self.rate_scale = params.epochs, 1.0
+        train, hidden = task.data.train, tuple(params.hidden)
+        problem = Problem(train.X, train.y, train.rows, len(task.data.classes))
+        plan = Plan(hidden, params.batch_size, params.optimizer, params.weight_decay, task.seed)
+        self._fitting = Fitting(task.device, task.threads, problem, plan)
+        if self._decay and self._decay.every >= self.total:
+            detail = (
+                f"lr_decay first acts after epoch {self._decay.every}, and the job ends with "
+                f"epoch {self.total}. Lower `every`, or resume with more epochs."
+            )
+            self.warnings = [Notice(code="decay_unused", detail=detail)]
+
+    def extensions(self) -> list[Extension]:
+        decay = self._decay
+        return [LearningRateDecay(self, decay.factor, decay.every)] if decay else []
+
+    def step(self) -> Observation:
+        with blas_threads(1):
+            loss = self._fitting.epoch(self._rate * self.rate_scale, self._task.check)
+        finished = self._fitting.epochs >= self.total
+        return Observation({"loss": loss}, "completed" if finished else None)
+
+    def model(self) -> Perceptron:
+        data = self._task.data
+        return Perceptron(self._fitting.layers(), data.classes, np.array(data.targets, np.str_))
+
+    def state(self) -> dict[str, Any]:
+        return self._fitting.state() | {"rate_scale": self.rate_scale}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._fitting.restore(state)
+        self.rate_scale = state["rate_scale"]
+
+
+def warm_up() -> None:
+    X, rows = np.eye(8), np.arange(8)
+    designs: list[Design] = [X, X.astype(np.float32), as_sparse(X)]
+    for design, name in zip(designs, PUBLISHED, strict=True):
+        Fitting(HOST, Threads(1), Problem(design, X[0], rows), Plan((2,), 4, name)).epoch(0.1)

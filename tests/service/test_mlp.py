@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_friedman1
 
+from tests.service import test_lasso_family
 from tests.support.samples import arrays_of, assert_problem, csv_text, libsvm_text, regression
 
 QUICK = {"epochs": 2, "hidden": [8]}
+gpu_api = test_lasso_family.gpu_api
 
 
 @pytest.fixture(scope="module")
@@ -122,3 +124,13 @@ def test_the_graph_leads_from_every_exported_array_to_the_scores(api, table):
     nodes = list(order.static_order())
     assert set(nodes[:5]) == {"x", "weights_0", "bias_0", "weights_1", "bias_1"}
     assert nodes[5:] == ["linear_0", "relu_0", "hidden_0", "linear_1", "softmax", "y"]
+
+
+def test_a_worker_with_a_card_trains_and_resumes_like_one_without(gpu_api):
+    data = gpu_api.upload(libsvm_text(*regression()), name="numbers.svm")
+    short = gpu_api.train("mlp", data, backend="cuda", params=QUICK)
+    params = QUICK | {"epochs": 4}
+    card = gpu_api.train("mlp", data, backend="cuda", params=params, resume=short["id"])
+    host = gpu_api.train("mlp", data, params=params)
+    assert (card["backend"], host["backend"]) == ("cuda", "cpu")
+    assert card["metrics"] == pytest.approx(host["metrics"], rel=1e-4)  # float32

@@ -14,6 +14,7 @@ from fityard_workers.solvers.mlp.operations import SparseBatch
 from fityard_workers.solvers.mlp.scaling import scaling_of
 
 HOST_SLAB_CELLS, DEVICE_SLAB_CELLS = 1 << 17, 1 << 24
+HOST_ROOM_BYTES = 1 << 28
 DENSE_FROM_SHARE = 1 / 4  # of a sparse matrix's cells; from here BLAS wins, zeros and all
 Batch = tuple[DeviceArray | SparseBatch, DeviceArray]
 
@@ -38,12 +39,11 @@ class Batches:
         self._resident: Batch | None = None
 
     def settle(self) -> None:
-        """Keep dense rows on a GPU, if they take at most half of what is left of its memory."""
+        """Scale dense rows once and keep them, if they take at most half of the room left."""
         xp, count, width = self._device.xp, len(self._rows), len(self._factor)
-        if self._device.is_host or self._sparse:
-            return
+        room = HOST_ROOM_BYTES if self._device.is_host else xp.cuda.runtime.memGetInfo()[0]
         needed = count * (width + self._y[0].size) * np.dtype(self._dtype).itemsize
-        if 2 * (needed + self.slab_bytes) <= xp.cuda.runtime.memGetInfo()[0]:
+        if not self._sparse and 2 * (needed + self.slab_bytes) <= room:
             X = xp.empty((count, width), dtype=self._dtype)
             for start in range(0, count, self._slab_rows):
                 span = slice(start, start + self._slab_rows)
@@ -62,7 +62,7 @@ class Batches:
             rows = self._rows[places]
             return self._inputs_of(rows), self._targets_of(rows)
         chosen = self._device.xp.asarray(places)
-        return self._resident[0][chosen], self._resident[1][chosen]
+        return self._resident[0].take(chosen, axis=0), self._resident[1].take(chosen, axis=0)
 
     def _dense(self, X: Array, rows: Array, shift: Array, factor: Array) -> DeviceArray:
         out = np.empty((len(rows), len(shift)), self._dtype)

@@ -36,7 +36,7 @@ class Batches:
         most = HOST_SLAB_CELLS if device.is_host else DEVICE_SLAB_CELLS
         self._slab_rows = size * max(1, most // (cells * size))
         self.slab_bytes = min(self._slab_rows, len(rows)) * cells * np.dtype(dtype).itemsize
-        self._resident: Batch | None = None
+        self._resident: tuple[DeviceArray, DeviceArray] | None = None
 
     def settle(self) -> None:
         """Scale dense rows once and keep them, if they take at most half of the room left."""

@@ -42,7 +42,7 @@ def _mllib(master: str, tokens: int) -> tuple[float, float]:
         model = lda.fit(frame)
         seconds = time.perf_counter() - started
         phi = model.topicsMatrix().toArray()
-        phi /= phi.sum(axis=0)
+        phi = phi / phi.sum(axis=0)
         total = sum(
             X.data[spans[d]] @ np.log(phi[X.indices[spans[d]]] @ theta.toArray())
             for d, theta in model.transform(frame).select("id", "topicDistribution").collect()

@@ -10,7 +10,7 @@ from fityard.algorithms.base import Algorithm
 from fityard.algorithms.mlp_model import MlpSummary, Perceptron
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput
-from fityard.features.columns import find_column, names_in
+from fityard.features.columns import names_in, require_column
 from fityard.features.examples import TrainingSet, for_classification, for_regression
 from fityard.features.selection import Selection, Task, columns_of, select
 from fityard.schemas.base import Input
@@ -65,8 +65,9 @@ def _looks_like_classes(request: JobRequest, dataset: DatasetInfo) -> bool:
         distinct, rows = len(counts), dataset.rows
     else:
         columns, names = columns_of(dataset), names_in(request.target)
-        if len(names) != 1 or (name := find_column(names[0], columns)) is None:
+        if len(names) != 1:
             return False
+        name = require_column(names[0], columns, "unknown_target", "target: The dataset")
         if columns[name].type != "number":
             return True
         distinct, rows = columns[name].distinct or 0, dataset.rows - columns[name].missing

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from fityard.errors import CannotStart
+from fityard.schemas.datasets import MAX_UNPACKED_BYTES
 
 
 class Settings(BaseSettings):
@@ -16,6 +17,7 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(None, pattern=r"^(rediss?|unix)://")
     data_dir: Path = Field(default_factory=lambda: user_data_path("fityard"))
     max_upload_bytes: int = Field(64 * 2**30, gt=0)
+    max_unpacked_bytes: int = Field(MAX_UNPACKED_BYTES, gt=0)
     max_queued_jobs: int = Field(10_000, gt=0)
     lease_seconds: float = Field(10.0, ge=1)
     spark_master: str | None = None

@@ -49,8 +49,9 @@ def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name):
 
 def test_a_cancelled_job_leaves_no_snapshot(serve):
     api, case = serve.api, CASES["ipm_pa"]
-    job = api.start("ipm_pa", api.upload(case.file[1]), params=case.endless, snapshot_every=1e-3)
+    dataset = api.upload(case.file[1])
+    job = api.start("ipm_pa", dataset, params=case.endless, snapshot_every=1e-3, **case.fields)
     assert snapshots_of(serve, job)
     api.post(f"/jobs/{job['id']}/cancel")
-    api.train("ipm_pa", api.upload(case.file[1]))
+    api.train("ipm_pa", dataset, **case.fields)
     assert snapshots_of(serve, job) == []

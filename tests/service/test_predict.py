@@ -24,6 +24,9 @@ def test_rows_lists_datasets_and_files_give_one_answer(api):
         assert repr(answer["classes"]) == "[-1, 1]"
         assert answer["predictions"] == answers[0]["predictions"]
         np.testing.assert_allclose(answer["scores"], answers[0]["scores"], atol=1e-6)
+    export = arrays_of(api.export(job))
+    scores = X[:9, export["feature_ids"].astype(int) - 1] @ export["coef"][0] + export["intercept"]
+    np.testing.assert_allclose(np.array(answers[0]["scores"])[:, 1], scores, atol=1e-6)
     assert api.predict(job, rows=[])["predictions"] == []
 
 

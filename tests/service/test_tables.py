@@ -41,8 +41,9 @@ def test_predict_matches_columns_by_name_and_agrees_with_the_export(api, job):
     path = f"/models/{job['model']}"
     export = api.get(f"{path}/export?format=json").json()
     assert export["feature_names"] == ["size", "kind=4", "kind=6", "kind=rotary"]
-    fill = export["encoding"]["columns"][0]["fill"]
-    X = np.array([[2, 1, 0, 0], [fill, 0, 0, 1], [-1, 0, 0, 0]])
+    size = export["encoding"]["columns"][0]
+    X = np.array([[2, 1, 0, 0], [size["fill"], 0, 0, 1], [-1, 0, 0, 0]])
+    X[:, 0] = (X[:, 0] - size["shift"]) / size["scale"]
     expected = X @ export["coef"][0] + export["intercept"][0]
     rows = [{"kind": 4.0, "size": 2, "more": []}, {"kind": "Rotary", "size": None}, [-1, "12"]]
     file = "kind,more,size\n4,a,2\nRotary,b,\n12,c,-1\n"
@@ -58,7 +59,11 @@ def test_predict_matches_columns_by_name_and_agrees_with_the_export(api, job):
         ({"json": {"rows": [{"size": 1}]}}, "missing_column", "'kind'"),
         ({"json": {"rows": [{"size": "big", "kind": 4}]}}, "invalid_row", "rows.0.size"),
         ({"files": {"file": ("a.csv", "size\n1\n")}}, "missing_column", "'kind'"),
-        ({"files": {"file": ("a.csv", "size,kind\nbig,4\n")}}, "not_a_number", "'big'"),
+        (
+            {"files": {"file": ("a.csv", "size,kind\nbig,4\n")}},
+            "malformed_file",
+            "Line 2 of 'a.csv': 'big'",
+        ),
         ({"files": {"file": ("a", "1 1:2\n")}}, "wrong_dataset_kind", "table"),
     ],
 )

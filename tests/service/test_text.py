@@ -54,7 +54,7 @@ def test_a_stray_last_word_is_left_out_with_a_warning(api):
     assert (info["features"], info["warnings"][0]["code"]) == (100, "vocabulary_longer")
 
 
-def test_a_regression_uses_text_and_leaves_dates_out(api):
+def test_a_regression_uses_text_beside_other_columns(api):
     rows = (
         f"2020-01-{k % 28 + 1:02},tree number {k} of the long row is {['an elm', 'an oak'][k % 2]},"
         f"{k % 2 * 5}\n"
@@ -62,7 +62,7 @@ def test_a_regression_uses_text_and_leaves_dates_out(api):
     )
     job = api.train("lasso", api.upload("day,note,y\n" + "".join(rows)), target="y")
     assert job["metrics"]["val_r2"] > 0.99
-    assert "dates_left_out" in [warning["code"] for warning in job["warnings"]]
+    assert api.get(f"/models/{job['model']}/export?format=json").json()["feature_names"][0] == "day"
 
 
 @pytest.mark.parametrize(

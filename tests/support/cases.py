@@ -25,7 +25,8 @@ class Case:
 
 def predict_linear_classes(export, rows):
     params = export["header"]["params"]
-    X = np.array([[row.get(str(i), 0.0) for i in export["feature_ids"]] for row in rows])
+    columns = export["header"]["encoding"]["columns"]
+    X = np.array([[(row[c["name"]] - c["shift"]) / c["scale"] for c in columns] for row in rows])
     if params["normalize"]:
         X /= np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-300)
     scores = X @ export["coef"].T + export["intercept"]
@@ -168,8 +169,13 @@ CASES = {
         endless={"solver": "admm", "order": 1, "lam": 30.0, "tol": 1e-300, "max_iter": 10**6},
     ),
     "ipm_pa": Case(
-        file=("classes.svm", libsvm_text(*classes(count=3))),
+        file=(
+            "classes.csv",
+            csv_text([*(f"x{j}" for j in range(20)), "y"], np.c_[classes(count=3)]),
+        ),
+        fields={"target": "y"},
         changes={
+            "standardize": {"standardize": False},
             "C": {"C": 0.01},
             "epochs": {"epochs": 3},
             "variant": {"variant": "pa2"},
@@ -183,7 +189,9 @@ CASES = {
         },
         endless={"epochs": 1_000_000},
         resumed={"shards": 3, "degree": 2},
-        rows=[*sparse_rows(classes(rows=30, features=22, seed=1)[0]), {}],
+        rows=[
+            {f"x{j}": x for j, x in enumerate(row)} for row in classes(30, 22, seed=1)[0].tolist()
+        ],
         predict=predict_linear_classes,
         beats_baseline=("accuracy", 1),
     ),

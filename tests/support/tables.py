@@ -24,3 +24,10 @@ def npz(save=np.savez, **arrays):
     buffer = io.BytesIO()
     save(buffer, **arrays)
     return buffer.getvalue()
+
+
+def warnings_of(content, **options):
+    upload = source(content, **options)
+    with tempfile.TemporaryDirectory() as folder:
+        registry.read(upload, ArrayFolder(Path(folder)), 2)
+    return [warning.code for warning in upload.warnings]

@@ -81,8 +81,6 @@ def test_options_and_odd_forms(text, options, expected):
         ("a,b\n1,2\n3\n5,6\n", "Line 3 .*'3' in column 1"),
         ('a,b\n1,u\n3,"v\n5,w\n', "Line 3 .*quote"),
         ("a;b\n1,234;1\n2,345;2\n", "Line 2 .*'1,234'.*`decimal`"),
-        ("a;b\n1,5;1\n2.345,5;2\n", "Line 3 .*'2.345,5'"),
-        ("a,b\n$5,1\n$7,2\n", r"Line 2 .*'\$5'"),
         ("v\n1,5\n2,25\n", "Line 2 .*`decimal`"),
         ("town,2019,2020\nRome,1,2\nOslo,3,4\n", "header=true"),
         ("a,a\n1,2\n", "Columns 1 and 2 .*`names`"),
@@ -135,7 +133,7 @@ def test_any_text_is_read_or_refused(text, format_):
         ("tables/prostate.data", (97, 11), "c1", "pgg45"),
         ("tables/diabetes.tab.txt", (442, 11), None, "Y"),
         ("tables/winequality-red.csv", (1599, 12), None, "fixed acidity"),
-        ("tables/ames.csv", (2930, 82), None, "Order"),
+        ("tables/ames.csv", (2930, 82), "Order", "Order"),
         ("tables/cars93.csv", (93, 28), "c1", "Luggage.room"),
         ("tables/gasoline.csv", (60, 403), "c1", "octane"),
         ("signals/nile.csv", (100, 2), None, "volume"),
@@ -144,7 +142,7 @@ def test_any_text_is_read_or_refused(text, format_):
 )
 def test_real_files_need_no_options(real, name, shape, index, column):
     table = read((real / name).read_bytes())
-    assert ((len(table), len(table.types)), table.index) == (shape, index)
+    assert ((len(table), len(table.types)), next(iter(table.identifiers), None)) == (shape, index)
     assert table.types[column] == "number"
 
 

@@ -90,7 +90,7 @@ def penalty_rows(D: Dataset, encoder: Encoder) -> Design:
     if isinstance(D, Matrix):
         rows = np.asarray(D.rows)
     else:
-        columns = [name for name in D.types if name != D.index]
+        columns = [name for name in D.types if name not in D.identifiers]
         names = linear.feature_names(encoder).tolist()
         order = names if sorted(columns) == sorted(names) else columns
         rows = np.column_stack([D.numbers(name) for name in order])

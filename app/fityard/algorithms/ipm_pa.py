@@ -48,6 +48,10 @@ class Params(Input):
     )
     average: bool = Field(True, description="Keep a running mean of the weights, not the last.")
     normalize: bool = Field(False, description="Scale each row to unit length.")
+    standardize: bool | None = Field(
+        None,
+        description="For a table, and then by default: give its numbers mean 0 and deviation 1.",
+    )
     shuffle: bool = Field(True, description="Take the rows in a new order each epoch.")
     fit_intercept: bool = True
     degree: int = Field(1, ge=1, le=2, description="2 adds the product of each pair of features.")
@@ -209,10 +213,21 @@ class IpmPa(Algorithm[Params]):
                 f"{columns} weights for {classes} classes on {shards} shards would take "
                 f"{weights * 4 / 2**30:.0f} GiB. Use fewer shards, classes or features.",
             )
-        return params.model_dump() | {"shards": shards}
+        if dataset.kind == "table":
+            return params.model_dump() | {
+                "shards": shards,
+                "standardize": params.standardize is not False,
+            }
+        if params.standardize:
+            raise BadInput(
+                "invalid_field",
+                "params.standardize: It applies to tables, and a matrix is used as it is. "
+                "Leave it out, or use `normalize`.",
+            )
+        return params.model_dump(exclude={"standardize"}) | {"shards": shards}
 
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-        data = for_classification(job, dataset, validation)
+        data = for_classification(job, dataset, validation, bool(job.params.get("standardize")))
         X, held = as_sparse(data.train.X), data.held_out
         if job.params["degree"] == 2:
             refuse_long_rows(X)

@@ -19,7 +19,7 @@ class Context:
         self.settings = settings
         self.store = Store(settings)
         self.feed = Feed(settings.redis_url)
-        self.datasets = DatasetService(self.store)
+        self.datasets = DatasetService(self.store, settings.max_unpacked_bytes)
         self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)
         self.models = ModelService(self.store, self.datasets)
         self.warm = Event()

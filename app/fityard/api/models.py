@@ -12,6 +12,7 @@ from fityard.algorithms.registry import ALGORITHMS
 from fityard.api.bodies import is_multipart, json_body, multipart
 from fityard.api.context import App
 from fityard.api.openapi import BINARY, body_or_multipart, reference
+from fityard.api.prediction_csv import CSV, as_csv, wants_csv
 from fityard.api.problems import documented
 from fityard.api.queries import After, Limit, Options, json_response, page_response
 from fityard.schemas.base import Page
@@ -40,7 +41,7 @@ def get_model(model: str, app: App) -> Response:
 @router.post(
     "/models/{model}/predict",
     response_model=Predictions,
-    responses=documented(404, 413, 507),
+    responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}} | documented(404, 413, 507),
     openapi_extra=body_or_multipart(
         "application/json", reference(PredictRequest), {"file": BINARY}
     ),
@@ -53,6 +54,8 @@ async def predict(model: str, request: Request, app: App, options: Options) -> R
     else:
         spec = await json_body(request, PredictRequest, options)
         result = await run_in_threadpool(app.models.predict, model, spec)
+    if wants_csv(request.headers.get("accept", "")):
+        return Response(await run_in_threadpool(as_csv, result), media_type=CSV)
     return json_response(await run_in_threadpool(result.model_dump_json, exclude_none=True))
 
 

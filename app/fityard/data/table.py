@@ -1,13 +1,13 @@
 """Datasets whose columns have names: an Arrow IPC file, read through a memory map.
 
-A number is a float64 and anything else a string, with null for a missing value.
+A number or a date is a float64 and anything else a string, with null for a missing value.
 pyarrow is imported on first use, since a worker's parent process never opens a dataset.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -21,11 +21,19 @@ MISSING = -1
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
 
 
+def match_column(name: str, known: Collection[str]) -> str | None:
+    """Return the column of that name, or the only one that differs in case or outer space."""
+    if name in known:
+        return name
+    alike = [other for other in known if other.casefold() == name.strip().casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
 @dataclass(frozen=True)
 class Table:
     cells: Any  # a pyarrow.Table
     types: dict[str, ColumnType]  # in the order of the file
-    index: str | None = None  # the column that only names the rows
+    identifiers: Sequence[str] = ()  # the columns that only name the rows
 
     def __len__(self) -> int:
         return int(self.cells.num_rows)
@@ -44,6 +52,10 @@ class Table:
         words = distinct.to_pylist()
         if self.types[name] == "number":
             words = [repr(number).removesuffix(".0") for number in words]
+        elif self.types[name] == "date":
+            from fityard.data.dates import iso_text
+
+            words = list(map(iso_text, words))
         return codes, words
 
     def pieces(self, rows: int) -> Iterator[tuple[slice, Self]]:
@@ -55,7 +67,9 @@ class Table:
         import pyarrow as pa
 
         arrays = {
-            name: pa.array(values, pa.float64() if types[name] == "number" else pa.string())
+            name: pa.array(
+                values, pa.float64() if types[name] in ("number", "date") else pa.string()
+            )
             for name, values in columns.items()
         }
         return cls(pa.table(arrays), types)
@@ -68,7 +82,7 @@ class Table:
 
     def save_columns(self, folder: ArrayFolder) -> None:
         """Store what is only known once every cell is written."""
-        columns = {"types": self.types, "index": self.index}
+        columns = {"types": self.types, "identifiers": list(self.identifiers)}
         (folder.path / COLUMNS_FILE).write_text(json.dumps(columns))
 
     @classmethod

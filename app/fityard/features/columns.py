@@ -1,8 +1,8 @@
 """Finding a table's columns by name, and choosing those that become features."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from fityard.data.table import ColumnType
+from fityard.data.table import ColumnType, match_column
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.schemas.base import Notice
 
@@ -11,16 +11,8 @@ def names_in(target: str | list[str] | None) -> list[str]:
     return [target] if isinstance(target, str) else target or []
 
 
-def find_column(name: str, known: Collection[str]) -> str | None:
-    """Return the column of that name, or the only one that differs in case or outer space."""
-    if name in known:
-        return name
-    alike = [other for other in known if other.casefold() == name.strip().casefold()]
-    return alike[0] if len(alike) == 1 else None
-
-
 def require_column(name: str, known: Collection[str], code: str, owner: str) -> str:
-    if (found := find_column(name, known)) is None:
+    if (found := match_column(name, known)) is None:
         raise BadInput(code, f"{owner} has no column {quoted(name)}. {suggestion(name, known)}")
     return found
 
@@ -35,26 +27,17 @@ def text_columns(
 
 
 def default_features(
-    types: Mapping[str, ColumnType], index: str | None, target: str | list[str] | None
+    names: Iterable[str], identifiers: Collection[str], target: str | list[str] | None
 ) -> tuple[list[str], list[Notice]]:
     """Return the features of a job that lists none, and a warning for what is left out."""
-    others = [name for name in types if name not in names_in(target)]
-    dates = [name for name in others if types[name] == "date" and name != index]
-    warnings = []
-    if index in others:
-        warnings.append(index_warning(index))
-    if dates:
-        detail = (
-            f"Dates are left out: {', '.join(map(quoted, dates[:10]))}. "
-            "To use one as a category, upload with the option types=NAME:category."
-        )
-        warnings.append(Notice(code="dates_left_out", detail=detail))
-    return [name for name in others if name != index and types[name] != "date"], warnings
+    others = [name for name in names if name not in names_in(target)]
+    warnings = [identifier_warning(name) for name in others if name in identifiers]
+    return [name for name in others if name not in identifiers], warnings
 
 
-def index_warning(name: str) -> Notice:
+def identifier_warning(name: str) -> Notice:
     detail = (
-        f"The first column, {quoted(name)}, has no name in the file, like the row index of R and "
-        "pandas. It is not a feature unless `features` lists it."
+        f"The column {quoted(name)} only names the rows, like an id or the index of R and pandas. "
+        "It is not a feature unless `features` lists it."
     )
     return Notice(code="index_column", detail=detail)

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
+from fityard.data.dates import iso_text
 from fityard.data.matrix import Matrix, SparseRows
 from fityard.data.table import Table
 from fityard.features.classes import MAX_CLASSES, as_written
@@ -43,14 +44,14 @@ def _column(table: Table, name: str) -> Column:
         if len(values) > MAX_CLASSES:
             distinct = None
             break
-        distinct = len({v if kind == "number" else v.casefold() for v in values.to_pylist()})
+        distinct = len({v.casefold() if isinstance(v, str) else v for v in values.to_pylist()})
     wordy = kind in ("text", "category")
     return Column(
         name=name,
         type=kind,
         missing=cells.null_count,
         distinct=distinct,
-        index=name == table.index,
+        index=name in table.identifiers,
         characters=pc.sum(pc.utf8_length(cells), min_count=0).as_py() if wordy else None,
     )
 
@@ -68,7 +69,12 @@ def _labels(matrix: Matrix) -> Labels | None:
 def preview(dataset: Dataset, limit: int) -> Preview:
     if isinstance(dataset, Table):
         cells = dataset.cells.select(list(dataset.types)[:PREVIEW_VALUES]).slice(0, limit)
-        return Preview(rows=[PreviewRow(label=None, values=row) for row in cells.to_pylist()])
+        dates = [name for name in cells.column_names if dataset.types[name] == "date"]
+        written = (
+            row | {name: iso_text(row[name]) for name in dates if row[name] is not None}
+            for row in cells.to_pylist()
+        )
+        return Preview(rows=[PreviewRow(label=None, values=row) for row in written])
     count = min(limit, len(dataset))
     known = dataset.labels
     rows = []

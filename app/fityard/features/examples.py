@@ -49,11 +49,14 @@ class Targets(NamedTuple):
     rows: Array  # those that have one
 
 
-def for_classification(job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+def for_classification(
+    job: Job, dataset: Dataset, validation: Dataset | None, scaled: bool = False
+) -> TrainingSet:
+    """With `scaled`, a table's numbers and dates get mean 0 and deviation 1."""
     classes = _classes(job, dataset)
     ours = _codes(job, dataset, classes)
     theirs = None if validation is None else _codes(job, validation, classes)
-    data = _assemble(job, dataset, ours, validation, theirs, as_written(classes))
+    data = _assemble(job, dataset, ours, validation, theirs, as_written(classes), scaled)
     if theirs and (strangers := int(np.sum(theirs.y[theirs.rows] == UNKNOWN))):
         detail = (
             f"{strangers} validation rows have a label that training lacks; all count as wrong."
@@ -125,6 +128,7 @@ def _assemble(
     validation: Dataset | None,
     theirs: Targets | None,
     classes: Array,
+    scaled: bool = False,
 ) -> TrainingSet:
     warnings = _dropped(job, ours, "rows") + _dropped(job, theirs, "validation rows")
     training, held = ours.rows, ours.rows[:0]
@@ -134,7 +138,7 @@ def _assemble(
         training, held = ours.rows[parts[0]], ours.rows[parts[1]]
         if not len(held) and job.validation != 0:
             warnings.append(no_validation_warning())
-    encoder, left_out = _fit_encoder(job, dataset, training)
+    encoder, left_out = _fit_encoder(job, dataset, training, scaled)
     X = encoder.transform(dataset)
     held_out = Examples(X, ours.y, held) if len(held) else None
     if validation is not None and theirs is not None:
@@ -148,13 +152,15 @@ def no_validation_warning() -> Notice:
     return Notice(code="no_validation", detail=detail)
 
 
-def _fit_encoder(job: Job, dataset: Dataset, rows: Array) -> tuple[Encoder, list[Notice]]:
+def _fit_encoder(
+    job: Job, dataset: Dataset, rows: Array, scaled: bool
+) -> tuple[Encoder, list[Notice]]:
     if isinstance(dataset, Matrix):
         return IdEncoder(dataset.feature_ids, dataset.words), []
     if job.features is not None:
-        return TableEncoder.fit(dataset, job.features, rows), []
-    features, warnings = default_features(dataset.types, dataset.index, job.target)
-    return TableEncoder.fit(dataset, features, rows), warnings
+        return TableEncoder.fit(dataset, job.features, rows, scaled), []
+    features, warnings = default_features(dataset.types, dataset.identifiers, job.target)
+    return TableEncoder.fit(dataset, features, rows, scaled), warnings
 
 
 def _dropped(job: Job, targets: Targets | None, what: str) -> list[Notice]:

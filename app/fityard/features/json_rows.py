@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import pyarrow as pa
+
+from fityard.data.dates import NotADate, parse_dates
 from fityard.data.table import MISSING_WORDS, ColumnType, Table
 from fityard.errors import BadInput, quoted
 from fityard.features.columns import require_column
@@ -17,11 +20,24 @@ def table_of(rows: list[Any], types: dict[str, ColumnType]) -> Table:
                 columns[name].append(_text(value, f"{place}.{name}"))
             elif value is None or (isinstance(value, str) and value.strip() in MISSING_WORDS):
                 columns[name].append(None)
-            elif types[name] == "category":
+            elif types[name] in ("category", "date"):
                 columns[name].append(_word(value, f"{place}.{name}"))
             else:
                 columns[name].append(_number(value, f"{place}.{name}"))
-    return Table.of(columns, types)
+    dates = {name: _dates(columns[name], name) for name in types if types[name] == "date"}
+    return Table.of(columns | dates, types)
+
+
+def _dates(texts: list[str | None], name: str) -> list[float | None]:
+    try:
+        days = parse_dates(pa.chunked_array([texts], pa.string()), None)
+    except NotADate as error:
+        raise BadInput(
+            "invalid_row",
+            f"rows.{error.row}.{name} is {quoted(str(texts[error.row]))}. "
+            "Give a date as in 2025-03-04 or 2025-03-04T17:30:00Z, or null.",
+        ) from None
+    return [None if text is None else day for text, day in zip(texts, days.tolist(), strict=True)]
 
 
 def _cells(row: Any, types: dict[str, ColumnType], place: str) -> list[Any]:

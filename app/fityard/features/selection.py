@@ -172,12 +172,15 @@ def _check_target(name: str, columns: dict[str, Column], task: Task, role: str) 
             "no_labels",
             f"target: The column {quoted(name)} of the {role} is empty. Fill it, or name another.",
         )
-    if task != "classification" and columns[name].type != "number":
+    if columns[name].type == "date" or (
+        task != "classification" and columns[name].type != "number"
+    ):
         numbers = [column.name for column in columns.values() if column.type == "number"]
         raise BadInput(
             "target_not_numeric",
-            f"target: The column {quoted(name)} of the {role} holds words, and this algorithm "
-            f"fits numbers. Use a classifier, or a column of numbers. {suggestion('', numbers)}",
+            f"target: The column {quoted(name)} of the {role} is of type "
+            f"{columns[name].type}. Name a column of numbers, or for categories use a classifier. "
+            f"{suggestion('', numbers)}",
         )
 
 
@@ -185,8 +188,8 @@ def _features(
     listed: list[str] | None, columns: dict[str, Column], targets: list[str]
 ) -> list[str]:
     if listed is None:
-        index = next((column.name for column in columns.values() if column.index), None)
-        names, _ = default_features({n: c.type for n, c in columns.items()}, index, targets)
+        identifiers = [column.name for column in columns.values() if column.index]
+        names, _ = default_features(columns, identifiers, targets)
         if not names:
             raise BadInput(
                 "no_features",
@@ -200,12 +203,6 @@ def _features(
         if name in targets or count > 1:
             fault = "is the target" if name in targets else "is listed twice"
             raise BadInput("invalid_field", f"features: {quoted(name)} {fault}. Take it out.")
-        if columns[name].type == "date":
-            raise BadInput(
-                "invalid_field",
-                f"features: {quoted(name)} holds dates, which cannot be a feature. Take it out, or "
-                "upload with the option types=NAME:category.",
-            )
     return names
 
 
@@ -218,11 +215,11 @@ def _check_validation(
         _check_target(their_target, theirs, task, "validation dataset")
     for column in features:
         twin = theirs[require_column(column.name, theirs, "missing_column", owner)]
-        if column.type == "number" and twin.type != "number":
+        if column.type in ("number", "date") and twin.type != column.type and twin.distinct != 0:
             raise BadInput(
                 "not_a_number",
-                f"{owner} has words in {quoted(twin.name)}, where the dataset has numbers. "
-                "Correct them, or upload both with the same `types`.",
+                f"{owner} has a {twin.type} in {quoted(twin.name)}, where the dataset has a "
+                f"{column.type}. Correct it, or upload both with the same `types`.",
             )
 
 
@@ -233,6 +230,6 @@ def _most_words(column: Column) -> int:
 def _width(column: Column) -> int:
     if column.type == "text":
         return _most_words(column)
-    if column.type == "number" or (column.distinct == 2 and not column.missing):
+    if column.type in ("number", "date") or (column.distinct == 2 and not column.missing):
         return 1
     return MAX_LEVELS + 1 if column.distinct is None else max(column.distinct, 1)

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import norm
 from scipy.sparse import hstack
 
 from fityard.data.arrays import Array
@@ -23,24 +24,40 @@ from fityard.features.tokens import describe_tokens
 MAX_LEVELS = 1000
 MAX_WORDS = 100_000
 PIECE_ROWS = 4096
+ROUNDING = 1e-15
 SPARSE_FROM_CELLS = 1 << 23
 SPARSE_FROM_WIDTH_A_COLUMN = 8
 
 
 @dataclass(frozen=True)
 class Number:
+    """A number or a date. It becomes (value - shift) / scale, with `fill` for a missing value."""
+
     name: str
     fill: float
     type: ColumnType = "number"
+    shift: float = 0.0
+    scale: float = 1.0
 
     @classmethod
-    def fit(cls, table: Table, name: str, rows: Array) -> Self:
-        values = table.numbers(name)[rows]
-        values = values[~np.isnan(values)]
+    def fit(cls, table: Table, name: str, rows: Array, scaled: bool) -> Self:
+        values, kind = table.numbers(name)[rows], table.types[name]
+        if table.cells[name].null_count:
+            values = values[~np.isnan(values)]
         if not len(values):
-            return cls(name, 0.0)
+            return cls(name, 0.0, kind)
         # Rounding must not move the mean off a constant column, nor overflow the sum.
-        return cls(name, float(np.clip(np.sum(values / len(values)), values.min(), values.max())))
+        mean = float(np.clip(np.sum(values / len(values)), values.min(), values.max()))
+        if not scaled:
+            return cls(name, mean, kind)
+        spread = float(norm(values - mean, check_finite=False)) / len(values) ** 0.5
+        return cls(name, mean, kind, mean, spread if spread > ROUNDING * abs(mean) else 1.0)
+
+    def encoded(self, piece: Table, name: str, first_row: int) -> Array:
+        values = _numbers(piece, name, self.type, first_row)
+        if piece.cells[name].null_count:
+            values = np.where(np.isnan(values), self.fill, values)
+        return values if (self.shift, self.scale) == (0, 1) else (values - self.shift) / self.scale
 
     def names(self) -> list[str]:
         return [self.name]
@@ -101,6 +118,7 @@ class Text:
 
 KINDS: dict[str, type[Number | Category | Text]] = {
     "number": Number,
+    "date": Number,
     "category": Category,
     "text": Text,
 }
@@ -111,8 +129,13 @@ class TableEncoder:
     columns: list[Number | Category | Text]
 
     @classmethod
-    def fit(cls, table: Table, features: list[str], rows: Array) -> Self:
-        return cls([KINDS[table.types[name]].fit(table, name, rows) for name in features])
+    def fit(cls, table: Table, features: list[str], rows: Array, scaled: bool = False) -> Self:
+        def column(name: str) -> Number | Category | Text:
+            if table.types[name] in ("number", "date"):
+                return Number.fit(table, name, rows, scaled)
+            return (Text if table.types[name] == "text" else Category).fit(table, name, rows)
+
+        return cls(list(map(column, features)))
 
     @cached_property
     def _names(self) -> list[str]:
@@ -123,9 +146,8 @@ class TableEncoder:
         return len(self._names)
 
     @property
-    def worded(self) -> list[str]:
-        """The columns that hold words, even in a file where they look like numbers."""
-        return [column.name for column in self.columns if not isinstance(column, Number)]
+    def types(self) -> dict[str, ColumnType]:
+        return {column.name: column.type for column in self.columns}
 
     def name(self, column: int) -> str:
         return self._names[column]
@@ -147,7 +169,7 @@ class TableEncoder:
 
     def dataset_of(self, rows: list[Any]) -> Table:
         """Read the rows of a JSON request: objects by column name, or lists in our order."""
-        return table_of(rows, {column.name: column.type for column in self.columns})
+        return table_of(rows, self.types)
 
     def transform(self, dataset: Dataset) -> Design:
         if not isinstance(dataset, Table):
@@ -211,25 +233,25 @@ class TableEncoder:
             block = np.empty((len(names), len(piece)))
             for k, column in enumerate(self.columns):
                 if isinstance(column, Number):
-                    block[k] = _numbers(piece, names[k], span.start)
-                    block[k, np.isnan(block[k])] = column.fill
+                    block[k] = column.encoded(piece, names[k], span.start)
                 else:
                     block[k] = offsets[k][span] != MISSING
             values[span] = block.T
         return values
 
 
-def _numbers(piece: Table, name: str, first_row: int) -> Array:
-    if piece.types[name] == "number":
+def _numbers(piece: Table, name: str, kind: ColumnType, first_row: int) -> Array:
+    if piece.types[name] == kind:
         return piece.numbers(name)
     codes, words = piece.levels(name)
-    numbers = [number_in(word) for word in words]
+    convertible = "date" not in (kind, piece.types[name])
+    numbers = [number_in(word) if convertible else None for word in words]
     if None in numbers:
         odd = numbers.index(None)
         raise BadInput(
             "not_a_number",
             f"Row {first_row + np.argmax(codes == odd) + 1}, column {quoted(name)}: "
-            f"{quoted(words[odd])} is not a number, as it was in training. Correct or empty it.",
+            f"{quoted(words[odd])} is not a {kind}, as it was in training. Correct or empty it.",
         )
     values: Array = np.array([*numbers, np.nan])[codes]
     return values

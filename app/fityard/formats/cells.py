@@ -2,22 +2,26 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fityard.data.arrays import ArrayFolder
-from fityard.data.table import CELLS_FILE, MISSING_WORDS, ColumnType, Table
+from fityard.data.table import CELLS_FILE, MISSING_WORDS, ColumnType, Table, match_column
 from fityard.errors import BadInput, quoted, suggestion
+from fityard.formats import oddities
+from fityard.formats.numbers import plain_numbers
 from fityard.formats.parallel import map_ahead
 from fityard.formats.source import Source
-from fityard.formats.words import as_numbers, judge_words
+from fityard.formats.words import Judge
 
 MAX_COLUMNS = 100_000
-CATEGORY: ColumnType = "category"
+MISSING_TEXTS = pa.array(MISSING_WORDS)
 
 
 @dataclass(frozen=True)
@@ -25,20 +29,26 @@ class Cells:
     """What a format finds in a file."""
 
     names: list[str]  # empty where the file gives none
-    indexed: bool  # the first column only names the rows
-    decimal: str
-    pieces: Callable[[], Iterator[pa.Table]]  # runs of rows, from the start at each call
+    # Runs of rows, from the start at each call. A column is text or float64. The argument says
+    # which are thought to be numbers, for a format that can parse those faster than as text.
+    pieces: Callable[[list[bool]], Iterator[pa.Table]]
     line_of: Callable[[int], int]  # where a row is in the file
+    decimal: str | None = None
+    indexed: bool = False  # the first column only names the rows
+
+
+def require_width(width: int, source: Source) -> None:
+    if width > MAX_COLUMNS:
+        raise BadInput(
+            "too_many_columns",
+            f"There are over {MAX_COLUMNS} columns in {source.title}, the most that a table can "
+            "have. Upload it as npz or LIBSVM.",
+        )
 
 
 def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int) -> Table:
     names = _names(cells, source)
-    forced = source.options.column_types()
-    for name in forced.keys() - names:
-        raise BadInput(
-            "invalid_field", f"types: There is no column {quoted(name)}. {suggestion(name, names)}"
-        )
-    forced = dict.fromkeys(set(source.categories) & set(names), CATEGORY) | forced
+    forced = _forced_types(names, source)
     # Every column is a number until a cell says otherwise, nearly always in the first piece.
     words = {name for name, kind in forced.items() if kind != "number"}
     while found := _write(cells, names, words, folder, threads):
@@ -46,31 +56,50 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     stored = Table.map_cells(folder)
     if not len(stored):
         raise source.no_rows()
-    if len(names) > 1 and not cells.names[-1] and stored[names[-1]].null_count == len(stored):
-        names.pop()  # each line ends with a separator
-    index = names[0] if cells.indexed else None
+    unnamed = [name for name, given in zip(names, cells.names, strict=True) if not given]
+    if len(unnamed) < len(names) or stored[names[-1]].null_count == len(stored):
+        # A separator at the end of each line, or a spreadsheet's margin.
+        empty = {name for name in unnamed if stored[name].null_count == len(stored)}
+        names = [name for name in names if name not in empty] or names
+    judged = _without_total(stored.select(names), source)
+
     types: dict[str, ColumnType] = {}
+    converted: dict[str, Any] = {}
+    judge = Judge(source, cells.decimal, cells.line_of)
     for name in names:
-        if name not in words:
-            types[name] = "number"
-        elif forced.get(name) != "number" and (name in forced or name == index):
-            types[name] = forced.get(name, CATEGORY)
+        if name not in words or forced.get(name) in ("category", "text"):
+            types[name] = forced.get(name, "number")
+        elif cells.indexed and name == unnamed[0] and name not in forced:
+            types[name] = _index_type(judged[name], name, judge, converted)
         else:
-            types[name] = judge_words(
-                stored[name], name, name in forced, cells.decimal, source, cells.line_of
-            )
-    table = Table(stored, types, index)
+            types[name], values = judge(judged[name], name, forced.get(name))
+            if values is not None:
+                converted[name] = values
+    if converted or len(judged) < len(stored):
+        _rewrite(judged, converted, folder)
+    table = Table(Table.map_cells(folder), types)
+    found_ids = oddities.identifiers(table, unnamed if any(cells.names) else [])
+    index = [unnamed[0]] if cells.indexed and unnamed[0] in types else []
+    left_out = [name for name in dict.fromkeys([*index, *found_ids]) if types[name] != "date"]
+    table = replace(table, identifiers=tuple(left_out) if len(types) > 1 else ())
     table.save_columns(folder)
     return table
 
 
+def _index_type(
+    column: pa.ChunkedArray, name: str, judge: Judge, converted: dict[str, Any]
+) -> ColumnType:
+    """Row names may be anything, so none is refused."""
+    with suppress(BadInput):
+        kind, values = judge(column, name, None)
+        if kind == "date":
+            converted[name] = values
+            return kind
+    return "category"
+
+
 def _names(cells: Cells, source: Source) -> list[str]:
-    if len(cells.names) > MAX_COLUMNS:
-        raise BadInput(
-            "too_many_columns",
-            f"There are {len(cells.names)} columns in {source.title}, and a table has at most "
-            f"{MAX_COLUMNS}. Upload it as npz or LIBSVM.",
-        )
+    require_width(len(cells.names), source)
     names, taken = list(cells.names), set(cells.names)
     for position in (k for k, name in enumerate(cells.names) if not name):
         names[position] = f"c{position + 1}"
@@ -87,15 +116,59 @@ def _names(cells: Cells, source: Source) -> list[str]:
     return names
 
 
+def _forced_types(names: list[str], source: Source) -> dict[str, ColumnType]:
+    forced: dict[str, ColumnType] = {}
+    if source.expected is not None:
+        # A model's columns have their training types. Its other columns are not even judged.
+        wanted = {match_column(name, names): kind for name, kind in source.expected.items()}
+        forced = {name: wanted.get(name, "category") for name in names}
+    for name, kind in source.options.column_types().items():
+        if (found := match_column(name, names)) is None:
+            detail = f"types: There is no column {quoted(name)}. {suggestion(name, names)}"
+            raise BadInput("invalid_field", detail)
+        forced[found] = kind
+    return forced
+
+
+def _without_total(cells: pa.Table, source: Source) -> pa.Table:
+    """For a prediction every row stays, since each must get its answer."""
+    if source.expected is not None or (label := oddities.total_label(cells)) is None:
+        return cells
+    if oddities.last_row_is_sum(cells):
+        source.warn("total_row", f"The last row, {quoted(label)}, sums the others and is left out.")
+        return cells[:-1]
+    source.warn(
+        "total_row", f"The last row is labelled {quoted(label)}. If it is no data, remove it."
+    )
+    return cells
+
+
+@contextmanager
+def _arrow_file(path: Path, schema: pa.Schema) -> Iterator[Any]:
+    with path.open("wb") as file, pa.ipc.new_file(file, schema) as writer:
+        yield writer
+
+
+def _rewrite(cells: pa.Table, converted: dict[str, Any], folder: ArrayFolder) -> None:
+    for name, values in converted.items():
+        cells = cells.set_column(
+            cells.schema.get_field_index(name), name, pa.array(values, from_pandas=True)
+        )
+    path = folder.path / CELLS_FILE
+    path.unlink()  # its map stays readable
+    with _arrow_file(path, cells.schema) as writer:
+        writer.write_table(cells)
+
+
 def _write(
     cells: Cells, names: list[str], words: set[str], folder: ArrayFolder, threads: int
 ) -> set[str]:
-    """Store the table, or return the columns that prove not to be numbers."""
+    """Store the table, or return the columns that prove not to be plain numbers."""
     schema = pa.schema([(name, pa.string() if name in words else pa.float64()) for name in names])
-    convert = partial(_convert, wordy=[name in words for name in names], decimal=cells.decimal)
-    failed: set[str] = set()
-    with (folder.path / CELLS_FILE).open("wb") as file, pa.ipc.new_file(file, schema) as writer:
-        for position, columns in enumerate(map_ahead(convert, cells.pieces(), threads)):
+    numeric, failed = [name not in words for name in names], set[str]()
+    convert = partial(_convert, numeric=numeric, decimal=cells.decimal or ".")
+    with _arrow_file(folder.path / CELLS_FILE, schema) as writer:
+        for position, columns in enumerate(map_ahead(convert, cells.pieces(numeric), threads)):
             failed |= {name for name, column in zip(names, columns, strict=True) if column is None}
             if not failed:
                 writer.write_table(pa.Table.from_arrays(columns, schema=schema))
@@ -104,22 +177,27 @@ def _write(
     return failed
 
 
-def _convert(piece: pa.Table, wordy: list[bool], decimal: str) -> list[pa.ChunkedArray | None]:
+def _convert(piece: pa.Table, numeric: list[bool], decimal: str) -> list[pa.ChunkedArray | None]:
     return [
-        _trimmed(column) if words else _numbers(column, decimal)
-        for column, words in zip(piece.columns, wordy, strict=True)
+        _numbers(column, decimal) if number else _trimmed(column.cast(pa.string()))
+        for column, number in zip(piece.columns, numeric, strict=True)
     ]
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     column = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.is_in(column, pa.array(MISSING_WORDS)), None, column)
+    return pc.if_else(pc.is_in(column, MISSING_TEXTS), None, column)
 
 
 def _numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray | None:
+    if pa.types.is_floating(column.type):
+        return column if _finite(column) else None
     for trim in (False, True):  # few files need trimming, and it is slow
         with suppress(pa.ArrowInvalid):
-            numbers = as_numbers(_trimmed(column) if trim else column, decimal)
-            if pc.all(pc.is_finite(numbers), min_count=0).as_py():
+            if _finite(numbers := plain_numbers(_trimmed(column) if trim else column, decimal)):
                 return numbers
     return None
+
+
+def _finite(numbers: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.is_finite(numbers), min_count=0).as_py())

@@ -1,9 +1,11 @@
-"""CSV and its relatives. Blocks of whole rows are parsed on threads, every cell as text."""
+"""CSV and its relatives. Blocks of whole rows are parsed on threads."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import compress, islice
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -11,7 +13,7 @@ from pyarrow import csv as arrow_csv
 from fityard.data.arrays import ArrayFolder
 from fityard.data.table import MISSING_WORDS, Table
 from fityard.errors import BadInput, quoted
-from fityard.formats.cells import Cells, store_table
+from fityard.formats.cells import Cells, require_width, store_table
 from fityard.formats.csv_dialect import (
     NUMBER,
     BadQuote,
@@ -50,16 +52,19 @@ def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_B
     ]
     if not records:
         raise source.no_rows()
+    require_width(max(len(record.cells) for record in records), source)
     head = head_of(records, source)
     source.warnings += head.warnings
     threads, width = min(threads, MAX_THREADS), len(head.names)
     block = min(block * max(width * BLOCK_BYTES_A_COLUMN // BLOCK_BYTES, 1), MAX_LINE_BYTES // 2)
-    body = Body(source, dialect, head.lines, width, block)
+    rows = [record for record in records if record.line > head.lines]
+    decimal = source.options.decimal or decimal_of(rows, dialect, source)
+    body = Body(source, dialect, head.lines, width, block, decimal or ".")
     cells = Cells(
         names=head.names,
         indexed=head.indexed,
-        decimal=source.options.decimal or decimal_of(records),
-        pieces=lambda: map_ahead(body.parse, body.blocks(), threads),
+        decimal=decimal,
+        pieces=lambda numeric: map_ahead(partial(body.parse, numeric), body.blocks(), threads),
         line_of=body.line_of,
     )
     return store_table(cells, source, folder, threads)
@@ -102,6 +107,7 @@ class Body:
     skipped: int
     width: int
     block_bytes: int
+    decimal: str
 
     def blocks(self) -> Iterator[bytes]:
         """Yield blocks that end outside quotes, and leave out the blank lines at the end."""
@@ -124,30 +130,13 @@ class Body:
     def _has_quotes(self, block: bytes) -> bool:
         return self.dialect.quoting and b'"' in block
 
-    def parse(self, block: bytes) -> pa.Table:
-        names = [str(position) for position in range(self.width)]
-        text, separator = self.dialect.tidy(block), self.dialect.separator
-        if self.width > 1:
-            empty_row = rb"\n[ \t\r%b]*(?=\n)" % re.escape(separator.encode())
-            text = re.sub(empty_row, b"", b"\n" + (text if b"\n" in text else text + b"\n"))
+    def parse(self, numeric: list[bool], block: bytes) -> pa.Table:
+        text = self.dialect.tidy(block)
         try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(text),
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(text) + 1, column_names=names
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=separator,
-                    quote_char='"' if self.dialect.quoting else False,
-                    newlines_in_values=True,
-                    ignore_empty_lines=self.width > 1,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=MISSING_WORDS,
-                    strings_can_be_null=True,
-                ),
-            )
+            table = self._typed(text, numeric)
+            if table is None:
+                text = self._without_empty_rows(text)
+                table = self._arrow(text, [False] * self.width)
             # Arrow lets a quote that never closes swallow the rows below it.
             if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
                 list(self.dialect.records([block], strict=True))
@@ -155,6 +144,46 @@ class Body:
             _require_text(block, self.source)
             raise self._first_fault(error) from None
         return table
+
+    def _typed(self, text: bytes, numeric: list[bool]) -> pa.Table | None:
+        """Parse numbers straight from the bytes, if they are plain and no row can be empty."""
+        with suppress(pa.ArrowInvalid):
+            table = self._arrow(text, numeric) if any(numeric) else None
+            if table and not all(column.null_count for column in compress(table.columns, numeric)):
+                return table
+        return None
+
+    def _without_empty_rows(self, text: bytes) -> bytes:
+        if self.width == 1:
+            return text
+        mark = re.escape(self.dialect.separator.encode())
+        empty_row, text = rb"\n[ \t\r%b]*(?=\n)" % mark, b"\n" + text + b"\n"
+        if not self._has_quotes(text):
+            return re.sub(empty_row, b"", text)
+        return re.sub(rb'(?<=[\n%b])("[^"]*(?:""[^"]*)*")|%b' % (mark, empty_row), rb"\1", text)
+
+    def _arrow(self, text: bytes, numeric: list[bool]) -> pa.Table:
+        types = {
+            str(k): pa.float64() if number else pa.string() for k, number in enumerate(numeric)
+        }
+        return arrow_csv.read_csv(
+            pa.BufferReader(text),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=len(text) + 1, column_names=list(types)
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.dialect.separator,
+                quote_char='"' if self.dialect.quoting else False,
+                newlines_in_values=self._has_quotes(text),
+                ignore_empty_lines=self.width > 1,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=types,
+                null_values=MISSING_WORDS,
+                strings_can_be_null=True,
+                decimal_point=self.decimal,
+            ),
+        )
 
     def _rows(self, strict: bool) -> Iterator[Record]:
         blocks = _after(self.source, self.skipped, self.block_bytes)

@@ -7,15 +7,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fityard.formats.source import MAX_LINE_BYTES
+from fityard.errors import quoted
+from fityard.formats.source import MAX_LINE_BYTES, Source
 from fityard.schemas.datasets import ReadOptions
 
 SPACES = " "  # as a delimiter: any run of spaces and tabs
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 SPACED_CELL = re.compile(rb'"(?:[^"]|"")*"(?!\S)|\S+')
-# 1,234 may be a whole number, so it is no evidence of a decimal comma.
-COMMA_DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
-POINT_DECIMAL = re.compile(r"[-+]?\d*\.\d+")
+# 1,234 and 1.234 may be whole numbers, so they are no evidence of a decimal mark.
+SURE_DECIMAL = re.compile(
+    r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(\d*|\d{1,3}((?P<group>[.,])\d{3})+)"
+    r"(?!(?P=group))(?P<mark>[.,])\d+([eE][-+]?\d+)?"
+)
 
 csv.field_size_limit(MAX_LINE_BYTES)
 
@@ -110,7 +113,17 @@ def _delimiter(sample: bytes, decimal: str | None) -> str:
     return best
 
 
-def decimal_of(records: list[Record]) -> str:
-    cells = [cell for record in records for cell in record.cells]
-    commas = any(map(COMMA_DECIMAL.fullmatch, cells))
-    return "," if commas and not any(map(POINT_DECIMAL.fullmatch, cells)) else "."
+def decimal_of(rows: list[Record], dialect: Dialect, source: Source) -> str | None:
+    """Return the decimal mark that the first rows prove, if they prove one."""
+    cells = [(record.line, cell) for record in rows for cell in record.cells]
+    marks = {match["mark"] for _, cell in cells if (match := SURE_DECIMAL.fullmatch(cell))}
+    if marks or dialect.delimiter != ";":
+        return marks.pop() if len(marks) == 1 else None
+    for line, cell in cells:  # semicolons are usual where a point groups thousands
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell):
+            raise source.malformed(
+                line,
+                f"{quoted(cell)} may have a decimal point, or one between thousands. "
+                "Set the option `decimal` to . or , for the decimal mark.",
+            )
+    return None

@@ -3,7 +3,6 @@
 import math
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -28,13 +27,9 @@ class Stored(NamedTuple):
     stream: IO[bytes]
 
 
-def fits(lines: list[bytes]) -> bool:
-    return lines[0].startswith(MAGIC)
-
-
 def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
-    with source.unpacked() as file:
-        with _unpacking(source):
+    with source.seekable() as file:
+        with source.reading("npz"):
             archive = zipfile.ZipFile(file)
             X, y = (_open(archive, name) for name in ("X", "y"))
         if X is None:
@@ -43,6 +38,7 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
         _check(source, X, y)
         # The narrowest float that holds every value exactly.
         dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
+        source.require_room(math.prod(X.shape) * np.dtype(dtype).itemsize + 8 * X.shape[0])
         with folder.writer("dense", dtype, X.shape[1:]) as writer:
             for piece in _rows(source, X, folder):
                 writer.append(_finite(source, "X", piece, writer.length))
@@ -56,17 +52,6 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
 
 def _refusal(source: Source, message: str) -> BadInput:
     return BadInput("malformed_file", f"In {source.title}, {message}")
-
-
-@contextmanager
-def _unpacking(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # zipfile, each decompressor and NumPy have their own classes
-        raise BadInput(
-            "damaged_archive",
-            f"Cannot read {source.title} as npz: {error}. It is cut short or damaged. {HOW}",
-        ) from error
 
 
 def _open(archive: zipfile.ZipFile, name: str) -> Stored | None:
@@ -105,7 +90,7 @@ def _values(source: Source, array: Stored, step: int) -> Iterator[Array]:
     total = math.prod(array.shape)
     for start in range(0, total, step):
         count = min(step, total - start)
-        with _unpacking(source):
+        with source.reading("npz"):
             piece = np.frombuffer(
                 array.stream.read(count * array.dtype.itemsize), array.dtype, count
             )

@@ -8,17 +8,19 @@ from typing import NamedTuple
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, quoted
-from fityard.formats import csv, ldac, libsvm, npz, text, uci
+from fityard.formats import csv, jsonl, ldac, libsvm, npz, parquet, text, uci, xlsx
 from fityard.formats.source import Source
 from fityard.schemas.datasets import Format, ReadOptions
 
 COMPRESSIONS = {".gz", ".bz2", ".xz", ".zst"}
-CSV_OPTIONS = ("encoding", "delimiter", "decimal", "header", "names", "skip_rows", "types")
+TABLE_OPTIONS = ("decimal", "dates", "types")
+HEADER_OPTIONS = ("header", "names", "skip_rows")
+CSV_OPTIONS = ("encoding", "delimiter", *TABLE_OPTIONS, *HEADER_OPTIONS)
 
 
 class Reader(NamedTuple):
     extensions: tuple[str, ...]
-    fits: Callable[[list[bytes]], bool]
+    fits: Callable[[list[bytes]], bool] | None  # a text format, by its first lines
     read: Callable[[Source, ArrayFolder, int], Dataset]
     options: tuple[str, ...]
 
@@ -26,7 +28,10 @@ class Reader(NamedTuple):
 READERS: dict[Format, Reader] = {
     "libsvm": Reader((".libsvm", ".svm", ".svmlight"), libsvm.fits, libsvm.read, ("encoding",)),
     "csv": Reader((".csv", ".tsv"), csv.fits, csv.read, CSV_OPTIONS),
-    "npz": Reader((".npz",), npz.fits, npz.read, ()),
+    "npz": Reader((".npz",), None, npz.read, ()),
+    "parquet": Reader((".parquet", ".pq"), None, parquet.read, TABLE_OPTIONS),
+    "xlsx": Reader((".xlsx", ".xlsm"), None, xlsx.read, ("sheet", *TABLE_OPTIONS, *HEADER_OPTIONS)),
+    "jsonl": Reader((".jsonl", ".ndjson"), jsonl.fits, jsonl.read, ("encoding", *TABLE_OPTIONS)),
     "text": Reader((".text",), text.fits, text.read, ("encoding",)),
     "uci": Reader((".uci",), uci.fits, uci.read, ("encoding",)),
     "ldac": Reader((".ldac", ".lda-c"), ldac.fits, ldac.read, ("encoding",)),
@@ -42,11 +47,13 @@ def format_of(source: Source) -> Format:
     for candidate, reader in READERS.items():
         if extension in reader.extensions:
             return candidate
+    if source.head().startswith(parquet.MAGIC):
+        return "parquet"
+    if source.head().startswith(npz.MAGIC):
+        return "xlsx" if xlsx.is_workbook(source) else "npz"
     lines = source.first_lines()
     if not lines:
         raise source.no_rows()
-    if npz.fits(lines):
-        return "npz"
     fitting = _fitting(lines)
     if set(fitting) <= {"csv", "text"} and _given(source, CSV_OPTIONS) - {"encoding"}:
         return "csv"
@@ -66,7 +73,9 @@ def format_of(source: Source) -> Format:
 
 def _fitting(lines: list[bytes]) -> list[Format]:
     """A narrow format that clearly fits rules out the wide one that could also read the file."""
-    fitting = [candidate for candidate, reader in READERS.items() if reader.fits(lines)]
+    fitting = [
+        candidate for candidate, reader in READERS.items() if reader.fits and reader.fits(lines)
+    ]
     if "csv" in fitting and ("uci" in fitting or not text.may_be_table(lines)):
         fitting.remove("csv")
     if "libsvm" in fitting and not ldac.may_be_libsvm(lines):
@@ -83,6 +92,8 @@ def _given(source: Source, options: Iterable[str]) -> set[str]:
 def read(source: Source, folder: ArrayFolder, threads: int) -> tuple[Format, Dataset]:
     format_ = source.format = format_of(source)
     reader = READERS[format_]
+    if not source.head():
+        raise source.no_rows()
     if unused := _given(source, ReadOptions.model_fields) - {"name", "format", *reader.options}:
         raise BadInput(
             "invalid_field",

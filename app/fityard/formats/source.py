@@ -3,18 +3,21 @@
 import codecs
 import io
 import os
-from collections.abc import Collection, Iterator
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from typing import IO, Any
 
 from xopen import xopen
 
-from fityard.errors import BadInput, quoted
+from fityard.errors import BadInput, FityardError, TooLarge, quoted
 from fityard.schemas.base import Notice
-from fityard.schemas.datasets import Format, ReadOptions
+from fityard.schemas.datasets import MAX_UNPACKED_BYTES, ColumnType, Format, ReadOptions
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 26
+FREE_BYTES, MAX_RATIO = 1 << 28, 500
 
 
 class _Pass(io.RawIOBase):
@@ -43,23 +46,42 @@ class _Pass(io.RawIOBase):
 
 
 class Source:
+    """`expected` has the types of a model's columns, and `prefer` its formats, for a prediction."""
+
     def __init__(
         self,
         file: IO[bytes],
         options: ReadOptions,
-        categories: Collection[str] = (),
+        expected: Mapping[str, ColumnType] | None = None,
         prefer: Collection[Format] = (),
+        max_unpacked: int = MAX_UNPACKED_BYTES,
     ) -> None:
-        self._file = file
-        self.options = options
+        file.flush()
+        self._file, self._max_unpacked = file, max_unpacked
+        self._size = os.fstat(file.fileno()).st_size
+        self.options, self.expected, self.prefer = options, expected, prefer
         self.format: Format | None = None  # once it is decided
-        self.categories = categories  # columns that a model knows as such, if they are there
-        self.prefer = prefer  # what a model would read, where two formats fit
         self.title = quoted(options.name) if options.name else "the file"
+        self.unit = "Line"
         self.warnings: list[Notice] = []
 
+    def warn(self, code: str, detail: str) -> None:
+        self.warnings.append(Notice(code=code, detail=detail))
+
     def malformed(self, line: int, message: str) -> BadInput:
-        return BadInput("malformed_file", f"Line {line} of {self.title}: {message}")
+        return BadInput("malformed_file", f"{self.unit} {line} of {self.title}: {message}")
+
+    def require_room(self, unpacked: int, packed: int | None = None) -> None:
+        """Refuse a file that is too large unpacked, or that swells as no real data does."""
+        if unpacked > self._max_unpacked:
+            cause = (
+                f"over {self._max_unpacked} bytes. Split it, or raise FITYARD_MAX_UNPACKED_BYTES"
+            )
+        elif unpacked > FREE_BYTES + MAX_RATIO * (self._size if packed is None else packed):
+            cause = f"over {MAX_RATIO} times its size. If that is meant, upload it as plain text"
+        else:
+            return
+        raise TooLarge("too_large", f"Unpacked, {self.title} is {cause}.")
 
     def not_text(self) -> BadInput:
         encoding = self.options.encoding or "UTF-8"
@@ -73,32 +95,53 @@ class Source:
         return BadInput("empty_file", f"There are no rows in {self.title}. Upload one with data.")
 
     @contextmanager
-    def unpacked(self) -> Iterator[IO[Any]]:
-        self._file.flush()
-        with (
-            io.BufferedReader(_Pass(self._file.fileno())) as raw,
-            xopen(raw, "rb", threads=0) as stream,
-        ):
-            yield stream
+    def reading(self, kind: str) -> Iterator[None]:
+        """Turn a library's complaint into ours. Each has error classes of its own."""
+        try:
+            yield
+        except (FityardError, MemoryError):
+            raise
+        except Exception as error:
+            raise BadInput(
+                "damaged_archive",
+                f"Cannot read {self.title} as {kind}: {str(error)[:200].rstrip('.')}. "
+                "It is cut short or damaged; save and upload it again.",
+            ) from error
+
+    def _raw(self) -> io.BufferedReader:
+        return io.BufferedReader(_Pass(self._file.fileno()))
+
+    def _unpacked(self, size: int) -> Iterator[bytes]:
+        done = 0
+        with self.reading("an archive"), self._raw() as raw, xopen(raw, "rb", threads=0) as stream:
+            while piece := stream.read(size):
+                self.require_room(done := done + len(piece), raw.tell())
+                yield piece
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """Lend the unpacked bytes, for a format that is read from its end."""
+        with self._raw() as raw:
+            with self.reading("an archive"):
+                packed = xopen(raw, "rb", threads=0) is not raw
+            if not packed:
+                yield raw
+                return
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(self._unpacked(BLOCK_BYTES))
+            copy.seek(0)
+            yield copy
 
     def pieces(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """Yield the text as UTF-8 without a byte order mark, cut anywhere."""
-        encoding = self.options.encoding
+        pieces = self._unpacked(size)
+        if self.options.encoding is not None:
+            pieces = map(str.encode, codecs.iterdecode(pieces, self.options.encoding))
         try:
-            with self.unpacked() as stream:
-                pieces: Iterator[bytes] = iter(lambda: stream.read(size), b"")
-                if encoding is not None:
-                    pieces = map(str.encode, codecs.iterdecode(pieces, encoding))
-                yield next(pieces, b"").removeprefix(codecs.BOM_UTF8)
-                yield from pieces
+            yield next(pieces, b"").removeprefix(codecs.BOM_UTF8)
+            yield from pieces
         except UnicodeError:
             raise self.not_text() from None
-        except Exception as error:  # each decompressor has error classes of its own
-            raise BadInput(
-                "damaged_archive",
-                f"Cannot unpack {self.title}: {error}. "
-                "It is cut short or damaged; pack and upload it again.",
-            ) from error
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """Yield blocks that each end with a line feed. A lone CR also ends a line."""
@@ -120,10 +163,14 @@ class Source:
         if any(pending):
             yield b"".join([*pending, b"\n"])
 
+    def head(self) -> bytes:
+        """Return the first unpacked bytes, by which a binary format is known."""
+        return next(self._unpacked(8), b"")
+
     def first_lines(self, count: int = 200) -> list[bytes]:
         """Return the first lines that are neither blank nor a # comment."""
         lines: list[bytes] = []
-        for block in self.blocks(1 << 16):
+        for block in islice(self.blocks(1 << 16), 1024):
             lines += [line for line in block.splitlines() if line.strip()[:1] not in (b"", b"#")]
             if len(lines) >= count or sum(map(len, lines)) > BLOCK_BYTES:
                 break

@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, field_validator
 from fityard.errors import quoted
 from fityard.schemas.base import Notice
 
-Format = Literal["libsvm", "csv", "npz", "text", "uci", "ldac"]
+MAX_UNPACKED_BYTES = 256 << 30
+Format = Literal["libsvm", "csv", "parquet", "jsonl", "xlsx", "npz", "text", "uci", "ldac"]
 ColumnType = Literal["number", "category", "text", "date"]
 
 
@@ -35,7 +36,9 @@ class ReadOptions(BaseModel):
     delimiter: str | None = Field(
         None, description="Between the cells of a CSV file: one character, `tab` or `space`."
     )
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark of a CSV file.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark of a table.")
+    dates: Literal["dmy", "mdy"] | None = Field(None, description="How to read 03/04/2025.")
+    sheet: str | None = Field(None, description="Of a workbook: its name, or its number from 1.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     names: str | None = Field(None, description="The columns' names, with commas between them.")
     skip_rows: int | None = Field(None, ge=0, le=10**9, description="Lines above the table.")

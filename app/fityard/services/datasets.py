@@ -7,13 +7,20 @@ from typing import IO, NamedTuple
 
 from fityard.data.dataset import Dataset
 from fityard.data.table import Table
-from fityard.features.columns import index_warning
+from fityard.features.columns import identifier_warning
 from fityard.features.description import describe, preview
 from fityard.formats.registry import read
 from fityard.formats.source import Source
 from fityard.formats.vocabulary import name_features, read_words
 from fityard.schemas.base import now
-from fityard.schemas.datasets import DatasetInfo, Format, Preview, ReadOptions
+from fityard.schemas.datasets import (
+    MAX_UNPACKED_BYTES,
+    ColumnType,
+    DatasetInfo,
+    Format,
+    Preview,
+    ReadOptions,
+)
 from fityard.settings import usable_cores
 from fityard.store.keys import new_id
 from fityard.store.store import Store
@@ -26,8 +33,8 @@ class Upload(NamedTuple):
 
 
 class DatasetService:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, max_unpacked: int = MAX_UNPACKED_BYTES) -> None:
+        self._store, self._max_unpacked = store, max_unpacked
 
     def ingest(self, upload: Upload) -> tuple[DatasetInfo, bool]:
         """Parse and store a file. Return its dataset, and whether that is new."""
@@ -41,13 +48,13 @@ class DatasetService:
         fingerprint = hashlib.sha256("\n".join([sha256 + options, *words]).encode()).hexdigest()
         if known := self._store.datasets.find(fingerprint):
             return known, False
-        source = Source(upload.file, upload.options)
+        source = Source(upload.file, upload.options, max_unpacked=self._max_unpacked)
         with self._store.folder.staging() as staged:
             format_, dataset = read(source, staged, usable_cores())
             if words:
                 dataset = name_features(dataset, format_, words, source, staged)
-            if isinstance(dataset, Table) and dataset.index:
-                source.warnings.append(index_warning(dataset.index))
+            if isinstance(dataset, Table):
+                source.warnings += map(identifier_warning, dataset.identifiers)
             info = DatasetInfo(
                 id=new_id("dataset"),
                 name=upload.options.name,
@@ -64,10 +71,10 @@ class DatasetService:
 
     @contextmanager
     def borrowed(
-        self, upload: Upload, categories: list[str], prefer: list[Format]
+        self, upload: Upload, expected: dict[str, ColumnType] | None, prefer: list[Format]
     ) -> Iterator[Dataset]:
         """Parse a file for one request, and keep nothing of it."""
-        source = Source(upload.file, upload.options, categories, prefer)
+        source = Source(upload.file, upload.options, expected, prefer, self._max_unpacked)
         with self._store.folder.staging() as staged:
             yield read(source, staged, usable_cores())[1]
 

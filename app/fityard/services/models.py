@@ -9,7 +9,7 @@ from fityard.errors import BadInput, NotFound
 from fityard.features.encoders import Encoder
 from fityard.features.tables import TableEncoder
 from fityard.features.texts import TextEncoder
-from fityard.schemas.datasets import Format
+from fityard.schemas.datasets import ColumnType, Format
 from fityard.schemas.models import Predictions, PredictRequest
 from fityard.services.datasets import DatasetService, Upload
 from fityard.store.store import Store
@@ -57,10 +57,10 @@ class ModelService:
             return trained.model.predict(trained.encoder.transform(dataset))
 
 
-def _hints(encoder: Encoder) -> tuple[list[str], list[Format]]:
-    """Return the columns that hold words, and the formats to take where two fit a file."""
+def _hints(encoder: Encoder) -> tuple[dict[str, ColumnType] | None, list[Format]]:
+    """Return the model's columns, and the formats to take where two fit a file."""
     if isinstance(encoder, TextEncoder):
-        return encoder.columns, ["text"] if len(encoder.columns) == 1 else []
+        return dict.fromkeys(encoder.columns, "text"), ["text"] if len(encoder.columns) == 1 else []
     if isinstance(encoder, TableEncoder):
-        return encoder.worded, ["text"] if len(encoder.columns) == 1 else []
-    return [], ["libsvm", "text"]  # LIBSVM's reader takes LDA-C to the same counts
+        return encoder.types, ["text"] if len(encoder.columns) == 1 else []
+    return None, ["libsvm", "text"]  # LIBSVM's reader takes LDA-C to the same counts

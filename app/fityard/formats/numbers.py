@@ -1,0 +1,69 @@
+"""Numbers as spreadsheets show them: 1,234.5, 1.234,5, $12, 7 %, (30), −4."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fityard.data.arrays import Array
+
+UNIT = r"[%$€£¥]"
+SPACES = r" \x{a0}\x{202f}"
+# Whatever a person would take for a number, rightly written or not.
+NUMBER_LIKE = (
+    rf"^[-+−(]?(?:{UNIT}[{SPACES}]?)?[-−]?(?:\d+|[.,]\d+)(?:[.,]\d*|['’{SPACES}]\d{{3}})*"
+    rf"(?:[eE][-+]?\d+)?[{SPACES}]?{UNIT}?\)?$"
+)
+
+
+class Reading(NamedTuple):
+    values: Array  # NaN where the cell is empty or odd
+    odd: Array  # the rows that are not numbers under this decimal mark
+    unit: str
+
+
+def plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
+    if decimal == ",":
+        # Beside decimal commas a point groups thousands, so it must not parse.
+        column = pc.replace_substring(pc.replace_substring(column, ".", "'"), ",", ".")
+    return column.cast(pa.float64())
+
+
+def _pattern(decimal: str) -> str:
+    mark, group = re.escape(decimal), f"[{'.' if decimal == ',' else ','}'’{SPACES}]"
+    digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:{mark}\d*)?|{mark}\d+"
+    return (
+        rf"^(?P<lead>[-+−(]?)(?P<before>{UNIT}?)[{SPACES}]?(?P<sign>[-−]?)"
+        rf"(?P<digits>(?:{digits})(?:[eE][-+]?\d+)?)[{SPACES}]?(?P<after>{UNIT}?)(?P<close>\)?)$"
+    )
+
+
+def read_numbers(column: pa.ChunkedArray, decimal: str) -> Reading:
+    parts = pc.extract_regex(column, _pattern(decimal))
+
+    def texts(*names: str) -> pa.ChunkedArray:
+        return pc.binary_join_element_wise(*(pc.struct_field(parts, name) for name in names), "")
+
+    def among(cells: pa.ChunkedArray, *choices: str) -> Array:
+        return np.asarray(pc.is_in(cells, pa.array(choices)).to_numpy())
+
+    grouping = rf"[^\deE+\-{decimal}]"
+    digits, units = (
+        pc.replace_substring_regex(texts("digits"), grouping, ""),
+        texts("before", "after"),
+    )
+    counts = pc.value_counts(pc.filter(units, pc.not_equal(units, ""))).to_pylist()
+    unit = max(counts, key=lambda entry: entry["counts"])["values"] if counts else ""
+    if unit == "%":  # by the exponent, so that 7.1% is exactly 0.071
+        scaled = pc.binary_join_element_wise(digits, "e-2", "")
+        digits = pc.if_else(pc.match_substring(digits, "e", ignore_case=True), None, scaled)
+    signs = texts("lead", "sign", "close")
+    negative = among(signs, "-", "−", "()")
+    values = plain_numbers(digits, decimal).to_numpy() * np.where(negative, -1, 1)
+    # An amount may lack its currency, but a share without its % would be a hundred times off.
+    fine = among(units, unit, *[""] * (unit != "%")) & (len(unit) < 2)
+    fine &= (negative | among(signs, "", "+")) & np.isfinite(values)
+    odd = np.flatnonzero(pc.is_valid(column).to_numpy() & ~fine)
+    return Reading(np.where(fine, values, np.nan), odd, unit)

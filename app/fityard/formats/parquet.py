@@ -1,0 +1,49 @@
+"""Parquet, a few rows at a time."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from fityard.data.arrays import ArrayFolder
+from fityard.data.table import Table
+from fityard.formats import typed
+from fityard.formats.cells import Cells, require_width, store_table
+from fityard.formats.source import Source
+
+MAGIC = b"PAR1\x15"  # with the start of the first page's header
+PIECE_CELLS, MOST_ROWS = 1 << 18, 1 << 14
+
+
+def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
+    from pyarrow import parquet  # a tenth of a second, which start-up should not pay
+
+    source.unit = "Row"
+    with source.seekable() as file:
+        with source.reading("Parquet"):
+            reader = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            require_width(reader.metadata.num_columns, source)
+            groups = map(reader.metadata.row_group, range(reader.num_row_groups))
+            unpacked = sum(group.total_byte_size for group in groups)
+            source.require_room(
+                max(unpacked, 8 * reader.metadata.num_rows * reader.metadata.num_columns)
+            )
+            schema = typed.flattened(reader.schema_arrow.empty_table()).schema
+        kept = [k for k, field in enumerate(schema) if typed.is_usable(field.type)]
+        typed.warn_of_lists((f.name for f in schema if not typed.is_usable(f.type)), source)
+        if not kept:
+            raise source.no_rows()
+
+        def pieces(numeric: list[bool]) -> Iterator[pa.Table]:
+            size = 0
+            with source.reading("Parquet"):
+                rows = min(max(PIECE_CELLS // len(schema), 64), MOST_ROWS)
+                for batch in reader.iter_batches(rows, use_threads=False):
+                    table = typed.flattened(pa.Table.from_batches([batch])).select(kept)
+                    piece = pa.table(
+                        [*map(typed.simple, table.columns, numeric)], table.column_names
+                    )
+                    source.require_room(size := size + piece.nbytes)
+                    yield piece
+
+        names = [schema[k].name.strip() for k in kept]
+        return store_table(Cells(names, pieces, lambda row: row + 1), source, folder, threads)

@@ -1,0 +1,51 @@
+"""From the typed columns of Parquet and JSON to the text or float64 that tables are made of."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fityard.errors import quoted
+from fityard.formats.source import Source
+
+UNUSABLE = (pa.types.is_nested, pa.types.is_interval)
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """An object's fields become columns named like `address.city`."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
+def is_usable(kind: pa.DataType) -> bool:
+    return not (any(test(kind) for test in UNUSABLE) or isinstance(kind, pa.BaseExtensionType))
+
+
+def warn_of_lists(names: Iterable[str], source: Source) -> None:
+    if shown := ", ".join(map(quoted, list(names)[:10])):
+        source.warn("lists_left_out", f"Columns that hold lists are left out: {shown}.")
+
+
+def simple(column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return simple(column.cast(kind.value_type), numeric)
+    if pa.types.is_duration(kind):
+        column = pc.divide(
+            column.cast(pa.int64()).cast(pa.float64(), safe=False), _ticks(kind.unit)
+        )
+    elif pa.types.is_float16(kind):
+        column = column.cast(pa.float64())
+    elif numeric and pa.types.is_integer(kind):
+        column = column.cast(pa.float64(), safe=False)
+    elif pa.types.is_timestamp(kind):
+        column = column.cast(pa.timestamp(kind.unit))  # to UTC
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    # float32 goes by way of text too, so that its 0.1 is a CSV file's 0.1.
+    return column if pa.types.is_float64(column.type) else column.cast(pa.string())
+
+
+def _ticks(unit: str) -> float:
+    return {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[unit]

@@ -1,0 +1,57 @@
+"""One sheet of a workbook to an Arrow file of text cells. This runs as a process of its own.
+
+The library holds the whole rectangle from the first cell to the last in memory, and ends its
+process if it cannot. A stray cell in a far corner must not end the API.
+"""
+
+import json
+import resource
+import sys
+from typing import Any
+
+import fastexcel
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MAX_MEMORY = 8 << 30
+
+
+def _cells(book: Any, name: str) -> tuple[pa.Table, int]:
+    """Return the cells as text, and how many hold an error such as #DIV/0!."""
+    options: dict[str, Any] = {"header_row": None, "skip_rows": 0}
+    texts, errors = book.load_sheet(name, dtypes="string", **options).to_arrow_with_errors()
+    numbers = book.load_sheet(name, dtypes="float", **options).to_arrow()
+    columns = []
+    for text, number in zip(texts.columns, numbers.columns, strict=True):
+        # As text, the library rounds a number to nine decimals.
+        rounded = pc.match_substring_regex(text, r"^-?(\d+\.\d+|0|[1-9]\d{0,14})$")
+        exact = pc.coalesce(pc.if_else(rounded, number.cast(pa.string()), None), text)
+        columns.append(pc.replace_substring_regex(exact, r"^1899-12-3[01] ", ""))  # a time of day
+    return pa.table(columns, texts.schema.names), len(errors.errors) if errors else 0
+
+
+def convert(path: str, wanted: str, output: str) -> dict[str, Any]:
+    book = fastexcel.read_excel(path)
+    if wanted:
+        names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
+        if not names and wanted.isdecimal() and 0 < int(wanted) <= len(book.sheet_names):
+            names = [book.sheet_names[int(wanted) - 1]]
+    else:
+        sheets = (book.load_sheet(name, header_row=None) for name in book.sheet_names)
+        names = [sheet.name for sheet in sheets if sheet.height and sheet.visible == "visible"]
+    if len(names) != 1:
+        return {"sheets": book.sheet_names if wanted else names}
+    table, errors = _cells(book, names[0])
+    with pa.ipc.new_file(output, table.schema) as writer:
+        writer.write_table(table)
+    return {"errors": errors}
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        answer = convert(**json.load(sys.stdin))
+    except fastexcel.FastExcelError as error:
+        answer = {"damage": str(error).splitlines()[0]}
+    json.dump(answer, sys.stdout)

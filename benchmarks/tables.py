@@ -42,7 +42,7 @@ def run(quick: bool) -> Iterator[Row]:
                 polls.append(best_of(1, partial(poller.job, job))[0])
                 time.sleep(0.002)
         size, ratio = f"{rows:,}×100 with {what}", ours / theirs
-        times = duration(ours), f"pandas' read {duration(theirs)}", f"{ratio:.2f}× the time"
+        times = duration(ours), f"pandas reading {duration(theirs)}", f"{ratio:.2f}× the time"
         yield Row(f"{size}, upload to cross-validated model", *times, "1.5×", ratio < 1.5)
         ratio, arrays = peak / (rows * 808), f"its arrays {rows * 808 / 1e6:.0f} MB"
         yield Row(

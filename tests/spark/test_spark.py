@@ -47,7 +47,7 @@ def assert_same_as_threads(api, job):
 def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus):
     with Serve(tmp_path) as serve:
         api, dataset = serve.api, serve.api.upload(corpus)
-        for topics, partitions in ((8, 1), (8, 5), (60, 2)):
+        for topics, partitions in ((8, 1), (8, 5), (150, 2)):
             params = {"topics": topics, "partitions": partitions, "sweeps": 21}
             job = api.train("lda", dataset, params=params, backend="spark")
             assert job["warnings"] == []
@@ -94,7 +94,7 @@ def test_a_killed_executor_costs_one_segment_and_changes_nothing(tmp_path, clust
 
 def test_the_shuffle_gives_the_same_model(tmp_path, cluster, corpus):
     with on(cluster, tmp_path, rotation="shuffle") as serve:
-        params = {"topics": 60, "partitions": 3, "sweeps": 3}
+        params = {"topics": 150, "partitions": 3, "sweeps": 3}
         job = serve.api.train("lda", serve.api.upload(corpus), params=params, backend="spark")
         assert_same_as_threads(serve.api, job)
 

@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from fityard.errors import BadInput, TooLarge
+from fityard.features.levels import count_levels
 from tests.support.tables import columns, npz, read, warnings_of
 from tests.unit.test_libsvm import zstandard
 
@@ -344,3 +345,21 @@ def test_too_many_columns_and_too_long_a_line_are_refused():
     with pytest.raises(BadInput, match="64 MiB"):
         read(b"a,b\n" + b"1" * (65 << 20))
     assert len(read(npz(X=np.zeros((1, 100_001))))) == 1
+
+
+def test_a_workbooks_numbers_are_never_taken_for_grouped_text():
+    assert columns(read(workbook([["a", "b"], [1.234, 1], [5.678, 2]])))["a"] == [1.234, 5.678]
+    german = workbook([["a", "b", "c"], ["1.234", "2,5", 0.5], ["7", "3,25", 1.125]])
+    with pytest.raises(BadInput, match=r"Row 2 .*'1\.234'.*`decimal`"):
+        read(german)
+    assert columns(read(german, decimal=",")) == {
+        "a": [1234, 7],
+        "b": [2.5, 3.25],
+        "c": [0.5, 1.125],
+    }
+    assert columns(read(workbook([["a", "b"], ["1.234", "2,5"], ["7", "3,25"]])))["a"] == [1234, 7]
+
+
+def test_levels_that_differ_in_case_or_spacing_are_one():
+    table = read("city,y\nSão Paulo,1\nsão\u00a0paulo ,2\nSa\u0303o  Paulo,3\nOslo,4\n")
+    assert count_levels(table, "city", np.arange(4)).most_common(1)[0][1] == 3

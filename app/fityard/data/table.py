@@ -7,6 +7,7 @@ pyarrow is imported on first use, since a worker's parent process never opens a 
 from __future__ import annotations
 
 import json
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -21,11 +22,16 @@ MISSING = -1
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
 
 
+def folded(text: str) -> str:
+    """Return what is left of a name or a level without its case and the kind of its spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
 def match_column(name: str, known: Collection[str]) -> str | None:
-    """Return the column of that name, or the only one that differs in case or outer space."""
+    """Return the column of that name, or the only one that differs in case or spaces."""
     if name in known:
         return name
-    alike = [other for other in known if other.casefold() == name.strip().casefold()]
+    alike = [other for other in known if folded(other) == folded(name)]
     return alike[0] if len(alike) == 1 else None
 
 

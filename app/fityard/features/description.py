@@ -9,7 +9,7 @@ from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.dates import iso_text
 from fityard.data.matrix import Matrix, SparseRows
-from fityard.data.table import Table
+from fityard.data.table import Table, folded
 from fityard.features.classes import MAX_CLASSES, as_written
 from fityard.features.counts import total_count
 from fityard.schemas.datasets import Column, LabelCount, Labels, Preview, PreviewRow
@@ -44,7 +44,7 @@ def _column(table: Table, name: str) -> Column:
         if len(values) > MAX_CLASSES:
             distinct = None
             break
-        distinct = len({v.casefold() if isinstance(v, str) else v for v in values.to_pylist()})
+        distinct = len({folded(v) if isinstance(v, str) else v for v in values.to_pylist()})
     wordy = kind in ("text", "category")
     return Column(
         name=name,

@@ -1,4 +1,4 @@
-"""The levels of a category. Values that differ only in letter case are one level."""
+"""The levels of a category. Values that differ only in letter case or spaces are one level."""
 
 import math
 from collections import Counter
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fityard.data.arrays import Array
-from fityard.data.table import MISSING, Table
+from fityard.data.table import MISSING, Table, folded
 
 UNSEEN = -2
 
@@ -28,7 +28,7 @@ def count_levels(table: Table, name: str, rows: Array) -> Counter[str]:
     counts: Counter[str] = Counter()
     for word, size in sorted(zip(words, sizes, strict=True), key=lambda pair: (-pair[1], pair[0])):
         if size:
-            counts[spelling.setdefault(word.casefold(), word)] += size
+            counts[spelling.setdefault(folded(word), word)] += size
     return counts
 
 
@@ -38,9 +38,9 @@ def level_codes(table: Table, name: str, levels: Sequence[str]) -> Array:
     A level that is not found as written is sought as a number: another file may have 20 for 020.
     """
     codes, words = table.levels(name)
-    by_word = {level.casefold(): position for position, level in enumerate(levels)}
+    by_word = {folded(level): position for position, level in enumerate(levels)}
     by_number = {number_in(level): position for position, level in enumerate(levels)}
     by_number.pop(None, None)
-    found = [by_word.get(word.casefold(), by_number.get(number_in(word), UNSEEN)) for word in words]
+    found = [by_word.get(folded(word), by_number.get(number_in(word), UNSEEN)) for word in words]
     positions: Array = np.array([*found, MISSING], np.int32)[codes]
     return positions

@@ -58,7 +58,7 @@ def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_B
     threads, width = min(threads, MAX_THREADS), len(head.names)
     block = min(block * max(width * BLOCK_BYTES_A_COLUMN // BLOCK_BYTES, 1), MAX_LINE_BYTES // 2)
     rows = [record for record in records if record.line > head.lines]
-    decimal = source.options.decimal or decimal_of(rows, dialect, source)
+    decimal = source.options.decimal or decimal_of(rows, source, dialect.delimiter == ";")
     body = Body(source, dialect, head.lines, width, block, decimal or ".")
     cells = Cells(
         names=head.names,

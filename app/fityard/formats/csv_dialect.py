@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from fityard.errors import quoted
@@ -113,17 +114,25 @@ def _delimiter(sample: bytes, decimal: str | None) -> str:
     return best
 
 
-def decimal_of(rows: list[Record], dialect: Dialect, source: Source) -> str | None:
-    """Return the decimal mark that the first rows prove, if they prove one."""
-    cells = [(record.line, cell) for record in rows for cell in record.cells]
-    marks = {match["mark"] for _, cell in cells if (match := SURE_DECIMAL.fullmatch(cell))}
-    if marks or dialect.delimiter != ";":
-        return marks.pop() if len(marks) == 1 else None
-    for line, cell in cells:  # semicolons are usual where a point groups thousands
-        if re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell):
-            raise source.malformed(
-                line,
-                f"{quoted(cell)} may have a decimal point, or one between thousands. "
-                "Set the option `decimal` to . or , for the decimal mark.",
-            )
+def decimal_of(rows: list[Record], source: Source, points_may_group: bool) -> str | None:
+    """Return the decimal mark that the first rows prove, if they prove one.
+
+    Where they do not, a column with 1.234 would silently be read one way, and so is refused.
+    """
+
+    def marks_in(cells: Iterable[str]) -> set[str]:
+        return {match["mark"] for cell in cells if (match := SURE_DECIMAL.fullmatch(cell))}
+
+    marks = marks_in(cell for record in rows for cell in record.cells)
+    if len(marks) == 1:
+        return marks.pop()
+    for column in zip_longest(*(record.cells for record in rows), fillvalue=""):
+        if (marks or points_may_group) and not marks_in(column):
+            for record, cell in zip(rows, column, strict=True):
+                if re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell):
+                    raise source.malformed(
+                        record.line,
+                        f"{quoted(cell)} may have a decimal point, or one between thousands. "
+                        "Set the option `decimal` to . or , for the decimal mark.",
+                    )
     return None

@@ -19,7 +19,7 @@ from fityard.data.arrays import ArrayFolder
 from fityard.data.table import Table
 from fityard.errors import BadInput, TooLarge, quoted, suggestion
 from fityard.formats.cells import Cells, store_table
-from fityard.formats.csv_dialect import Record
+from fityard.formats.csv_dialect import Record, decimal_of
 from fityard.formats.header import head_of
 from fityard.formats.source import Source
 
@@ -58,8 +58,10 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         def pieces(numeric: list[bool]) -> Iterator[pa.Table]:
             return (sheet.take(body[k : k + PIECE_ROWS]) for k in range(0, len(body), PIECE_ROWS))
 
+        rows = [record for record in records if record.line > head.lines]
+        decimal = source.options.decimal or decimal_of(rows, source, points_may_group=True)
         cells = Cells(
-            head.names, pieces, lambda row: int(body[row]) + skipped + 1, indexed=head.indexed
+            head.names, pieces, lambda row: int(body[row]) + skipped + 1, decimal, head.indexed
         )
         return store_table(cells, source, folder, threads)
 
@@ -75,7 +77,14 @@ def _sheet(source: Source, scratch: Path) -> pa.Table:
         shutil.copyfileobj(file, copy)
     result = subprocess.run(
         [sys.executable, "-P", "-m", "fityard.formats.xlsx_sheet"],
-        input=json.dumps({"path": str(book), "wanted": wanted or "", "output": str(output)}),
+        input=json.dumps(
+            {
+                "path": str(book),
+                "wanted": wanted or "",
+                "output": str(output),
+                "decimal": source.options.decimal or ".",
+            }
+        ),
         capture_output=True,
         text=True,
         check=False,

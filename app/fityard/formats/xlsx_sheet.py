@@ -16,21 +16,30 @@ import pyarrow.compute as pc
 MAX_MEMORY = 8 << 30
 
 
-def _cells(book: Any, name: str) -> tuple[pa.Table, int]:
+def _cells(book: Any, name: str, decimal: str) -> tuple[pa.Table, int]:
     """Return the cells as text, and how many hold an error such as #DIV/0!."""
-    options: dict[str, Any] = {"header_row": None, "skip_rows": 0}
-    texts, errors = book.load_sheet(name, dtypes="string", **options).to_arrow_with_errors()
-    numbers = book.load_sheet(name, dtypes="float", **options).to_arrow()
+
+    def load(kind: str) -> Any:
+        return book.load_sheet(name, dtypes=kind, header_row=None, skip_rows=0)
+
+    texts, errors = load("string").to_arrow_with_errors()
+    # As text the library rounds a number to nine decimals, and as a float it parses text too.
+    numbers, typed = load("float").to_arrow(), load("boolean").to_arrow()
     columns = []
-    for text, number in zip(texts.columns, numbers.columns, strict=True):
-        # As text, the library rounds a number to nine decimals.
-        rounded = pc.match_substring_regex(text, r"^-?(\d+\.\d+|0|[1-9]\d{0,14})$")
-        exact = pc.coalesce(pc.if_else(rounded, number.cast(pa.string()), None), text)
+    for text, number, flag in zip(texts.columns, numbers.columns, typed.columns, strict=True):
+        is_number = pc.and_(pc.is_valid(flag), pc.match_substring_regex(text, r"^-?\d"))
+        rounded = pc.and_(is_number, pc.less(pc.abs(number), 1e9)).fill_null(False)
+        exact = pc.if_else(rounded, number.cast(pa.string()), text)
+        # A fourth decimal shows that 1.234 is no thousand.
+        exact = pc.replace_substring_regex(exact, r"(\.\d{3})$", r"\10")
+        exact = pc.if_else(
+            is_number.fill_null(False), pc.replace_substring(exact, ".", decimal), text
+        )
         columns.append(pc.replace_substring_regex(exact, r"^1899-12-3[01] ", ""))  # a time of day
     return pa.table(columns, texts.schema.names), len(errors.errors) if errors else 0
 
 
-def convert(path: str, wanted: str, output: str) -> dict[str, Any]:
+def convert(path: str, wanted: str, output: str, decimal: str) -> dict[str, Any]:
     book = fastexcel.read_excel(path)
     if wanted:
         names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
@@ -41,7 +50,7 @@ def convert(path: str, wanted: str, output: str) -> dict[str, Any]:
         names = [sheet.name for sheet in sheets if sheet.height and sheet.visible == "visible"]
     if len(names) != 1:
         return {"sheets": book.sheet_names if wanted else names}
-    table, errors = _cells(book, names[0])
+    table, errors = _cells(book, names[0], decimal)
     with pa.ipc.new_file(output, table.schema) as writer:
         writer.write_table(table)
     return {"errors": errors}

@@ -19,6 +19,7 @@ from fityard_workers.solvers.lda.kernels import Prior, Tokens
 from fityard_workers.solvers.lda.lanes import LANES
 
 MOST_DENSE_TOPICS = 48
+OFTEN = 250
 MAX_COUNT = 2**31 - 1
 
 
@@ -76,7 +77,9 @@ class Layout:
         tokens, width = int(ends[-1]), -(-topics // LANES) * LANES
         if not tokens:
             raise BadInput("no_words", "Every training document is empty. Add some words.")
-        prior = Prior(topics, width, X.width, *priors, topics > MOST_DENSE_TOPICS)
+        # Words that recur very often have long lists, and then the vector kernel wins for longer.
+        most_dense = MOST_DENSE_TOPICS * (3 if tokens >= OFTEN * X.width else 1)
+        prior = Prior(topics, width, X.width, *priors, topics > most_dense)
         inner = np.searchsorted(ends, np.arange(1, parts) * (tokens / parts), "right")
         column_of = _deal(np.argsort(-frequencies, kind="stable"), frequencies, parts)
         room = 1 + 2 * np.minimum(frequencies, topics) if prior.lists else np.full(X.width, width)

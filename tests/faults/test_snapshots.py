@@ -21,6 +21,7 @@ def snapshots_of(serve, job):
 def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name):
     api, case, length = serve.api, CASES[name], ALGORITHMS[name].length
     dataset, params = api.upload(case.file[1], name=case.file[0]), case.params | case.resumed
+    api.train(name, dataset, **case.fields, params=params | {length: 2})  # compiles the kernels
     fields = case.fields | {"params": params | {length: 10**6}}
     steps = api.train(name, dataset, time_limit=2, **fields)["progress"]["done"]
     fields |= {"params": params | {length: steps}, "snapshot_every": 0.2}

@@ -3,7 +3,18 @@ import importlib
 
 from benchmarks.harness import HEADER, hardware
 
-SUITES = ["service", "trainer", "ipm_pa", "tables", "lasso", "trend_filter", "lda", "mlp", "spark"]
+SUITES = [
+    "service",
+    "polling",
+    "trainer",
+    "ipm_pa",
+    "tables",
+    "lasso",
+    "trend_filter",
+    "lda",
+    "mlp",
+    "spark",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all")

@@ -21,7 +21,7 @@ from fityard.schemas.datasets import ReadOptions
 THREADS = 2
 
 
-def _file(rows: int, features: int, seed: int = 0) -> Path:
+def sparse_file(rows: int, features: int, seed: int = 0) -> Path:
     write = partial(write_sparse, rows=rows, features=features, seed=seed)
     return cached(f"sparse-{rows}-{features}-{seed}.svm", write)
 
@@ -40,7 +40,7 @@ def _load(path: Path, features: int) -> tuple[Any, Any]:
 def run(quick: bool) -> Iterator[Row]:
     rows = 100_000 if quick else 1_000_000
     features = rows * 5 // 2
-    path, test_path = _file(rows, features), _file(rows // 10, features, seed=1)
+    path, test_path = sparse_file(rows, features), sparse_file(rows // 10, features, seed=1)
 
     parsing, _ = best_of(5, lambda: _parse(path))
     loading, (X, y) = best_of(1, lambda: _load(path, features))
@@ -92,7 +92,9 @@ def run(quick: bool) -> Iterator[Row]:
         ours, _ = best_of(3, file_to_model)
         yield speedup("file to model over HTTP", ours, "scikit-learn", loading + fits[True][0], 6)
 
-    (small_time, small), (time, peak) = (_job(_file(n, n * 5 // 2)) for n in (rows // 10, rows))
+    (small_time, small), (time, peak) = (
+        _job(sparse_file(n, n * 5 // 2)) for n in (rows // 10, rows)
+    )
     csr, weights = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes, 4 * features
     ratio, peer_text = peak / (csr + weights), f"CSR and weights {(csr + weights) / 1e6:.0f} MB"
     yield Row(

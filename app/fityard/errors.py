@@ -18,6 +18,14 @@ class FityardError(Exception):
         return self.detail
 
 
+class Unauthorized(FityardError):
+    status = 401
+
+
+class Gone(FityardError):
+    status = 410
+
+
 class NotFound(FityardError):
     status = 404
 

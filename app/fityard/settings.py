@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from fityard.errors import CannotStart
@@ -20,6 +20,9 @@ class Settings(BaseSettings):
     max_unpacked_bytes: int = Field(MAX_UNPACKED_BYTES, gt=0)
     max_queued_jobs: int = Field(10_000, gt=0)
     lease_seconds: float = Field(10.0, ge=1)
+    token: SecretStr | None = None
+    read_token: SecretStr | None = None
+    cors_origins: str = ""
     spark_master: str | None = None
     spark_conf: dict[str, str] = {}
     # `serve` gives its children one id, so that /readyz waits for these workers and no others.
@@ -36,6 +39,8 @@ def load_settings(needs_redis: bool) -> Settings:
         raise CannotStart(
             'FITYARD_SPARK_CONF: Give a JSON object, as in {"spark.cores.max": "8"}.'
         ) from None
+    if settings.read_token and not settings.token:
+        raise CannotStart("FITYARD_READ_TOKEN needs FITYARD_TOKEN too, or nobody could write.")
     if needs_redis and settings.redis_url is None:
         raise CannotStart(
             "Set FITYARD_REDIS_URL, as in redis://localhost:6379, or use `fityard serve`."

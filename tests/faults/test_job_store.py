@@ -1,10 +1,11 @@
 """The rules of a job's state, on a real Redis with no worker to interfere."""
 
+import asyncio
 import time
 
 import pytest
 
-from fityard.errors import Conflict
+from fityard.errors import Conflict, Gone
 from fityard.local.redis_server import private_redis
 from fityard.schemas.base import Notice
 from fityard.schemas.datasets import ReadOptions
@@ -12,8 +13,9 @@ from fityard.schemas.jobs import JobRequest
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.jobs import JobService
 from fityard.settings import Settings
-from fityard.store import keys
+from fityard.store import changes, keys
 from fityard.store.connection import OUTAGES, connect
+from fityard.store.feed import Feed
 from fityard.store.jobs import Lease
 from fityard.store.store import Store
 from tests.support.processes import until
@@ -22,7 +24,7 @@ from tests.support.processes import until
 class Bench:
     def __init__(self, folder, url):
         self.redis, self.store = connect(url), Store(Settings(redis_url=url, data_dir=folder))
-        self.jobs = self.store.jobs
+        self.jobs, self.url = self.store.jobs, url
         until(self._answers)
         datasets = DatasetService(self.store)
         with (folder / "upload").open("w+b") as file:
@@ -100,3 +102,26 @@ def test_a_newer_format_is_refused_untouched(bench):
     with pytest.raises(Conflict, match="Upgrade"):
         bench.jobs.cancel(bench.name)
     assert bench.redis.hgetall(key) == before
+
+
+def test_a_cursor_is_too_old_once_a_deletion_after_it_is_forgotten(bench, monkeypatch):
+    monkeypatch.setattr(changes, "REMEMBERED_DELETIONS", 1)
+
+    async def follow():
+        feed = Feed(bench.url)
+        stale = (await feed.changes("0", [], 10, 0)).next
+        for name in ("job_a", "job_b"):
+            with bench.redis.pipeline() as pipe:
+                changes.note_change(pipe, name, "deleted")
+                pipe.execute()
+        with pytest.raises(Gone, match="start again from 0"):
+            await feed.changes(stale, [], 10, 0)
+        # A newcomer's first cursors lie below the floor too, and must work.
+        fresh = await feed.changes("0", [], 1, 0)
+        assert (len(fresh.items), (await feed.changes(fresh.next, [], 1, 0)).items) == (1, [])
+        bench.redis.flushall()
+        with pytest.raises(Gone):
+            await feed.changes(fresh.next, [], 10, 0)
+        await feed.close()
+
+    asyncio.run(follow())

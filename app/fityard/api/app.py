@@ -7,10 +7,20 @@ from contextlib import asynccontextmanager, suppress
 from threading import Event, Thread
 
 from fastapi import Depends, FastAPI
-from fastapi.responses import RedirectResponse
+from fastapi.middleware.cors import CORSMiddleware
 
 from fityard import __version__
-from fityard.api import datasets, jobs, models, openapi, problems, service
+from fityard.api import (
+    access,
+    datasets,
+    jobs,
+    models,
+    monitoring,
+    openapi,
+    pages,
+    problems,
+    service,
+)
 from fityard.api.context import Context
 from fityard.api.queries import refuse_unknown_parameters
 from fityard.formats.registry import warm_up
@@ -33,7 +43,10 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     stopping = Event()
     Thread(target=prepare, daemon=True).start()
     Thread(target=context.store.reaper.run, args=[stopping], daemon=True).start()
-    listener = asyncio.create_task(context.feed.listen())
+    Thread(
+        target=monitoring.keep_flushing, args=[context.store.measures, stopping], daemon=True
+    ).start()
+    listener = asyncio.create_task(context.feed.wakeups.listen())
     yield
     stopping.set()
     listener.cancel()
@@ -49,14 +62,25 @@ def create_app(settings: Settings) -> FastAPI:
         summary="Upload a file, post a job, get a model.",
         lifespan=_lifespan,
         dependencies=[Depends(refuse_unknown_parameters)],
-        responses=problems.documented(422, 503),
+        responses=problems.documented(401, 403, 422, 503),
         generate_unique_id_function=lambda route: route.name,
+        docs_url=None,
         redoc_url=None,
     )
     app.state.context = Context(settings)
-    for module in (jobs, datasets, models, service):
+    for module in (jobs, datasets, models, service, monitoring, access):
         app.include_router(module.router)
-    app.add_route("/", lambda request: RedirectResponse("/docs"), include_in_schema=False)
+    pages.install(app)
+    app.add_middleware(access.TokenGuard, settings=settings)
+    if origins := settings.cors_origins.replace(",", " ").split():
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[origin.rstrip("/") for origin in origins],
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["ETag", "Location", "Retry-After"],
+        )
+    app.add_middleware(monitoring.RequestTimer, measures=app.state.context.store.measures)
     problems.install(app)
     openapi.complete(app)
     return app

@@ -2,24 +2,28 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.sse import EventSourceResponse
 from pydantic import Field
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
 from fityard.algorithms.registry import algorithm_named
+from fityard.api import polling
 from fityard.api.bodies import is_multipart, json_body, multipart
 from fityard.api.context import App
 from fityard.api.openapi import BINARY, body_or_multipart, reference
+from fityard.api.polling import MAX_HISTORY, NOT_MODIFIED, Fields
 from fityard.api.problems import documented
-from fityard.api.queries import After, Limit, Options, Wait, json_response, page_response
+from fityard.api.queries import After, Limit, Options, Wait, json_response, page_json
+from fityard.errors import BadInput
 from fityard.schemas.base import Page
-from fityard.schemas.jobs import HistoryEntry, Job, JobRequest, State
+from fityard.schemas.jobs import Deletion, HistoryEntry, Job, JobRequest, State
 from fityard.services import plots
 from fityard.store.connection import OUTAGES
 from fityard.store.feed import JobDocument
 
-SVG, MAX_HISTORY = "image/svg+xml", 10_000
+SVG = "image/svg+xml"
 router = APIRouter(tags=["jobs"])
 Labels = Annotated[
     list[Annotated[str, Field(pattern=":")]] | None,
@@ -64,39 +68,83 @@ async def submit_job(request: Request, app: App, options: Options, wait: Wait = 
     return response
 
 
-@router.get("/jobs", response_model=Page[Job])
+@router.get("/jobs", response_model=Page[Job | Deletion], responses=NOT_MODIFIED | documented(410))
 async def list_jobs(
+    request: Request,
     app: App,
     state: State | None = None,
     algorithm: str | None = None,
     label: Labels = None,
+    fields: Fields = None,
     limit: Limit = 50,
     after: After = None,
+    changed_since: Annotated[str | None, Query(description="0, `now`, or the last `next`.")] = None,
+    wait: Annotated[float, Query(ge=0, le=86_400, description="Seconds, for a change.")] = 0,
 ) -> Response:
-    """List the jobs, newest first."""
-    facets = [("label", pair) for pair in label or []]
-    if state is not None:
-        facets.append(("state", state))
+    """List the jobs, newest first; or with `changed_since` those that changed, in that order."""
+    facets, names = [("label", pair) for pair in label or []], polling.chosen_fields(fields)
     if algorithm is not None:
         facets.append(("algorithm", algorithm_named(algorithm).name))
-    return page_response(await app.feed.page("job", facets, after, limit))
+    if changed_since is None:
+        if wait:
+            raise BadInput("invalid_field", "query.wait: A list waits only with `changed_since`.")
+        page = await app.feed.page(
+            "job", facets + ([("state", state)] if state else []), after, limit
+        )
+    elif state is not None or after is not None:
+        raise BadInput(
+            "invalid_field",
+            "query.changed_since: It takes neither `state` nor `after`, since you would miss jobs "
+            "that leave a state. Follow them all, and filter your own copy.",
+        )
+    else:
+        page, names = (
+            await app.feed.changes(changed_since, facets, limit, wait),
+            names and ["id", *names],
+        )
+    items = [polling.narrowed(item, names) for item in page.items]
+    return polling.conditional(request, page_json(page._replace(items=items)))
 
 
-@router.get("/jobs/{id}", response_model=Job, responses=documented(404))
-async def get_job(id: str, app: App, wait: Wait = 0) -> Response:
+@router.get("/jobs/{id}", response_model=Job, responses=NOT_MODIFIED | documented(404))
+async def get_job(
+    id: str, request: Request, app: App, wait: Wait = 0, fields: Fields = None
+) -> Response:
     """Give a job's state, progress and metrics."""
-    return json_response((await app.feed.job(id, wait)).json)
+    names = polling.chosen_fields(fields)
+    return polling.conditional(
+        request, polling.narrowed((await app.feed.job(id, wait)).json, names)
+    )
 
 
-@router.get("/jobs/{id}/metrics", response_model=Page[HistoryEntry], responses=documented(404))
+@router.get(
+    "/jobs/{id}/events",
+    response_class=Response,
+    responses={200: {"content": {"text/event-stream": {}}}} | documented(404),
+)
+async def stream_job_events(
+    id: str, app: App, last_event_id: Annotated[int | None, Header(ge=0, lt=2**53)] = None
+) -> Response:
+    """Stream the history, each entry under its step's id; then `end`, with the job; then close."""
+    await app.feed.job(id)
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return EventSourceResponse(polling.events(app.feed, id, last_event_id), headers=headers)
+
+
+@router.get(
+    "/jobs/{id}/metrics",
+    response_model=Page[HistoryEntry],
+    responses=NOT_MODIFIED | documented(404),
+)
 async def get_job_history(
     id: str,
+    request: Request,
     app: App,
     after: Annotated[int | None, Query(ge=0, lt=2**53, description="A step.")] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_HISTORY)] = MAX_HISTORY,
 ) -> Response:
     """Give the metrics of each step, oldest first."""
-    return page_response(await app.feed.history(id, after, limit))
+    return polling.conditional(request, page_json(await app.feed.history(id, after, limit)))
 
 
 @router.get(

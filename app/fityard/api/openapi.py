@@ -31,3 +31,5 @@ def complete(app: FastAPI) -> None:
     kinds = (Problem, JobRequest, PredictRequest)
     _, schemas = models_json_schema([(k, "validation") for k in kinds], ref_template=REFERENCE)
     app.openapi()["components"]["schemas"] |= schemas["$defs"]
+    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    app.openapi()["security"] = [{"token": []}, {}]  # needed only where one is set

@@ -23,6 +23,8 @@ def problem(status: int, code: str, detail: str, headers: Any = None) -> Respons
     response = Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
     if status in (429, 503):
         response.headers["Retry-After"] = "1"
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 

@@ -44,5 +44,9 @@ def json_response(content: bytes | str, status: int = 200) -> Response:
     return Response(content, status, media_type="application/json")
 
 
+def page_json(page: Documents) -> bytes:
+    return b'{"items":[%b],"next":%b}' % (b",".join(page.items), to_json(page.next))
+
+
 def page_response(page: Documents) -> Response:
-    return json_response(b'{"items":[%b],"next":%b}' % (b",".join(page.items), to_json(page.next)))
+    return json_response(page_json(page))

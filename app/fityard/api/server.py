@@ -13,7 +13,7 @@ def run(settings: Settings, listener: socket.socket) -> None:
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            app.state.context.feed.release_waiters()
+            app.state.context.feed.wakeups.release()
             await super().shutdown(sockets)
 
     config = uvicorn.Config(

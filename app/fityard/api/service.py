@@ -19,6 +19,7 @@ def list_algorithms() -> Page[AlgorithmInfo]:
         AlgorithmInfo(
             name=algorithm.name,
             description=algorithm.description,
+            task=algorithm.task,
             backends=list(algorithm.backends),
             params=algorithm.params.model_json_schema(),
         )

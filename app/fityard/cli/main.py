@@ -66,10 +66,12 @@ def api(
     descriptor: Annotated[int | None, typer.Option("--socket", hidden=True)] = None,
 ) -> None:
     """Run the API alone, against FITYARD_REDIS_URL."""
-    from fityard.local.listener import bind
+    from fityard.local.listener import bind, url_of
 
     settings = _settings("api", data_dir)
     listener = bind(host, port) if descriptor is None else socket.socket(fileno=descriptor)
+    if descriptor is None:
+        print(f"The API listens at {url_of(listener)}", flush=True)
 
     from fityard.api.server import run
 

@@ -74,8 +74,9 @@ DEMOS = [
 ]
 
 
-def run_demo(url: str, stopping: Event) -> None:
-    with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+def run_demo(url: str, token: str | None, stopping: Event) -> None:
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
         for demo in DEMOS:
             reply = client.post(
                 "/jobs",

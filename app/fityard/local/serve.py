@@ -55,7 +55,7 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
         if demo and not stopping.is_set():
             from fityard.local.demo import run_demo
 
-            run_demo(url, stopping)
+            run_demo(url, settings.token.get_secret_value() if settings.token else None, stopping)
         if not stopping.is_set():
             print(f"fityard is ready at {url} (docs at /docs, data in {root})", flush=True)
         while not stopping.wait(0.2):

@@ -129,6 +129,13 @@ class Job(BaseModel):
         return self.state in FINAL_STATES
 
 
+class Deletion(BaseModel):
+    """In the feed of changes, a job that is gone."""
+
+    id: str
+    deleted: Literal[True]
+
+
 class HistoryEntry(BaseModel):
     """One step, with each metric that it reported."""
 

@@ -11,6 +11,7 @@ from fityard.schemas.jobs import Backend
 class AlgorithmInfo(BaseModel):
     name: str = Field(examples=["ipm_pa"])
     description: str
+    task: str = Field(description="What it fits. `documents` takes no target.")
     backends: list[Backend]
     params: dict[str, Any] = Field(description="A JSON Schema.")
 

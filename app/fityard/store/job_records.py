@@ -13,6 +13,8 @@ from pydantic import BaseModel
 from fityard.schemas.jobs import Job
 from fityard.schemas.versions import FORMAT, require_readable
 from fityard.store import keys
+from fityard.store.changes import note_change
+from fityard.store.measures import count_end
 from fityard.store.tickets import Tickets
 
 
@@ -60,8 +62,7 @@ class Change:
             self._move()
         if self._waited != (job.waiting_for is not None):
             (pipe.srem if self._waited else pipe.sadd)(keys.WAITING, job.id)
-        if job.finished:
-            pipe.publish(keys.JOB_ENDS, job.id)
+        note_change(pipe, job.id, job.state)
         self.committed = True
 
     def erase(self) -> None:
@@ -70,6 +71,7 @@ class Change:
         self.pipe.unlink(keys.record("job", job.id), keys.history(job.id))
         for index in [*_fixed_indexes(job), keys.index("job", "state", job.state)]:
             self.pipe.zrem(index, job.id)
+        note_change(self.pipe, job.id, "deleted")
         self.committed = self.erased = True
 
     def _register(self) -> None:
@@ -89,6 +91,7 @@ class Change:
             pipe.zrem(keys.index("job", "state", self._old_state), job.id)
             pipe.zrem(keys.LEASES if self._old_state == "running" else keys.DEADLINES, job.id)
         if job.finished:
+            count_end(pipe, job)
             for dataset in self.custody.datasets:
                 pipe.srem(keys.dataset_users(dataset), job.id)
 

@@ -14,7 +14,10 @@ WAITING = f"{PREFIX}:waiting"  # the set of jobs whose `waiting_for` is set
 WORKERS = f"{PREFIX}:workers"  # a set of ids; each one's own key expires
 SWEEP_TURN = f"{PREFIX}:sweep:turn"
 SWEPT_RECENTLY = f"{PREFIX}:sweep:recent"
-JOB_ENDS = f"{PREFIX}:job-ends"  # a channel of job ids
+JOB_CHANGES = f"{PREFIX}:job-changes"  # a channel of a job's id and its state
+FEED = f"{PREFIX}:feed"  # hash: the latest change's number, the oldest usable one, the era
+CHANGES = f"{PREFIX}:changes"  # jobs, by the number of their latest change
+DELETIONS = f"{PREFIX}:deletions"  # those of them that are deleted
 
 
 def new_id(kind: Kind) -> str:
@@ -41,6 +44,10 @@ def model_chunks(model: str) -> str:
 def dataset_users(dataset: str) -> str:
     """The set of unfinished jobs that need a dataset."""
     return f"{PREFIX}:users:{dataset}"
+
+
+def histogram(name: str) -> str:
+    return f"{PREFIX}:histogram:{name}"
 
 
 def worker(name: str) -> str:

@@ -5,6 +5,7 @@ from fityard.store.connection import connect
 from fityard.store.datasets import DatasetStore
 from fityard.store.folder import DataFolder
 from fityard.store.jobs import JobStore
+from fityard.store.measures import Measures
 from fityard.store.models import ModelStore
 from fityard.store.reaper import Reaper
 from fityard.store.snapshots import Snapshots
@@ -22,6 +23,7 @@ class Store:
             self._redis, self.models, Snapshots(self.folder), settings.lease_seconds
         )
         self.workers = WorkerStore(self._redis, settings.lease_seconds)
+        self.measures = Measures(self._redis)
         self.reaper = Reaper(self._redis, self.jobs, self.workers)
 
     def ping(self) -> None:

@@ -46,3 +46,6 @@ class Tickets:
             backend: {ticket.rpartition("-")[0] for ticket in queue.get_job_ids()}
             for backend, queue in self.queues.items()
         }
+
+    def depths(self) -> dict[Backend, int]:
+        return {backend: queue.count for backend, queue in self.queues.items()}

@@ -1,0 +1,89 @@
+"""Tokens, and the cookie that stands for one in a browser."""
+
+import hmac
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, SecretStr
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fityard.api.context import App
+from fityard.api.problems import documented, problem
+from fityard.errors import Unauthorized
+from fityard.settings import Settings
+
+COOKIE = "fityard_session"
+OPEN_PATHS = {"/", "/docs", "/openapi.json", "/healthz", "/readyz", "/session"}
+Role = Literal["write", "read"]
+NO_TOKEN = "unauthorized", "A valid token is needed. Send it as `Authorization: Bearer TOKEN`."
+router = APIRouter(tags=["service"])
+
+
+class Session(BaseModel):
+    role: Role
+
+
+def _tokens(settings: Settings) -> dict[Role, bytes]:
+    given: dict[Role, SecretStr | None] = {"write": settings.token, "read": settings.read_token}
+    return {role: token.get_secret_value().encode() for role, token in given.items() if token}
+
+
+def _cookie_for(token: bytes) -> str:
+    return hmac.new(token, b"fityard session", "sha256").hexdigest()
+
+
+def _bearer_role(request: Request, tokens: dict[Role, bytes]) -> Role | None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    offered = given.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
+    return next((r for r, token in tokens.items() if hmac.compare_digest(offered, token)), None)
+
+
+def _cookie_role(request: Request, tokens: dict[Role, bytes]) -> Role | None:
+    # SameSite lets pages on other ports of this host send the cookie too.
+    origin = request.headers.get("origin")
+    if origin is not None and origin.partition("://")[2] != request.headers.get("host"):
+        return None
+    offered = request.cookies.get(COOKIE, "").encode(errors="replace")
+    cookies = ((role, _cookie_for(token).encode()) for role, token in tokens.items())
+    return next((role for role, cookie in cookies if hmac.compare_digest(offered, cookie)), None)
+
+
+class TokenGuard:
+    """It stands before the routes, so that none can forget it."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._tokens = app, _tokens(settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        guarded = scope["type"] == "http" and self._tokens
+        refusal = self._refusal(Request(scope), scope["path"]) if guarded else None
+        await (refusal or self._app)(scope, receive, send)
+
+    def _refusal(self, request: Request, path: str) -> Response | None:
+        if path in OPEN_PATHS or path.startswith("/static/"):
+            return None
+        role = _bearer_role(request, self._tokens) or _cookie_role(request, self._tokens)
+        if role is None:
+            return problem(401, *NO_TOKEN)
+        predicts = (
+            request.method == "POST" and path.startswith("/models/") and path.endswith("/predict")
+        )
+        if role == "read" and request.method not in ("GET", "HEAD") and not predicts:
+            return problem(
+                403, "forbidden", "The read token may only read and predict. Use the other."
+            )
+        return None
+
+
+@router.post("/session", responses=documented(401))
+async def open_session(request: Request, response: Response, app: App) -> Session:
+    """Trade the bearer token for a cookie, which a browser then sends in its place."""
+    if not (tokens := _tokens(app.settings)):
+        return Session(role="write")
+    if (role := _bearer_role(request, tokens)) is None:
+        raise Unauthorized(*NO_TOKEN)
+    secure = request.url.scheme == "https"
+    response.set_cookie(
+        COOKIE, _cookie_for(tokens[role]), httponly=True, samesite="strict", secure=secure
+    )
+    return Session(role=role)

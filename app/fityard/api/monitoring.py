@@ -1,0 +1,97 @@
+"""/metrics, for Prometheus, and the timing of requests."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import accumulate
+from threading import Event
+from typing import Any, get_args
+
+import redis
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fityard.api.context import App
+from fityard.schemas.jobs import Backend
+from fityard.store.measures import REQUESTS, RUNS, WAITS, Histogram, Measures
+from fityard.store.store import Store
+
+FLUSH_SECONDS = 1.0
+router = APIRouter(tags=["service"])
+
+
+class RequestTimer:
+    """Times each request until its answer starts. A long poll is labelled as held."""
+
+    def __init__(self, app: ASGIApp, measures: Measures) -> None:
+        self._app, self._measures = app, measures
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def timed(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                # Only known routes and methods become labels, so that their number is bounded.
+                route = scope.get("route")
+                known = scope["method"] in (getattr(route, "methods", None) or ())
+                name = (scope["method"], route.path) if route and known else ("other", "other")
+                held = str(b"wait=" in scope["query_string"]).lower()
+                labels = (*name, str(message["status"]), held)
+                self._measures.count_request(labels, time.perf_counter() - started)
+            await send(message)
+
+        await self._app(scope, receive, timed)
+
+
+def keep_flushing(measures: Measures, stopping: Event) -> None:
+    while not stopping.wait(FLUSH_SECONDS):
+        with suppress(redis.RedisError):
+            measures.flush()
+
+
+class _StoreCollector(Collector):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[Metric]:
+        measures, workers = self._store.measures, self._store.workers.with_jobs()
+        depths = self._store.jobs.tickets.depths()
+        offered = {b: sum(b in worker.backends for worker in workers) for b in get_args(Backend)}
+        busy = sum(worker.job is not None for worker in workers)
+        yield _gauge("jobs", "Stored jobs.", "state", measures.jobs_by_state())
+        yield _gauge("queue_depth", "Jobs that wait for a worker.", "backend", depths)
+        yield _gauge(
+            "workers", "Live workers.", "state", {"busy": busy, "idle": len(workers) - busy}
+        )
+        yield _gauge("backend_workers", "Live workers that offer a back end.", "backend", offered)
+        yield self._histogram(
+            "job_duration", "From a job's start to its end.", RUNS, "algorithm state"
+        )
+        yield self._histogram("job_wait", "From a job's submission to its start.", WAITS, "backend")
+        labels = "method route status held"
+        yield self._histogram("request_duration", "Until the answer starts.", REQUESTS, labels)
+
+    def _histogram(self, name: str, text: str, histogram: Histogram, labels: str) -> Metric:
+        family = HistogramMetricFamily(f"fityard_{name}_seconds", text, labels=labels.split())
+        bounds = [*(str(float(bound)) for bound in histogram.bounds), "+Inf"]
+        for values, counts in sorted(self._store.measures.read(histogram).items()):
+            totals = accumulate(counts.get(bucket, 0) for bucket in range(len(bounds)))
+            family.add_metric(values, list(zip(bounds, totals, strict=True)), counts[-1])
+        return family
+
+
+def _gauge(name: str, text: str, label: str, values: Mapping[Any, int]) -> Metric:
+    family = GaugeMetricFamily(f"fityard_{name}", text, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def prometheus_metrics(app: App) -> Response:
+    """Give the whole service's metrics. Scrape any one API process."""
+    app.store.measures.flush()
+    return Response(generate_latest(_StoreCollector(app.store)), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,66 @@
+"""What makes a poll cheap: ETags, a choice of fields, and events in place of polls."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from hashlib import sha1
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+from pydantic_core import from_json, to_json
+
+from fityard.errors import BadInput, NotFound, quoted, suggestion
+from fityard.schemas.jobs import Job
+from fityard.store.connection import OUTAGES
+from fityard.store.feed import Feed
+
+MAX_HISTORY = 10_000
+NOT_MODIFIED: dict[int | str, dict[str, Any]] = {
+    304: {"description": "It still has the ETag of If-None-Match."}
+}
+Fields = Annotated[str | None, Query(description="Only these members of a job, as in `id,state`.")]
+
+
+def conditional(request: Request, body: bytes) -> Response:
+    tag = f'"{sha1(body, usedforsecurity=False).hexdigest()[:20]}"'
+    headers, held = {"ETag": tag, "Cache-Control": "no-cache"}, request.headers.get("if-none-match")
+    if held and (tag in held or held.strip() == "*"):
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type="application/json")
+
+
+def chosen_fields(fields: str | None) -> list[str] | None:
+    if fields is None:
+        return None
+    names = [name.strip() for name in fields.split(",")]
+    for name in names:
+        if name not in Job.model_fields:
+            detail = (
+                f"query.fields: A job has no {quoted(name)}. {suggestion(name, Job.model_fields)}"
+            )
+            raise BadInput("unknown_field", detail)
+    return names
+
+
+def narrowed(document: bytes, names: list[str] | None) -> bytes:
+    if names is None:
+        return document
+    job = from_json(document)
+    return document if "deleted" in job else to_json({name: job.get(name) for name in names})
+
+
+async def events(feed: Feed, name: str, after: int | None) -> AsyncIterator[bytes]:
+    """If the stream breaks off before `end`, the client reconnects and misses nothing."""
+    with suppress(NotFound, *OUTAGES):
+        async with aclosing(feed.wakeups.ticks(name, float("inf"))) as ticks:
+            async for _ in ticks:
+                job = await feed.job(name)  # first, so that a finished job's history is whole
+                entries = (await feed.history(name, after, MAX_HISTORY)).items
+                steps = [from_json(entry)["step"] for entry in entries]
+                after = steps[-1] if steps else after
+                lines = (
+                    b"id: %d\ndata: %b\n\n" % pair for pair in zip(steps, entries, strict=True)
+                )
+                yield b"".join(lines) or b": waiting\n\n"
+                if job.finished:
+                    yield b"event: end\ndata: %b\n\n" % job.json
+                    return

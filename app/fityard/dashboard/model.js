@@ -1,0 +1,50 @@
+// A model: its picture, a prediction to try, and its export.
+import { call, sendFile } from "./api.js";
+import { draw, weights } from "./charts.js";
+import { attempt, card, field, fill, h, link, show, table } from "./dom.js";
+import { tiles } from "./job.js";
+import { PICTURES } from "./pictures.js";
+
+const MOST_FIELDS = 40;
+
+function answerOf({ predictions, classes, scores }) {
+  if (predictions.length !== 1) {
+    const rows = predictions.slice(0, 100).map((value, row) => [row + 1, Array.isArray(value) ? value.map(show).join(", ") : show(value)]);
+    return [h("p", {}, `${show(predictions.length)} predictions. The first of them:`), table(["Row", "Prediction"], rows)];
+  }
+  const [value] = predictions;
+  const ranked = (pairs) => weights(pairs.sort((a, b) => b[1] - a[1]).slice(0, 6));
+  if (Array.isArray(value)) return ranked(value.map((share, at) => [`${at}`, share]));
+  return [h("p", {}, "Prediction: ", h("b", {}, classes ? String(value) : show(value))), classes && ranked(classes.map((label, at) => [String(label), scores[0][at]]))];
+}
+
+// The form starts from the dataset's first row, if the dataset is still there.
+async function tryCard(model) {
+  const [preview, job] = await Promise.all([`datasets/${model.dataset}/preview?limit=1`, `jobs/${model.job}`].map((path) => call(path).catch(() => null)));
+  const first = preview?.rows[0];
+  const used = ([name]) => ![job?.target].flat().includes(name) && (job?.features?.includes(name) ?? true);
+  const cells = Object.entries(first?.values ?? {}).filter(used);
+  const byName = cells.length > 0 && cells.length <= MOST_FIELDS && !cells.every(([name]) => /^\d+$/.test(name));
+  const inputs = byName ? cells.map(([name, value]) => [name, h("input", { value: value ?? "" })]) : [];
+  const text = h("textarea", { rows: 3 }, JSON.stringify(Object.fromEntries(cells)));
+  const row = () => (byName ? Object.fromEntries(inputs.map(([name, input]) => [name, input.value])) : JSON.parse(text.value));
+  const [path, output] = [`models/${model.id}/predict`, h("div.stack", { "aria-live": "polite" })];
+  const predict = attempt(output, async () => fill(output, answerOf(await call(path, { json: { rows: [row()] } }))));
+  const fromFile = attempt(output, async ({ target }) => target.files[0] && fill(output, answerOf(await sendFile(path, target.files[0]))));
+  return card("Try a prediction", h("form.stack", { onsubmit: predict },
+    byName ? h("div.fields", {}, inputs.map(([name, input]) => field(name, input))) : field("A row, as JSON", text),
+    h("div.bar", {}, h("button.primary", {}, "Predict"), h("label.muted", {}, "or for a whole file: ", h("input", { type: "file", onchange: fromFile }))),
+    output));
+}
+
+export async function modelPage(view, id) {
+  const model = await call(`models/${id}`);
+  const charts = [];
+  const picture = PICTURES[model.summary.kind]?.((...chart) => charts.push(chart), model.summary);
+  const formats = ["npz", "json", ...(model.algorithm === "mlp" ? ["dot"] : [])];
+  view(`${model.algorithm} model`,
+    h("div.bar", {}, h("h1", {}, `${model.algorithm} model`), h("span.muted", {}, "from ", link("jobs", model.job)),
+      formats.map((format) => h("a.button", { href: `models/${id}/export?format=${format}`, download: true }, `Download ${format}`))),
+    tiles(model), picture, model.algorithm !== "trend_filter" && (await tryCard(model)));
+  for (const chart of charts) await draw(...chart);
+}

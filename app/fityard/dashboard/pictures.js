@@ -1,0 +1,76 @@
+// A picture of each kind of model, from its summary. Each returns cards, and queues its charts.
+import { chart, colour, weights } from "./charts.js";
+import { card, facts, h, show, table } from "./dom.js";
+
+const SHOWN = 20;
+const note = (text) => h("p.muted", {}, text);
+
+function plotted(plot, title, traces, layout, tall = true) {
+  const element = chart(title, tall);
+  plot(element, traces, layout);
+  return card(title, element);
+}
+
+function confusionCard({ labels, counts }) {
+  const row = (cells, actual) => {
+    const total = cells.reduce((sum, count) => sum + count) || 1;
+    const shade = (count, predicted) => `color-mix(in srgb, var(--${predicted === actual ? "accent" : "second"}) ${(50 * count) / total}%, transparent)`;
+    return h("tr", {}, h("th", { scope: "row" }, String(labels[actual])), cells.map((count, at) => h("td", { style: { background: shade(count, at) } }, show(count))));
+  };
+  return card("Confusion matrix", note("Held-out rows: the actual class down, the predicted across."), table(["", ...labels.map(String)], counts.map(row), ".confusion"));
+}
+
+function scatterCard(plot, { actual, predicted, held_out: heldOut }, name) {
+  const ends = [Math.min(...actual), Math.max(...actual)];
+  const traces = [
+    { name: "row", x: actual, y: predicted, mode: "markers", marker: { size: 6, opacity: 0.6 } },
+    { x: ends, y: ends, mode: "lines", line: { color: colour("muted"), dash: "dot", width: 1.5 }, hoverinfo: "skip" },
+  ];
+  const title = `Predicted against actual${name ? ` ${name}` : ""}, ${heldOut ? "held out" : "in training"}`;
+  return plotted(plot, title, traces, { x: { title: "actual" }, y: { title: "predicted" }, legend: false });
+}
+
+const coefficientsCard = (summary) =>
+  card(`Coefficients: ${show(summary.nonzeros)} of ${show(summary.features)} are not zero`,
+    note(`In original units, by their effect per standard deviation. The intercept is ${show(summary.intercept)}.`),
+    weights(summary.coefficients.slice(0, SHOWN).map(({ feature, effect, coefficient }) => [feature, effect, coefficient])));
+
+function pathCards(plot, { path, alpha }) {
+  const x = { title: "alpha", type: "log", autorange: "reversed", dtick: 1 };
+  const lines = path.lines.map(({ feature, effects }) => ({ name: feature, x: path.alphas, y: effects, mode: "lines" }));
+  return [
+    plotted(plot, "Path", lines, { x, y: { title: "effect" }, mark: alpha, legend: false }),
+    path.cv_mse && plotted(plot, `Cross-validation: least at alpha ${show(alpha)}`, [{ x: path.alphas, y: path.cv_mse }], { x, y: { title: "mean squared error" }, mark: alpha }),
+  ];
+}
+
+const grid = (...cards) => h("div.grid", {}, cards);
+
+export const PICTURES = {
+  ipm_pa: (plot, summary) => grid(
+    summary.confusion && confusionCard(summary.confusion),
+    summary.weights.slice(0, 11).map(({ label, strongest }) =>
+      card(`Strongest features for ${label}`, note("Blue speaks for it, and orange against."), weights(strongest.slice(0, 12).map(({ feature, weight }) => [feature, weight])))),
+  ),
+  lasso: (plot, summary) => [grid(coefficientsCard(summary), scatterCard(plot, summary.sample)), summary.path && grid(pathCards(plot, summary))],
+  generalized_lasso: (plot, summary) => [
+    plotted(plot, "Coefficients in the order of the features", [{ x: [...summary.profile.keys()], y: summary.profile, line: { shape: "hvh" } }], { x: { title: "feature" } }, false),
+    grid(coefficientsCard(summary), scatterCard(plot, summary.sample)),
+  ],
+  trend_filter: (plot, { rows, signal, fitted, knots, knot_count: count, order }) => [
+    plotted(plot, `Signal, fit and ${show(count)} knot${count === 1 ? "" : "s"}`, [
+      { name: "signal", x: rows, y: signal, mode: "markers", marker: { size: 4, color: colour("muted"), opacity: 0.55 } },
+      { name: "fit", x: rows, y: fitted, mode: "lines", line: { color: colour("accent"), width: 2.5, shape: order ? "linear" : "hv" } },
+      { name: "knots", x: knots.map((knot) => knot.row), y: knots.map((knot) => knot.fitted), mode: "markers", marker: { size: 9, color: colour("second") } },
+    ], { x: { title: "row" } }),
+    count > 0 && card("Knots", table(["Row", "Fitted", "Change"], knots.map((knot) => [knot.row, knot.fitted, knot.change].map(show)))),
+  ],
+  lda: (plot, { topics }) => h("div.grid.small", {}, topics.slice(0, 200).map(({ topic, share, coherence, words }) =>
+    card([`Topic ${topic} `, h("small", {}, `${(100 * share).toFixed(1)}%, coherence ${coherence.toFixed(2)}`)],
+      weights(words.slice(0, 10).map(({ word, probability }) => [word, probability, `${(100 * probability).toFixed(1)}%`]))))),
+  mlp: (plot, summary) => grid(
+    summary.confusion && confusionCard(summary.confusion),
+    (summary.targets ?? []).map(({ sample, name }) => scatterCard(plot, sample, name)),
+    card("Network", facts([["task", summary.task], ["layers", summary.layers.join(" → ")], ["parameters", summary.parameters]])),
+  ),
+};

@@ -101,7 +101,8 @@ def run(quick: bool) -> Iterator[Row]:
         "peak memory", f"{peak / 1e6:.0f} MB", peer_text, f"{ratio:.2f}×", "1.5×", ratio < 1.5
     )
     for what, growth in (("time", time / small_time), ("memory", peak / small)):
-        yield Row(f"{what} at ten times the size", "", "", f"{growth:.1f}×", "10×", growth < 12.5)
+        what = f"{what} at ten times the size"
+        yield Row(what, "", "", f"{growth:.1f}×", "about 10×: under 12.5×", growth < 12.5)
 
 
 def _job(path: Path) -> tuple[float, int]:

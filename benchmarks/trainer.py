@@ -17,7 +17,7 @@ from fityard_workers.solvers.registry import SOLVERS, WARM_UPS
 from tests.support.samples import classes, libsvm_text
 
 
-def _times(job: Job, folder: DataFolder) -> tuple[float, float]:
+def _times(job: Job, folder: DataFolder) -> tuple[dict[str, float], float]:
     solver: Any = SOLVERS[job.algorithm]
     step, stepping = solver.step, 0.0
 
@@ -32,7 +32,7 @@ def _times(job: Job, folder: DataFolder) -> tuple[float, float]:
     with mock.patch.object(solver, "step", timed):
         answer = Execution(Assignment(job, 1), folder, spark, lambda _: None, lambda: False).run()
     assert isinstance(answer, Succeeded)
-    return sum(answer.outcome.timings.values()), stepping
+    return answer.outcome.timings, stepping
 
 
 def run(quick: bool) -> Iterator[Row]:
@@ -44,7 +44,9 @@ def run(quick: bool) -> Iterator[Row]:
             epochs //= 10 if quick else 1
             job = Job(**serve.api.train(algorithm, dataset, params={"epochs": 1}))
             job.id, job.params["epochs"] = f"{job.id}-long", epochs
-            whole, stepping = _times(job, DataFolder(serve.data_dir))
+            timings, stepping = _times(job, DataFolder(serve.data_dir))
+            whole, scoring = sum(timings.values()), timings["evaluate"] / stepping
             share, peer = whole / stepping - 1, f"its steps {duration(stepping)}"
             what = f"{algorithm}, 30,000 rows × {epochs:,} epochs, with all extensions"
-            yield Row(what, duration(whole), peer, f"{share:+.1%}", "3%", share < 0.03)
+            result = f"{share:+.1%}, of which {scoring:.1%} scores held-out rows"
+            yield Row(what, duration(whole), peer, result, "3%", share < 0.03)

@@ -42,7 +42,8 @@ export function curve(history, metric, name = metric) {
 export function curveAxes(traces, metric, unit) {
   const log = LOGARITHMIC.test(metric) && traces.every((trace) => trace.y.every((value) => value > 0));
   const few = traces.every((trace) => trace.x.at(-1) < 8);
-  return { x: { title: unit, dtick: few ? 1 : undefined }, y: { type: log ? "log" : "linear" } };
+  const title = unit === "alpha" ? "step along the path" : unit;
+  return { x: { title, dtick: few ? 1 : undefined }, y: { type: log ? "log" : "linear", minorloglabels: "complete", nticks: 5 } };
 }
 
 // Each entry is a name, a signed size, and what to print beside it.

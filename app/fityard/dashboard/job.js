@@ -61,7 +61,8 @@ export async function jobPage(view, id, _, signal) {
       card("Parameters", facts(Object.entries(job.params)))), card("Reproduce it", h("pre", { tabindex: 0 }, curlOf(job))));
     for (const [name, metrics] of Map.groupBy(metricsOf(history), family)) {
       const traces = metrics.map((metric) => ({ ...curve(history, metric), line: { color: colour(metric === name ? "accent" : "second") } }));
-      if (traces.some((trace) => trace.x.length > 1)) await draw(chartOf(name), traces, { ...curveAxes(traces, name, job.progress?.unit), legend: true });
+      const title = metrics.length > 1 ? name : metrics[0];
+      if (traces.some((trace) => trace.x.length > 1)) await draw(chartOf(title), traces, curveAxes(traces, name, job.progress?.unit));
     }
     return Boolean(job.finished_at);
   });
@@ -77,9 +78,9 @@ export async function comparePage(view, ids, _, signal) {
     await Promise.all(names.map((id, at) => extend(histories[at], id, signal)));
     const line = (name, values) => h(new Set(values).size > 1 ? "tr.differs" : "tr", {}, [name, ...values].map((value) => h("td", {}, value)));
     const part = (member) => [...new Set(jobs.flatMap((job) => Object.keys(job[member])))].map((key) => line(key, jobs.map((job) => show(job[member][key]))));
-    const header = ["", ...jobs.map((job) => link("jobs", job.id, titleOf(job)))];
+    const header = () => ["", ...jobs.map((job) => link("jobs", job.id, titleOf(job)))];
     const basics = ["algorithm", "state", "dataset", "seed"].map((key) => line(key, jobs.map((job) => String(job[key]))));
-    patch(sheet, h("div.grid", {}, card("Metrics", table(header, part("metrics"))), card("Settings", table(header, [...basics, ...part("params")]))));
+    patch(sheet, h("div.grid", {}, card("Metrics", table(header(), part("metrics"))), card("Settings", table(header(), [...basics, ...part("params")]))));
     for (const metric of metricsOf(histories.flat())) {
       const traces = jobs.map((job, at) => curve(histories[at], metric, titleOf(job)));
       if (traces.some((trace) => trace.x.length > 1)) await draw(chartOf(metric), traces, curveAxes(traces, metric, "step"));

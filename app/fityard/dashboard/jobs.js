@@ -49,14 +49,14 @@ export async function jobsPage(view, _, query, signal) {
     h("tr", { "data-id": job.id }, [
       h("input", { type: "checkbox", value: job.id, checked: picked.has(job.id), "aria-label": `Compare ${titleOf(job)}`, onchange: pick }),
       [link("jobs", job.id, titleOf(job)), h("small", {}, Object.entries(job.labels).map(([key, value]) => ` ${key}:${value}`))],
-      job.algorithm, state(job.state), progressOf(job), headline(job), h("small", {}, when(job.created_at)),
+      state(job.state), job.algorithm, headline(job), progressOf(job), h("small", {}, when(job.created_at)),
     ].map((cell) => h("td", {}, cell)));
 
   async function refresh() {
     const label = filters.label?.includes(":") ? filters.label : null;
     const page = await call("jobs", { query: { ...filters, label }, signal });
     if (!page.items.length) return patch(list, Object.values(filters).some(Boolean) ? card(null, "No job matches these filters.") : firstSteps());
-    const rows = table(["", "Job", "Algorithm", "State", "Progress", "Result", "Submitted"], page.items.map(row));
+    const rows = table(["", "Job", "State", "Algorithm", "Result", "Progress", "Submitted"], page.items.map(row), ".jobs");
     rows.classList.add("long");
     patch(list, card(null, rows), page.next && older(page.next));
   }

@@ -201,3 +201,11 @@ def test_tokens_guard_every_route(tmp_path):
             foreign = browser.post("/jobs", headers={"Origin": "http://127.0.0.1:1"})
             assert_problem(foreign, 401, "unauthorized")
     assert "secret" not in serve.log
+
+
+def test_a_poll_is_timed_under_its_route_with_or_without_a_query(tmp_path):
+    with Serve(tmp_path) as serve:
+        plain, narrowed = (serve.api.get(f"/jobs/none{query}") for query in ("", "?fields=id"))
+        assert plain.json() == narrowed.json()
+        labels = 'held="false",method="GET",route="/jobs/{id}",status="404"'
+        assert f"duration_seconds_count{{{labels}}} 2.0" in serve.api.get("/metrics").text

@@ -18,6 +18,7 @@ from fityard.api import (
     monitoring,
     openapi,
     pages,
+    polling,
     problems,
     service,
 )
@@ -68,6 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
     )
     app.state.context = Context(settings)
+    app.router.routes.append(polling.PlainPoll())
     for module in (jobs, datasets, models, service, monitoring, access):
         app.include_router(module.router)
     pages.install(app)

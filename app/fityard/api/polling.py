@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from pydantic_core import from_json, to_json
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 from fityard.errors import BadInput, NotFound, quoted, suggestion
 from fityard.schemas.jobs import Job
@@ -26,6 +28,23 @@ def conditional(request: Request, body: bytes) -> Response:
     if held and (tag in held or held.strip() == "*"):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type="application/json")
+
+
+class PlainPoll(Route):
+    """`GET /jobs/{id}` without a query, spared FastAPI's checks: they are most of a poll's cost."""
+
+    def __init__(self) -> None:
+        super().__init__("/jobs/{id}", self._answer, include_in_schema=False)
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        if scope.get("method") != "GET" or scope["query_string"]:
+            return Match.NONE, {}
+        match, found = super().matches(scope)
+        return match, {**found, "route": self}  # /metrics labels a request by its route
+
+    async def _answer(self, request: Request) -> Response:
+        job = await request.app.state.context.feed.job(request.path_params["id"])
+        return conditional(request, job.json)
 
 
 def chosen_fields(fields: str | None) -> list[str] | None:

@@ -1,3 +1,17 @@
 """fityard: a self-hosted REST service that trains models."""
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fityard.client import Client, NotPassed, ServiceError, Unreachable
+
+__all__ = ["Client", "NotPassed", "ServiceError", "Unreachable", "__version__"]
+__version__ = "0.2.0"
+
+
+def __getattr__(name: str) -> Any:
+    """The client loads on first use, so that the command line and executors start without it."""
+    if name in __all__:
+        return getattr(import_module("fityard.client"), name)
+    raise AttributeError(f"module 'fityard' has no attribute {name!r}")

@@ -30,9 +30,10 @@ class NotFound(FityardError):
     status = 404
 
     def __init__(self, kind: str, name: str) -> None:
+        plural = "aliases" if kind == "alias" else f"{kind}s"
         super().__init__(
             f"{kind}_not_found",
-            f"There is no {kind} {quoted(name)}. GET /{kind}s lists those that exist.",
+            f"There is no {kind} {quoted(name)}. GET /{plural} lists those that exist.",
         )
 
 

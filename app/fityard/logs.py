@@ -1,9 +1,36 @@
-"""Logging, the same in every process."""
+"""Logging, the same in every process: JSON lines, or text on a terminal."""
 
 import logging
+import sys
+from contextvars import ContextVar
+
+from pythonjsonlogger.json import JsonFormatter
+
+from fityard.settings import Settings
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
-def configure(role: str) -> None:
-    logging.basicConfig(format=f"%(asctime)s {role}: %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+def _add_request_id(record: logging.LogRecord) -> bool:
+    if current := request_id.get():
+        record.request_id = current
+    return True
+
+
+def configure(role: str, settings: Settings) -> None:
+    handler = logging.StreamHandler()
+    handler.addFilter(_add_request_id)
+    if (settings.log_format or ("text" if sys.stderr.isatty() else "json")) == "json":
+        formatter: logging.Formatter = JsonFormatter(
+            ["levelname", "message"],
+            rename_fields={"levelname": "level", "exc_info": "traceback"},
+            static_fields={"role": role},
+            timestamp="time",
+        )
+    else:
+        formatter = logging.Formatter(f"%(asctime)s {role}: %(message)s", "%Y-%m-%d %H:%M:%S")
+    handler.setFormatter(formatter)
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
     for package in ("fityard", "fityard_workers"):
-        logging.getLogger(package).setLevel(logging.INFO)
+        logging.getLogger(package).setLevel(settings.log_level.upper())

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError
@@ -23,6 +24,8 @@ class Settings(BaseSettings):
     token: SecretStr | None = None
     read_token: SecretStr | None = None
     cors_origins: str = ""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["json", "text"] | None = None
     spark_master: str | None = None
     spark_conf: dict[str, str] = {}
     # `serve` gives its children one id, so that /readyz waits for these workers and no others.

@@ -194,11 +194,14 @@ def test_refusals_failures_and_gates_are_shown(visit, demo):
     job = demo.api.submit(
         "ipm_pa", dataset, wait=60, params={"C": 1e300, "fit_intercept": False}
     ).json()
-    gate = {"passed": False, "checks": [{"metric": "val_accuracy", "value": 0.5, "min": 0.9}]}
-    page.route(f"**/jobs/{job['id']}", lambda route: route.fulfill(json=job | {"gate": gate}))
     page.goto(f"{demo.url}/#/jobs/{job['id']}")
     expect(page.get_by_role("alert")).to_contain_text("diverged")
+
+    job = demo.api.train("ipm_pa", dataset, gate={"val_accuracy": {"min": 1.5}})
+    page.goto(f"{demo.url}/#/jobs/{job['id']}")
     expect(page.get_by_text("Gate failed")).to_be_visible()
+    expect(page.get_by_text("must be at least 1.5")).to_be_visible()
+    shoot(page, "gate")
 
 
 def test_a_narrow_dark_window(visit, demo):

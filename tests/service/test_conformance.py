@@ -65,6 +65,17 @@ def test_a_job_ends_with_a_model_metrics_and_a_history(api, subject):
         assert sign * job["metrics"][f"val_{name}"] > sign * job["metrics"][f"baseline_{name}"]
 
 
+def test_a_gate_can_judge_exactly_the_metrics_that_come(subject):
+    job = subject.train()
+    assert set(ALGORITHMS[subject.name].metrics(job["params"])) == set(job["metrics"])
+    gate = {name: {"min": value, "max": value} for name, value in job["metrics"].items()}
+    for name in filter(lambda name: name.startswith("val_"), gate):
+        gate[name]["no_worse_than"] = job["model"]
+    verdict = subject.train(gate=gate)["gate"]
+    assert verdict["passed"]
+    assert all(check["bound"] == check["value"] for check in verdict["checks"])
+
+
 def test_answers_fit_the_openapi_document(api, subject):
     job, document = subject.train(), api.get("/openapi.json").json()
     for path, name in [

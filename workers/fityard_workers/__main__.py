@@ -19,8 +19,8 @@ def main() -> None:
     for name in arguments.backends:
         if name not in get_args(Backend):
             raise CannotStart(f"Unknown back end {name!r}. {suggestion(name, get_args(Backend))}")
-    logs.configure("worker")
     settings = load_settings(needs_redis=True)
+    logs.configure("worker", settings)
     engine = EngineHandle(arguments.threads, arguments.backends or get_args(Backend))
     try:
         from fityard_workers.runner.worker import Worker  # loads while the engine warms up

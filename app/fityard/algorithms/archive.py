@@ -12,7 +12,7 @@ from fityard.algorithms.base import Model
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.arrays import Array
 from fityard.features.encoders import Encoder, restore_encoder
-from fityard.schemas.versions import FORMAT, require_readable
+from fityard.schemas.versions import FORMATS, require_readable
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Trained:
 
     def _header(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
+            "format": FORMATS["model"],
             "algorithm": self.algorithm,
             "params": self.params,
             "encoding": self.encoder.describe(),

@@ -18,6 +18,12 @@ from fityard.schemas.jobs import Backend, Job, JobRequest
 from fityard.schemas.models import Predictions
 
 P = TypeVar("P", bound=Input)
+SCORES: dict[Task, tuple[str, ...]] = {
+    "classification": ("accuracy", "f1", "auc"),
+    "regression": ("mse", "mae", "r2"),
+    "documents": ("perplexity",),
+    "signal": (),
+}
 
 
 class Model(ABC):
@@ -66,13 +72,24 @@ class Algorithm(ABC, Generic[P]):
     # The parameter that counts steps. With one, the algorithm has snapshots and can be resumed.
     length: ClassVar[str | None] = None
     adjustable: ClassVar[frozenset[str]] = frozenset()  # others that `resume` may change
+    own_metrics: ClassVar[tuple[str, ...]] = ()  # of the training rows, at the last step
+
+    def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
+        """Name what the model's `evaluate` gives."""
+        return SCORES[self.task]
+
+    def metrics(self, params: dict[str, Any]) -> list[str]:
+        """Name every metric that a job with held-out rows ends with. A gate may use these."""
+        scores = self.scores(params)
+        baselines = (f"baseline_{name}" for name in scores if name != "loss")
+        return [*(f"val_{name}" for name in scores), *self.own_metrics, *baselines]
 
     def task_for(self, params: P, request: JobRequest, dataset: DatasetInfo) -> Task:
         return self.task
 
     def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
         """Name the metrics that early stopping may watch, its default first."""
-        return ()
+        return *(f"val_{name}" for name in self.scores(params)), *self.own_metrics
 
     @abstractmethod
     def resolve(

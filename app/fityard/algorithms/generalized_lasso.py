@@ -111,6 +111,7 @@ class GeneralizedLasso(Algorithm[Params]):
     model = GeneralizedLassoModel
     summary = GeneralizedLassoSummary
     params = Params
+    own_metrics = ("objective", "primal_residual", "dual_residual", "nonzeros")
 
     def resolve(
         self,

@@ -178,9 +178,10 @@ class IpmPa(Algorithm[Params]):
     summary = IpmPaSummary
     params = Params
     length, adjustable = "epochs", frozenset({"C", "variant"})
+    own_metrics = ("loss", "updates")
 
-    def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
-        return "val_loss", "val_accuracy", "val_f1", "val_auc", "loss", "updates"
+    def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
+        return "loss", *super().scores(params)
 
     def resolve(
         self,

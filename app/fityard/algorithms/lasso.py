@@ -140,6 +140,10 @@ class Lasso(Algorithm[Params]):
     model = LassoModel
     summary = LassoSummary
     params = Params
+    own_metrics = ("objective", "duality_gap", "alpha", "nonzeros")
+
+    def metrics(self, params: dict[str, Any]) -> list[str]:
+        return super().metrics(params) + ["cv_mse"] * bool(params.get("cv"))
 
     def resolve(
         self,

@@ -176,9 +176,7 @@ class Lda(Algorithm[Params]):
     summary = LdaSummary
     params = Params
     length, adjustable = "sweeps", frozenset({"alpha", "eta"})
-
-    def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
-        return "val_perplexity", "perplexity", "log_likelihood", "coherence"
+    own_metrics = ("perplexity", "log_likelihood", "coherence")
 
     def resolve(
         self,

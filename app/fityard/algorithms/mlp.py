@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from fityard.algorithms import classification
-from fityard.algorithms.base import Algorithm
+from fityard.algorithms.base import SCORES, Algorithm
 from fityard.algorithms.mlp_model import MlpSummary, Perceptron
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput
@@ -108,6 +108,7 @@ class Mlp(Algorithm[Params]):
     many_targets = True
     length = "epochs"
     adjustable = frozenset({"batch_size", "learning_rate", "lr_decay", "weight_decay"})
+    own_metrics = ("loss",)
 
     def task_for(self, params: Params, request: JobRequest, dataset: DatasetInfo) -> Task:
         if params.task != "auto":
@@ -131,10 +132,8 @@ class Mlp(Algorithm[Params]):
         rate = params.learning_rate or RATES[params.optimizer]
         return params.model_dump() | {"task": task, "batch_size": batch, "learning_rate": rate}
 
-    def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
-        classes = params["task"] == "classification"
-        own = ("accuracy", "f1", "auc") if classes else ("mse", "mae", "r2")
-        return ("val_loss", "loss", *(f"val_{name}" for name in own))
+    def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
+        return "loss", *SCORES[params["task"]]
 
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         classes = job.params["task"] == "classification"

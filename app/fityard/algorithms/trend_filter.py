@@ -145,6 +145,7 @@ class TrendFilter(Algorithm[Params]):
     model = Trend
     summary = TrendFilterSummary
     params = Params
+    own_metrics = ("objective", "duality_gap", "knots", "lam")
 
     def resolve(
         self,

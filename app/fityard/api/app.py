@@ -12,6 +12,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fityard import __version__
 from fityard.api import (
     access,
+    aliases,
     datasets,
     jobs,
     models,
@@ -70,7 +71,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.context = Context(settings)
     app.router.routes.append(polling.PlainPoll())
-    for module in (jobs, datasets, models, service, monitoring, access):
+    for module in (jobs, datasets, models, aliases, service, monitoring, access):
         app.include_router(module.router)
     pages.install(app)
     app.add_middleware(access.TokenGuard, settings=settings)

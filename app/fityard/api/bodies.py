@@ -59,9 +59,11 @@ def parse_json(text: bytes | str, kind: type[Checked], place: str = "The body") 
     return checked(kind, data)
 
 
-async def json_body(request: Request, kind: type[Checked], options: ReadOptions) -> Checked:
+async def json_body(
+    request: Request, kind: type[Checked], options: ReadOptions | None = None
+) -> Checked:
     """Read JSON whatever the Content-Type, since `curl -d` sends another."""
-    if given := options.model_dump(exclude_none=True):
+    if options and (given := options.model_dump(exclude_none=True)):
         raise BadInput(
             "invalid_field",
             f"query.{next(iter(given))}: It says how to read a file, and this request has no "

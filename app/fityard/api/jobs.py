@@ -14,8 +14,18 @@ from fityard.api.bodies import is_multipart, json_body, multipart
 from fityard.api.context import App
 from fityard.api.openapi import BINARY, body_or_multipart, reference
 from fityard.api.polling import MAX_HISTORY, NOT_MODIFIED, Fields
-from fityard.api.problems import documented
-from fityard.api.queries import After, Limit, Options, Wait, json_response, page_json
+from fityard.api.problems import documented, rejection
+from fityard.api.queries import (
+    LONGEST_WAIT,
+    After,
+    Limit,
+    Options,
+    Require,
+    Wait,
+    json_response,
+    page_json,
+    patience,
+)
 from fityard.errors import BadInput
 from fityard.schemas.base import Page
 from fityard.schemas.jobs import Deletion, HistoryEntry, Job, JobRequest, State
@@ -29,6 +39,11 @@ Labels = Annotated[
     list[Annotated[str, Field(pattern=":")]] | None,
     Query(description="key:value. Repeat it to require several."),
 ]
+Key = Annotated[
+    str | None,
+    Header(min_length=1, max_length=255, description="For 24 hours it gives the same job."),
+]
+REJECTED = documented(409, schema="Rejection")
 
 
 @router.post(
@@ -36,7 +51,8 @@ Labels = Annotated[
     status_code=202,
     response_model=Job,
     responses={200: {"model": Job, "description": "The job has finished."}}
-    | documented(404, 413, 429, 507),
+    | documented(404, 410, 413, 429, 507)
+    | REJECTED,
     openapi_extra=body_or_multipart(
         "application/json",
         reference(JobRequest),
@@ -46,7 +62,14 @@ Labels = Annotated[
         vocabulary=BINARY,
     ),
 )
-async def submit_job(request: Request, app: App, options: Options, wait: Wait = 0) -> Response:
+async def submit_job(
+    request: Request,
+    app: App,
+    options: Options,
+    wait: Wait = None,
+    require: Require = None,
+    idempotency_key: Key = None,
+) -> Response:
     """Queue a job on a dataset, or on a file sent with it. Poll its Location, or give `wait`."""
     if is_multipart(request):
         async with multipart(
@@ -54,16 +77,16 @@ async def submit_job(request: Request, app: App, options: Options, wait: Wait = 
         ) as parts:
             spec = await parts.json("job", JobRequest)
             files = parts.file("file"), parts.file("validation_file")
-            job = await run_in_threadpool(app.jobs.submit, spec, *files)
+            job = await run_in_threadpool(app.jobs.submit, spec, *files, idempotency_key)
     else:
-        job = await run_in_threadpool(
-            app.jobs.submit, await json_body(request, JobRequest, options)
-        )
+        spec = await json_body(request, JobRequest, options)
+        job = await run_in_threadpool(app.jobs.submit, spec, key=idempotency_key)
     try:
-        document = await app.feed.job(job.id, wait)
+        document = await app.feed.job(job.id, patience(wait, require))
     except OUTAGES:  # the job is accepted, and a 503 would have the caller send it twice
-        document = JobDocument(job.model_dump_json().encode(), finished=False)
-    response = json_response(document.json, 200 if document.finished else 202)
+        document = JobDocument(job.model_dump_json().encode(), job.finished)
+    response = rejection(document.json, document.json) if require else None
+    response = response or json_response(document.json, 200 if document.finished else 202)
     response.headers["Location"] = f"/jobs/{job.id}"
     return response
 
@@ -79,7 +102,7 @@ async def list_jobs(
     limit: Limit = 50,
     after: After = None,
     changed_since: Annotated[str | None, Query(description="0, `now`, or the last `next`.")] = None,
-    wait: Annotated[float, Query(ge=0, le=86_400, description="Seconds, for a change.")] = 0,
+    wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds, for a change.")] = 0,
 ) -> Response:
     """List the jobs, newest first; or with `changed_since` those that changed, in that order."""
     facets, names = [("label", pair) for pair in label or []], polling.chosen_fields(fields)
@@ -106,15 +129,20 @@ async def list_jobs(
     return polling.conditional(request, page_json(page._replace(items=items)))
 
 
-@router.get("/jobs/{id}", response_model=Job, responses=NOT_MODIFIED | documented(404))
+@router.get("/jobs/{id}", response_model=Job, responses=NOT_MODIFIED | documented(404) | REJECTED)
 async def get_job(
-    id: str, request: Request, app: App, wait: Wait = 0, fields: Fields = None
+    id: str,
+    request: Request,
+    app: App,
+    wait: Wait = None,
+    require: Require = None,
+    fields: Fields = None,
 ) -> Response:
     """Give a job's state, progress and metrics."""
     names = polling.chosen_fields(fields)
-    return polling.conditional(
-        request, polling.narrowed((await app.feed.job(id, wait)).json, names)
-    )
+    document = (await app.feed.job(id, patience(wait, require))).json
+    shown = polling.narrowed(document, names)
+    return (rejection(document, shown) if require else None) or polling.conditional(request, shown)
 
 
 @router.get(

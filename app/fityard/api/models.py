@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, create_model
+from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from fityard.algorithms.registry import ALGORITHMS
@@ -16,12 +17,14 @@ from fityard.api.prediction_csv import CSV, as_csv, wants_csv
 from fityard.api.problems import documented
 from fityard.api.queries import After, Limit, Options, json_response, page_response
 from fityard.schemas.base import Page
-from fityard.schemas.models import ModelInfo, Predictions, PredictRequest
+from fityard.schemas.models import DescribedModel, ModelInfo, Predictions, PredictRequest
 
 router = APIRouter(tags=["models"])
 Summary: Any = functools.reduce(operator.or_, (a.summary for a in ALGORITHMS.values()))
 ModelDetail = create_model(
-    "ModelDetail", __base__=ModelInfo, summary=Annotated[Summary, Field(discriminator="kind")]
+    "ModelDetail",
+    __base__=DescribedModel,
+    summary=Annotated[Summary, Field(discriminator="kind")],
 )
 
 
@@ -34,8 +37,9 @@ async def list_models(app: App, limit: Limit = 50, after: After = None) -> Respo
 @router.get("/models/{model}", response_model=ModelDetail, responses=documented(404))
 def get_model(model: str, app: App) -> Response:
     """Describe a model, with a summary for a person or a chart."""
-    info, summary = app.store.models.get(model)
-    return json_response(b'%b,"summary":%b}' % (info.model_dump_json()[:-1].encode(), summary))
+    info, summary = app.store.models.get(app.store.aliases.model_id(model))
+    head = to_json(info.model_dump() | {"aliases": app.store.aliases.of_model(info.id)})
+    return json_response(b'%b,"summary":%b}' % (head[:-1], summary))
 
 
 @router.post(
@@ -79,7 +83,8 @@ def export_model(model: str, app: App, format: Literal["npz", "json", "dot"] = "
     For an mlp, `dot` gives its computation graph instead.
     """
     if format == "npz":
-        response = Response(app.store.models.content(model), media_type="application/octet-stream")
+        content = app.store.models.content(app.store.aliases.model_id(model))
+        response = Response(content, media_type="application/octet-stream")
     elif format == "dot":
         response = Response(app.models.load(model).model.graph(), media_type="text/vnd.graphviz")
     else:
@@ -88,7 +93,7 @@ def export_model(model: str, app: App, format: Literal["npz", "json", "dot"] = "
     return response
 
 
-@router.delete("/models/{model}", status_code=204, responses=documented(404))
+@router.delete("/models/{model}", status_code=204, responses=documented(404, 409))
 def delete_model(model: str, app: App) -> None:
-    """Delete a model. Its job stays."""
-    app.store.models.delete(model)
+    """Delete a model that has no alias. Its job stays."""
+    app.store.models.delete(app.store.aliases.model_id(model))

@@ -38,7 +38,8 @@ class RequestTimer:
                 route = scope.get("route")
                 known = scope["method"] in (getattr(route, "methods", None) or ())
                 name = (scope["method"], route.path) if route and known else ("other", "other")
-                held = str(b"wait=" in scope["query_string"]).lower()
+                query = scope["query_string"]
+                held = str(b"wait=" in query or b"require=" in query).lower()
                 labels = (*name, str(message["status"]), held)
                 self._measures.count_request(labels, time.perf_counter() - started)
             await send(message)

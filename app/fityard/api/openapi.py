@@ -7,8 +7,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from fityard.api.queries import READ_OPTIONS
+from fityard.schemas.aliases import AliasRequest
 from fityard.schemas.base import Problem
-from fityard.schemas.jobs import JobRequest
+from fityard.schemas.jobs import JobRequest, Rejection
 from fityard.schemas.models import PredictRequest
 
 REFERENCE = "#/components/schemas/{model}"
@@ -27,9 +28,15 @@ def body_or_multipart(
     return {"parameters": READ_OPTIONS, "requestBody": {"required": True, "content": content}}
 
 
+def json_only(kind: type[BaseModel]) -> dict[str, Any]:
+    content = {"application/json": {"schema": reference(kind)}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
 def complete(app: FastAPI) -> None:
-    kinds = (Problem, JobRequest, PredictRequest)
+    kinds = (Problem, Rejection, JobRequest, PredictRequest, AliasRequest)
     _, schemas = models_json_schema([(k, "validation") for k in kinds], ref_template=REFERENCE)
-    app.openapi()["components"]["schemas"] |= schemas["$defs"]
-    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    components = app.openapi()["components"]
+    components["schemas"] = schemas["$defs"] | components["schemas"]
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     app.openapi()["security"] = [{"token": []}, {}]  # needed only where one is set

@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from fityard.errors import FityardError, quoted
 from fityard.schemas.base import Problem, invalid
+from fityard.schemas.jobs import Job
 from fityard.store.connection import OUTAGES
 
 MEDIA_TYPE = "application/problem+json"
@@ -28,9 +29,17 @@ def problem(status: int, code: str, detail: str, headers: Any = None) -> Respons
     return response
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def rejection(document: bytes, shown: bytes) -> Response | None:
+    """Answer `require=pass` for a job that has not passed, with the job as it is to be `shown`."""
+    if (objection := Job.model_validate_json(document).objection()) is None:
+        return None
+    head = Problem(title="Conflict", status=409, **objection.model_dump()).model_dump_json()
+    return Response(b'%b,"job":%b}' % (head[:-1].encode(), shown), 409, media_type=MEDIA_TYPE)
+
+
+def documented(*statuses: int, schema: str = "Problem") -> dict[int | str, dict[str, Any]]:
     """Describe a route's errors for the OpenAPI document."""
-    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    content = {MEDIA_TYPE: {"schema": {"$ref": f"#/components/schemas/{schema}"}}}
     return {
         status: {"description": HTTPStatus(status).phrase, "content": content}
         for status in statuses

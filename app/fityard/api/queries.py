@@ -1,6 +1,6 @@
 """Query parameters that several routes share, and the refusal of unknown ones."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Depends, Query, Request, Response
 from pydantic_core import to_json
@@ -12,13 +12,23 @@ from fityard.store.feed import Documents
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 After = Annotated[int | None, Query(ge=0, lt=2**53, description="The `next` of the last page.")]
+LONGEST_WAIT = 86_400
 Wait = Annotated[
-    float, Query(ge=0, le=86_400, description="Hold the answer until the job ends, in seconds.")
+    float | None,
+    Query(ge=0, le=LONGEST_WAIT, description="Hold the answer until the job ends, in seconds."),
+]
+Require = Annotated[
+    Literal["pass"] | None,
+    Query(description="Answer 409 unless the job passed. Without `wait` it waits for a day."),
 ]
 READ_OPTIONS = [
     {"name": name, "in": "query", "schema": schema, "description": schema.get("description", "")}
     for name, schema in ReadOptions.model_json_schema()["properties"].items()
 ]
+
+
+def patience(wait: float | None, require: str | None) -> float:
+    return wait if wait is not None else LONGEST_WAIT if require else 0
 
 
 async def _read_options(request: Request) -> ReadOptions:

@@ -1,24 +1,24 @@
 """The `fityard` command. Each command imports what it needs, so that --help stays quick."""
 
-import os
-import socket
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fityard import __version__
+from fityard.cli import models, records, roles, train
+from fityard.cli.remote import BAD_CALL
 from fityard.errors import CannotStart
 
-if TYPE_CHECKING:
-    from fityard.settings import Settings
-
-BAD_CALL = 2
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-Host = Annotated[str, typer.Option(help="The address to listen on.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
-DataDir = Annotated[Path | None, typer.Option(help="Where data is kept (FITYARD_DATA_DIR).")]
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for module in (train, models, records, roles):
+    app.add_typer(module.commands)
 
 
 def _show_version(asked: bool) -> None:
@@ -31,67 +31,11 @@ def _show_version(asked: bool) -> None:
 def fityard(
     version: Annotated[bool, typer.Option("--version", callback=_show_version)] = False,
 ) -> None:
-    """A self-hosted REST service that trains models."""
+    """A self-hosted REST service that trains models.
 
-
-def _settings(role: str, data_dir: Path | None) -> "Settings":
-    from fityard import logs
-    from fityard.settings import load_settings
-
-    logs.configure(role)
-    if data_dir is not None:
-        os.environ["FITYARD_DATA_DIR"] = str(data_dir)
-    return load_settings(needs_redis=role != "serve")
-
-
-@app.command()
-def serve(
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
-    data_dir: DataDir = None,
-    workers: Annotated[int, typer.Option(min=1, help="Jobs that can run at once.")] = 1,
-    demo: Annotated[bool, typer.Option("--demo", help="Train a job of each algorithm.")] = False,
-) -> None:
-    """Run the API, workers and Redis together."""
-    from fityard.local.serve import serve
-
-    serve(_settings("serve", data_dir), host, port, workers, demo)
-
-
-@app.command()
-def api(
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
-    data_dir: DataDir = None,
-    descriptor: Annotated[int | None, typer.Option("--socket", hidden=True)] = None,
-) -> None:
-    """Run the API alone, against FITYARD_REDIS_URL."""
-    from fityard.local.listener import bind, url_of
-
-    settings = _settings("api", data_dir)
-    listener = bind(host, port) if descriptor is None else socket.socket(fileno=descriptor)
-    if descriptor is None:
-        print(f"The API listens at {url_of(listener)}", flush=True)
-
-    from fityard.api.server import run
-
-    run(settings, listener)
-
-
-@app.command()
-def worker(
-    backends: Annotated[
-        str | None, typer.Option(help="From cpu,cuda,spark. By default all that work here.")
-    ] = None,
-    threads: Annotated[int | None, typer.Option(min=1, help="By default one a core.")] = None,
-    data_dir: DataDir = None,
-) -> None:
-    """Run one worker, against FITYARD_REDIS_URL."""
-    _settings("worker", data_dir)
-    command = [sys.executable, "-P", "-m", "fityard_workers"]
-    for flag, value in (("--backends", backends), ("--threads", threads)):
-        command += [] if value is None else [flag, str(value)]
-    os.execv(sys.executable, command)
+    Exit status: 0 passed; 1 a failed job, a failed gate or a timeout; 2 a bad call, input or
+    token; 3 no service, or a busy one.
+    """
 
 
 def main() -> None:

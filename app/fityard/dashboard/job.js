@@ -5,7 +5,8 @@ import { attempt, card, duration, facts, failure, h, link, patch, show, state, t
 import { baselineOf, progressOf, titleOf } from "./jobs.js";
 
 const REQUEST = "algorithm dataset target features params backend threads seed validation early_stopping time_limit snapshot_every queue_timeout name labels";
-const requestOf = (job) => Object.fromEntries(REQUEST.split(" ").map((key) => [key, job[key]]).filter(([, value]) => value != null));
+// Without `promote`: running an old job again must not move an alias.
+const requestOf = (job) => Object.fromEntries([...REQUEST.split(" ").map((key) => [key, job[key]]), ["gate", job.gate?.rules]].filter(([, value]) => value != null));
 const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const curlOf = (job) =>
   `curl ${shellWord(new URL("jobs?wait=600", location).href)} -H "Authorization: Bearer $FITYARD_TOKEN" -d ${shellWord(JSON.stringify(requestOf(job)))}`;
@@ -17,9 +18,12 @@ export function tiles(job) {
   return names.length > 0 && h("div.tiles", {}, heldOutFirst.map((name) => tile(name, baselineOf(job, name))));
 }
 
-function gateOf({ gate }) {
-  const header = Object.keys(gate?.checks[0] ?? {});
-  return gate && card(gate.passed ? "Gate passed" : "Gate failed", table(header, gate.checks.map((check) => header.map((key) => show(check[key])))));
+function gateOf({ gate, promote, promoted }) {
+  const rows = gate?.checks.map((check) => [check.passed ? "passed" : "failed", check.metric, show(check.value), show(check.bound), check.detail]);
+  return [
+    rows?.length > 0 && card(gate.passed ? "Gate passed" : "Gate failed", table(["Check", "Metric", "Value", "Bound", "Why"], rows)),
+    promoted && h("p", {}, "This job moved the alias ", link("models", promote), " to its model."),
+  ];
 }
 
 // Keeps a card for each chart, so that curves grow in place.

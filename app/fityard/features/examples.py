@@ -88,6 +88,17 @@ def for_signal(job: Job, dataset: Dataset) -> TrainingSet:
     return TrainingSet(IdEncoder(np.empty(0, np.uint64)), signal, None, np.empty(0))
 
 
+def held_out_for(
+    job: Job, source: Dataset, data: TrainingSet, encoder: Encoder, classes: Array
+) -> Examples:
+    """Give the held-out rows of `data`, which are in `source`, as another model sees them."""
+    if data.held_out is None:
+        raise BadInput("no_validation", "No rows are held out.")
+    X = encoder.transform(source)
+    y = _codes(job, source, classes).y if len(classes) else data.held_out.y
+    return Examples(X, y, data.held_out.rows)
+
+
 def _targets(job: Job, table: Table) -> list[str]:
     names = names_in(job.target)
     return [require_column(name, table.types, "unknown_target", "The dataset") for name in names]

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.features.columns import default_features, names_in, require_column, text_columns
+from fityard.features.split import held_out_count
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS
 from fityard.schemas.datasets import Column, DatasetInfo
 from fityard.schemas.jobs import JobRequest
@@ -45,6 +46,13 @@ def select(
         _check_validation(columns_of(validation), [columns[n] for n in features], targets, task)
     width = sum(_width(columns[name]) for name in features)
     return Selection(target, features if request.features else None, width)
+
+
+def held_out_rows(task: Task, rows: int, validation: float | str | None) -> int:
+    """Count the rows that a job takes out of its own dataset."""
+    if isinstance(validation, str) or (validation is None and task in ("documents", "signal")):
+        return 0
+    return held_out_count(rows, validation)
 
 
 def columns_of(dataset: DatasetInfo) -> dict[str, Column]:

@@ -7,9 +7,11 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 PR_SET_PDEATHSIG = 1
+# -P: a file in the user's current folder must not shadow one of our imports.
+PYTHON_MODULE = [sys.executable, "-P", "-m"]
 RESTART_PAUSE = 1.0
 STOP_SECONDS = 10.0
 log = logging.getLogger(__name__)
@@ -22,9 +24,10 @@ class Child:
         name: str,
         command: Sequence[str],
         environment: Mapping[str, str] | None = None,
+        stdout: int | None = None,
         descriptors: Sequence[int] = (),
     ) -> None:
-        self.name = name
+        self.name, self._stdout = name, stdout
         self._command, self._environment, self._descriptors = command, environment, descriptors
         self._start()
 
@@ -43,6 +46,7 @@ class Child:
             env=self._environment,
             pass_fds=self._descriptors,
             stdin=subprocess.DEVNULL,
+            stdout=self._stdout,
             start_new_session=True,
             preexec_fn=tie_to_parent if sys.platform == "linux" else None,
         )
@@ -56,19 +60,26 @@ class Child:
             log.warning("%s ended with status %s; restarting it", self.name, self._process.poll())
             self._start()
 
+    def lines(self) -> Iterator[str]:
+        assert self._process.stdout is not None
+        return (line.decode(errors="replace") for line in self._process.stdout)
+
     def ask_to_stop(self) -> None:
         self._process.terminate()
 
-    def await_end(self) -> None:
+    def await_end(self, patience: float | None) -> None:
         try:
-            self._process.wait(STOP_SECONDS)
+            self._process.wait(patience)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
 
+    def stop(self, patience: float | None = STOP_SECONDS) -> None:
+        stop([self], patience)
 
-def stop(children: Sequence[Child]) -> None:
+
+def stop(children: Sequence[Child], patience: float | None = STOP_SECONDS) -> None:
     for child in children:
         child.ask_to_stop()
     for child in children:
-        child.await_end()
+        child.await_end(patience)

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from fityard.errors import CannotStart
-from fityard.local.processes import Child, stop
+from fityard.local.processes import Child
 from fityard.local.tools import conda_prefix
 
 OLDEST = (6, 2)
@@ -64,5 +64,5 @@ def private_redis(folder: Path) -> Iterator[tuple[Child, str]]:
         }
         arguments = [word for name, value in options.items() for word in (f"--{name}", value)]
         server = Child("Redis", [program, *arguments])
-        stack.callback(stop, [server])
+        stack.callback(server.stop)
         yield server, f"unix://{quote(str(socket))}"

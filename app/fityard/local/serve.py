@@ -3,7 +3,6 @@
 import os
 import secrets
 import signal
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from fityard.errors import CannotStart
 from fityard.local.listener import bind, url_of
-from fityard.local.processes import Child, stop
+from fityard.local.processes import PYTHON_MODULE, Child, stop
 from fityard.local.redis_server import private_redis
 from fityard.settings import Settings, usable_cores
 
@@ -42,12 +41,15 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
         }
         ours: list[Child] = []
         stack.callback(stop, ours)
-        # -P: a file in the user's current folder must not shadow one of our imports.
-        python = [sys.executable, "-P", "-m"]
-        worker = [*python, "fityard_workers", "--threads", str(max(1, usable_cores() // workers))]
+        worker = [
+            *PYTHON_MODULE,
+            "fityard_workers",
+            "--threads",
+            str(max(1, usable_cores() // workers)),
+        ]
         ours += (Child("A worker", worker, environment) for _ in range(workers))
-        api = [*python, "fityard", "api", "--socket", str(listener.fileno())]
-        ours.append(Child("The API", api, environment, [listener.fileno()]))
+        api = [*PYTHON_MODULE, "fityard", "api", "--socket", str(listener.fileno())]
+        ours.append(Child("The API", api, environment, descriptors=[listener.fileno()]))
         children += ours
 
         url = url_of(listener)

@@ -101,6 +101,10 @@ class DatasetInfo(BaseModel):
     kind: Literal["matrix", "table"]
     format: Format
     sha256: str = Field(description="Of the bytes as they were uploaded.")
+    options: dict[str, str | int | bool] | None = Field(
+        None, description="Those given for reading it. Null where they were not recorded."
+    )
+    vocabulary_sha256: str | None = None
     bytes: int
     rows: int = Field(examples=[32561])
     features: int = Field(description="A table's columns, or distinct feature ids.", examples=[123])

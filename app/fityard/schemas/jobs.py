@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
 from pydantic_core import ValidationError
 
-from fityard.schemas.base import Input, Metrics, Notice
+from fityard.schemas.aliases import AliasName
+from fityard.schemas.base import Input, Metrics, Notice, Problem
+from fityard.schemas.gates import Gate, Rules
 
 Backend = Literal["cpu", "cuda", "spark"]
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -73,6 +75,10 @@ class JobRequest(Input):
     )
     name: str | None = Field(None, max_length=200)
     labels: dict[LabelKey, LabelValue] = Field({}, max_length=32)
+    gate: Rules | None = Field(None, description="For each metric, the bounds that it must keep.")
+    promote: AliasName | None = Field(
+        None, description="An alias to move to the model if the job passes."
+    )
 
     @field_validator("validation", mode="wrap")
     @classmethod
@@ -116,6 +122,9 @@ class Job(BaseModel):
     stop_reason: StopReason | None = None
     warnings: list[Notice] = []
     error: Notice | None = None
+    gate: Gate | None = None
+    promote: str | None = None
+    promoted: bool = Field(False, description="Whether this job moved the alias `promote`.")
     model: str | None = Field(None, examples=["mdl_51be7730c8d2a94f"])
     timings: dict[str, float] = Field(
         {}, description="Seconds: queued, load, train, evaluate, save."
@@ -127,6 +136,30 @@ class Job(BaseModel):
     @property
     def finished(self) -> bool:
         return self.state in FINAL_STATES
+
+    def objection(self) -> Notice | None:
+        """Say why the job has not passed. None if it has."""
+        if not self.finished:
+            waiting = f", and waits for {self.waiting_for}" if self.waiting_for else ""
+            code, detail = "not_finished", f"is still {self.state}{waiting}. Wait longer."
+        elif self.state != "succeeded":
+            cause = f"failed: {self.error.detail}" if self.error else "was cancelled."
+            code, detail = "job_failed", cause
+        elif self.gate and not self.gate.passed:
+            failures = " ".join(check.detail for check in self.gate.checks if not check.passed)
+            code, detail = "gate_failed", f"failed its gate. {failures}"
+        elif not self.gate and self.stop_reason in ("time_limit", "iteration_limit"):
+            remedy = "Raise the limit, or give a `gate` to judge the model so far."
+            code, detail = "stopped_short", f"stopped at its {self.stop_reason}. {remedy}"
+        else:
+            return None
+        return Notice(code=code, detail=f"{self.id} {detail}")
+
+
+class Rejection(Problem):
+    """The 409 of `require=pass`."""
+
+    job: Job | None = None
 
 
 class Deletion(BaseModel):
@@ -157,3 +190,4 @@ class Outcome(BaseModel):
     warnings: list[Notice]
     timings: dict[str, float]
     summary: str  # of the model, as JSON
+    gate: Gate | None = None

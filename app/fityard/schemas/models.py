@@ -15,10 +15,19 @@ class ModelInfo(BaseModel):
     algorithm: str = Field(examples=["ipm_pa"])
     job: str
     dataset: str
+    dataset_sha256: str | None = None
+    target: str | list[str] | None = None
+    validation: float | str | None = None
+    seed: int | None = Field(None, description="Null where these four were not recorded.")
     params: dict[str, Any]
     metrics: Metrics
     bytes: int
     created_at: datetime
+
+
+class DescribedModel(ModelInfo):
+    aliases: list[str] = []
+    summary: dict[str, Any]
 
 
 class PredictRequest(Input):

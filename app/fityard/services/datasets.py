@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from fityard.data.dataset import Dataset
 from fityard.data.table import Table
@@ -38,15 +38,20 @@ class DatasetService:
 
     def ingest(self, upload: Upload) -> tuple[DatasetInfo, bool]:
         """Parse and store a file. Return its dataset, and whether that is new."""
-        upload.file.seek(0)
-        sha256 = hashlib.file_digest(upload.file, "sha256").hexdigest()  # type: ignore[call-overload]
-        size = upload.file.tell()
+        sha256, size = _digest(upload.file), upload.file.tell()
         options = upload.options.model_dump_json(exclude_none=True)
         words = []
         if vocabulary := upload.vocabulary:
             words = read_words(Source(vocabulary.file, vocabulary.options))
         fingerprint = hashlib.sha256("\n".join([sha256 + options, *words]).encode()).hexdigest()
+        # With these a client can tell that a file need not be sent.
+        origin: dict[str, Any] = {
+            "options": upload.options.model_dump(exclude_none=True),
+            "vocabulary_sha256": _digest(vocabulary.file) if vocabulary else None,
+        }
         if known := self._store.datasets.find(fingerprint):
+            if known.options is None:
+                self._store.datasets.amend(known := known.model_copy(update=origin))
             return known, False
         source = Source(upload.file, upload.options, max_unpacked=self._max_unpacked)
         with self._store.folder.staging() as staged:
@@ -64,6 +69,7 @@ class DatasetService:
                 rows=len(dataset),
                 warnings=source.warnings,
                 created_at=now(),
+                **origin,
                 **describe(dataset),
             )
             stored = self._store.datasets.add(info, fingerprint, staged)
@@ -80,3 +86,8 @@ class DatasetService:
 
     def preview(self, name: str, limit: int) -> Preview:
         return preview(self._store.datasets.open(name), limit)
+
+
+def _digest(file: IO[bytes]) -> str:
+    file.seek(0)
+    return str(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]

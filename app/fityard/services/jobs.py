@@ -1,18 +1,25 @@
 """Accepting jobs. All that can be checked is checked here, not in the worker."""
 
+import json
+from hashlib import sha256
 from typing import Any
+
+from pydantic import BaseModel
 
 from fityard.algorithms.base import Algorithm
 from fityard.algorithms.registry import algorithm_named
-from fityard.errors import BadInput, FityardError, NotFound
+from fityard.errors import BadInput, NotFound
 from fityard.features.selection import select
 from fityard.schemas.base import checked, now
 from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.gates import Gate
 from fityard.schemas.jobs import Job, JobRequest
 from fityard.services import schedule
 from fityard.services.datasets import DatasetService, Upload
+from fityard.services.gates import require_judgeable
 from fityard.store.keys import new_id
 from fityard.store.reaper import waiting_for
+from fityard.store.receipts import Receipt
 from fityard.store.store import Store
 
 
@@ -21,61 +28,52 @@ class JobService:
         self._store, self._datasets, self._max_queued = store, datasets, max_queued
 
     def submit(
-        self, request: JobRequest, file: Upload | None = None, validation_file: Upload | None = None
+        self,
+        request: JobRequest,
+        file: Upload | None = None,
+        validation_file: Upload | None = None,
+        key: str | None = None,
     ) -> Job:
         # What needs no data is checked first, so that a slip costs no parsing.
         algorithm = algorithm_named(request.algorithm)
         schedule.require_steps(algorithm, request)
-        if parent := self._parent(request):
-            files = {"dataset": file, "validation": validation_file}
-            request = schedule.inherit(request, parent, {k for k, sent in files.items() if sent})
         params = checked(algorithm.params, request.params, "params")
         _check_form(algorithm, request, file, validation_file)
+        for field, upload in (("dataset", file), ("validation", validation_file)):
+            if upload:
+                request = request.model_copy(update={field: self._datasets.ingest(upload)[0].id})
 
-        dataset = self._dataset("dataset", request.dataset, file)
-        assert dataset is not None
-        validation = self._dataset("validation", request.validation, validation_file)
-        job, needs = self._draft(algorithm, params, request, dataset, validation)
         jobs = self._store.jobs
+        receipt = None if key is None else Receipt(key, _digest(request, params))
+        if receipt and (earlier := jobs.replay(receipt)):
+            return earlier
+        if parent := self._parent(request):
+            request = schedule.inherit(request, parent)
+            params = checked(algorithm.params, request.params, "params")
+        job, needs = self._draft(algorithm, params, request)
         if parent:
             schedule.require_continuation(algorithm, job, parent)
             if not jobs.snapshots.inherit(job.id, parent.id, parent.attempt):
                 detail = f"resume: The snapshot of {parent.id} is gone. Start a new job."
                 raise BadInput("cannot_resume", detail)
-        try:
-            jobs.create(job, needs, request.backend == "auto", self._max_queued)
-        except FityardError:
-            jobs.snapshots.remove(job.id, 0)
-            raise
-        return job
+        # A snapshot whose job is then refused is an orphan, and is swept.
+        return jobs.create(job, needs, request.backend == "auto", self._max_queued, receipt)
 
     def _draft(
-        self,
-        algorithm: Algorithm[Any],
-        params: Any,
-        request: JobRequest,
-        dataset: DatasetInfo,
-        validation: DatasetInfo | None,
-    ) -> tuple[Job, list[str]]:
+        self, algorithm: Algorithm[Any], params: Any, request: JobRequest
+    ) -> tuple[Job, list[DatasetInfo]]:
         """Return the job with everything decided, and the datasets that it needs."""
-        selection = select(
-            request, dataset, validation, algorithm.task_for(params, request, dataset)
-        )
-        named = {
-            "dataset": dataset.id,
-            "validation": validation.id if validation else request.validation,
-            "target": selection.target,
-            "features": selection.features,
-        }
-        request, needs = (
-            request.model_copy(update=named),
-            [i.id for i in (dataset, validation) if i],
-        )
+        dataset, validation = self._dataset("dataset", request.dataset or ""), None
+        if isinstance(request.validation, str):
+            validation = self._dataset("validation", request.validation)
+        task = algorithm.task_for(params, request, dataset)
+        selection = select(request, dataset, validation, task)
+        named = {"target": selection.target, "features": selection.features}
+        request = request.model_copy(update=named)
+        needs = [dataset, validation] if validation else [dataset]
         for field, name in algorithm.inputs(params).items():
-            info = self._dataset(field, name, None)
-            assert info is not None
-            algorithm.check_input(info, dataset, selection)
-            needs.append(info.id)
+            needs.append(self._dataset(field, name))
+            algorithm.check_input(needs[-1], dataset, selection)
         resolved = algorithm.resolve(params, request, dataset, validation)
 
         offered, backend = self._store.workers.backends(), request.backend
@@ -87,8 +85,11 @@ class JobService:
             "backend": backend,
             "early_stopping": schedule.watched_rule(algorithm, request, resolved, dataset),
             "waiting_for": waiting_for(backend, offered),
+            "gate": Gate(rules=request.gate) if request.gate else None,
         }
-        return Job(id=new_id("job"), created_at=now(), **request.model_dump() | decided), needs
+        job = Job(id=new_id("job"), created_at=now(), **request.model_dump() | decided)
+        require_judgeable(algorithm, job, schedule.holds_out(algorithm, request, dataset))
+        return job, needs
 
     def _parent(self, request: JobRequest) -> Job | None:
         if request.resume is None:
@@ -98,15 +99,19 @@ class JobService:
         missing = NotFound("job", request.resume)
         raise BadInput(missing.code, f"resume: {missing.detail}")
 
-    def _dataset(self, field: str, name: object, file: Upload | None) -> DatasetInfo | None:
-        if file:
-            return self._datasets.ingest(file)[0]
-        if not isinstance(name, str):
-            return None
+    def _dataset(self, field: str, name: str) -> DatasetInfo:
         try:
             return self._store.datasets.get(name)
         except NotFound as error:
             raise BadInput(error.code, f"{field}: {error.detail}") from None
+
+
+def _digest(request: JobRequest, params: BaseModel) -> str:
+    """Requests that mean the same get the same digest, however they are written."""
+    given = request.resume is not None  # then a default that is stated overrides the parent's
+    parsed = request.model_dump(exclude_unset=given, exclude_defaults=not given)
+    parsed["params"] = params.model_dump(exclude_unset=given, exclude_defaults=not given)
+    return sha256(json.dumps(parsed, sort_keys=True).encode()).hexdigest()
 
 
 def _check_form(
@@ -120,7 +125,7 @@ def _check_form(
         )
     if isinstance(request.target, list) and not algorithm.many_targets:
         raise BadInput("invalid_field", f"target: {algorithm.name} fits one column. Give its name.")
-    if (file is None) == (request.dataset is None):
+    if (file and request.dataset is not None) or not (file or request.dataset or request.resume):
         raise BadInput(
             "invalid_field",
             "dataset: Give a dataset's id here, or a multipart part `file`"

@@ -9,6 +9,7 @@ from fityard.errors import BadInput, NotFound
 from fityard.features.encoders import Encoder
 from fityard.features.tables import TableEncoder
 from fityard.features.texts import TextEncoder
+from fityard.schemas.aliases import Alias
 from fityard.schemas.datasets import ColumnType, Format
 from fityard.schemas.models import Predictions, PredictRequest
 from fityard.services.datasets import DatasetService, Upload
@@ -24,6 +25,7 @@ class ModelService:
         self._lock = Lock()
 
     def load(self, name: str) -> Trained:
+        name = self._store.aliases.model_id(name)
         self._store.models.require(name)  # another process may have deleted it
         with self._lock:
             if cached := self._cache.get(name):
@@ -33,6 +35,12 @@ class ModelService:
         with self._lock:
             self._cache[name] = trained, min(len(content), CACHE_BYTES)
         return trained
+
+    def set_alias(self, name: str, model: str) -> Alias:
+        try:
+            return self._store.aliases.set(name, model)
+        except NotFound as error:
+            raise BadInput(error.code, f"model: {error.detail}") from None
 
     def predict(self, name: str, request: PredictRequest) -> Predictions:
         trained = self.load(name)

@@ -4,7 +4,7 @@ from typing import Any
 
 from fityard.algorithms.base import Algorithm
 from fityard.errors import BadInput, quoted, suggestion
-from fityard.features.split import held_out_count
+from fityard.features.selection import held_out_rows
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import EarlyStopping, Job, JobRequest
 
@@ -21,6 +21,11 @@ def require_steps(algorithm: Algorithm[Any], request: JobRequest) -> None:
             )
 
 
+def holds_out(algorithm: Algorithm[Any], request: JobRequest, dataset: DatasetInfo) -> bool:
+    named = isinstance(request.validation, str)
+    return named or held_out_rows(algorithm.task, dataset.rows, request.validation) > 0
+
+
 def watched_rule(
     algorithm: Algorithm[Any], request: JobRequest, params: dict[str, Any], dataset: DatasetInfo
 ) -> EarlyStopping | None:
@@ -35,12 +40,7 @@ def watched_rule(
             f"early_stopping.metric: This job does not report {quoted(metric)} as it goes. "
             + suggestion(metric, known),
         )
-    share = request.validation
-    if share is None and algorithm.task == "documents":
-        share = 0
-    if metric.startswith("val_") and not (
-        isinstance(share, str) or held_out_count(dataset.rows, share)
-    ):
+    if metric.startswith("val_") and not holds_out(algorithm, request, dataset):
         raise BadInput(
             "unknown_metric",
             f"early_stopping.metric: No rows are held out, so there will be no {metric}. "
@@ -53,13 +53,13 @@ def _cannot_resume(message: str) -> BadInput:
     return BadInput("cannot_resume", f"resume: {message}")
 
 
-def inherit(request: JobRequest, parent: Job, sent: set[str]) -> JobRequest:
-    """Take from `parent` what the request leaves out. `sent` are the fields that came as files."""
+def inherit(request: JobRequest, parent: Job) -> JobRequest:
+    """Take from `parent` what the request leaves out."""
     if parent.state != "succeeded":
         raise _cannot_resume(f"{parent.id} is {parent.state}. Name a job that has succeeded.")
     if parent.algorithm != request.algorithm:
         raise _cannot_resume(f"{parent.id} is a job of {parent.algorithm}. Name that algorithm.")
-    omitted = {*SAME_DATA, "early_stopping"} - request.model_fields_set - sent
+    omitted = {*SAME_DATA, "early_stopping"} - request.model_fields_set
     taken = {field: getattr(parent, field) for field in omitted}
     return request.model_copy(update=taken | {"params": parent.params | request.params})
 

@@ -6,7 +6,7 @@ from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.errors import Conflict, NotFound
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.versions import FORMAT, require_readable
+from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store import keys
 from fityard.store.folder import DataFolder
 
@@ -38,7 +38,11 @@ class DatasetStore:
             if twin := pipe.hget(keys.FINGERPRINTS, fingerprint):
                 return str(twin.decode())
             pipe.multi()
-            fields = {"format": FORMAT, "doc": info.model_dump_json(), "fingerprint": fingerprint}
+            fields = {
+                "format": FORMATS["dataset"],
+                "doc": info.model_dump_json(),
+                "fingerprint": fingerprint,
+            }
             pipe.hset(keys.record("dataset", info.id), mapping=fields)
             pipe.hset(keys.FINGERPRINTS, fingerprint, info.id)
             for index in _indexes(info):
@@ -50,6 +54,16 @@ class DatasetStore:
             return info
         self._folder.remove_dataset(info.id)
         return self.get(stored)
+
+    def amend(self, info: DatasetInfo) -> None:
+        record = keys.record("dataset", info.id)
+
+        def write(pipe: Any) -> None:
+            if pipe.exists(record):
+                pipe.multi()
+                pipe.hset(record, "doc", info.model_dump_json())
+
+        self._redis.transaction(write, record)
 
     def delete(self, name: str) -> None:
         info = self.get(name)

@@ -13,7 +13,7 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
 from fityard.data.table import Table
 from fityard.errors import Conflict
-from fityard.schemas.versions import FORMAT, require_readable
+from fityard.schemas.versions import FORMATS, require_readable
 
 MANIFEST = "manifest.json"
 ABANDONED_AFTER = 24 * 3600
@@ -38,7 +38,9 @@ class DataFolder:
 
     def keep_dataset(self, staged: ArrayFolder, name: str, kind: str) -> None:
         """Put a dataset in place, whole and on the disk, before any record names it."""
-        (staged.path / MANIFEST).write_text(json.dumps({"format": FORMAT, "kind": kind}))
+        (staged.path / MANIFEST).write_text(
+            json.dumps({"format": FORMATS["dataset"], "kind": kind})
+        )
         flush(*staged.path.iterdir(), staged.path)
         staged.path.chmod(self._datasets.stat().st_mode)
         staged.path.rename(self._datasets / name)

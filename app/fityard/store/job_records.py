@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from fityard.schemas.jobs import Job
-from fityard.schemas.versions import FORMAT, require_readable
+from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store import keys
 from fityard.store.changes import note_change
 from fityard.store.measures import count_end
@@ -24,6 +24,7 @@ class Custody(BaseModel):
     sequence: int
     datasets: list[str]  # none can be deleted before the job ends
     any_backend: bool  # the request said `auto`
+    dataset_sha256: str | None = None  # for the model's record
     ticket: str | None = None
     worker: str | None = None
     crashes: int = 0
@@ -49,7 +50,7 @@ class Change:
         if enqueue:
             custody.ticket = self._tickets.issue(pipe, job.backend, job.id, enqueue == "front")
         fields = {
-            "format": FORMAT,
+            "format": FORMATS["job"],
             "doc": job.model_dump_json(),
             "state": job.state,
             "attempt": job.attempt,

@@ -9,19 +9,25 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from fityard.errors import Conflict, NotFound, QueueFull
+from fityard.errors import Conflict, Gone, NotFound, QueueFull
+from fityard.schemas.aliases import Alias
 from fityard.schemas.base import Metrics, Notice, now
+from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, Outcome, Progress, State
 from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import require_readable
 from fityard.store import keys
+from fityard.store.aliases import AliasStore
 from fityard.store.connection import clock
 from fityard.store.job_records import Change, Custody, change_job
 from fityard.store.models import ModelStore, Staged
+from fityard.store.receipts import Receipt
 from fityard.store.snapshots import Snapshots
 from fityard.store.tickets import Tickets
 
 MAX_CRASHES = 3
+RACERS = 200  # more submissions than can be under way at once
+SHARED_WITH_MODEL = {"algorithm", "dataset", "target", "validation", "seed", "params", "metrics"}
 RENEW = """
 local held = redis.call('HMGET', KEYS[1], 'state', 'attempt')
 if held[1] ~= 'running' or held[2] ~= ARGV[2] then return 0 end
@@ -38,10 +44,15 @@ class Lease(NamedTuple):
 
 class JobStore:
     def __init__(
-        self, redis: Any, models: ModelStore, snapshots: Snapshots, lease_seconds: float
+        self,
+        redis: Any,
+        models: ModelStore,
+        aliases: AliasStore,
+        snapshots: Snapshots,
+        lease_seconds: float,
     ) -> None:
         self._redis, self._models, self.snapshots = redis, models, snapshots
-        self.lease_seconds = lease_seconds
+        self._aliases, self.lease_seconds = aliases, lease_seconds
         self.tickets = Tickets(redis)
         self._renew = redis.register_script(RENEW)
 
@@ -67,26 +78,58 @@ class JobStore:
         require_readable(version, "job")
         return Job.model_validate_json(doc)
 
-    def create(self, job: Job, needs: list[str], any_backend: bool, max_queued: int) -> None:
-        with self._redis.pipeline(transaction=False) as pipe:
-            pipe.incr(keys.SEQUENCE).zcard(keys.index("job", "state", "queued"))
-            sequence, queued = pipe.execute()
-        if queued >= max_queued:
-            raise QueueFull(
-                "queue_full", f"{queued} jobs are queued, the most allowed. Try again shortly."
-            )
-        datasets = {name: keys.record("dataset", name) for name in needs}
+    def replay(self, receipt: Receipt) -> Job | None:
+        """Return the job that an Idempotency-Key has made already."""
+        if (name := receipt.earlier_job(self._redis)) is None:
+            return None
+        if job := self.find(name):
+            return job
+        detail = f"Idempotency-Key: It made {name}, which was deleted since. Use a new key."
+        raise Gone("job_deleted", detail)
 
-        def write(pipe: Any) -> None:
+    def create(
+        self,
+        job: Job,
+        needs: list[DatasetInfo],
+        any_backend: bool,
+        max_queued: int,
+        receipt: Receipt | None = None,
+    ) -> Job:
+        """Store and enqueue `job`, unless a request with the same receipt was quicker."""
+        queue = keys.index("job", "state", "queued")
+        with self._redis.pipeline(transaction=False) as pipe:
+            sequence, queued = pipe.incr(keys.SEQUENCE).zcard(queue).execute()
+        datasets = {info.id: keys.record("dataset", info.id) for info in needs}
+
+        def write(pipe: Any) -> bool:
             if pipe.exists(keys.record("job", job.id)):  # written, but the reply was lost
-                return
+                return True
+            if receipt and receipt.earlier_job(pipe):
+                return False
+            if queued + RACERS >= max_queued:  # only then, since every claim changes the queue
+                pipe.watch(queue)
+                if pipe.zcard(queue) >= max_queued:
+                    detail = f"{max_queued} jobs are queued, the most allowed. Try again shortly."
+                    raise QueueFull("queue_full", detail)
             for name, key in datasets.items():
                 if not pipe.exists(key):
                     raise NotFound("dataset", name)
-            custody = Custody(sequence=sequence, datasets=needs, any_backend=any_backend)
+            custody = Custody(
+                sequence=sequence,
+                datasets=list(datasets),
+                any_backend=any_backend,
+                dataset_sha256=needs[0].sha256,
+            )
             Change(pipe, self.tickets, job, custody, new=True).commit(enqueue="back")
+            if receipt:
+                receipt.keep(pipe, job.id)
+            return True
 
-        self._redis.transaction(write, *datasets.values())
+        watched = [*datasets.values(), *([receipt.record] if receipt else [])]
+        if self._redis.transaction(write, *watched, value_from_callable=True):
+            return job
+        assert receipt is not None
+        return self.replay(receipt) or self.create(job, needs, any_backend, max_queued, receipt)
 
     def cancel(self, name: str) -> Job:
         def decide(change: Change) -> None:
@@ -153,20 +196,33 @@ class JobStore:
     def succeed(
         self, lease: Lease, outcome: Outcome, history: list[Metrics], model: Staged
     ) -> None:
-        """Finish the job and publish its staged model, both or neither."""
+        """Finish the job, publish its staged model and move its alias: all or none."""
 
         def decide(change: Change) -> None:
             job = change.job
-            job.progress, job.metrics = outcome.progress, outcome.metrics
-            job.stop_reason, job.model = outcome.stop_reason, model.id
+            job.progress, job.metrics, job.gate = outcome.progress, outcome.metrics, outcome.gate
+            job.state, job.stop_reason, job.model = "succeeded", outcome.stop_reason, model.id
             job.warnings += outcome.warnings
             job.timings |= outcome.timings
+            before = None
+            if job.promote and job.objection() is None:
+                before = self._aliases.watch(change.pipe, job.promote)
+                _decide_promotion(job, before)
             fresh = _take_new_steps(change, history)
             end(change, "succeeded")
             _append_history(change, fresh)
-            shared = job.model_dump(include={"algorithm", "dataset", "params", "metrics"})
-            info = ModelInfo(id=model.id, job=job.id, bytes=model.size, created_at=now(), **shared)
+            info = ModelInfo(
+                id=model.id,
+                job=job.id,
+                dataset_sha256=change.custody.dataset_sha256,
+                bytes=model.size,
+                created_at=now(),
+                **job.model_dump(include=SHARED_WITH_MODEL),
+            )
             self._models.publish(change.pipe, info, outcome.summary, model.in_file)
+            if job.promote and job.promoted:
+                alias = Alias(name=job.promote, model=model.id, updated_at=now())
+                self._aliases.move(change.pipe, alias, before)
 
         self._under(lease, decide)
 
@@ -186,7 +242,25 @@ class JobStore:
 def end(change: Change, state: State, error: Notice | None = None) -> None:
     job = change.job
     job.state, job.error, job.waiting_for, job.finished_at = state, error, None, now()
+    if job.gate and state != "succeeded":
+        job.gate.passed = False
     change.commit()
+
+
+def _decide_promotion(job: Job, current: str | None) -> None:
+    """A model takes an alias only from the model that it was compared with."""
+    gate = job.gate
+    job.promoted = gate is None or all(
+        check.baseline == current
+        for check in gate.checks
+        if check.rule == "no_worse_than" and gate.rules[check.metric].no_worse_than == job.promote
+    )
+    if not job.promoted:
+        detail = (
+            f"{job.promote} was {f'moved to {current}' if current else 'deleted'} while this job "
+            "ran, so it is left as it is. Run the job again to compare afresh."
+        )
+        job.warnings.append(Notice(code="alias_moved", detail=detail))
 
 
 def requeue(change: Change, crash: str | None) -> None:

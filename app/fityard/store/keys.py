@@ -3,7 +3,7 @@
 from secrets import token_hex
 from typing import Literal
 
-Kind = Literal["dataset", "job", "model"]
+Kind = Literal["dataset", "job", "model", "alias"]
 PREFIX = "fityard"
 
 SEQUENCE = f"{PREFIX}:sequence"  # numbers the records, for lists and their cursors
@@ -44,6 +44,14 @@ def model_chunks(model: str) -> str:
 def dataset_users(dataset: str) -> str:
     """The set of unfinished jobs that need a dataset."""
     return f"{PREFIX}:users:{dataset}"
+
+
+def aliases_of(model: str) -> str:
+    return index("alias", "model", model)
+
+
+def receipt(digest: str) -> str:
+    return f"{PREFIX}:receipt:{digest}"
 
 
 def histogram(name: str) -> str:

@@ -7,9 +7,9 @@ the rows would bloat Redis's log, and is a file in the data folder.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fityard.errors import NoRoom, NotFound
+from fityard.errors import Conflict, NoRoom, NotFound
 from fityard.schemas.models import ModelInfo
-from fityard.schemas.versions import FORMAT, require_readable
+from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store import keys
 from fityard.store.folder import DataFolder
 from fityard.store.model_files import ModelFiles
@@ -17,6 +17,15 @@ from fityard.store.model_files import ModelFiles
 CHUNK_BYTES = 1 << 20
 CHUNKS_A_READ = 4
 UNCLAIMED_SECONDS = 3600
+# A script, because a Redis that is full refuses every transaction, even one that frees memory.
+DELETE = """
+local aliases = redis.call('ZRANGE', KEYS[1], 0, 9)
+if #aliases == 0 then
+  redis.call('UNLINK', KEYS[2], KEYS[3])
+  redis.call('ZREM', KEYS[4], ARGV[1])
+end
+return aliases
+"""
 
 
 class Staged(NamedTuple):
@@ -63,7 +72,7 @@ class ModelStore:
 
     def publish(self, pipe: Any, info: ModelInfo, summary: str, in_file: bool) -> None:
         """Make a staged model visible, in the transaction that finishes its job."""
-        fields = {"format": FORMAT, "doc": info.model_dump_json(), "summary": summary}
+        fields = {"format": FORMATS["model"], "doc": info.model_dump_json(), "summary": summary}
         pipe.hset(keys.record("model", info.id), mapping=fields | {"in_file": int(in_file)})
         pipe.persist(keys.model_chunks(info.id))
         pipe.zadd(keys.index("model"), {info.id: self._redis.incr(keys.SEQUENCE)})
@@ -81,9 +90,12 @@ class ModelStore:
         if not self._redis.exists(keys.record("model", name)):
             raise NotFound("model", name)
 
+    def in_file(self, name: str) -> bool:
+        return bool(self._redis.hget(keys.record("model", name), "in_file") == b"1")
+
     def content(self, name: str) -> bytes:
         info, _ = self.get(name)
-        if self._redis.hget(keys.record("model", name), "in_file") == b"1":
+        if self.in_file(name):
             return self._files.read(info.id)
         chunks: list[bytes] = []
         while len(chunks) * CHUNK_BYTES < info.bytes:
@@ -95,8 +107,12 @@ class ModelStore:
         return b"".join(chunks)
 
     def delete(self, name: str) -> None:
-        self.require(name)
-        with self._redis.pipeline() as pipe:
-            pipe.unlink(keys.record("model", name), keys.model_chunks(name))
-            pipe.zrem(keys.index("model"), name).execute()
-        self._files.remove(name)
+        info, _ = self.get(name)
+        held = keys.record("model", name), keys.model_chunks(name), keys.index("model")
+        if aliases := self._redis.eval(DELETE, 4, keys.aliases_of(name), *held, name):
+            raise Conflict(
+                "model_in_use",
+                f"{name} has the alias {b', '.join(aliases).decode()}. Move that to another model, "
+                "or DELETE /aliases/NAME first.",
+            )
+        self._files.remove(info.id)

@@ -15,7 +15,7 @@ import numpy as np
 
 from fityard.data.arrays import Array, flush
 from fityard.errors import Conflict, NoRoom
-from fityard.schemas.versions import FORMAT, require_readable
+from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store.folder import DataFolder
 
 ARRAY = "$array"
@@ -37,7 +37,9 @@ class Snapshots:
             arrays[name := f"a{len(arrays)}"] = array
             return {ARRAY: name}
 
-        header = json.dumps({"format": FORMAT, "job": job, "state": state}, default=set_aside)
+        header = json.dumps(
+            {"format": FORMATS["snapshot"], "job": job, "state": state}, default=set_aside
+        )
         path = self._path(job, attempt)
         partial = path.with_suffix(".partial")
         try:

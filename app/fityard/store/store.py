@@ -1,6 +1,7 @@
 """All that is stored, behind one object."""
 
 from fityard.settings import Settings
+from fityard.store.aliases import AliasStore
 from fityard.store.connection import connect
 from fityard.store.datasets import DatasetStore
 from fityard.store.folder import DataFolder
@@ -19,8 +20,9 @@ class Store:
         self.folder = DataFolder(settings.data_dir)
         self.datasets = DatasetStore(self._redis, self.folder)
         self.models = ModelStore(self._redis, self.folder)
+        self.aliases = AliasStore(self._redis)
         self.jobs = JobStore(
-            self._redis, self.models, Snapshots(self.folder), settings.lease_seconds
+            self._redis, self.models, self.aliases, Snapshots(self.folder), settings.lease_seconds
         )
         self.workers = WorkerStore(self._redis, settings.lease_seconds)
         self.measures = Measures(self._redis)

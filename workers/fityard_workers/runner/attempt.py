@@ -5,36 +5,38 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
+from typing import TypeVar
 
 import redis
 
-from fityard.errors import NoRoom
+from fityard.errors import FityardError, NoRoom, NotFound
 from fityard.schemas.base import Metrics, Notice
+from fityard.schemas.jobs import Job
 from fityard.store.connection import OUTAGES
 from fityard.store.jobs import Lease
 from fityard.store.keys import new_id
 from fityard.store.models import Staged
 from fityard.store.store import Store
 from fityard_workers.runner.engine_handle import EngineDied, EngineHandle
-from fityard_workers.runner.messages import Assignment, Failed, Report, Stop, Succeeded
+from fityard_workers.runner.messages import Assignment, Baseline, Failed, Report, Stop, Succeeded
 
 RENEW_SECONDS = 0.15  # far below the lease, because a renewal also notices a cancel
 STOP_GRACE = 0.4
+Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
 class Attempt:
     def __init__(
-        self, assignment: Assignment, store: Store, engine: EngineHandle, stopping: Event
+        self, job: Job, threads: int, store: Store, engine: EngineHandle, stopping: Event
     ) -> None:
-        self._assignment, self._store, self._engine = assignment, store, engine
+        self._job, self._threads, self._store, self._engine = job, threads, store, engine
         self._stopping = stopping
-        self._lease = Lease(assignment.job.id, assignment.job.attempt)
+        self._lease = Lease(job.id, job.attempt)
         self._renewed = time.monotonic()
         self._unwritten: list[Metrics] = []  # history that Redis was away for
 
     def run(self) -> None:
-        self._engine.send(self._assignment)
         try:
             ending = self._follow()
         except EngineDied as death:
@@ -44,10 +46,15 @@ class Attempt:
         except BaseException:
             self._engine.replace()  # or its answers would be taken for the next job's
             raise
-        log.info("%s (%s) %s", self._lease.job, self._assignment.job.algorithm, ending)
+        log.info("%s (%s) %s", self._lease.job, self._job.algorithm, ending)
 
     def _follow(self) -> str:
         jobs, lease = self._store.jobs, self._lease
+        try:
+            baselines = self._insist(self._baselines)
+        except FityardError as fault:
+            return self._fail(Notice(code=fault.code, detail=fault.detail), [])
+        self._engine.send(Assignment(self._job, self._threads, baselines))
         while True:
             match self._engine.receive(RENEW_SECONDS):
                 case Report(progress, metrics, history):
@@ -67,6 +74,22 @@ class Attempt:
                 with suppress(redis.RedisError):
                     jobs.tidy(lease)
                 return "was cancelled, or given to another worker"
+
+    def _baselines(self) -> dict[str, Baseline]:
+        """Fetch what the gate compares with. An alias counts as it stands now."""
+        job, store, found = self._job, self._store, {}
+        for name in job.gate.baselines if job.gate else ():
+            named = isinstance(job.validation, str) and store.datasets.get(job.validation).sha256
+            # If the model goes while we read it, the alias has moved: that is no missing baseline.
+            tried = None
+            while name not in found and (model := store.aliases.model_id(name)) != tried:
+                tried = model
+                with suppress(NotFound):
+                    info, _ = store.models.get(model)
+                    content = None if store.models.in_file(model) else store.models.content(model)
+                    found[name] = Baseline(info, content, named == info.dataset_sha256)
+            self._still_ours()
+        return found
 
     def _still_ours(self) -> bool:
         if time.monotonic() - self._renewed < RENEW_SECONDS:
@@ -104,7 +127,7 @@ class Attempt:
         self._insist(lambda: self._store.jobs.fail(self._lease, error, self._unwritten + history))
         return f"failed: {error.detail}"
 
-    def _insist(self, write: Callable[[], None]) -> None:
+    def _insist(self, write: Callable[[], Result]) -> Result:
         """Repeat a write until Redis is back. If we must stop first, the lease runs out."""
         while True:
             try:

@@ -31,7 +31,8 @@ def _listen(worker: Connection, assignments: SimpleQueue[Assignment], stop: Even
 
 
 def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> None:
-    logs.configure("engine")
+    settings = load_settings(needs_redis=False)
+    logs.configure("engine", settings)
     # The worker decides when we end. Dying of a signal sent to us both would count as a crash.
     signal.signal(signal.SIGTERM, lambda *_: None)
     worker, stop = Connection(descriptor), Event()
@@ -44,7 +45,6 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard_workers.runner.execution import Execution
     from fityard_workers.solvers.registry import WARM_UPS
 
-    settings = load_settings(needs_redis=False)
     folder = DataFolder(settings.data_dir)
     tempfile.tempdir = str(folder.scratch)  # large arrays are spooled, and /tmp is often small
     spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)

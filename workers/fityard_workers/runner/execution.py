@@ -10,17 +10,21 @@ import numpy as np
 
 from fityard.algorithms.archive import Trained
 from fityard.algorithms.registry import algorithm_named
+from fityard.data.dataset import Dataset
 from fityard.errors import FityardError
 from fityard.features.examples import TrainingSet
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome
 from fityard.store.folder import DataFolder
+from fityard.store.model_files import ModelFiles
 from fityard.store.snapshots import Snapshots
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.cuda import gpu
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.spark import Spark
 from fityard_workers.backends.threads import Threads
+from fityard_workers.runner.comparison import Comparison
+from fityard_workers.runner.judging import judge
 from fityard_workers.runner.messages import Assignment, Failed, Report, Stopped, Succeeded
 from fityard_workers.solvers.registry import SOLVERS
 from fityard_workers.training import extensions
@@ -49,6 +53,7 @@ class Execution:
     ) -> None:
         self._job, self._threads = assignment.job, assignment.threads
         self._folder, self._spark, self._send, self._cancelled = folder, spark, send, cancelled
+        self._baselines = assignment.baselines
         self._log = extensions.Log()
         self._timings = {"load": 0.0, "train": 0.0, "evaluate": 0.0, "save": 0.0}
         self._mark = time.perf_counter()
@@ -82,7 +87,8 @@ class Execution:
         params = algorithm.params.model_validate(job.params)
         resources.enter_context(blas_threads(self._threads))
         validation = open_dataset(job.validation) if isinstance(job.validation, str) else None
-        data = algorithm.prepare(job, open_dataset(job.dataset), validation)
+        dataset = open_dataset(job.dataset)
+        data = algorithm.prepare(job, dataset, validation)
         task = Task(
             data,
             job.seed,
@@ -107,7 +113,7 @@ class Execution:
         for phase, seconds in result.run.aside.items():
             self._timings["train"] -= seconds
             self._timings[phase] += seconds
-        return self._conclude(result, data)
+        return self._conclude(result, data, dataset if validation is None else validation)
 
     def _cluster(self) -> Cluster | None:
         if self._job.backend != "spark":
@@ -131,7 +137,7 @@ class Execution:
             chosen += early_stopping(rule, lambda arrays: kind.restore(arrays, job.params))
         return chosen
 
-    def _conclude(self, result: Result, data: TrainingSet) -> Succeeded:
+    def _conclude(self, result: Result, data: TrainingSet, held_out_from: Dataset) -> Succeeded:
         run, stop_reason, model, metrics = *result[:3], dict(result.metrics)
         for name, array in model.arrays().items():
             if array.dtype.kind == "f" and not np.isfinite(array).all():
@@ -139,11 +145,16 @@ class Execution:
         if data.held_out:
             metrics |= {f"baseline_{name}": value for name, value in model.baseline(data).items()}
         summary = model.summary(data).model_dump_json()
+        warnings, gate = [*data.warnings, *run.solver.warnings], self._job.gate
+        if gate:
+            comparison = Comparison(self._job, data, held_out_from, ModelFiles(self._folder))
+            scores = {name: comparison.score(name, b) for name, b in self._baselines.items()}
+            gate = judge(gate, metrics, scores)
+            warnings += comparison.warnings
         self._lap("evaluate")
 
         content = Trained(self._job.algorithm, self._job.params, data.encoder, model).to_npz()
         self._lap("save")
-        warnings = [*data.warnings, *run.solver.warnings]
         if stop_reason in SHORTFALLS:
             warnings.append(Notice(code=stop_reason, detail=SHORTFALLS[stop_reason]))
         outcome = Outcome(
@@ -153,5 +164,6 @@ class Execution:
             warnings=warnings,
             timings=self._timings,
             summary=summary,
+            gate=gate,
         )
         return Succeeded(outcome, self._log.take(), content, model.grows_with_rows)

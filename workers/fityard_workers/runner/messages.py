@@ -1,15 +1,24 @@
 """What a worker and its engine say to each other. The engine never touches Redis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Backend, Job, Outcome, Progress
+from fityard.schemas.models import ModelInfo
+
+
+@dataclass(frozen=True)
+class Baseline:
+    info: ModelInfo
+    content: bytes | None  # None if it is a file, which the engine can read itself
+    trained_on_validation: bool  # on the bytes of the job's validation dataset
 
 
 @dataclass(frozen=True)
 class Assignment:
     job: Job
     threads: int
+    baselines: dict[str, Baseline] = field(default_factory=dict)  # those of its gate that exist
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,6 @@ from fityard.store.keys import queue as queue_name
 from fityard.store.store import Store
 from fityard_workers.runner.attempt import Attempt
 from fityard_workers.runner.engine_handle import EngineHandle
-from fityard_workers.runner.messages import Assignment
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +80,8 @@ class Worker:
         if self._engine.await_ready(self.stopping) is None:
             return  # the sweep gives the job a new ticket
         if job := self._store.jobs.claim(name, self._id, backend):
-            assignment = Assignment(job, min(job.threads or self._threads, self._threads))
-            Attempt(assignment, self._store, self._engine, self.stopping).run()
+            threads = min(job.threads or self._threads, self._threads)
+            Attempt(job, threads, self._store, self._engine, self.stopping).run()
             self._engine.await_ready(self.stopping)  # leave the next ticket to a warm worker
 
 

@@ -14,6 +14,10 @@ HIGHER_IS_BETTER = {"accuracy", "f1", "auc", "r2", "log_likelihood", "coherence"
 Rebuild = Callable[[dict[str, Array]], Model]
 
 
+def higher_is_better(metric: str) -> bool:
+    return metric.removeprefix("val_") in HIGHER_IS_BETTER
+
+
 class TimeLimit(Extension):
     """Counts this job's own training, over all its attempts."""
 
@@ -39,7 +43,7 @@ class Patience(Extension):
     def __init__(self, rule: EarlyStopping) -> None:
         assert rule.metric is not None  # resolved at submission
         self.trigger, self._rule, self._metric = every_steps(1), rule, rule.metric
-        self._sign = 1 if rule.metric.removeprefix("val_") in HIGHER_IS_BETTER else -1
+        self._sign = 1 if higher_is_better(rule.metric) else -1
         self._best: float | None = None
         self._waited = 0
 

@@ -1,0 +1,61 @@
+"""Text for a terminal or a log. Whatever a user wrote stays text."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fityard.schemas.base import Notice
+    from fityard.schemas.jobs import Job
+
+
+def printable(text: str) -> str:
+    """Escape what could steer a terminal, or start a line that a CI runner obeys."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shown(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
+    return "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+def assignments(values: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={shown(value)}" for name, value in values.items())
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def warn(notices: Iterable["Notice"]) -> None:
+    for notice in notices:
+        note(f"warning: {notice.detail}")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    grid = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(printable(shown(cell)) for cell in row))
+    # Never narrower than the table, or an id would be cut.
+    Console(width=10_000, markup=False, emoji=False, highlight=False).print(grid)
+
+
+def outcome(job: "Job") -> None:
+    """Write how a job ended, on stdout."""
+    lines = [f"{job.id} {job.state}" + (f", {job.stop_reason}" if job.stop_reason else "")]
+    metrics = job.metrics if job.model else {}
+    for name in sorted(metrics, key=lambda name: not name.startswith("val_")):
+        baseline = metrics.get(name.replace("val_", "baseline_")) if "val_" in name else None
+        beside = "" if baseline is None else f"  (baseline {shown(baseline)})"
+        if not name.startswith("baseline_"):
+            lines.append(f"  {name:<16} {shown(metrics[name])}{beside}")
+    for check in job.gate.checks if job.gate else ():
+        lines.append(f"{'pass' if check.passed else 'FAIL'}: {check.detail}")
+    if job.model:
+        lines.append(f"model {job.model}" + (f", now {job.promote}" if job.promoted else ""))
+    print(*map(printable, lines), sep="\n", flush=True)

@@ -1,0 +1,78 @@
+"""The small languages of flags: KEY=VALUE, lists of columns, and gates."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import typer
+
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+BOUND = re.compile(rf"(\w+)\s*(>=|<=)\s*({NUMBER})")
+COMPARISON = re.compile(
+    rf"(\w+)\s+no_worse_than\s+(\S+)(?:\s+by\s+({NUMBER}))?(?:\s+if_missing\s+(pass|fail))?"
+)
+
+
+def _refusal(flag: str, message: str) -> typer.BadParameter:
+    return typer.BadParameter(message, param_hint=flag)
+
+
+def pairs(flag: str, given: Iterable[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given or ():
+        if not (match := re.fullmatch(r"([^=:]+)[=:](.*)", text, re.DOTALL)):
+            raise _refusal(flag, f"Write {text!r} as KEY=VALUE.")
+        if (key := match[1].strip()) in found:
+            raise _refusal(flag, f"{key!r} is given twice. Keep one.")
+        found[key] = match[2]
+    return found
+
+
+def _value(text: str) -> Any:
+    """Read JSON, a number such as .5, or else a word."""
+    from pydantic_core import from_json
+
+    with suppress(ValueError):
+        return from_json(text, allow_inf_nan=False)
+    is_number = re.fullmatch(NUMBER, text) and math.isfinite(float(text))
+    return float(text) if is_number else text
+
+
+def parameters(given: Iterable[str] | None) -> dict[str, Any]:
+    """A dot reaches into an object, as in lr_decay.factor=0.5."""
+    params: dict[str, Any] = {}
+    for key, text in pairs("--param", given).items():
+        outer, dot, inner = key.partition(".")
+        if outer in params and not (dot and isinstance(params[outer], dict)):
+            raise _refusal("--param", f"{outer!r} is given twice. Keep one.")
+        params[outer] = params.get(outer, {}) | {inner: _value(text)} if dot else _value(text)
+    return params
+
+
+def columns(given: Iterable[str] | None) -> list[str] | None:
+    """A name with a comma in it goes in double quotes, as in a CSV file."""
+    return [name for row in csv.reader(given or (), skipinitialspace=True) for name in row] or None
+
+
+def gate(given: Iterable[str] | None) -> dict[str, dict[str, Any]] | None:
+    rules: dict[str, dict[str, Any]] = {}
+    for text in given or ():
+        rule: dict[str, Any]
+        if match := BOUND.fullmatch(text.strip()):
+            rule = {"min" if match[2] == ">=" else "max": float(match[3])}
+        elif match := COMPARISON.fullmatch(text.strip()):
+            by = None if match[3] is None else float(match[3])
+            rule = {"no_worse_than": match[2], "by": by, "if_missing": match[4]}
+        else:
+            raise _refusal(
+                "--gate",
+                f"{text!r} is no gate. Write it in quotes, as in 'val_accuracy>=0.84', "
+                "'val_mse<=25' or 'val_mse no_worse_than prod by 0.5 if_missing pass'.",
+            )
+        if rule.keys() & rules.setdefault(match[1], {}).keys():
+            raise _refusal("--gate", f"{match[1]} has such a bound already. Keep one.")
+        rules[match[1]] |= rule
+    return rules or None

@@ -1,0 +1,155 @@
+"""Commands that list and change what a service holds: jobs, datasets, models and aliases."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fityard.cli import display, phrases
+from fityard.cli.remote import AsJson, Url, connected, source_of, with_read_flags
+
+commands = typer.Typer()
+datasets, models, aliases = typer.Typer(), typer.Typer(), typer.Typer()
+commands.add_typer(datasets, name="datasets")
+commands.add_typer(models, name="models")
+commands.add_typer(aliases, name="aliases")
+Limit = Annotated[int, Option(min=1, help="The most to list, newest first.")]
+Ids = Annotated[list[str], Argument(metavar="ID...")]
+HEADLINES = ("val_accuracy", "val_r2", "val_perplexity", "perplexity", "objective", "loss")
+
+
+def _list(items: Iterable[Any], limit: int, as_json: bool, columns: str) -> None:
+    from pydantic_core import to_json
+
+    def cell(item: Any, column: str) -> object:
+        if column != "metrics":
+            return getattr(item, column)
+        name = next((name for name in HEADLINES if name in item.metrics), None)
+        return name and display.assignments({name: item.metrics[name]})
+
+    found, names = list(islice(items, limit + 1)), columns.split()
+    if as_json:
+        print(to_json(found[:limit]).decode())
+    else:
+        display.table(names, ([cell(item, name) for name in names] for item in found[:limit]))
+    if len(found) > limit:
+        display.note(f"There are more than these {limit}. Raise --limit to see them.")
+
+
+def _delete(delete: Callable[[str], None], names: list[str]) -> None:
+    for name in names:
+        delete(name)
+        display.note(f"deleted {name}")
+
+
+@commands.command()
+def jobs(
+    id: Annotated[str | None, Argument(help="Show this job alone.")] = None,
+    state: Annotated[
+        str | None, Option(help="queued, running, succeeded, failed, cancelled.")
+    ] = None,
+    algorithm: str | None = None,
+    label: Annotated[list[str] | None, Option(metavar="K=V")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """List the jobs, or show one."""
+    with connected(url) as client:
+        if id is None:
+            found = client.jobs(state, algorithm, phrases.pairs("--label", label))  # type: ignore[arg-type]
+            _list(found, limit, as_json, "id state algorithm metrics model created_at name")
+        elif as_json:
+            print(client.job(id).model_dump_json())
+        else:
+            display.outcome(job := client.job(id))
+            display.warn([*job.warnings, *filter(None, [job.error])])
+
+
+@commands.command()
+def cancel(ids: Ids, url: Url = None) -> None:
+    """Cancel jobs. A finished one stays as it is."""
+    with connected(url) as client:
+        for job in map(client.cancel, ids):
+            print(job.id, job.state)
+
+
+def _lister(group: typer.Typer, kind: str, columns: str) -> None:
+    """A group lists its records when it is called alone, and with `list`."""
+
+    def list_records(
+        context: typer.Context, limit: Limit = 50, as_json: AsJson = False, url: Url = None
+    ) -> None:
+        if context.invoked_subcommand is None:
+            with connected(url) as client:
+                _list(getattr(client, kind)(), limit, as_json, columns)
+        elif url or as_json:
+            raise typer.BadParameter(f"Put the flags after `{context.invoked_subcommand}`.")
+
+    group.callback(invoke_without_command=True, help=f"List or change the {kind}.")(list_records)
+    group.command("list", help=f"List the {kind}.")(list_records)
+
+
+_lister(datasets, "datasets", "id format rows features created_at name")
+_lister(models, "models", "id algorithm metrics job bytes created_at")
+_lister(aliases, "aliases", "name model updated_at")
+
+
+@datasets.command()
+@with_read_flags
+def upload(
+    file: Annotated[str, Argument(help="A path, or - for stdin.")],
+    *,
+    vocabulary: Annotated[Path | None, Option(help="The words of a corpus's ids.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    options: dict[str, Any],
+) -> None:
+    """Upload a file unless the service has it, and print its dataset's id."""
+    from fityard.cli.progress import reporter
+
+    with connected(url) as client:
+        with reporter() as report:
+            options |= {"vocabulary": vocabulary, "progress": report.sending}
+            dataset = client.upload(source_of(file), **options)
+        display.warn(dataset.warnings)
+        print(dataset.model_dump_json() if as_json else dataset.id)
+
+
+@datasets.command()
+def show(id: str, url: Url = None) -> None:
+    """Describe a dataset, as JSON."""
+    with connected(url) as client:
+        print(client.dataset(id).model_dump_json(indent=2))
+
+
+@datasets.command("delete")
+def delete_datasets(ids: Ids, url: Url = None) -> None:
+    """Delete datasets. Their models stay."""
+    with connected(url) as client:
+        _delete(client.delete_dataset, ids)
+
+
+@models.command("delete")
+def delete_models(ids: Ids, url: Url = None) -> None:
+    """Delete models that have no alias."""
+    with connected(url) as client:
+        _delete(client.delete_model, ids)
+
+
+@aliases.command("set")
+def set_alias(name: str, model: str, url: Url = None) -> None:
+    """Make or move an alias."""
+    with connected(url) as client:
+        alias = client.set_alias(name, model)
+        print(alias.name, alias.model)
+
+
+@aliases.command("delete")
+def delete_aliases(names: list[str], url: Url = None) -> None:
+    """Delete aliases. Their models stay."""
+    with connected(url) as client:
+        _delete(client.delete_alias, names)

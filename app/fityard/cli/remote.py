@@ -1,0 +1,86 @@
+"""What the commands that call a service share: its flags, the client, and the exit status."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from fityard.cli.display import printable
+
+if TYPE_CHECKING:
+    from fityard.client import Client
+
+NOT_PASSED, BAD_CALL, NO_SERVICE, INTERRUPTED = 1, 2, 3, 130
+Url = Annotated[str | None, typer.Option(help="The service; by default FITYARD_URL.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Write JSON, and nothing else, to stdout.")]
+READ_FLAGS: dict[str, tuple[type, str, str]] = {
+    "name": (str, "--file-name", "The dataset's name; by default the file's."),
+    "format": (str, "--format", "libsvm, csv, parquet, jsonl, xlsx, npz, text, uci or ldac."),
+    "encoding": (str, "--encoding", "Of a text file; by default UTF-8."),
+    "delimiter": (str, "--delimiter", "One character, tab or space."),
+    "decimal": (str, "--decimal", "The decimal mark: . or ,"),
+    "dates": (str, "--dates", "dmy or mdy."),
+    "sheet": (str, "--sheet", "Of a workbook: its name, or its number from 1."),
+    "header": (bool, "--header/--no-header", "Whether the first row names the columns."),
+    "names": (str, "--names", "The columns' names, with commas between them."),
+    "skip_rows": (int, "--skip-rows", "Lines above the table."),
+    "types": (str, "--types", "As in zip:category,age:number."),
+}
+
+
+def with_read_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each dataset option. It receives those given as `options`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        options = {name: arguments.pop(f"read_{name}") for name in READ_FLAGS}
+        command(options={k: v for k, v in options.items() if v is not None}, **arguments)
+
+    flags = [
+        inspect.Parameter(
+            f"read_{name}",
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, typer.Option(flag, help=text)],
+        )
+        for name, (kind, flag, text) in READ_FLAGS.items()
+    ]
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in [*own, *flags]}
+    return run
+
+
+def source_of(file: str) -> Any:
+    return sys.stdin.buffer if file == "-" else file
+
+
+def fail(message: str, status: int) -> NoReturn:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    raise typer.Exit(status)
+
+
+@contextmanager
+def connected(url: str | None, token: str | None = None) -> Iterator["Client"]:
+    """Lend a client, and turn whatever goes wrong into one line and an exit status."""
+    from fityard.client import Client, NotPassed, ServiceError, Unreachable
+
+    try:
+        with Client(url, token) as client:
+            yield client
+    except NotPassed as error:
+        fail(str(error), NOT_PASSED)
+    except ServiceError as error:
+        unwell = isinstance(error, Unreachable) or (error.status or 0) >= 500
+        remedy = " This command reads it from FITYARD_TOKEN." if error.status == 401 else ""
+        fail(f"{error}{remedy}", NO_SERVICE if unwell else BAD_CALL)
+    except BrokenPipeError:  # as under `| head`, which Typer ends quietly
+        raise
+    except OSError as error:
+        fail(f"{error.filename or 'A file'}: {error.strerror}. Check the path.", BAD_CALL)
+    except ValueError as error:
+        fail(str(error), BAD_CALL)

@@ -1,0 +1,78 @@
+"""Commands that run the service, or one role of it."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from fityard.settings import Settings
+
+commands = typer.Typer()
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+DataDir = Annotated[Path | None, typer.Option(help="Where data is kept (FITYARD_DATA_DIR).")]
+
+
+def _settings(role: str, data_dir: Path | None) -> "Settings":
+    from fityard import logs
+    from fityard.settings import load_settings
+
+    if data_dir is not None:
+        os.environ["FITYARD_DATA_DIR"] = str(data_dir)
+    settings = load_settings(needs_redis=role in ("api", "worker"))
+    logs.configure(role, settings)
+    return settings
+
+
+@commands.command()
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    data_dir: DataDir = None,
+    workers: Annotated[int, typer.Option(min=1, help="Jobs that can run at once.")] = 1,
+    demo: Annotated[bool, typer.Option("--demo", help="Train a job of each algorithm.")] = False,
+) -> None:
+    """Run the API, workers and Redis together."""
+    from fityard.local.serve import serve
+
+    serve(_settings("serve", data_dir), host, port, workers, demo)
+
+
+@commands.command()
+def api(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    data_dir: DataDir = None,
+    descriptor: Annotated[int | None, typer.Option("--socket", hidden=True)] = None,
+) -> None:
+    """Run the API alone, against FITYARD_REDIS_URL."""
+    from fityard.local.listener import bind, url_of
+
+    settings = _settings("api", data_dir)
+    listener = bind(host, port) if descriptor is None else socket.socket(fileno=descriptor)
+    if descriptor is None:
+        print(f"The API listens at {url_of(listener)}", flush=True)
+
+    from fityard.api.server import run
+
+    run(settings, listener)
+
+
+@commands.command()
+def worker(
+    backends: Annotated[
+        str | None, typer.Option(help="From cpu,cuda,spark. By default all that work here.")
+    ] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="By default one a core.")] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run one worker, against FITYARD_REDIS_URL."""
+    _settings("worker", data_dir)
+    command = [sys.executable, "-P", "-m", "fityard_workers"]
+    for flag, value in (("--backends", backends), ("--threads", threads)):
+        command += [] if value is None else [flag, str(value)]
+    os.execv(sys.executable, command)

@@ -1,0 +1,115 @@
+"""`fityard train`: its flags, turned into a job."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fityard.cli import phrases
+from fityard.cli.remote import AsJson, Url, with_read_flags
+
+commands = typer.Typer()
+
+
+def _text(help: str, metavar: str | None = None) -> Any:
+    return Option(help=help, metavar=metavar)
+
+
+@commands.command()
+@with_read_flags
+def train(
+    algorithm: Annotated[
+        str, Argument(help="ipm_pa, lasso, generalized_lasso, trend_filter, lda or mlp.")
+    ],
+    file: Annotated[str | None, Argument(help="A path, a dataset's id, or - for stdin.")] = None,
+    *,
+    target: Annotated[
+        list[str] | None, _text("The column to predict. mlp takes several.", "COL")
+    ] = None,
+    features: Annotated[list[str] | None, _text("The columns to use.", "A,B")] = None,
+    param: Annotated[list[str] | None, _text("A parameter; V is JSON or a word.", "K=V")] = None,
+    validation: Annotated[str | None, _text("A share, a file, a dataset's id, or 0.")] = None,
+    vocabulary: Annotated[Path | None, _text("The words of a corpus's ids.")] = None,
+    gate: Annotated[
+        list[str] | None,
+        _text(
+            "As in 'val_accuracy>=0.84', 'val_mse<=25' or "
+            "'val_mse no_worse_than prod by 0.5 if_missing pass'.",
+            "RULE",
+        ),
+    ] = None,
+    promote: Annotated[
+        str | None, _text("Move it to the model if the job passes.", "ALIAS")
+    ] = None,
+    output: Annotated[Path | None, _text("Save the model as npz if the job passes.")] = None,
+    timeout: Annotated[
+        float | None, Option(min=0, help="Cancel the job after these seconds.")
+    ] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    local: Annotated[bool, Option("--local", help="Run a private service for this job.")] = False,
+    data_dir: Annotated[
+        Path | None, _text("With --local: keep its models and aliases here.")
+    ] = None,
+    backend: Annotated[str | None, _text("auto, cpu, cuda or spark.")] = None,
+    threads: Annotated[int | None, _text("A cap. It changes no model.")] = None,
+    seed: Annotated[int | None, _text("By default 0.")] = None,
+    early_stopping: Annotated[str | None, _text("Stop when it stops improving.", "METRIC")] = None,
+    patience: Annotated[int | None, _text("Of early stopping; by default 3.")] = None,
+    min_delta: Annotated[float | None, _text("Of early stopping; by default 0.")] = None,
+    time_limit: Annotated[float | None, _text("Keep the model reached in these seconds.")] = None,
+    queue_timeout: Annotated[float | None, _text("Fail unless it starts in these seconds.")] = None,
+    snapshot_every: Annotated[float | None, _text("Seconds; by default 30.")] = None,
+    resume: Annotated[str | None, _text("Go on from its end. FILE may be left out.", "JOB")] = None,
+    name: Annotated[str | None, _text("The job's name.")] = None,
+    label: Annotated[list[str] | None, _text("A label for the job.", "K=V")] = None,
+    idempotency_key: Annotated[
+        str | None, _text("The same key gives the same job for a day.")
+    ] = None,
+    options: dict[str, Any],
+) -> None:
+    """Upload a file, train, and exit with 0 only if the job passes."""
+    if file is None and resume is None:
+        raise typer.BadParameter("Name the file to train on.", param_hint="FILE")
+    if local and url:
+        raise typer.BadParameter(
+            "It uses no other service. Drop it or --url.", param_hint="--local"
+        )
+    if data_dir and not local:
+        raise typer.BadParameter("It applies only with --local.", param_hint="--data-dir")
+    if output and (output.is_dir() or not output.parent.is_dir()):
+        raise typer.BadParameter("Name a file in a folder that exists.", param_hint="--output")
+    stopping = {"metric": early_stopping, "patience": patience, "min_delta": min_delta}
+    fields = {
+        "target": target[0] if target and len(target) == 1 else target,
+        "features": phrases.columns(features),
+        "params": phrases.parameters(param),
+        "gate": phrases.gate(gate),
+        "promote": promote,
+        "backend": backend,
+        "threads": threads,
+        "seed": seed,
+        "early_stopping": {k: v for k, v in stopping.items() if v is not None} or None,
+        "time_limit": time_limit,
+        "queue_timeout": queue_timeout,
+        "snapshot_every": snapshot_every,
+        "resume": resume,
+        "name": name,
+        "labels": phrases.pairs("--label", label),
+        "idempotency_key": idempotency_key,
+    }
+    with suppress(TypeError, ValueError):
+        fields["validation"], validation = float(validation), None  # type: ignore[arg-type]
+
+    from fityard.cli.training import Order, Place, run
+
+    files = {
+        field: path
+        for field, path in (("data", file), ("validation", validation))
+        if path is not None
+    }
+    given = {field: value for field, value in fields.items() if value is not None}
+    order = Order(algorithm, files, vocabulary, options, given)
+    run(order, Place(url, local, data_dir), timeout, as_json, output)

@@ -1,0 +1,143 @@
+"""The course of `fityard train`: start a service if asked, upload, follow the job, judge it."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fityard.cli import display
+from fityard.cli.remote import INTERRUPTED, connected, fail, source_of
+
+if TYPE_CHECKING:
+    from fityard.cli.progress import Lines
+    from fityard.client import Client
+    from fityard.schemas.jobs import Job
+
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP  # a CI runner cancels with these
+
+
+class Order(NamedTuple):
+    algorithm: str
+    files: dict[str, str]  # under `data` and `validation`: a path, a dataset's id, or -
+    vocabulary: Path | None
+    options: dict[str, Any]
+    fields: dict[str, Any]
+
+
+class Place(NamedTuple):
+    url: str | None
+    local: bool
+    data_dir: Path | None
+
+
+def run(
+    order: Order, place: Place, timeout: float | None, as_json: bool, output: Path | None
+) -> None:
+    for number in STOP_SIGNALS:
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, signal.default_int_handler)
+    try:
+        with _client(place) as client:
+            if place.local and not place.data_dir and "promote" in order.fields:
+                display.note("warning: Without --data-dir, the alias ends with this run.")
+            _conclude(client, _train(client, order, timeout, place.local), as_json, output)
+    except KeyboardInterrupt as interrupt:
+        fail(f"Interrupted. {interrupt}".strip(), INTERRUPTED)
+
+
+@contextmanager
+def _client(place: Place) -> Iterator["Client"]:
+    with ExitStack() as stack:
+        url, token = place.url, None
+        if place.local:
+            from fityard.local.private import private_service
+
+            url, token = stack.enter_context(private_service(place.data_dir))
+        yield stack.enter_context(connected(url, token))
+
+
+def _upload(client: "Client", order: Order, report: "Lines") -> dict[str, str]:
+    from fityard.client.client import dataset_id
+
+    ids = {}
+    for field, path in order.files.items():
+        own = {"vocabulary": order.vocabulary} if field == "data" else {"name": None}
+        if dataset_id(path):
+            dataset = client.dataset(path)
+        else:
+            dataset = client.upload(source_of(path), progress=report.sending, **order.options | own)
+        report.say(
+            f"{dataset.id} {dataset.name or ''}: {dataset.rows} rows, {dataset.features} features"
+        )
+        for warning in dataset.warnings:
+            report.say(f"warning: {warning.detail}")
+        ids[field] = dataset.id
+    if (order.options or order.vocabulary) and all(map(dataset_id, order.files.values())):
+        raise ValueError("Options for reading need a file, and a stored dataset is read already.")
+    return ids
+
+
+def _train(client: "Client", order: Order, timeout: float | None, local: bool) -> "Job":
+    from fityard.cli.progress import reporter
+
+    job = None
+    with reporter() as report:
+        fields: dict[str, Any] = order.fields | _upload(client, order, report)
+        try:
+            with _interrupt_put_off():
+                job = client.submit(order.algorithm, **fields)
+            report.say(f"{job.id} {job.algorithm} on {job.backend}")
+            if local and job.waiting_for:
+                client.cancel(job)
+                raise ValueError(
+                    f"The {job.backend} back end does not work on this machine. "
+                    f"`fityard worker --backends {job.backend}` says why."
+                )
+            for latest, steps in client.watch(job, timeout):
+                report.training(latest, steps)
+        except KeyboardInterrupt:
+            if job is None:
+                raise
+            raise KeyboardInterrupt(f"{job.id} is {client.cancel(job).state}.") from None
+    return latest
+
+
+@contextmanager
+def _interrupt_put_off() -> Iterator[None]:
+    """Until we know the job's id we could not cancel it. A second signal is not put off."""
+    came: list[int] = []
+
+    def remember(number: int, _: object) -> None:
+        if came:
+            raise KeyboardInterrupt
+        came.append(number)
+
+    taken = [n for n in STOP_SIGNALS if signal.getsignal(n) == signal.default_int_handler]
+    for number in taken:
+        signal.signal(number, remember)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.default_int_handler)
+    if came:
+        raise KeyboardInterrupt
+
+
+def _conclude(client: "Client", job: "Job", as_json: bool, output: Path | None) -> None:
+    from fityard.client import NotPassed
+
+    try:
+        job = client.conclude(job)
+    except NotPassed as verdict:
+        job = verdict.job
+        raise
+    finally:
+        display.warn(job.warnings)
+        if as_json:
+            print(job.model_dump_json(), flush=True)
+        else:
+            display.outcome(job)
+    if output and job.model:
+        output.write_bytes(client.export(job.model))

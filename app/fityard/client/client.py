@@ -1,0 +1,278 @@
+"""`fityard.Client`"""
+
+import math
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from secrets import token_hex
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from fityard.client.connection import SLOW, Connection, Document
+from fityard.client.errors import NotPassed
+from fityard.client.files import OnProgress, outgoing
+from fityard.client.uploads import known_dataset, send
+from fityard.schemas.aliases import Alias
+from fityard.schemas.base import Page
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import HistoryEntry, Job, State
+from fityard.schemas.models import DescribedModel, ModelInfo, Predictions
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+LONG_POLL = 20.0
+# A path, a dataset or its id, a DataFrame, a dict of columns, X or (X, y), bytes, or an open file.
+Data = Any
+Named = str | BaseModel  # an id, or a document that has one
+
+
+class Client:
+    """A fityard service, by default the one of FITYARD_URL and FITYARD_TOKEN.
+
+    A request is repeated for `retry_for` seconds while the service is away or busy: by default
+    5, and 60 once it has answered. Refusals are raised as ServiceError.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, retry_for: float | None = None
+    ) -> None:
+        url = url or os.environ.get("FITYARD_URL") or DEFAULT_URL
+        token = token or os.environ.get("FITYARD_TOKEN") or os.environ.get("FITYARD_READ_TOKEN")
+        self._connection = Connection(url, token and token.strip(), retry_for)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def upload(
+        self,
+        data: Data,
+        *,
+        vocabulary: Data = None,
+        progress: OnProgress | None = None,
+        **options: Any,
+    ) -> DatasetInfo:
+        """Return the dataset of `data`. Its bytes are sent only if the service lacks them."""
+        options = _given(options)
+        with ExitStack() as files:
+            file = files.enter_context(outgoing(data, progress))
+            words = None if vocabulary is None else files.enter_context(outgoing(vocabulary))
+            known = known_dataset(self._connection, file, options, words)
+            return known or send(self._connection, file, options, words)
+
+    def submit(
+        self,
+        algorithm: str,
+        data: Data = None,
+        *,
+        validation: Data = None,
+        options: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Job:
+        """Queue a job. `fields` are those of POST /jobs; `options` say how to read the files."""
+        options = dict(options or {})
+        body = {"algorithm": algorithm} | fields
+        if data is not None:
+            body["dataset"] = dataset_id(data) or self.upload(data, **options).id
+        if isinstance(validation, int | float):
+            body["validation"] = validation
+        elif validation is not None:
+            options |= {"name": None, "vocabulary": None}
+            body["validation"] = dataset_id(validation) or self.upload(validation, **options).id
+        headers = {"Idempotency-Key": (idempotency_key or token_hex(16)).encode()}
+        return self._fetch(Job, "POST", "/jobs", content=_json(body), headers=headers)
+
+    def train(
+        self, algorithm: str, data: Data = None, *, timeout: float | None = None, **fields: Any
+    ) -> Job:
+        """Submit a job and return it once it has passed. Otherwise raise NotPassed.
+
+        At `timeout`, or on Ctrl-C, the job is cancelled.
+        """
+        job = self.submit(algorithm, data, **fields)
+        try:
+            job = self.wait(job, timeout)
+        except KeyboardInterrupt:
+            self.cancel(job)
+            raise
+        return self.conclude(job)
+
+    def conclude(self, job: Job) -> Job:
+        """Return a job that has passed, or raise NotPassed. An unfinished one is cancelled."""
+        if not job.finished:
+            was = f"{job.state}, waiting for {job.waiting_for}" if job.waiting_for else job.state
+            if (job := self.cancel(job)).state == "cancelled":
+                detail = f"{job.id} was still {was} at the timeout, and is cancelled. Allow longer."
+                raise NotPassed("not_finished", detail, job)
+        if objection := job.objection():
+            raise NotPassed(objection.code, objection.detail, job)
+        return job
+
+    def wait(self, job: Named, timeout: float | None = None) -> Job:
+        """Return the job when it ends, however it ends, or as it is at `timeout`."""
+        for seconds in _waits(timeout, LONG_POLL, LONG_POLL):
+            if (latest := self.job(job, seconds)).finished:
+                break
+        return latest
+
+    def watch(
+        self, job: Named, timeout: float | None = None
+    ) -> Iterator[tuple[Job, list[HistoryEntry]]]:
+        """Yield the job with its new steps, about once a second, until it ends or `timeout`."""
+        after = None
+        for seconds in _waits(timeout, 0.1, 1.0):
+            latest = self.job(job, seconds)  # first, so that a finished job's history is whole
+            steps = self.history(job, after)
+            after = steps[-1].step if steps else after
+            yield latest, steps
+            if latest.finished:
+                return
+
+    def follow(self, job: Named, timeout: float | None = None) -> Iterator[HistoryEntry]:
+        """Yield the metrics of each step, from the first, until the job ends or `timeout`."""
+        for _, steps in self.watch(job, timeout):
+            yield from steps
+
+    def history(self, job: Named, after: int | None = None) -> list[HistoryEntry]:
+        return list(self._pages(HistoryEntry, _path("jobs", job, "metrics"), after=after))
+
+    def job(self, job: Named, wait: float = 0) -> Job:
+        return self._fetch(Job, "GET", _path("jobs", job), params={"wait": wait})
+
+    def jobs(
+        self,
+        state: State | None = None,
+        algorithm: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Iterator[Job]:
+        label = [f"{key}:{value}" for key, value in (labels or {}).items()]
+        return self._pages(Job, "/jobs", state=state, algorithm=algorithm, label=label)
+
+    def cancel(self, job: Named) -> Job:
+        return self._fetch(Job, "POST", _path("jobs", job, "cancel"))
+
+    def predict(self, model: Named, data: Data, **options: Any) -> Predictions:
+        """`data` is a list of rows, or anything that can be uploaded. None of it is stored."""
+        reply = self._predict(model, data, _given(options), "application/json")
+        return Predictions.model_validate_json(reply.content)
+
+    def predict_csv(self, model: Named, data: Data, **options: Any) -> str:
+        return self._predict(model, data, _given(options), "text/csv").text
+
+    def _predict(
+        self, model: Named, data: Data, options: dict[str, Any], accept: str
+    ) -> httpx.Response:
+        def post(**body: Any) -> httpx.Response:
+            path, headers = _path("models", model, "predict"), {"Accept": accept}
+            return self._connection.call("POST", path, headers=headers, timeout=SLOW, **body)
+
+        if isinstance(data, list):
+            return post(content=_json({"rows": data}), params=options)
+        if name := dataset_id(data):
+            return post(content=_json({"dataset": name}), params=options)
+        with outgoing(data) as file:
+            if known := known_dataset(self._connection, file, options):
+                # A table that is sent is read with the model's column types; a stored one was not.
+                info = self.model(model)
+                if known.kind == "matrix" or known.id in (info.dataset, info.validation):
+                    return post(content=_json({"dataset": known.id}))
+            return post(files={"file": file.as_part()}, params=options)
+
+    def export(self, model: Named, format: Literal["npz", "json", "dot"] = "npz") -> bytes:
+        path = _path("models", model, "export")
+        return self._connection.call("GET", path, params={"format": format}, timeout=SLOW).content
+
+    def model(self, model: Named) -> DescribedModel:
+        return self._fetch(DescribedModel, "GET", _path("models", model))
+
+    def models(self) -> Iterator[ModelInfo]:
+        return self._pages(ModelInfo, "/models")
+
+    def dataset(self, dataset: Named) -> DatasetInfo:
+        return self._fetch(DatasetInfo, "GET", _path("datasets", dataset))
+
+    def datasets(self) -> Iterator[DatasetInfo]:
+        return self._pages(DatasetInfo, "/datasets")
+
+    def aliases(self) -> Iterator[Alias]:
+        return self._pages(Alias, "/aliases")
+
+    def set_alias(self, name: str, model: Named) -> Alias:
+        body = _json({"model": _id(model)})
+        return self._fetch(Alias, "PUT", _path("aliases", name), content=body)
+
+    def delete_alias(self, name: str) -> None:
+        self._connection.call("DELETE", _path("aliases", name))
+
+    def delete_dataset(self, dataset: Named) -> None:
+        self._connection.call("DELETE", _path("datasets", dataset))
+
+    def delete_job(self, job: Named) -> None:
+        self._connection.call("DELETE", _path("jobs", job))
+
+    def delete_model(self, model: Named) -> None:
+        self._connection.call("DELETE", _path("models", model))
+
+    def _fetch(self, kind: type[Document], method: str, path: str, **options: Any) -> Document:
+        return self._connection.parsed(kind, self._connection.call(method, path, **options))
+
+    def _pages(self, kind: type[Document], path: str, **query: Any) -> Iterator[Document]:
+        while True:
+            page = self._fetch(Page[kind], "GET", path, params=_given(query))  # type: ignore[valid-type]
+            yield from page.items
+            if page.next is None:
+                return
+            query["after"] = page.next
+
+
+def dataset_id(data: Data) -> str | None:
+    """Return the id that `data` is or has. A file of that very name comes first."""
+    if isinstance(data, DatasetInfo):
+        return data.id
+    is_id = isinstance(data, str) and re.fullmatch("ds_[0-9a-f]+", data)
+    return data if is_id and not Path(data).exists() else None
+
+
+def _id(thing: Named) -> str:
+    return thing if isinstance(thing, str) else str(vars(thing)["id"])
+
+
+def _path(kind: str, thing: Named, *rest: str) -> str:
+    if (name := _id(thing)) in ("", ".", "..") or "/" in name:
+        raise ValueError(f"{name!r} is no id or alias. GET /{kind} lists those that exist.")
+    return "/".join(["", kind, quote(name, safe=""), *rest])
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _json(body: object) -> bytes:
+    def plain(value: Any) -> Any:
+        if not hasattr(value, "tolist"):  # as NumPy's arrays and scalars have
+            raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
+        return value.tolist()
+
+    return to_json(body, fallback=plain, inf_nan_mode="constants")
+
+
+def _waits(timeout: float | None, first: float, longest: float) -> Iterator[float]:
+    """Yield growing lengths of long polls, at least one, which end at `timeout`."""
+    deadline, seconds = time.monotonic() + (math.inf if timeout is None else timeout), first
+    while True:
+        yield max(0.0, min(seconds, deadline - time.monotonic()))
+        if time.monotonic() >= deadline:
+            return
+        seconds = min(1.5 * seconds, longest)

@@ -1,0 +1,26 @@
+"""What the client raises."""
+
+from fityard.schemas.jobs import Job
+
+
+class ServiceError(Exception):
+    """`code`, `detail` and `status` are the service's. Without an answer, `status` is None."""
+
+    def __init__(self, code: str, detail: str, status: int | None = None) -> None:
+        super().__init__(code, detail, status)
+        self.code, self.detail, self.status = code, detail, status
+
+    def __str__(self) -> str:
+        return f"{self.detail} ({self.code})"
+
+
+class Unreachable(ServiceError):
+    """The service stayed away, or stayed busy, through every retry."""
+
+
+class NotPassed(ServiceError):
+    """The job failed, failed its gate, stopped short, or has not finished in time."""
+
+    def __init__(self, code: str, detail: str, job: Job) -> None:
+        super().__init__(code, detail, 409)
+        self.job, self.args = job, (code, detail, job)

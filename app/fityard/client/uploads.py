@@ -1,0 +1,56 @@
+"""Sending a file, unless the service has it."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from fityard.client.connection import SLOW, Connection
+from fityard.client.files import Outgoing
+from fityard.schemas.base import Page
+from fityard.schemas.datasets import DatasetInfo, ReadOptions
+
+Options = dict[str, Any]
+
+
+def known_dataset(
+    connection: Connection, file: Outgoing, options: Options, vocabulary: Outgoing | None = None
+) -> DatasetInfo | None:
+    """Find a dataset of these bytes that was read in the same way."""
+    reply = connection.call("GET", "/datasets", params={"sha256": file.sha256, "limit": 1000})
+    candidates = connection.parsed(Page[DatasetInfo], reply).items
+    if not candidates or not set(options) <= set(ReadOptions.model_fields):
+        return None
+    try:
+        wanted = ReadOptions(**{"name": file.file_name} | options).model_dump(exclude_none=True)
+    except ValueError:  # the service will say what is wrong
+        return None
+    matches = [
+        info
+        for info in candidates
+        if info.options is not None
+        and info.vocabulary_sha256 == (vocabulary.sha256 if vocabulary else None)
+        and (info.options == wanted or ("name" not in options and _renamed(info.options, wanted)))
+    ]
+    # The oldest, so that a request that is repeated names the same dataset.
+    return matches[-1] if matches else None
+
+
+def _renamed(theirs: Options, ours: Options) -> bool:
+    """Of a name, only the extensions bear on how a file is read."""
+    first, second = (
+        one | {"name": PurePosixPath(one.get("name", "").lower()).suffixes[-2:]}
+        for one in (theirs, ours)
+    )
+    return first == second
+
+
+def send(
+    connection: Connection, file: Outgoing, options: Options, vocabulary: Outgoing | None
+) -> DatasetInfo:
+    def parts() -> dict[str, Any]:
+        assert vocabulary is not None
+        return {"files": {"file": file.as_part(), "vocabulary": vocabulary.as_part()}}
+
+    named = ({"name": file.file_name} if file.file_name else {}) | options
+    body = parts if vocabulary else file.as_body
+    reply = connection.call("POST", "/datasets", body, params=named, timeout=SLOW)
+    return connection.parsed(DatasetInfo, reply)

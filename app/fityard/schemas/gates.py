@@ -1,0 +1,57 @@
+"""Gates: the bounds that a job's metrics must keep, and the verdict on them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from fityard.schemas.base import Input
+
+
+class Rule(Input):
+    min: float | None = Field(None, description="The metric must be at least this.")
+    max: float | None = Field(None, description="The metric must be at most this.")
+    no_worse_than: str | None = Field(
+        None,
+        min_length=1,
+        max_length=100,
+        description="An alias or a model. It is scored on this job's held-out rows.",
+    )
+    by: float | None = Field(None, ge=0, description="The margin, in the metric's units; else 0.")
+    if_missing: Literal["fail", "pass"] | None = Field(
+        None, description="If that alias or model does not exist; by default fail."
+    )
+
+    @model_validator(mode="after")
+    def _can_pass_and_fail(self) -> Self:
+        if self.no_worse_than is None:
+            if self.by is not None or self.if_missing is not None:
+                raise ValueError("`by` and `if_missing` need `no_worse_than`")
+            if self.min is None and self.max is None:
+                raise ValueError("Give `min`, `max` or `no_worse_than`")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`, so no model could pass. Swap them")
+        return self
+
+
+Rules = Annotated[dict[str, Rule], Field(min_length=1, max_length=32)]
+
+
+class Check(BaseModel):
+    metric: str = Field(examples=["val_accuracy"])
+    rule: Literal["min", "max", "no_worse_than"]
+    value: float | None = Field(description="Null if the metric is missing or not finite.")
+    bound: float | None = Field(description="Null if there is no baseline to give one.")
+    baseline: str | None = Field(None, description="The id of the model that was compared.")
+    baseline_value: float | None = None
+    passed: bool
+    detail: str = Field(examples=["val_accuracy is 0.8503, and must be at least 0.84."])
+
+
+class Gate(BaseModel):
+    passed: bool | None = Field(None, description="Null until the job ends.")
+    checks: list[Check] = []
+    rules: dict[str, Rule] = Field(description="As posted.")
+
+    @property
+    def baselines(self) -> set[str]:
+        return {rule.no_worse_than for rule in self.rules.values() if rule.no_worse_than}

@@ -1,0 +1,79 @@
+"""Aliases. Each is also indexed under its model, which then cannot be deleted."""
+
+from typing import Any
+
+from fityard.errors import NotFound
+from fityard.schemas.aliases import MODEL_PREFIX, Alias
+from fityard.schemas.base import now
+from fityard.schemas.versions import FORMATS, require_readable
+from fityard.store import keys
+
+
+class AliasStore:
+    def __init__(self, redis: Any) -> None:
+        self._redis = redis
+
+    def find(self, name: str) -> Alias | None:
+        return _read(self._redis, name)
+
+    def get(self, name: str) -> Alias:
+        if alias := self.find(name):
+            return alias
+        raise NotFound("alias", name)
+
+    def model_id(self, name: str) -> str:
+        """Return the model that an alias names. Any other name is returned as it is."""
+        alias = None if name.startswith(MODEL_PREFIX) else self.find(name)
+        return alias.model if alias else name
+
+    def of_model(self, model: str) -> list[str]:
+        return [name.decode() for name in self._redis.zrange(keys.aliases_of(model), 0, -1)]
+
+    def set(self, name: str, model: str) -> Alias:
+        return self.put(Alias(name=name, model=self.model_id(model), updated_at=now()))
+
+    def put(self, alias: Alias) -> Alias:
+        record = keys.record("model", alias.model)
+
+        def write(pipe: Any) -> None:
+            if not pipe.exists(record):
+                raise NotFound("model", alias.model)
+            before = self.watch(pipe, alias.name)
+            pipe.multi()
+            self.move(pipe, alias, before)
+
+        self._redis.transaction(write, record)
+        return alias
+
+    def watch(self, pipe: Any, name: str) -> str | None:
+        """Return the alias's model. The caller's transaction fails if that changes."""
+        pipe.watch(keys.record("alias", name))
+        alias = _read(pipe, name)
+        return alias.model if alias else None
+
+    def move(self, pipe: Any, alias: Alias, before: str | None) -> None:
+        """In the caller's transaction, after `watch` has given `before`."""
+        fields = {"format": FORMATS["alias"], "doc": alias.model_dump_json()}
+        pipe.hset(keys.record("alias", alias.name), mapping=fields)
+        if before is not None:
+            pipe.zrem(keys.aliases_of(before), alias.name)
+        place = {alias.name: int(alias.updated_at.timestamp() * 1e6)}
+        pipe.zadd(keys.index("alias"), place).zadd(keys.aliases_of(alias.model), place)
+
+    def delete(self, name: str) -> None:
+        def write(pipe: Any) -> None:
+            if (model := self.watch(pipe, name)) is None:
+                raise NotFound("alias", name)
+            pipe.multi()
+            pipe.delete(keys.record("alias", name))
+            pipe.zrem(keys.index("alias"), name).zrem(keys.aliases_of(model), name)
+
+        self._redis.transaction(write)
+
+
+def _read(redis: Any, name: str) -> Alias | None:
+    version, doc = redis.hmget(keys.record("alias", name), "format", "doc")
+    if doc is None:
+        return None
+    require_readable(version, "alias")
+    return Alias.model_validate_json(doc)

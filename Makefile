@@ -10,7 +10,7 @@ EXTRAS := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),$(COMMA)cuda)
 # The GPU targets need only numpy, scipy, numba, cupy, scikit-learn and pytest in this Python.
 GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/pytest),$(VENV)/bin/python,$(PYTHON))
 
-.PHONY: run test smoke test-gpu lint bench bench-gpu constraints clean
+.PHONY: run test smoke chaos test-gpu lint bench bench-gpu constraints clean
 
 # make run ARGS="--port 9000"
 run: $(VENV)/.run $(VENV)/.kernels
@@ -21,6 +21,9 @@ test: $(VENV)/.dev $(VENV)/.kernels
 
 smoke: $(VENV)/.dev $(VENV)/.kernels
 	PATH="$(abspath $(VENV))/bin:$$PATH" deploy/smoke.sh
+
+chaos: $(VENV)/.dev $(VENV)/.kernels
+	$(VENV)/bin/python -m tests.support.chaos $(ARGS)
 
 test-gpu:
 	PYTHONPATH=app:workers $(GPU_PYTHON) -m pytest --confcutdir tests/cuda tests/cuda/solvers --gpu $(ARGS)

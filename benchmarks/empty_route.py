@@ -4,6 +4,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from fityard.local.listener import bind, url_of
+from fityard.settings import Settings
 
 app = FastAPI()
 
@@ -14,6 +15,6 @@ async def nothing() -> None:
 
 
 if __name__ == "__main__":
-    listener = bind("127.0.0.1", 0)
+    listener = bind("127.0.0.1", 0, Settings())
     print(url_of(listener), flush=True)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])

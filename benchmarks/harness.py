@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from fityard.settings import usable_cores
+from fityard.machine import usable_cores
 from tests.support.processes import Serve
 
 DATA = Path(__file__).parent.parent / ".bench-data"

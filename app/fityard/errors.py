@@ -66,6 +66,10 @@ def quoted(text: str, limit: int = 60) -> str:
     return repr(text if len(text) <= limit else text[:limit] + "…")
 
 
+def size_text(size: float) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"
+
+
 def suggestion(name: str, known: Iterable[str], limit: int = 30) -> str:
     """Name the nearest known name if one is near, and list what there is."""
     names = list(known)

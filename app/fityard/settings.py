@@ -1,6 +1,5 @@
 """Settings, from FITYARD_* environment variables."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
@@ -20,9 +19,18 @@ class Settings(BaseSettings):
     max_upload_bytes: int = Field(64 * 2**30, gt=0)
     max_unpacked_bytes: int = Field(MAX_UNPACKED_BYTES, gt=0)
     max_queued_jobs: int = Field(10_000, gt=0)
-    lease_seconds: float = Field(10.0, ge=1)
+    max_job_bytes: int | None = Field(None, gt=0)
+    min_free_bytes: int = Field(64 * 2**20, ge=0)
+    redis_max_bytes: int = Field(0, ge=0)
+    redis_fsync: Literal["always", "everysec"] = "always"
+    retention_days: float | None = Field(None, gt=0, le=36_500)
+    tidy_seconds: float = Field(600.0, gt=0, le=86_400)
+    lease_seconds: float = Field(10.0, ge=1, le=86_400)
+    shutdown_seconds: float = Field(8.0, ge=0, le=86_400)
     token: SecretStr | None = None
     read_token: SecretStr | None = None
+    allow_anonymous: bool = False
+    allowed_hosts: str = ""
     cors_origins: str = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "text"] | None = None
@@ -30,6 +38,10 @@ class Settings(BaseSettings):
     spark_conf: dict[str, str] = {}
     # `serve` gives its children one id, so that /readyz waits for these workers and no others.
     serve_id: str | None = None
+
+    @property
+    def origins(self) -> list[str]:
+        return [origin.rstrip("/") for origin in listed(self.cors_origins)]
 
 
 def load_settings(needs_redis: bool) -> Settings:
@@ -51,8 +63,5 @@ def load_settings(needs_redis: bool) -> Settings:
     return settings
 
 
-def usable_cores() -> int:
-    """Count the cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def listed(text: str) -> list[str]:
+    return text.replace(",", " ").split()

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from datetime import timedelta
 
 import pytest
 
@@ -52,7 +53,7 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path):
-    with private_redis(tmp_path / "redis") as (_, url):
+    with private_redis(tmp_path / "redis", Settings()) as (_, url):
         yield Bench(tmp_path, url)
 
 
@@ -125,3 +126,22 @@ def test_a_cursor_is_too_old_once_a_deletion_after_it_is_forgotten(bench, monkey
         await feed.close()
 
     asyncio.run(follow())
+
+
+def test_a_claim_whose_reply_was_lost_still_counts(bench):
+    first = bench.claim()
+    assert bench.claim() == first
+
+
+def test_a_missing_back_end_fails_a_job_only_after_a_day_that_the_service_was_up(bench):
+    def backdate(change):
+        change.job.created_at -= timedelta(days=3)
+        change.commit()
+
+    bench.jobs.change(bench.name, backdate)
+    bench.redis.hset(keys.ABSENT, "cpu", time.time() - 2 * 86_400)
+    bench.store.reaper.sweep()  # the first after an outage
+    assert bench.job.state == "queued"
+    bench.redis.hset(keys.ABSENT, "cpu", time.time() - 2 * 86_400)
+    bench.store.reaper.sweep()
+    assert bench.job.error.code == "no_worker"

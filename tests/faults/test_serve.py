@@ -2,22 +2,19 @@
 
 import signal
 import socket
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fityard.algorithms.registry import ALGORITHMS
-from tests.support.processes import Serve, environment, running, until
+from tests.support.commands import fityard
+from tests.support.processes import Serve, running, until
 from tests.support.samples import assert_problem, classes, libsvm_text
 
 
 def refusal(*arguments, **settings):
-    command = [sys.executable, "-m", "fityard", *map(str, arguments)]
-    result = subprocess.run(
-        command, capture_output=True, text=True, env=environment(**settings), timeout=60
-    )
-    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1), result.stderr
+    result = fityard(*arguments, status=2, **settings)
+    assert len(result.stderr.splitlines()) == 1, result.stderr
     return result.stderr
 
 
@@ -67,8 +64,8 @@ def test_everything_survives_a_restart(tmp_path, number):
         queued = serve.api.submit("ipm_pa", dataset).json()
         children = serve.descendants()
         serve.stop(number)
-        until(lambda: not any(map(running, children)), 30, "the children to end")
         serve.start()
+        until(lambda: not any(map(running, children)), 30, "the old children to end")
 
         assert seen() == before
         until(lambda: serve.api.job(interrupted)["attempt"] == 2)
@@ -83,7 +80,15 @@ def test_limits(tmp_path):
             assert_problem(api.post("/datasets", **body), 413, "too_large", "MAX_UPLOAD_BYTES")
         dataset = api.upload("1 1:1\n0 2:1")
         api.start("ipm_pa", dataset, params={"epochs": 10**6})
-        assert api.submit("ipm_pa", dataset).status_code == 202
-        full = api.submit("ipm_pa", dataset)
-        assert_problem(full, 429, "queue_full")
-        assert full.headers["retry-after"]
+        with ThreadPoolExecutor(8) as pool:
+            replies = list(pool.map(lambda _: api.submit("ipm_pa", dataset), range(8)))
+        accepted, *refused = sorted(replies, key=lambda reply: reply.status_code)
+        assert accepted.status_code == 202
+        for full in refused:
+            assert_problem(full, 429, "queue_full")
+            assert full.headers["retry-after"]
+        assert (
+            "queue_full"
+            in fityard("train", "ipm_pa", dataset["id"], url=serve.url, status=3).stderr
+        )
+        assert_problem(api.get("/jobs/x?wait=86401"), 422, "invalid_field", "wait")

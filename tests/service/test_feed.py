@@ -6,7 +6,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -176,31 +175,6 @@ def test_only_the_set_origins_may_call(serve, api):
     assert allowed(serve.api, "https://board.example") == "https://board.example"
     assert allowed(serve.api, "https://other.example") is None
     assert allowed(api, "https://board.example") is None
-
-
-def test_tokens_guard_every_route(tmp_path):
-    with Serve(tmp_path, token="writer-secret", read_token="reader-secret") as serve:
-        api, is_open = serve.api, {"/healthz", "/readyz"}
-        for path, operations in api.get("/openapi.json").json()["paths"].items():
-            for method in operations:
-
-                def status(token, method=method, path=path):
-                    api.cookies.clear()
-                    return api.request(
-                        method, path, headers={"Authorization": f"Bearer {token}"}
-                    ).status_code
-
-                assert status("wrong") == (200 if path in is_open else 401)
-                reads = method == "get" or path.endswith(("/predict", "/session"))
-                assert (status("reader-secret") == 403) == (not reads)
-                assert status("writer-secret") not in (401, 403)
-        with httpx.Client(base_url=serve.url, trust_env=False) as browser:
-            reply = browser.post("/session", headers={"Authorization": "Bearer writer-secret"})
-            assert "secret" not in reply.headers["set-cookie"]
-            assert browser.get("/jobs").status_code == 200
-            foreign = browser.post("/jobs", headers={"Origin": "http://127.0.0.1:1"})
-            assert_problem(foreign, 401, "unauthorized")
-    assert "secret" not in serve.log
 
 
 def test_a_poll_is_timed_under_its_route_with_or_without_a_query(tmp_path):

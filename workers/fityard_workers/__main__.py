@@ -6,8 +6,10 @@ from typing import get_args
 
 from fityard import logs
 from fityard.errors import CannotStart, suggestion
+from fityard.machine import usable_cores
 from fityard.schemas.jobs import Backend
-from fityard.settings import load_settings, usable_cores
+from fityard.settings import load_settings
+from fityard.store.marker import require_known_format
 from fityard_workers.runner.engine_handle import EngineDied, EngineHandle
 
 
@@ -21,11 +23,12 @@ def main() -> None:
             raise CannotStart(f"Unknown back end {name!r}. {suggestion(name, get_args(Backend))}")
     settings = load_settings(needs_redis=True)
     logs.configure("worker", settings)
+    require_known_format(settings.data_dir.expanduser())
     engine = EngineHandle(arguments.threads, arguments.backends or get_args(Backend))
     try:
         from fityard_workers.runner.worker import Worker  # loads while the engine warms up
 
-        Worker(settings, engine, arguments.threads).run(arguments.backends)
+        Worker(settings, engine).run(arguments.backends)
     except EngineDied as death:
         raise CannotStart(f"The engine did not start: {death}.") from None
     finally:

@@ -37,6 +37,10 @@ class Model(ABC):
     @abstractmethod
     def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self: ...
 
+    def outputs(self) -> int:
+        """Count the numbers in one row's prediction."""
+        return 1
+
     def require_predicts(self) -> None:  # noqa: B027 (most do)
         """Refuse to predict, before any rows are read."""
 
@@ -106,6 +110,10 @@ class Algorithm(ABC, Generic[P]):
 
     def check_input(self, info: DatasetInfo, dataset: DatasetInfo, selection: Selection) -> None:
         """Refuse one of `inputs` that does not fit the training data."""
+
+    def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
+        """Give a lower bound of the job's memory. A model is held twice while it is saved."""
+        return 0
 
     def gpu_wins(self, params: P, dataset: DatasetInfo, selection: Selection) -> bool:
         """Tell whether `backend: auto` should take a GPU that is there."""

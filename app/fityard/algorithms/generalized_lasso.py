@@ -127,6 +127,9 @@ class GeneralizedLasso(Algorithm[Params]):
             raise BadInput("invalid_field", "params.alpha: Make it or `sparsity` positive.")
         return params.model_dump(exclude_none=True)
 
+    def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
+        return 8 * width * width if job.backend == "cpu" else 0
+
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         return for_regression(job, dataset, validation)
 

@@ -105,6 +105,9 @@ class LinearClassifier(Model):
         scores = score_rows(*X.arrays, rows, frozen(self.weights), expansion)
         return classification.class_scores(scores)
 
+    def outputs(self) -> int:
+        return len(self.classes) + 1
+
     def predict(self, X: Design) -> Predictions:
         scores = self._scores(X, np.arange(len(X)))
         if len(overflows := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
@@ -226,6 +229,11 @@ class IpmPa(Algorithm[Params]):
                 "Leave it out, or use `normalize`.",
             )
         return params.model_dump(exclude={"standardize"}) | {"shards": shards}
+
+    def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
+        classes = classification.count_classes(dataset, None, job.target)
+        columns = width + pair_slots(width, job.params["degree"])
+        return int(4 * columns * (classes if classes > 2 else 1) * (job.params["shards"] + 2))
 
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         data = for_classification(job, dataset, validation, bool(job.params.get("standardize")))

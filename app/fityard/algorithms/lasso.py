@@ -166,6 +166,10 @@ class Lasso(Algorithm[Params]):
             rows = max(rows - held_out_count(rows, request.validation), 1)
         return params.model_dump() | _path_params(params, rows, width, by_admm)
 
+    def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
+        gram = width * width * (job.params["solver"] == "admm" and job.backend == "cpu")
+        return int(8 * (2 * job.params.get("n_alphas", 1) * width + gram))
+
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         return for_regression(job, dataset, validation)
 

@@ -108,6 +108,9 @@ class TopicModel(Model):
         )
         return cls(word_topic=word_topic, alpha=params["alpha"], **plain)
 
+    def outputs(self) -> int:
+        return len(self.topic_share)
+
     def predict(self, X: Design) -> Predictions:
         X = as_sparse(X)
         counts = np.ones(0) if X.values is None else X.values
@@ -206,6 +209,10 @@ class Lda(Algorithm[Params]):
         defaults = {"partitions": default_partitions(dataset.tokens or entries, dataset.rows)}
         defaults |= _text_defaults(dataset.rows) if is_text else {}
         return defaults | params.model_dump(exclude_none=True)
+
+    def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
+        filtered = {"min_df", "max_df", "stop_words"} & set(job.params)
+        return int(2 * 8 * job.params["topics"] * (dataset.rows + (0 if filtered else width)))
 
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         return for_documents(job, dataset, validation)

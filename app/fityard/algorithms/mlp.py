@@ -135,6 +135,9 @@ class Mlp(Algorithm[Params]):
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
         return "loss", *SCORES[params["task"]]
 
+    def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
+        return 2 * 8 * _parameters([width, *job.params["hidden"], 1])
+
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         classes = job.params["task"] == "classification"
         return (for_classification if classes else for_regression)(job, dataset, validation)

@@ -80,6 +80,9 @@ class Perceptron(Model):
             outputs[start : start + step] = _log_softmax(signal) if len(self.classes) else signal
         return outputs
 
+    def outputs(self) -> int:
+        return len(self.layers[-1][1])
+
     def predict(self, X: Design) -> Predictions:
         outputs = self._outputs(X, np.arange(len(X)))
         if not len(self.classes):

@@ -178,5 +178,8 @@ class TrendFilter(Algorithm[Params]):
             )
         return params.model_dump(exclude={"dtype"})
 
+    def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
+        return 3 * 8 * dataset.rows
+
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
         return for_signal(job, dataset)

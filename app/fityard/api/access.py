@@ -55,7 +55,7 @@ class TokenGuard:
         self._app, self._tokens = app, _tokens(settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        guarded = scope["type"] == "http" and self._tokens
+        guarded = scope["type"] == "http"
         refusal = self._refusal(Request(scope), scope["path"]) if guarded else None
         await (refusal or self._app)(scope, receive, send)
 

@@ -24,9 +24,12 @@ from fityard.api import (
     service,
 )
 from fityard.api.context import Context
+from fityard.api.origins import OriginGuard
 from fityard.api.queries import refuse_unknown_parameters
+from fityard.api.request_log import RequestLog
 from fityard.formats.registry import warm_up
 from fityard.settings import Settings
+from fityard.store.janitor import Janitor
 
 
 @asynccontextmanager
@@ -37,13 +40,15 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
     def prepare() -> None:
         try:
-            context.store.folder.clear_scratch()
             warm_up()
         finally:  # a failure is in the log, and must not keep the service from starting
             context.warm.set()
 
     stopping = Event()
     Thread(target=prepare, daemon=True).start()
+    Thread(
+        target=Janitor(context.store, context.settings).run, args=[stopping], daemon=True
+    ).start()
     Thread(target=context.store.reaper.run, args=[stopping], daemon=True).start()
     Thread(
         target=monitoring.keep_flushing, args=[context.store.measures, stopping], daemon=True
@@ -64,7 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
         summary="Upload a file, post a job, get a model.",
         lifespan=_lifespan,
         dependencies=[Depends(refuse_unknown_parameters)],
-        responses=problems.documented(401, 403, 422, 503),
+        responses=problems.documented(401, 403, 409, 422, 503, 507),
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,
         redoc_url=None,
@@ -74,16 +79,18 @@ def create_app(settings: Settings) -> FastAPI:
     for module in (jobs, datasets, models, aliases, service, monitoring, access):
         app.include_router(module.router)
     pages.install(app)
-    app.add_middleware(access.TokenGuard, settings=settings)
-    if origins := settings.cors_origins.replace(",", " ").split():
+    guard = access.TokenGuard if settings.token else OriginGuard
+    app.add_middleware(guard, settings=settings)
+    if settings.origins:
         app.add_middleware(
             CORSMiddleware,
-            allow_origins=[origin.rstrip("/") for origin in origins],
+            allow_origins=settings.origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["ETag", "Location", "Retry-After"],
+            expose_headers=["ETag", "Location", "Retry-After", "X-Request-ID"],
         )
     app.add_middleware(monitoring.RequestTimer, measures=app.state.context.store.measures)
+    app.add_middleware(RequestLog)
     problems.install(app)
     openapi.complete(app)
     return app

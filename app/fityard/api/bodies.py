@@ -44,8 +44,11 @@ def _limited(request: Request, limit: int, remedy: str) -> Request:
 
 
 def _upload_request(request: Request) -> Request:
-    limit = request.app.state.context.settings.max_upload_bytes
-    return _limited(request, limit, "Compress the file, or raise FITYARD_MAX_UPLOAD_BYTES.")
+    context, remedy = request.app.state.context, "Compress it, or raise FITYARD_MAX_UPLOAD_BYTES."
+    limited = _limited(request, context.settings.max_upload_bytes, remedy)
+    if (size := int(request.headers.get("content-length", 0))) > WRITE_BYTES:
+        context.store.folder.require_room(size)
+    return limited
 
 
 def parse_json(text: bytes | str, kind: type[Checked], place: str = "The body") -> Checked:

@@ -18,6 +18,7 @@ class Context:
         assert settings.redis_url is not None
         self.settings = settings
         self.store = Store(settings)
+        self.store.require_password_works()
         self.feed = Feed(settings.redis_url)
         self.datasets = DatasetService(self.store, settings.max_unpacked_bytes)
         self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)

@@ -1,6 +1,5 @@
 """Every error, as application/problem+json."""
 
-import errno
 from http import HTTPStatus
 from typing import Any
 
@@ -11,12 +10,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from fityard.errors import FityardError, quoted
+from fityard.logs import request_id
 from fityard.schemas.base import Problem, invalid
 from fityard.schemas.jobs import Job
-from fityard.store.connection import OUTAGES
+from fityard.store.connection import OUTAGES, is_full
+from fityard.store.folder import NO_ROOM
 
 MEDIA_TYPE = "application/problem+json"
-NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
 def problem(status: int, code: str, detail: str, headers: Any = None) -> Response:
@@ -62,12 +62,15 @@ async def _reply(request: Request, error: Exception) -> Response:
             return problem(error.status_code, "bad_request", error.detail, error.headers)
         case ClientDisconnect():
             return problem(400, "upload_cut_short", "The body ended early. Send it again.")
-        case redis.OutOfMemoryError():
-            detail = "Redis is full. Delete old models and jobs, or raise its maxmemory."
+        case _ if is_full(error):
+            detail = "Redis is out of memory or disk. Delete old models, or give it more room."
             return problem(507, "no_room", detail)
         case OSError() if error.errno in NO_ROOM:
             detail = "The data folder's disk is full. Delete old datasets, or give it more room."
             return problem(507, "no_room", detail)
+        case redis.AuthenticationError():
+            detail = "Redis refuses the password. Correct the service's FITYARD_REDIS_URL."
+            return problem(503, "redis_unavailable", detail)
         case _ if isinstance(error, OUTAGES):
             detail = "Redis does not answer. Try again shortly."
             return problem(503, "redis_unavailable", detail)
@@ -75,7 +78,9 @@ async def _reply(request: Request, error: Exception) -> Response:
 
 
 async def _internal_error(request: Request, error: Exception) -> Response:
-    return problem(500, "internal_error", "The service failed. Its log has the traceback.")
+    name = request_id.get() or ""
+    detail = f"The service failed. Its log has the traceback, under the request id {name}."
+    return problem(500, "internal_error", detail, {"X-Request-ID": name})
 
 
 def install(app: FastAPI) -> None:

@@ -14,15 +14,20 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+Anonymous = Annotated[
+    bool, typer.Option("--allow-anonymous", help="Listen beyond loopback without a token.")
+]
 DataDir = Annotated[Path | None, typer.Option(help="Where data is kept (FITYARD_DATA_DIR).")]
 
 
-def _settings(role: str, data_dir: Path | None) -> "Settings":
+def settings_for(role: str, data_dir: Path | None, anonymous: bool = False) -> "Settings":
     from fityard import logs
     from fityard.settings import load_settings
 
     if data_dir is not None:
         os.environ["FITYARD_DATA_DIR"] = str(data_dir)
+    if anonymous:
+        os.environ["FITYARD_ALLOW_ANONYMOUS"] = "true"
     settings = load_settings(needs_redis=role in ("api", "worker"))
     logs.configure(role, settings)
     return settings
@@ -32,6 +37,7 @@ def _settings(role: str, data_dir: Path | None) -> "Settings":
 def serve(
     host: Host = "127.0.0.1",
     port: Port = 8000,
+    anonymous: Anonymous = False,
     data_dir: DataDir = None,
     workers: Annotated[int, typer.Option(min=1, help="Jobs that can run at once.")] = 1,
     demo: Annotated[bool, typer.Option("--demo", help="Train a job of each algorithm.")] = False,
@@ -39,21 +45,24 @@ def serve(
     """Run the API, workers and Redis together."""
     from fityard.local.serve import serve
 
-    serve(_settings("serve", data_dir), host, port, workers, demo)
+    serve(settings_for("serve", data_dir, anonymous), host, port, workers, demo)
 
 
 @commands.command()
 def api(
     host: Host = "127.0.0.1",
     port: Port = 8000,
+    anonymous: Anonymous = False,
     data_dir: DataDir = None,
     descriptor: Annotated[int | None, typer.Option("--socket", hidden=True)] = None,
 ) -> None:
     """Run the API alone, against FITYARD_REDIS_URL."""
     from fityard.local.listener import bind, url_of
 
-    settings = _settings("api", data_dir)
-    listener = bind(host, port) if descriptor is None else socket.socket(fileno=descriptor)
+    settings = settings_for("api", data_dir, anonymous)
+    listener = (
+        bind(host, port, settings) if descriptor is None else socket.socket(fileno=descriptor)
+    )
     if descriptor is None:
         print(f"The API listens at {url_of(listener)}", flush=True)
 
@@ -71,7 +80,7 @@ def worker(
     data_dir: DataDir = None,
 ) -> None:
     """Run one worker, against FITYARD_REDIS_URL."""
-    _settings("worker", data_dir)
+    settings_for("worker", data_dir)
     command = [sys.executable, "-P", "-m", "fityard_workers"]
     for flag, value in (("--backends", backends), ("--threads", threads)):
         command += [] if value is None else [flag, str(value)]

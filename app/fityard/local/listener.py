@@ -2,14 +2,30 @@
 
 import errno
 import socket
+from ipaddress import ip_address
 
 from fityard.errors import CannotStart
+from fityard.settings import Settings
 
 
-def bind(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def require_guarded(host: str, port: int, settings: Settings) -> None:
+    addresses = socket.getaddrinfo(host or None, port, _family(host), flags=socket.AI_PASSIVE)
+    private = all(ip_address(address[4][0]).is_loopback for address in addresses)
+    if not (private or settings.token or settings.allow_anonymous):
+        raise CannotStart(
+            f"On {host or 'every address'}, whoever reaches the port could use the service. "
+            "Set FITYARD_TOKEN, or pass --allow-anonymous."
+        )
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def bind(host: str, port: int, settings: Settings) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=family, backlog=2048)
+        require_guarded(host, port, settings)
+        return socket.create_server((host, port), family=_family(host), backlog=2048)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             reason = f"Port {port} on {host} is in use. Stop what uses it, or pass another --port."

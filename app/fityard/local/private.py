@@ -23,6 +23,8 @@ def private_service(data_dir: Path | None) -> Iterator[tuple[str, str]]:
     environment = {k: v for k, v in os.environ.items() if k.upper() not in OF_ANOTHER_SERVICE}
     environment = {"FITYARD_LOG_LEVEL": "warning", "FITYARD_LOG_FORMAT": "text"} | environment
     with ExitStack() as stack:
+        if data_dir is None:  # nothing of it is meant to last
+            environment |= {"FITYARD_REDIS_FSYNC": "everysec", "FITYARD_SHUTDOWN_SECONDS": "0"}
         folder = data_dir or stack.enter_context(TemporaryDirectory(prefix="fityard-"))
         command = [*PYTHON_MODULE, "fityard", "serve", "--port", "0", "--data-dir", str(folder)]
         serve = Child("serve", command, environment | {"FITYARD_TOKEN": token}, subprocess.PIPE)

@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
@@ -12,9 +12,10 @@ from urllib.parse import quote
 from fityard.errors import CannotStart
 from fityard.local.processes import Child
 from fityard.local.tools import conda_prefix
+from fityard.settings import Settings
 
 OLDEST = (6, 2)
-MAX_SOCKET_PATH = 100
+SOCKET, MAX_SOCKET_PATH = "redis.sock", 100
 
 
 def _version(text: str) -> tuple[int, ...]:
@@ -40,18 +41,23 @@ def find_server(needed: tuple[int, ...] = OLDEST) -> tuple[str, tuple[int, ...]]
 
 
 @contextmanager
-def private_redis(folder: Path) -> Iterator[tuple[Child, str]]:
+def private_redis(
+    folder: Path, settings: Settings, descriptors: Sequence[int] = ()
+) -> Iterator[tuple[Child, str]]:
     """Start Redis on `folder`, and yield its process and URL. It may still be loading."""
     folder.mkdir(mode=0o700, exist_ok=True)
     # An older Redis cannot read a newer one's files.
     note = folder / "version"
     program, version = find_server(_version(note.read_text()) if note.exists() else OLDEST)
-    note.write_text(".".join(map(str, version)))
+    if not note.exists() or _version(note.read_text()) != version:  # the disk may be full
+        note.write_text(".".join(map(str, version)))
     with ExitStack() as stack:
-        socket = folder / "redis.sock"
+        socket = folder / SOCKET
+        socket.unlink(missing_ok=True)
         if len(bytes(socket)) > MAX_SOCKET_PATH:
             short = stack.enter_context(tempfile.TemporaryDirectory(prefix="fityard-", dir="/tmp"))
-            socket = Path(short) / socket.name
+            socket = Path(short) / SOCKET
+            (folder / SOCKET).symlink_to(socket)
         options = {
             "port": "0",
             "unixsocket": str(socket),
@@ -59,10 +65,23 @@ def private_redis(folder: Path) -> Iterator[tuple[Child, str]]:
             "dir": str(folder),
             "logfile": "redis.log",
             "appendonly": "yes",
+            "appendfsync": settings.redis_fsync,
+            "maxmemory": str(settings.redis_max_bytes),
             "save": "",
             "maxmemory-policy": "noeviction",
         }
         arguments = [word for name, value in options.items() for word in (f"--{name}", value)]
-        server = Child("Redis", [program, *arguments])
+        server = Child("Redis", [program, *arguments], descriptors=descriptors)
         stack.callback(server.stop)
-        yield server, f"unix://{quote(str(socket))}"
+        yield server, _url(socket)
+
+
+def running_url(folder: Path) -> str:
+    """Return the URL of the Redis that another process has started on `folder`."""
+    if not (folder / "version").exists():
+        raise CannotStart("This service has a Redis of its own. Set its FITYARD_REDIS_URL.")
+    return _url((folder / SOCKET).resolve())
+
+
+def _url(socket: Path) -> str:
+    return f"unix://{quote(str(socket))}"

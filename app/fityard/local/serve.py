@@ -4,19 +4,19 @@ import os
 import secrets
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from threading import Event
 
-from filelock import FileLock, Timeout
-
 from fityard.errors import CannotStart
 from fityard.local.listener import bind, url_of
-from fityard.local.processes import PYTHON_MODULE, Child, stop
+from fityard.local.locks import locked
+from fityard.local.processes import PYTHON_MODULE, STOP_SECONDS, Child, stop
 from fityard.local.redis_server import private_redis
-from fityard.settings import Settings, usable_cores
+from fityard.machine import usable_cores
+from fityard.settings import Settings
+from fityard.store.marker import require_known_format
 
 PATIENCE_BEFORE_A_WORD = 4.0
 
@@ -27,11 +27,12 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
         signal.signal(number, lambda *_: stopping.set())
     root = settings.data_dir.expanduser().resolve()
     with ExitStack() as stack:
-        listener = stack.enter_context(bind(host, port))
-        stack.enter_context(_locked(root))
+        require_known_format(root)
+        hold = [stack.enter_context(locked(root))]
+        listener = stack.enter_context(bind(host, port, settings))
         children, redis_url = [], settings.redis_url
         if redis_url is None:
-            server, redis_url = stack.enter_context(private_redis(root / "redis"))
+            server, redis_url = stack.enter_context(private_redis(root / "redis", settings, hold))
             children.append(server)
 
         environment = os.environ | {
@@ -40,16 +41,16 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
             "FITYARD_SERVE_ID": secrets.token_hex(8),
         }
         ours: list[Child] = []
-        stack.callback(stop, ours)
+        stack.callback(stop, ours, settings.shutdown_seconds + STOP_SECONDS)
         worker = [
             *PYTHON_MODULE,
             "fityard_workers",
             "--threads",
             str(max(1, usable_cores() // workers)),
         ]
-        ours += (Child("A worker", worker, environment) for _ in range(workers))
+        ours += (Child("A worker", worker, environment, descriptors=hold) for _ in range(workers))
         api = [*PYTHON_MODULE, "fityard", "api", "--socket", str(listener.fileno())]
-        ours.append(Child("The API", api, environment, descriptors=[listener.fileno()]))
+        ours.append(Child("The API", api, environment, descriptors=[*hold, listener.fileno()]))
         children += ours
 
         url = url_of(listener)
@@ -63,26 +64,6 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
         while not stopping.wait(0.2):
             for child in children:
                 child.revive()
-
-
-@contextmanager
-def _locked(root: Path) -> Iterator[None]:
-    lock = FileLock(root / "serve.lock")
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise CannotStart(
-            f"Another `fityard serve` uses {root}. Stop it, or pass another --data-dir."
-        ) from None
-    except OSError as error:
-        raise CannotStart(
-            f"Cannot use {root}: {error.strerror}. Pass another --data-dir."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _await_ready(url: str, children: list[Child], stopping: Event, root: Path) -> None:
@@ -107,7 +88,7 @@ def _probe(url: str) -> tuple[int, bytes]:
     connection = HTTPConnection(url.removeprefix("http://"), timeout=1)
     try:
         with suppress(OSError, HTTPException):
-            connection.request("GET", "/readyz")
+            connection.request("GET", "/readyz", headers={"Host": "localhost"})
             reply = connection.getresponse()
             return reply.status, reply.read()
         return 0, b""

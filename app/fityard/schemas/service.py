@@ -20,6 +20,7 @@ class WorkerInfo(BaseModel):
     id: str
     backends: list[Backend]
     threads: int
+    memory: int | None = Field(None, description="The bytes that a job may take.")
     job: str | None = Field(None, description="The job that it is running.")
     started_at: datetime
 

@@ -12,6 +12,7 @@ from fityard.features.description import describe, preview
 from fityard.formats.registry import read
 from fityard.formats.source import Source
 from fityard.formats.vocabulary import name_features, read_words
+from fityard.machine import usable_cores
 from fityard.schemas.base import now
 from fityard.schemas.datasets import (
     MAX_UNPACKED_BYTES,
@@ -21,7 +22,6 @@ from fityard.schemas.datasets import (
     Preview,
     ReadOptions,
 )
-from fityard.settings import usable_cores
 from fityard.store.keys import new_id
 from fityard.store.store import Store
 
@@ -53,6 +53,7 @@ class DatasetService:
             if known.options is None:
                 self._store.datasets.amend(known := known.model_copy(update=origin))
             return known, False
+        self._store.room.require("another dataset")
         source = Source(upload.file, upload.options, max_unpacked=self._max_unpacked)
         with self._store.folder.staging() as staged:
             format_, dataset = read(source, staged, usable_cores())

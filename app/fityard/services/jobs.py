@@ -1,6 +1,7 @@
 """Accepting jobs. All that can be checked is checked here, not in the worker."""
 
 import json
+import logging
 from hashlib import sha256
 from typing import Any
 
@@ -17,10 +18,13 @@ from fityard.schemas.jobs import Job, JobRequest
 from fityard.services import schedule
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.gates import require_judgeable
+from fityard.services.memory import require_fits
 from fityard.store.keys import new_id
 from fityard.store.reaper import waiting_for
 from fityard.store.receipts import Receipt
 from fityard.store.store import Store
+
+log = logging.getLogger(__name__)
 
 
 class JobService:
@@ -50,6 +54,7 @@ class JobService:
         if parent := self._parent(request):
             request = schedule.inherit(request, parent)
             params = checked(algorithm.params, request.params, "params")
+        self._store.room.require("another job")
         job, needs = self._draft(algorithm, params, request)
         if parent:
             schedule.require_continuation(algorithm, job, parent)
@@ -57,7 +62,9 @@ class JobService:
                 detail = f"resume: The snapshot of {parent.id} is gone. Start a new job."
                 raise BadInput("cannot_resume", detail)
         # A snapshot whose job is then refused is an orphan, and is swept.
-        return jobs.create(job, needs, request.backend == "auto", self._max_queued, receipt)
+        job = jobs.create(job, needs, request.backend == "auto", self._max_queued, receipt)
+        log.info("%s is accepted", job.id, extra={"action": "accept", "job_id": job.id})
+        return job
 
     def _draft(
         self, algorithm: Algorithm[Any], params: Any, request: JobRequest
@@ -76,7 +83,8 @@ class JobService:
             algorithm.check_input(needs[-1], dataset, selection)
         resolved = algorithm.resolve(params, request, dataset, validation)
 
-        offered, backend = self._store.workers.backends(), request.backend
+        workers, backend = self._store.workers.alive(), request.backend
+        offered = {backend for worker in workers for backend in worker.backends}
         if backend == "auto":
             wins = "cuda" in offered and algorithm.gpu_wins(params, dataset, selection)
             backend = "cuda" if wins else "cpu"
@@ -89,6 +97,7 @@ class JobService:
         }
         job = Job(id=new_id("job"), created_at=now(), **request.model_dump() | decided)
         require_judgeable(algorithm, job, schedule.holds_out(algorithm, request, dataset))
+        require_fits(algorithm, job, dataset, selection, workers)
         return job, needs
 
     def _parent(self, request: JobRequest) -> Job | None:

@@ -5,6 +5,7 @@ from threading import Lock
 from cachetools import LRUCache
 
 from fityard.algorithms.archive import Trained
+from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, NotFound
 from fityard.features.encoders import Encoder
 from fityard.features.tables import TableEncoder
@@ -13,6 +14,7 @@ from fityard.schemas.aliases import Alias
 from fityard.schemas.datasets import ColumnType, Format
 from fityard.schemas.models import Predictions, PredictRequest
 from fityard.services.datasets import DatasetService, Upload
+from fityard.services.memory import require_answer_fits
 from fityard.store.store import Store
 
 CACHE_BYTES = 512 << 20
@@ -56,13 +58,18 @@ class ModelService:
             raise BadInput(
                 "invalid_field", "Give one of `rows`, `dataset` and a multipart part `file`."
             )
-        return trained.model.predict(trained.encoder.transform(dataset))
+        return _predict(trained, dataset)
 
     def predict_file(self, name: str, upload: Upload) -> Predictions:
         trained = self.load(name)
         trained.model.require_predicts()
         with self._datasets.borrowed(upload, *_hints(trained.encoder)) as dataset:
-            return trained.model.predict(trained.encoder.transform(dataset))
+            return _predict(trained, dataset)
+
+
+def _predict(trained: Trained, dataset: Dataset) -> Predictions:
+    require_answer_fits(len(dataset), trained.model.outputs())
+    return trained.model.predict(trained.encoder.transform(dataset))
 
 
 def _hints(encoder: Encoder) -> tuple[dict[str, ColumnType] | None, list[Format]]:

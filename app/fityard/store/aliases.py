@@ -5,8 +5,9 @@ from typing import Any
 from fityard.errors import NotFound
 from fityard.schemas.aliases import MODEL_PREFIX, Alias
 from fityard.schemas.base import now
-from fityard.schemas.versions import FORMATS, require_readable
+from fityard.schemas.versions import FORMATS
 from fityard.store import keys
+from fityard.store.records import document
 
 
 class AliasStore:
@@ -72,8 +73,5 @@ class AliasStore:
 
 
 def _read(redis: Any, name: str) -> Alias | None:
-    version, doc = redis.hmget(keys.record("alias", name), "format", "doc")
-    if doc is None:
-        return None
-    require_readable(version, "alias")
-    return Alias.model_validate_json(doc)
+    doc = document(redis, "alias", name)
+    return None if doc is None else Alias.model_validate_json(doc)

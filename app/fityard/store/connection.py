@@ -1,4 +1,4 @@
-"""Connections to Redis."""
+"""Connections to Redis, and what its errors mean."""
 
 from typing import Any
 
@@ -6,9 +6,22 @@ import redis
 import redis.asyncio
 from redis.backoff import NoBackoff
 
-OUTAGES = (redis.ConnectionError, redis.TimeoutError)
+# A replica that was the primary until a failover answers READONLY.
+OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError)
 # A blocking pool makes a burst wait its turn, where the default pool raises.
 POOL: dict[str, Any] = {"max_connections": 32, "timeout": 10, "socket_timeout": 10}
+
+
+def is_full(error: BaseException) -> bool:
+    """Redis is out of memory, or cannot write its log. Within a script these have no class."""
+    said = "OOM command" in str(error) or "MISCONF" in str(error)
+    return isinstance(error, redis.OutOfMemoryError) or (
+        isinstance(error, redis.ResponseError) and said
+    )
+
+
+def will_pass(error: BaseException) -> bool:
+    return isinstance(error, OUTAGES) or is_full(error)
 
 
 def connect(url: str) -> Any:

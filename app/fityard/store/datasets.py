@@ -6,9 +6,10 @@ from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.errors import Conflict, NotFound
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.versions import FORMATS, require_readable
+from fityard.schemas.versions import FORMATS
 from fityard.store import keys
 from fityard.store.folder import DataFolder
+from fityard.store.records import document
 
 
 class DatasetStore:
@@ -16,18 +17,21 @@ class DatasetStore:
         self._redis, self._folder = redis, folder
 
     def get(self, name: str) -> DatasetInfo:
-        version, doc = self._redis.hmget(keys.record("dataset", name), "format", "doc")
-        if doc is None:
+        if (doc := document(self._redis, "dataset", name)) is None:
             raise NotFound("dataset", name)
-        require_readable(version, "dataset")
         return DatasetInfo.model_validate_json(doc)
 
     def open(self, name: str) -> Dataset:
-        return self._folder.open_dataset(self.get(name).id)
+        try:
+            return self._folder.open_dataset(self.get(name).id)
+        except Conflict:
+            self.get(name)  # it may have been deleted just now
+            raise
 
     def find(self, fingerprint: str) -> DatasetInfo | None:
         name = self._redis.hget(keys.FINGERPRINTS, fingerprint)
-        return None if name is None else self.get(name.decode())
+        doc = name and document(self._redis, "dataset", name.decode())
+        return DatasetInfo.model_validate_json(doc) if doc else None
 
     def add(self, info: DatasetInfo, fingerprint: str, staged: ArrayFolder) -> DatasetInfo:
         """Store a dataset and return it, or return its twin if one was stored meanwhile."""

@@ -1,6 +1,9 @@
 """The data folder, which the API and the workers share."""
 
+import errno
+import fcntl
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -12,32 +15,66 @@ from fityard.data.arrays import ArrayFolder, flush
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
 from fityard.data.table import Table
-from fityard.errors import Conflict
+from fityard.errors import CannotStart, Conflict
 from fityard.schemas.versions import FORMATS, require_readable
+from fityard.store.marker import MARKER, require_known_format
 
+NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 MANIFEST = "manifest.json"
-ABANDONED_AFTER = 24 * 3600
+ABANDONED_AFTER = 60
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 class DataFolder:
-    def __init__(self, root: Path) -> None:
-        self.root = root.expanduser().resolve()
+    def __init__(self, root: Path, reserve: int = 0) -> None:
+        self.root, self._reserve = root.expanduser().resolve(), reserve
+        require_known_format(self.root)
         self.scratch = self.root / "scratch"
         self._datasets = self.root / "datasets"
-        for folder in (self.scratch, self._datasets):
-            folder.mkdir(parents=True, exist_ok=True)
+        try:
+            for folder in (self.scratch, self._datasets):
+                folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            detail = f"Cannot use {self.root}: {error.strerror}. Pass another --data-dir."
+            raise CannotStart(detail) from None
+
+    def identity(self) -> str | None:
+        marker = self.root / MARKER
+        return json.loads(marker.read_text())["id"] if marker.exists() else None
+
+    def mark(self, identity: str) -> None:
+        with self.staging() as staged:
+            fresh = staged.path / MARKER
+            fresh.write_text(json.dumps({"format": FORMATS["store"], "id": identity}))
+            flush(fresh)
+            fresh.replace(self.root / MARKER)
+
+    def require_room(self, size: int = 0) -> None:
+        """Keep a reserve, because Redis may log to this disk, and stops when it cannot."""
+        if shutil.disk_usage(self.root).free - size < self._reserve:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     @contextmanager
     def staging(self) -> Iterator[ArrayFolder]:
         """Lend an empty folder, and remove it afterwards unless it was kept."""
         path = Path(tempfile.mkdtemp(dir=self.scratch))
         try:
-            yield ArrayFolder(path)
+            with _lock_of(path).open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # a killed process lets go of it
+                yield ArrayFolder(path)
         finally:
-            shutil.rmtree(path, ignore_errors=True)
+            remove(path)
+            remove(_lock_of(path))
 
     def keep_dataset(self, staged: ArrayFolder, name: str, kind: str) -> None:
         """Put a dataset in place, whole and on the disk, before any record names it."""
+        self.require_room()
         (staged.path / MANIFEST).write_text(
             json.dumps({"format": FORMATS["dataset"], "kind": kind})
         )
@@ -65,6 +102,13 @@ class DataFolder:
     def clear_scratch(self) -> None:
         """Remove what killed processes left, sparing uploads that others may be reading."""
         for path in self.scratch.iterdir():
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, BlockingIOError):
                 if path.stat().st_mtime < time.time() - ABANDONED_AFTER:
-                    shutil.rmtree(path, ignore_errors=True)
+                    with _lock_of(path).open("a") as lock:
+                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        remove(path)
+                        remove(_lock_of(path))
+
+
+def _lock_of(staged: Path) -> Path:
+    return staged.with_suffix(".lock")

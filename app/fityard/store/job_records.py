@@ -81,7 +81,7 @@ class Change:
             pipe.zadd(index, {job.id: self.custody.sequence})
         for dataset in self.custody.datasets:
             pipe.sadd(keys.dataset_users(dataset), job.id)
-        if job.queue_timeout is not None:
+        if job.queue_timeout is not None and not job.finished:
             deadline = job.created_at + timedelta(seconds=job.queue_timeout)
             pipe.zadd(keys.DEADLINES, {job.id: deadline.timestamp()})
 

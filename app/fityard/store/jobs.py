@@ -15,13 +15,13 @@ from fityard.schemas.base import Metrics, Notice, now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, Outcome, Progress, State
 from fityard.schemas.models import ModelInfo
-from fityard.schemas.versions import require_readable
 from fityard.store import keys
 from fityard.store.aliases import AliasStore
 from fityard.store.connection import clock
 from fityard.store.job_records import Change, Custody, change_job
 from fityard.store.models import ModelStore, Staged
 from fityard.store.receipts import Receipt
+from fityard.store.records import document
 from fityard.store.snapshots import Snapshots
 from fityard.store.tickets import Tickets
 
@@ -72,11 +72,8 @@ class JobStore:
             self.snapshots.remove(*lease)
 
     def find(self, name: str) -> Job | None:
-        version, doc = self._redis.hmget(keys.record("job", name), "format", "doc")
-        if doc is None:
-            return None
-        require_readable(version, "job")
-        return Job.model_validate_json(doc)
+        doc = document(self._redis, "job", name)
+        return None if doc is None else Job.model_validate_json(doc)
 
     def replay(self, receipt: Receipt) -> Job | None:
         """Return the job that an Idempotency-Key has made already."""
@@ -131,6 +128,16 @@ class JobStore:
         assert receipt is not None
         return self.replay(receipt) or self.create(job, needs, any_backend, max_queued, receipt)
 
+    def adopt(self, job: Job, custody: Custody, history: list[Metrics]) -> None:
+        """Store a job from a backup."""
+        custody.sequence, custody.ticket = self._redis.incr(keys.SEQUENCE), None
+        job.state = job.state if job.finished else "queued"
+        with self._redis.pipeline() as pipe:
+            change = Change(pipe, self.tickets, job, custody, new=True)
+            change.commit(None if job.finished else "back")
+            _append_history(change, history)
+            pipe.execute()
+
     def cancel(self, name: str) -> Job:
         def decide(change: Change) -> None:
             if not change.job.finished:
@@ -167,20 +174,22 @@ class JobStore:
             change.commit()
             change.pipe.zadd(keys.LEASES, {name: lease_end})
 
+        # Judged by the record: when a reply is lost, `decide` runs again on its own claim.
         change = self.change(name, decide)
-        return change.job if change and change.committed else None
+        ours = change and change.job.state == "running" and change.custody.worker == worker
+        return change.job if change and ours else None
 
     def renew(self, lease: Lease) -> bool:
         """Extend the lease. False means that the job is no longer this attempt's."""
         held = [keys.record("job", lease.job), keys.LEASES]
         return bool(self._renew(held, [lease.job, lease.attempt, self.lease_seconds]))
 
-    def _under(self, lease: Lease, decide: Callable[[Change], None]) -> None:
+    def _under(self, lease: Lease, decide: Callable[[Change], None]) -> Change | None:
         def fenced(change: Change) -> None:
             if change.job.state == "running" and change.job.attempt == lease.attempt:
                 decide(change)
 
-        self.change(lease.job, fenced)
+        return self.change(lease.job, fenced)
 
     def report(
         self, lease: Lease, progress: Progress, metrics: Metrics, history: list[Metrics]
@@ -195,7 +204,7 @@ class JobStore:
 
     def succeed(
         self, lease: Lease, outcome: Outcome, history: list[Metrics], model: Staged
-    ) -> None:
+    ) -> bool:
         """Finish the job, publish its staged model and move its alias: all or none."""
 
         def decide(change: Change) -> None:
@@ -224,7 +233,8 @@ class JobStore:
                 alias = Alias(name=job.promote, model=model.id, updated_at=now())
                 self._aliases.move(change.pipe, alias, before)
 
-        self._under(lease, decide)
+        change = self._under(lease, decide)
+        return change is not None and change.job.model == model.id
 
     def fail(self, lease: Lease, error: Notice, history: list[Metrics]) -> None:
         def decide(change: Change) -> None:

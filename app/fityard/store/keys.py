@@ -5,7 +5,9 @@ from typing import Literal
 
 Kind = Literal["dataset", "job", "model", "alias"]
 PREFIX = "fityard"
+ID = "(?:ds|job|mdl)_[0-9a-f]{16}"
 
+STORE_ID = f"{PREFIX}:store"  # the data folder has the same
 SEQUENCE = f"{PREFIX}:sequence"  # numbers the records, for lists and their cursors
 FINGERPRINTS = f"{PREFIX}:fingerprints"  # hash: a file's bytes and options -> dataset id
 LEASES = f"{PREFIX}:leases"  # running jobs, by when their lease ends
@@ -14,6 +16,7 @@ WAITING = f"{PREFIX}:waiting"  # the set of jobs whose `waiting_for` is set
 WORKERS = f"{PREFIX}:workers"  # a set of ids; each one's own key expires
 SWEEP_TURN = f"{PREFIX}:sweep:turn"
 SWEPT_RECENTLY = f"{PREFIX}:sweep:recent"
+ABSENT = f"{PREFIX}:absent"  # hash: a back end -> since when no worker has had it
 JOB_CHANGES = f"{PREFIX}:job-changes"  # a channel of a job's id and its state
 FEED = f"{PREFIX}:feed"  # hash: the latest change's number, the oldest usable one, the era
 CHANGES = f"{PREFIX}:changes"  # jobs, by the number of their latest change

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fityard.data.arrays import flush
-from fityard.errors import Conflict, NoRoom
+from fityard.errors import Conflict, NoRoom, size_text
 from fityard.store.folder import DataFolder
 
 PIECE_BYTES = 32 << 20
@@ -12,7 +12,7 @@ PIECE_BYTES = 32 << 20
 
 class ModelFiles:
     def __init__(self, folder: DataFolder) -> None:
-        self._folder = folder.root / "models"
+        self._folder, self._require_room = folder.root / "models", folder.require_room
         self._folder.mkdir(exist_ok=True)
 
     def _path(self, name: str) -> Path:
@@ -22,6 +22,7 @@ class ModelFiles:
         """No record names the file until it is whole, so it needs no other name meanwhile."""
         path = self._path(name)
         try:
+            self._require_room(len(content))
             with path.open("wb") as file:
                 for start in range(0, len(content), PIECE_BYTES):
                     file.write(memoryview(content)[start : start + PIECE_BYTES])
@@ -34,7 +35,7 @@ class ModelFiles:
             self.remove(name)
             raise NoRoom(
                 "no_room",
-                f"The model's {len(content) >> 20} MiB could not be written: {error.strerror}. "
+                f"The model's {size_text(len(content))} could not be written: {error.strerror}. "
                 "Make room in the data folder.",
             ) from error
 

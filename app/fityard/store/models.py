@@ -7,12 +7,13 @@ the rows would bloat Redis's log, and is a file in the data folder.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fityard.errors import Conflict, NoRoom, NotFound
+from fityard.errors import Conflict, NotFound, size_text
 from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store import keys
 from fityard.store.folder import DataFolder
 from fityard.store.model_files import ModelFiles
+from fityard.store.room import FOR_MODELS, Room
 
 CHUNK_BYTES = 1 << 20
 CHUNKS_A_READ = 4
@@ -35,16 +36,17 @@ class Staged(NamedTuple):
 
 
 class ModelStore:
-    def __init__(self, redis: Any, folder: DataFolder) -> None:
-        self._redis, self._files = redis, ModelFiles(folder)
+    def __init__(self, redis: Any, folder: DataFolder, room: Room) -> None:
+        self._redis, self._files, self._room = redis, ModelFiles(folder), room
 
     def stage(self, model: Staged, content: bytes, still_wanted: Callable[[], bool]) -> None:
         """Write the bytes. Chunks expire unless `publish` follows, so a crash leaves none."""
+        if self._published(model):  # by an earlier try, whose reply was lost
+            return
         if model.in_file:
             self._files.write(model.id, content, still_wanted)
             return
-        if len(content) > CHUNK_BYTES:
-            self._require_room(len(content))
+        self._room.require(f"the model's {size_text(model.size)}", model.size, FOR_MODELS)
         key, view = keys.model_chunks(model.id), memoryview(content)
         for start in range(0, len(content), CHUNK_BYTES):
             with self._redis.pipeline() as pipe:
@@ -56,19 +58,13 @@ class ModelStore:
                 self._redis.unlink(key)
                 return
 
-    def discard_unpublished(self, model: Staged) -> None:
-        if model.in_file and not self._redis.exists(keys.record("model", model.id)):
-            self._files.remove(model.id)
+    def _published(self, model: Staged) -> bool:
+        return bool(self._redis.exists(keys.record("model", model.id)))
 
-    def _require_room(self, size: int) -> None:
-        memory = self._redis.info("memory")
-        free = memory["maxmemory"] - memory["used_memory"]
-        if memory["maxmemory"] and size > 0.8 * free:  # the allocator rounds chunks up
-            raise NoRoom(
-                "no_room",
-                f"The model takes {size >> 20} MiB, and Redis has {max(free, 0) >> 20} MiB left. "
-                "Delete old models, or raise its maxmemory.",
-            )
+    def discard_unpublished(self, model: Staged) -> None:
+        if not self._published(model):
+            self._redis.unlink(keys.model_chunks(model.id))
+            self._files.remove(model.id)
 
     def publish(self, pipe: Any, info: ModelInfo, summary: str, in_file: bool) -> None:
         """Make a staged model visible, in the transaction that finishes its job."""
@@ -96,7 +92,11 @@ class ModelStore:
     def content(self, name: str) -> bytes:
         info, _ = self.get(name)
         if self.in_file(name):
-            return self._files.read(info.id)
+            try:
+                return self._files.read(info.id)
+            except Conflict:
+                self.require(name)  # it may have been deleted just now
+                raise
         chunks: list[bytes] = []
         while len(chunks) * CHUNK_BYTES < info.bytes:
             first = len(chunks)

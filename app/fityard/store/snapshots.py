@@ -23,7 +23,7 @@ ARRAY = "$array"
 
 class Snapshots:
     def __init__(self, folder: DataFolder) -> None:
-        self._folder = folder.root / "snapshots"
+        self._folder, self._require_room = folder.root / "snapshots", folder.require_room
         self._folder.mkdir(exist_ok=True)
 
     def _path(self, job: str, attempt: int) -> Path:
@@ -43,6 +43,7 @@ class Snapshots:
         path = self._path(job, attempt)
         partial = path.with_suffix(".partial")
         try:
+            self._require_room(sum(array.nbytes for array in arrays.values()))
             with partial.open("wb") as file:
                 np.savez(file, allow_pickle=False, header=np.array(header.encode()), **arrays)
             flush(partial)

@@ -1,14 +1,20 @@
 """All that is stored, behind one object."""
 
+from contextlib import suppress
+
+import redis
+
+from fityard.errors import CannotStart
 from fityard.settings import Settings
 from fityard.store.aliases import AliasStore
-from fityard.store.connection import connect
+from fityard.store.connection import OUTAGES, connect
 from fityard.store.datasets import DatasetStore
 from fityard.store.folder import DataFolder
 from fityard.store.jobs import JobStore
 from fityard.store.measures import Measures
 from fityard.store.models import ModelStore
 from fityard.store.reaper import Reaper
+from fityard.store.room import Room
 from fityard.store.snapshots import Snapshots
 from fityard.store.workers import WorkerStore
 
@@ -16,20 +22,31 @@ from fityard.store.workers import WorkerStore
 class Store:
     def __init__(self, settings: Settings) -> None:
         assert settings.redis_url is not None
-        self._redis = connect(settings.redis_url)
-        self.folder = DataFolder(settings.data_dir)
-        self.datasets = DatasetStore(self._redis, self.folder)
-        self.models = ModelStore(self._redis, self.folder)
-        self.aliases = AliasStore(self._redis)
+        self.redis = connect(settings.redis_url)
+        self.folder = DataFolder(settings.data_dir, settings.min_free_bytes)
+        self.room = Room(self.redis)
+        self.datasets = DatasetStore(self.redis, self.folder)
+        self.models = ModelStore(self.redis, self.folder, self.room)
+        self.aliases = AliasStore(self.redis)
         self.jobs = JobStore(
-            self._redis, self.models, self.aliases, Snapshots(self.folder), settings.lease_seconds
+            self.redis, self.models, self.aliases, Snapshots(self.folder), settings.lease_seconds
         )
-        self.workers = WorkerStore(self._redis, settings.lease_seconds)
-        self.measures = Measures(self._redis)
-        self.reaper = Reaper(self._redis, self.jobs, self.workers)
+        self.workers = WorkerStore(self.redis, settings.lease_seconds)
+        self.measures = Measures(self.redis)
+        self.reaper = Reaper(self.redis, self.jobs, self.workers)
 
     def ping(self) -> None:
-        self._redis.ping()
+        self.redis.ping()
+
+    def require_password_works(self) -> None:
+        """Redis may come later, but a wrong password would pass for an outage for ever."""
+        with suppress(*OUTAGES):
+            try:
+                self.ping()
+            except redis.AuthenticationError:
+                raise CannotStart(
+                    "Redis refuses the password. Correct FITYARD_REDIS_URL."
+                ) from None
 
     def close(self) -> None:
-        self._redis.close()
+        self.redis.close()

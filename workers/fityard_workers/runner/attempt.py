@@ -1,24 +1,28 @@
 """One attempt at a job: keep its lease, pass on what the engine says, and record how it ended."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from typing import TypeVar
 
 import redis
 
-from fityard.errors import FityardError, NoRoom, NotFound
+from fityard.errors import FityardError, NoRoom, size_text
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Job
-from fityard.store.connection import OUTAGES
+from fityard.settings import Settings
+from fityard.store.connection import is_full, will_pass
 from fityard.store.jobs import Lease
 from fityard.store.keys import new_id
 from fityard.store.models import Staged
 from fityard.store.store import Store
+from fityard_workers.runner import baselines
 from fityard_workers.runner.engine_handle import EngineDied, EngineHandle
-from fityard_workers.runner.messages import Assignment, Baseline, Failed, Report, Stop, Succeeded
+from fityard_workers.runner.messages import Assignment, Failed, Report, Stop, Stopped, Succeeded
 
 RENEW_SECONDS = 0.15  # far below the lease, because a renewal also notices a cancel
 STOP_GRACE = 0.4
@@ -28,68 +32,89 @@ log = logging.getLogger(__name__)
 
 class Attempt:
     def __init__(
-        self, job: Job, threads: int, store: Store, engine: EngineHandle, stopping: Event
+        self, job: Job, store: Store, engine: EngineHandle, settings: Settings, stopping: Event
     ) -> None:
-        self._job, self._threads, self._store, self._engine = job, threads, store, engine
-        self._stopping = stopping
+        self._job, self._store, self._engine = job, store, engine
+        self._settings, self._stopping = settings, stopping
         self._lease = Lease(job.id, job.attempt)
         self._renewed = time.monotonic()
+        self._give_up_at = math.inf  # set when the worker is told to stop
         self._unwritten: list[Metrics] = []  # history that Redis was away for
 
     def run(self) -> None:
+        job = self._job
+        fields = {"job_id": job.id, "algorithm": job.algorithm, "attempt": job.attempt}
+        log.info("%s starts", job.id, extra=fields | {"action": "start"})
         try:
-            ending = self._follow()
-        except EngineDied as death:
-            ending, cause = f"was cut off: {death}", str(death)
-            self._engine.replace()
-            self._insist(lambda: self._store.jobs.release(self._lease, cause))
-        except BaseException:
+            try:
+                ending = self._start() or self._follow()
+            except EngineDied as death:
+                ending = f"was cut off: {death}"
+                self._engine.replace()
+                self._insist(partial(self._store.jobs.release, self._lease, str(death)))
+        except BaseException as error:
             self._engine.replace()  # or its answers would be taken for the next job's
-            raise
-        log.info("%s (%s) %s", self._lease.job, self._job.algorithm, ending)
+            if not will_pass(error):
+                raise
+            ending = "is left until its lease ends: this worker is stopping, and Redis is away"
+        log.info("%s %s", job.id, ending, extra=fields | {"action": "end"})
+
+    def _start(self) -> str | None:
+        job, found = self._job, {}
+        try:
+            for name in job.gate.baselines if job.gate else ():
+                if baseline := self._insist(partial(baselines.fetch, self._store, job, name)):
+                    found[name] = baseline
+                self._still_ours()
+        except FityardError as error:
+            return self._fail(Notice(code=error.code, detail=error.detail), [])
+        most = self._engine.threads
+        self._engine.send(Assignment(job, min(job.threads or most, most), found))
+        return None
 
     def _follow(self) -> str:
-        jobs, lease = self._store.jobs, self._lease
-        try:
-            baselines = self._insist(self._baselines)
-        except FityardError as fault:
-            return self._fail(Notice(code=fault.code, detail=fault.detail), [])
-        self._engine.send(Assignment(self._job, self._threads, baselines))
         while True:
             match self._engine.receive(RENEW_SECONDS):
                 case Report(progress, metrics, history):
                     self._unwritten += history
                     with suppress(redis.RedisError):
-                        jobs.report(lease, progress, metrics, self._unwritten)
+                        self._store.jobs.report(self._lease, progress, metrics, self._unwritten)
                         self._unwritten = []
                 case Succeeded() as result:
                     return self._save(result)
                 case Failed(error, history):
+                    if self._job.backend == "cuda" and error.code == "internal_error":
+                        self._engine.replace()  # after some faults, CUDA fails until we exit
                     return self._fail(error, history)
-            if self._stopping.is_set():
-                self._insist(lambda: jobs.release(lease))
-                return "is queued again, because this worker is stopping"
-            if not self._still_ours():
-                self._abandon()
-                with suppress(redis.RedisError):
-                    jobs.tidy(lease)
-                return "was cancelled, or given to another worker"
+                case Stopped():
+                    return self._give_back()
+            if ending := self._interruption():
+                return ending
 
-    def _baselines(self) -> dict[str, Baseline]:
-        """Fetch what the gate compares with. An alias counts as it stands now."""
-        job, store, found = self._job, self._store, {}
-        for name in job.gate.baselines if job.gate else ():
-            named = isinstance(job.validation, str) and store.datasets.get(job.validation).sha256
-            # If the model goes while we read it, the alias has moved: that is no missing baseline.
-            tried = None
-            while name not in found and (model := store.aliases.model_id(name)) != tried:
-                tried = model
-                with suppress(NotFound):
-                    info, _ = store.models.get(model)
-                    content = None if store.models.in_file(model) else store.models.content(model)
-                    found[name] = Baseline(info, content, named == info.dataset_sha256)
-            self._still_ours()
-        return found
+    def _interruption(self) -> str | None:
+        if self._stopping.is_set() and self._give_up_at == math.inf:
+            self._engine.send(Stop(snapshot=True))
+            self._give_up_at = time.monotonic() + self._settings.shutdown_seconds
+        if time.monotonic() > self._give_up_at:
+            return self._give_back()
+        limit = self._settings.max_job_bytes
+        if limit and (taken := self._engine.memory()) > limit:
+            self._engine.replace()
+            detail = (
+                f"The job took {size_text(taken)} of memory, and FITYARD_MAX_JOB_BYTES allows "
+                f"{size_text(limit)}. Use a smaller job, or raise that."
+            )
+            return self._fail(Notice(code="out_of_memory", detail=detail), [])
+        if self._still_ours():
+            return None
+        self._abandon()
+        with suppress(redis.RedisError):
+            self._store.jobs.tidy(self._lease)
+        return "was cancelled, or given to another worker"
+
+    def _give_back(self) -> str:
+        self._insist(partial(self._store.jobs.release, self._lease))
+        return "is queued again, because this worker is stopping"
 
     def _still_ours(self) -> bool:
         if time.monotonic() - self._renewed < RENEW_SECONDS:
@@ -110,28 +135,46 @@ class Attempt:
         self._engine.replace()
 
     def _save(self, result: Succeeded) -> str:
-        outcome, started, store = result.outcome, time.perf_counter(), self._store
+        outcome, store = result.outcome, self._store
         model = Staged(new_id("model"), len(result.model), result.in_file)
-        history = self._unwritten + result.history
-        try:
-            self._insist(lambda: store.models.stage(model, result.model, self._still_ours))
+
+        def save() -> None:
+            """Repeated as a whole, since what was staged may not outlast an outage."""
+            started = time.perf_counter()
+            try:
+                store.models.stage(model, result.model, self._still_ours)
+            except (NoRoom, redis.RedisError) as error:
+                if not isinstance(error, NoRoom) and not is_full(error):
+                    raise
+                store.models.discard_unpublished(model)
+                # While Redis could not record a failure either, this raises, and we try again.
+                store.jobs.renew(self._lease)
+                if isinstance(error, NoRoom):
+                    raise
+                detail = "Redis has no room for the model. Make room, and run the job again."
+                raise NoRoom("no_room", detail) from error
             outcome.timings["save"] += time.perf_counter() - started
             outcome.timings = {name: round(value, 6) for name, value in outcome.timings.items()}
-            self._insist(lambda: store.jobs.succeed(self._lease, outcome, history, model))
-            self._insist(lambda: store.models.discard_unpublished(model))
+            if not store.jobs.succeed(
+                self._lease, outcome, self._unwritten + result.history, model
+            ):
+                store.models.discard_unpublished(model)
+
+        try:
+            self._insist(save)
         except NoRoom as error:
             return self._fail(Notice(code=error.code, detail=error.detail), result.history)
         return f"finished in {sum(outcome.timings.values()):.3f} s"
 
     def _fail(self, error: Notice, history: list[Metrics]) -> str:
-        self._insist(lambda: self._store.jobs.fail(self._lease, error, self._unwritten + history))
+        self._insist(partial(self._store.jobs.fail, self._lease, error, self._unwritten + history))
         return f"failed: {error.detail}"
 
     def _insist(self, write: Callable[[], Result]) -> Result:
-        """Repeat a write until Redis is back. If we must stop first, the lease runs out."""
+        """Repeat a write until Redis is back, or has room. If we must stop, the lease runs out."""
         while True:
             try:
                 return write()
-            except OUTAGES:
-                if self._stopping.wait(0.2):
+            except redis.RedisError as error:
+                if not will_pass(error) or self._stopping.wait(0.2):
                     raise

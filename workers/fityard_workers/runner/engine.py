@@ -1,31 +1,33 @@
 """The engine: a long-lived process that keeps its kernels warm and trains one job at a time."""
 
+import faulthandler
 import gc
 import os
 import signal
 import sys
 import tempfile
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Event, Thread
+from threading import Thread
 from typing import Any
 
 from fityard import logs
 from fityard.settings import load_settings
-from fityard_workers.runner.messages import Assignment, Ready
+from fityard_workers.runner.messages import Assignment, Ready, StopRequest
 
 
-def _listen(worker: Connection, assignments: SimpleQueue[Assignment], stop: Event) -> None:
+def _listen(worker: Connection, assignments: SimpleQueue[Assignment], stop: StopRequest) -> None:
     """Kernels release the GIL, so this hears of a stop, or of the worker's death, at once."""
     try:
         while True:
             message = worker.recv()
             if isinstance(message, Assignment):
-                stop.clear()
+                stop.message = None
                 assignments.put(message)
             else:
-                stop.set()
+                stop.message = message
     finally:
         os.killpg(0, signal.SIGKILL)  # the group is ours alone: this process and its children
 
@@ -33,9 +35,12 @@ def _listen(worker: Connection, assignments: SimpleQueue[Assignment], stop: Even
 def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> None:
     settings = load_settings(needs_redis=False)
     logs.configure("engine", settings)
+    faulthandler.enable()  # a crash in a kernel then leaves a traceback
+    with suppress(OSError):  # if memory runs out, Linux should kill us, and not Redis
+        Path("/proc/self/oom_score_adj").write_text("1000")
     # The worker decides when we end. Dying of a signal sent to us both would count as a crash.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    worker, stop = Connection(descriptor), Event()
+    worker, stop = Connection(descriptor), StopRequest()
     assignments: SimpleQueue[Assignment] = SimpleQueue()
     Thread(target=_listen, args=(worker, assignments, stop), daemon=True).start()
 
@@ -45,7 +50,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard_workers.runner.execution import Execution
     from fityard_workers.solvers.registry import WARM_UPS
 
-    folder = DataFolder(settings.data_dir)
+    folder = DataFolder(settings.data_dir, settings.min_free_bytes)
     tempfile.tempdir = str(folder.scratch)  # large arrays are spooled, and /tmp is often small
     spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)
     for warm_up in WARM_UPS:
@@ -53,7 +58,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
     worker.send(Ready({backend: PROBES[backend]() for backend in backends}))
     while True:
-        worker.send(Execution(assignments.get(), folder, spark, worker.send, stop.is_set).run())
+        worker.send(Execution(assignments.get(), folder, spark, worker.send, stop).run())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
 from threading import Event
 
+import psutil
+
 from fityard_workers.runner.messages import Answer, Assignment, Ready, Stop
 
 
@@ -20,7 +22,7 @@ class EngineDied(Exception):
 
 class EngineHandle:
     def __init__(self, threads: int, backends: Sequence[str]) -> None:
-        self._threads, self._backends = threads, backends
+        self.threads, self._backends = threads, backends
         self._start()
 
     def _start(self) -> None:
@@ -34,7 +36,7 @@ class EngineHandle:
                 [
                     *module,
                     str(theirs.fileno()),
-                    str(self._threads),
+                    str(self.threads),
                     self._private.name,
                     *self._backends,
                 ],
@@ -66,6 +68,13 @@ class EngineHandle:
         if status >= 0:
             raise EngineDied(f"its process ended with status {status}")
         raise EngineDied(f"its process was killed by {signal.Signals(-status).name}")
+
+    def memory(self) -> int:
+        """Return the engine's resident bytes, without mapped datasets, which can be dropped."""
+        with suppress(psutil.Error):
+            used = psutil.Process(self._process.pid).memory_info()
+            return int(used.rss - getattr(used, "shared", 0))
+        return 0
 
     def kill(self) -> None:
         with suppress(ProcessLookupError):

@@ -4,18 +4,17 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 
 import numpy as np
 
 from fityard.algorithms.archive import Trained
 from fityard.algorithms.registry import algorithm_named
 from fityard.data.dataset import Dataset
-from fityard.errors import FityardError
+from fityard.errors import FityardError, NoRoom
 from fityard.features.examples import TrainingSet
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome
-from fityard.store.folder import DataFolder
+from fityard.store.folder import NO_ROOM, DataFolder
 from fityard.store.model_files import ModelFiles
 from fityard.store.snapshots import Snapshots
 from fityard_workers.backends.blas import blas_threads
@@ -25,10 +24,17 @@ from fityard_workers.backends.spark import Spark
 from fityard_workers.backends.threads import Threads
 from fityard_workers.runner.comparison import Comparison
 from fityard_workers.runner.judging import judge
-from fityard_workers.runner.messages import Assignment, Failed, Report, Stopped, Succeeded
+from fityard_workers.runner.messages import (
+    Assignment,
+    Failed,
+    Report,
+    Stopped,
+    StopRequest,
+    Succeeded,
+)
 from fityard_workers.solvers.registry import SOLVERS
 from fityard_workers.training import extensions
-from fityard_workers.training.solver import Cancelled, Cluster, Task
+from fityard_workers.training.solver import Cancelled, Cluster, State, Task
 from fityard_workers.training.stopping import TimeLimit, early_stopping
 from fityard_workers.training.trainer import Extension, Result, train
 
@@ -49,11 +55,16 @@ class Execution:
         folder: DataFolder,
         spark: Spark,
         send: Callable[[Report], None],
-        cancelled: Callable[[], bool],
+        stop: StopRequest,
     ) -> None:
         self._job, self._threads = assignment.job, assignment.threads
-        self._folder, self._spark, self._send, self._cancelled = folder, spark, send, cancelled
-        self._baselines = assignment.baselines
+        self._folder, self._spark, self._send, self._stop = folder, spark, send, stop
+        self._baselines, self._algorithm = (
+            assignment.baselines,
+            algorithm_named(assignment.job.algorithm),
+        )
+        self._snapshots = Snapshots(folder)
+        self._warnings: list[Notice] = []
         self._log = extensions.Log()
         self._timings = {"load": 0.0, "train": 0.0, "evaluate": 0.0, "save": 0.0}
         self._mark = time.perf_counter()
@@ -64,18 +75,23 @@ class Execution:
                 return self._fit(resources)
         except Cancelled:
             return Stopped()
-        except FityardError as error:
-            notice = Notice(code=error.code, detail=error.detail)
-        except MemoryError as error:
+        except Exception as error:
+            return Failed(self._cause(error), self._log.take())
+
+    def _cause(self, error: Exception) -> Notice:
+        if isinstance(error, FityardError):
+            return Notice(code=error.code, detail=error.detail)
+        log.error("%s failed", self._job.id, exc_info=error, extra={"job_id": self._job.id})
+        if isinstance(error, MemoryError):
             detail = (
                 f"The worker ran out of memory ({error}). Use a smaller job or a larger worker."
             )
-            notice = Notice(code="out_of_memory", detail=detail)
-        except Exception as error:
-            log.exception("%s failed", self._job.id)
-            detail = f"{type(error).__name__}: {error}. The worker's log has the traceback."
-            notice = Notice(code="internal_error", detail=detail)
-        return Failed(notice, self._log.take())
+            return Notice(code="out_of_memory", detail=detail)
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            detail = "The data folder's disk is full. Make room, and run the job again."
+            return Notice(code="no_room", detail=detail)
+        detail = f"{type(error).__name__}: {error}. The worker's log has the traceback."
+        return Notice(code="internal_error", detail=detail)
 
     def _lap(self, phase: str) -> None:
         before, self._mark = self._mark, time.perf_counter()
@@ -83,7 +99,7 @@ class Execution:
 
     def _fit(self, resources: ExitStack) -> Succeeded:
         job, open_dataset = self._job, self._folder.open_dataset
-        algorithm = algorithm_named(job.algorithm)
+        algorithm = self._algorithm
         params = algorithm.params.model_validate(job.params)
         resources.enter_context(blas_threads(self._threads))
         validation = open_dataset(job.validation) if isinstance(job.validation, str) else None
@@ -100,20 +116,32 @@ class Execution:
             self._cancelled,
             watched=job.early_stopping is not None,
         )
-        snapshots = Snapshots(self._folder)
-        owner, start = snapshots.latest(job.id, job.attempt)
+        owner, start = self._snapshots.latest(job.id, job.attempt)
         self._lap("load")
         solver = SOLVERS[job.algorithm](params, task)
-        chosen = self._extensions(data)
-        if algorithm.length is not None:
-            save = partial(snapshots.save, job.id, job.attempt)
-            chosen.append(extensions.Snapshot(job.snapshot_every or SNAPSHOT_SECONDS, save))
-        result = train(solver, chosen, start, same_job=owner == job.id)
+        result = train(solver, self._extensions(data), start, same_job=owner == job.id)
         self._lap("train")
         for phase, seconds in result.run.aside.items():
             self._timings["train"] -= seconds
             self._timings[phase] += seconds
         return self._conclude(result, data, dataset if validation is None else validation)
+
+    def _leaving(self) -> bool:
+        return self._stop.message is not None
+
+    def _cancelled(self) -> bool:
+        stop = self._stop.message
+        return stop is not None and not (stop.snapshot and self._algorithm.length)
+
+    def _snapshot(self, state: State) -> None:
+        """A full disk costs the snapshot, and not the job."""
+        job = self._job
+        try:
+            self._snapshots.save(job.id, job.attempt, state)
+        except NoRoom as error:
+            self._warnings = [Notice(code="snapshot_skipped", detail=error.detail)]
+            if state["stop_reason"]:  # `resume` must not take an earlier one for the end
+                self._snapshots.remove(job.id, job.attempt)
 
     def _cluster(self) -> Cluster | None:
         if self._job.backend != "spark":
@@ -128,12 +156,15 @@ class Execution:
             extensions.DivergenceGuard(),
             extensions.ProgressReport(self._log, lambda *report: self._send(Report(*report))),
         ]
+        if self._algorithm.length is not None:
+            seconds = job.snapshot_every or SNAPSHOT_SECONDS
+            chosen.append(extensions.Snapshot(seconds, self._snapshot, self._leaving))
         if job.time_limit is not None:
             chosen.append(TimeLimit(job.time_limit))
         if data.held_out:
             chosen.append(extensions.Evaluator(data.held_out, job.early_stopping is not None))
         if rule := job.early_stopping:
-            kind = algorithm_named(job.algorithm).model
+            kind = self._algorithm.model
             chosen += early_stopping(rule, lambda arrays: kind.restore(arrays, job.params))
         return chosen
 
@@ -145,7 +176,7 @@ class Execution:
         if data.held_out:
             metrics |= {f"baseline_{name}": value for name, value in model.baseline(data).items()}
         summary = model.summary(data).model_dump_json()
-        warnings, gate = [*data.warnings, *run.solver.warnings], self._job.gate
+        warnings, gate = [*data.warnings, *run.solver.warnings, *self._warnings], self._job.gate
         if gate:
             comparison = Comparison(self._job, data, held_out_from, ModelFiles(self._folder))
             scores = {name: comparison.score(name, b) for name, b in self._baselines.items()}

@@ -25,6 +25,15 @@ class Assignment:
 class Stop:
     """Give up the present job at its next step."""
 
+    snapshot: bool = False  # first save what another attempt can go on from
+
+
+@dataclass
+class StopRequest:
+    """Where the engine's listener leaves a Stop for the running job."""
+
+    message: Stop | None = None
+
 
 @dataclass(frozen=True)
 class Ready:

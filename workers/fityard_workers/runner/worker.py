@@ -7,6 +7,7 @@ sends no heartbeat during one. This light process does no training, so it can al
 import logging
 import signal
 import socket
+import sys
 from contextlib import suppress
 from secrets import token_hex
 from threading import Event, Thread
@@ -20,7 +21,8 @@ from rq.job import Job as Ticket
 from rq.serializers import JSONSerializer
 from rq.worker import DequeueStrategy
 
-from fityard.errors import CannotStart
+from fityard.errors import CannotStart, FityardError
+from fityard.machine import usable_memory
 from fityard.schemas.base import now
 from fityard.schemas.jobs import Backend
 from fityard.schemas.service import WorkerInfo
@@ -29,14 +31,14 @@ from fityard.store.connection import connect
 from fityard.store.keys import queue as queue_name
 from fityard.store.store import Store
 from fityard_workers.runner.attempt import Attempt
-from fityard_workers.runner.engine_handle import EngineHandle
+from fityard_workers.runner.engine_handle import EngineDied, EngineHandle
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, settings: Settings, engine: EngineHandle, threads: int) -> None:
-        self._settings, self._engine, self._threads = settings, engine, threads
+    def __init__(self, settings: Settings, engine: EngineHandle) -> None:
+        self._settings, self._engine = settings, engine
         self._store = Store(settings)
         self._id = f"{socket.gethostname()}-{token_hex(4)}"
         self.stopping = Event()
@@ -44,13 +46,20 @@ class Worker:
     def run(self, required: list[Backend]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self.stopping.set())
+        self._store.require_password_works()
         if (ready := self._engine.await_ready(self.stopping)) is None:
             return
         for backend in required:
             if reason := ready.obstacles[backend]:
                 raise CannotStart(f"The {backend} back end does not work here: {reason}.")
         backends = [backend for backend, reason in ready.obstacles.items() if reason is None]
-        info = WorkerInfo(id=self._id, backends=backends, threads=self._threads, started_at=now())
+        info = WorkerInfo(
+            id=self._id,
+            backends=backends,
+            threads=self._engine.threads,
+            memory=min(usable_memory(), self._settings.max_job_bytes or sys.maxsize),
+            started_at=now(),
+        )
         presence = Thread(target=self._stay_listed, args=[info], daemon=True)
         presence.start()
         Thread(target=self._store.reaper.run, args=[self.stopping], daemon=True).start()
@@ -62,7 +71,8 @@ class Worker:
                     _Listener(self, backends, connection).work(
                         logging_level="WARNING", dequeue_strategy=DequeueStrategy.ROUND_ROBIN
                     )
-            self.stopping.wait(0.5)
+            with suppress(StopRequested):  # RQ leaves its signal handler in place
+                self.stopping.wait(0.5)
         presence.join(2)
 
     def _stay_listed(self, info: WorkerInfo) -> None:
@@ -77,12 +87,27 @@ class Worker:
             self._store.workers.withdraw(info.id)
 
     def take(self, name: str, backend: Backend) -> None:
-        if self._engine.await_ready(self.stopping) is None:
-            return  # the sweep gives the job a new ticket
-        if job := self._store.jobs.claim(name, self._id, backend):
-            threads = min(job.threads or self._threads, self._threads)
-            Attempt(job, threads, self._store, self._engine, self.stopping).run()
-            self._engine.await_ready(self.stopping)  # leave the next ticket to a warm worker
+        """If the job is not claimed here and is still queued, the sweep gives it a new ticket."""
+        if not self._engine_is_warm():
+            return
+        try:
+            job = self._store.jobs.claim(name, self._id, backend)
+        except (redis.RedisError, FityardError) as error:
+            log.warning("%s cannot be claimed: %s", name, error, extra={"job_id": name})
+            return
+        if job:
+            Attempt(job, self._store, self._engine, self._settings, self.stopping).run()
+            self._engine_is_warm()  # leave the next ticket to a warm worker
+
+    def _engine_is_warm(self) -> bool:
+        """Wait for it. False means that the worker is stopping."""
+        while True:
+            try:
+                return bool(self._engine.await_ready(self.stopping)) and not self.stopping.is_set()
+            except EngineDied as death:
+                log.warning("The engine ended while warming up: %s", death)
+                self.stopping.wait(0.5)
+                self._engine.replace()
 
 
 class _Listener(SimpleWorker):
@@ -93,7 +118,12 @@ class _Listener(SimpleWorker):
     def __init__(self, worker: Worker, backends: list[Backend], connection: Any) -> None:
         self._worker, self._busy = worker, False
         self._backends = {queue_name(backend): backend for backend in backends}
-        super().__init__(list(self._backends), connection=connection, serializer=JSONSerializer)
+        super().__init__(
+            list(self._backends),
+            connection=connection,
+            serializer=JSONSerializer,
+            prepare_for_work=False,
+        )
 
     def subscribe(self) -> None:
         """RQ's remote commands are not used."""
@@ -104,10 +134,14 @@ class _Listener(SimpleWorker):
     def set_state(self, state: str, pipeline: Any = None) -> None:
         """/workers tells who is busy."""
 
+    def register_birth(self) -> None:
+        """And who is alive."""
+
+    def register_death(self) -> None:
+        """With Redis frozen, RQ would wait minutes here."""
+
     def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
-        """RQ would send nine commands a job, to keep a key that lasts minutes."""
-        if self.last_heartbeat is None or (now() - self.last_heartbeat).total_seconds() > 10:
-            super().heartbeat(timeout, pipeline)
+        """RQ would send nine commands a job, to keep a key that nobody reads."""
 
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         already = self._worker.stopping.is_set()

@@ -99,16 +99,24 @@ class Log(Extension):
 
 
 class Snapshot(Extension):
-    """The last one is what `resume` goes on from."""
+    """The last one is what `resume` goes on from. A worker that is `leaving` gets one at once."""
 
     phase, needs_model = Phase.SNAPSHOT, True
 
-    def __init__(self, seconds: float, save: Callable[[State], None]) -> None:
-        self.trigger, self._save = any_of(every_seconds(seconds), at_end), save
+    def __init__(
+        self,
+        seconds: float,
+        save: Callable[[State], None],
+        leaving: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.trigger = any_of(every_seconds(seconds), at_end, lambda *_: leaving())
+        self._save, self._leaving = save, leaving
 
     def __call__(self, run: Run) -> None:
         with run.timing("save"):
             self._save(run.state())
+        if self._leaving() and not run.stop_reason:
+            raise Cancelled
 
 
 class ProgressReport(Extension):

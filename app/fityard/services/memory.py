@@ -1,0 +1,44 @@
+"""Refusing what plainly cannot fit in memory. Each estimate is a lower bound."""
+
+from typing import Any
+
+from fityard.algorithms.base import Algorithm
+from fityard.errors import BadInput, TooLarge, size_text
+from fityard.features.selection import Selection
+from fityard.machine import usable_memory
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Job
+from fityard.schemas.service import WorkerInfo
+
+BYTES_A_PREDICTED_NUMBER = 50  # as an array, as a Python float in a list, and as text
+
+
+def require_fits(
+    algorithm: Algorithm[Any],
+    job: Job,
+    dataset: DatasetInfo,
+    selection: Selection,
+    workers: list[WorkerInfo],
+) -> None:
+    sizes = [worker.memory for worker in workers if job.backend in worker.backends]
+    if not sizes or None in sizes:
+        return
+    # How many words a text has is known only once it is read.
+    has_text = algorithm.task == "documents" or any(c.type == "text" for c in dataset.columns or ())
+    width = 0 if dataset.kind == "table" and has_text else selection.width
+    needed, largest = algorithm.least_bytes(job, dataset, width), max(filter(None, sizes))
+    if needed > largest:
+        raise BadInput(
+            "too_large_to_train",
+            f"This job needs at least {size_text(needed)} of memory, and the largest worker has "
+            f"{size_text(largest)}. Use smaller `params` or less data, or start a larger worker.",
+        )
+
+
+def require_answer_fits(rows: int, outputs: int) -> None:
+    if (needed := rows * outputs * BYTES_A_PREDICTED_NUMBER) > usable_memory():
+        raise TooLarge(
+            "too_large",
+            f"{rows} rows of {outputs} numbers need about {size_text(needed)} of memory, and the "
+            f"API has {size_text(usable_memory())}. Send the rows in parts, or use the export.",
+        )

@@ -1,0 +1,29 @@
+"""Room in Redis. A full Redis refuses even to end or delete a job, so new things stop earlier."""
+
+import time
+from typing import Any
+
+from fityard.errors import NoRoom, size_text
+
+FOR_NEW_WORK, FOR_MODELS = 0.9, 0.95  # shares of maxmemory
+TRUSTED_SECONDS = 1.0
+
+
+class Room:
+    def __init__(self, redis: Any) -> None:
+        self._redis, self._unlimited_until = redis, 0.0
+
+    def require(self, what: str, size: int = 0, share: float = FOR_NEW_WORK) -> None:
+        if time.monotonic() < self._unlimited_until:
+            return
+        memory = self._redis.info("memory")
+        if not (limit := memory.get("maxmemory")):
+            self._unlimited_until = time.monotonic() + TRUSTED_SECONDS
+            return
+        used = memory["used_memory"] - memory.get("mem_not_counted_for_evict", 0)
+        if used + 1.25 * size > share * limit:  # the allocator rounds chunks up
+            raise NoRoom(
+                "no_room",
+                f"Redis has no room for {what}: it uses {size_text(used)} of {size_text(limit)}. "
+                "Delete old models and jobs, or raise its maxmemory.",
+            )

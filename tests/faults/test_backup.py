@@ -1,0 +1,83 @@
+"""`fityard backup` and `fityard restore`."""
+
+import json
+import zipfile
+
+import pytest
+
+from fityard.algorithms.registry import ALGORITHMS
+from tests.support.commands import fityard
+from tests.support.processes import Serve, until
+from tests.support.stores import fill, views
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A backup that was taken while a job ran and another waited."""
+    folder = tmp_path_factory.mktemp("backup") / ("too long for a socket, " * 5)
+    folder.mkdir()
+    with Serve(folder) as serve:
+        api, jobs = serve.api, fill(serve.api)
+        api.put("/aliases/prod", json={"model": jobs[0]["model"]}).raise_for_status()
+        dataset = api.upload("1 1:1\n0 2:1\n" * 50)
+        running = api.start("ipm_pa", dataset, params={"epochs": 10**6}, snapshot_every=0.01)
+        queued = api.submit("ipm_pa", dataset).json()
+        result = fityard("backup", folder / "backup.zip", data_dir=serve.data_dir)
+        assert f"job {len(ALGORITHMS) + 2}, alias 1" in result.stdout
+        return folder, jobs, views(api, jobs), running, queued
+
+
+def test_a_backup_restores_into_an_empty_install(saved, tmp_path):
+    folder, jobs, before, running, queued = saved
+    fityard("restore", folder / "backup.zip", "--data-dir", tmp_path / "data")
+    with Serve(tmp_path) as serve:
+        api = serve.api
+        assert views(api, jobs) == before
+        assert api.export({"model": "prod"}) == api.export(jobs[0])
+        assert api.delete(f"/models/{jobs[0]['model']}").status_code == 409
+        listed = [job["id"] for job in api.get("/jobs").json()["items"]]
+        assert listed[::-1] == [job["id"] for job in (*jobs, running, queued)]
+        assert api.upload("1 1:1\n0 2:1\n" * 50)["id"] == running["dataset"]
+
+        steps = len(api.history(running))
+        until(lambda: len(api.history(running)) > steps)
+        assert api.post(f"/jobs/{running['id']}/cancel").json()["attempt"] == 2
+        assert api.job(queued, wait=60)["state"] == "succeeded"
+        body = {"algorithm": "ipm_pa", "resume": jobs[0]["id"], "params": {"epochs": 11}}
+        assert api.post("/jobs?require=pass", json=body).status_code == 200
+
+        again = fityard("restore", folder / "backup.zip", data_dir=serve.data_dir, status=2)
+        assert "holds records" in again.stderr
+
+
+def test_a_stopped_service_is_backed_up_too(saved, tmp_path):
+    result = fityard("backup", tmp_path / "b.zip", data_dir=saved[0] / "data")
+    assert f"model {len(ALGORITHMS)}" in result.stdout
+    assert (
+        "holds no store"
+        in fityard("backup", tmp_path / "c.zip", data_dir=tmp_path, status=2).stderr
+    )
+
+
+def test_a_damaged_or_newer_backup_is_refused_before_anything_is_stored(saved, tmp_path):
+    whole, path = (saved[0] / "backup.zip").read_bytes(), tmp_path / "bad.zip"
+    flipped = bytearray(whole)
+    flipped[whole.rindex(b"\x93NUMPY") + 130] ^= 1
+
+    def with_member(name, text):
+        with zipfile.ZipFile(saved[0] / "backup.zip") as old, zipfile.ZipFile(path, "w") as new:
+            for member, content in (
+                {n: old.read(n) for n in old.namelist()} | {name: text}
+            ).items():
+                new.writestr(member, content)
+        return path.read_bytes()
+
+    for content, mention in [
+        (whole[:-100], "no whole backup"),
+        (flipped, "not as it was written"),
+        (with_member("snapshots/../x.npz", ""), "not as it was written"),
+        (with_member("backup.json", json.dumps({"formats": {"job": 99}})), "Upgrade"),
+    ]:
+        path.write_bytes(content)
+        assert mention in fityard("restore", path, data_dir=tmp_path / "data", status=2).stderr
+        assert not list((tmp_path / "data" / "datasets").iterdir())

@@ -1,0 +1,76 @@
+"""The data folders that earlier releases wrote open whole, and a newer one stays untouched."""
+
+import json
+import tarfile
+
+import pytest
+
+from fityard import Client, __version__
+from fityard.algorithms.registry import ALGORITHMS
+from tests.support.commands import fityard
+from tests.support.processes import Serve, until
+from tests.support.stores import STORES, views
+
+
+def assert_holds(now, then, place="views"):
+    """A later release may add members, and another CPU may round otherwise."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value, f"{place}.{key}")
+    elif isinstance(then, list):
+        for ours, theirs in zip(now, then, strict=True):
+            assert_holds(ours, theirs, place)
+    else:
+        assert now == (pytest.approx(then, 1e-6) if isinstance(then, float) else then), place
+
+
+def test_this_release_has_a_store():
+    assert (STORES / f"{__version__}.tar.xz").exists()
+
+
+@pytest.mark.parametrize("path", sorted(STORES.iterdir()), ids=lambda path: path.name)
+def test_a_released_store_opens_whole(path, tmp_path):
+    with tarfile.open(path) as archive:
+        archive.extractall(tmp_path, filter="data")
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    jobs = [view["job"] for view in expected["views"]]
+    rows = {view["job"]["algorithm"]: view["rows"] for view in expected["views"]}
+    with Serve(tmp_path) as serve, Client(serve.url) as client:
+        api = serve.api
+        assert_holds(views(api, jobs, rows), expected["views"])
+        for job in expected["promoted"]:
+            assert_holds(api.job(job), job)
+            assert client.model("prod").id == job["model"]
+
+        interrupted = expected["interrupted"]
+        until(lambda: api.job(interrupted)["attempt"] == 2)
+        stood = api.job(interrupted)["progress"]["done"]
+        until(lambda: api.job(interrupted)["progress"]["done"] > stood)
+        client.cancel(interrupted["id"])
+        assert client.wait(expected["queued"]["id"]).state == "succeeded"
+        for job in jobs:
+            if length := ALGORITHMS[job["algorithm"]].length:
+                gate = {
+                    name: {"no_worse_than": job["model"], "by": 1e9}
+                    for name in job["metrics"]
+                    if "val_" in name
+                }
+                params = {length: job["params"][length] + 1}
+                client.train(job["algorithm"], resume=job["id"], params=params, gate=gate)
+        fityard("backup", tmp_path / "backup.zip", data_dir=serve.data_dir)
+    assert (serve.data_dir / "store.json").exists()
+
+
+def test_a_newer_store_is_refused_untouched(tmp_path):
+    (tmp_path / "store.json").write_text('{"format": 99, "id": "x"}')
+    outside = {"redis_url": f"unix://{tmp_path}/none"}
+    for command, settings in [
+        (["serve", "--port", 0], {}),
+        (["api", "--port", 0], outside),
+        (["worker"], outside),
+        (["backup", tmp_path / "b.zip"], {}),
+    ]:
+        assert (
+            "Upgrade fityard" in fityard(*command, status=2, data_dir=tmp_path, **settings).stderr
+        )
+    assert [path.name for path in tmp_path.iterdir()] == ["store.json"]

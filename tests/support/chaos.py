@@ -1,0 +1,197 @@
+"""A stream of jobs through a real service whose processes are killed at random moments.
+
+`python -m tests.support.chaos --jobs 1000 --faults 100`
+"""
+
+import argparse
+import random
+import signal
+import socket
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import cycle, islice
+from threading import Event, Timer
+
+import httpx
+import psutil
+
+from fityard import Client
+from tests.support.processes import Serve, until
+from tests.support.samples import classes, libsvm_text, themed_text
+
+LEASE = 2
+BACKLOG = 6
+ROWS = libsvm_text(*classes(rows=2000))
+# One model lies in Redis in several chunks, one in one chunk, and one is a file.
+KINDS = [
+    ("mlp", ROWS, "rows.svm", {"hidden": [400, 400], "epochs": 2, "batch_size": 128}),
+    ("ipm_pa", ROWS, "rows.svm", {"epochs": 150, "degree": 2}),
+    ("lda", themed_text(1000), "notes.text", {"topics": 3, "sweeps": 300}),
+]
+FAULTS = ["engine", "worker", "api", "redis", "freeze", "serve", "restart"]
+
+
+class Chaos:
+    def __init__(self, folder, jobs, faults, seed):
+        self.jobs, self.random = jobs, random.Random(seed)
+        self.faults = list(islice(cycle(FAULTS), faults))
+        self.random.shuffle(self.faults)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]  # the same after each restart, as for a real client
+        self.serve = Serve(folder, "--workers", "2", "--port", str(port), lease_seconds=LEASE)
+        self.client = Client(self.serve.url, retry_for=120)
+        self.accepted, self.ends, self.faulted, self.thaws = {}, {}, 0, []
+        self.done = Event()
+
+    def run(self):
+        with self.serve, ThreadPoolExecutor(3) as pool:
+            self.references = [self._result(self._submit(-n, "reference")) for n in (3, 2, 1)]
+            watcher = pool.submit(self._guarded, self._watch)
+            injector = pool.submit(self._guarded, self._inject)
+            try:
+                self._stream()
+                injector.result()
+                self._until(lambda: self.ends.keys() >= self.accepted.keys(), "every job to end")
+            finally:
+                self.done.set()
+                watcher.result()
+                injector.result()
+                for thaw in self.thaws:
+                    thaw.join()
+            return self._audit()
+
+    def _guarded(self, work):
+        try:
+            work()
+        except BaseException:
+            self.done.set()
+            raise
+
+    def _until(self, condition, what):
+        until(lambda: condition() or self.done.is_set(), 180, what)
+
+    def _submit(self, number, role="chaos"):
+        """Each job has a file of its own, so that uploads are cut too."""
+        algorithm, text, name, params = KINDS[number % len(KINDS)]
+        fields = {"params": params, "threads": 1, "snapshot_every": 0.05, "name": str(number)}
+        options, labels = {"name": f"{number}-{name}"}, {"role": role}
+        return self.client.submit(
+            algorithm, text.encode(), options=options, labels=labels, **fields
+        )
+
+    def _result(self, job):
+        steps = [step.model_dump() | {"elapsed": 0} for step in self.client.follow(job)]
+        return self.client.export(self.client.job(job).model), steps
+
+    def _stream(self):
+        for number in range(self.jobs):
+            # Neither runs ahead of the other, so that each fault meets jobs under way.
+            due = number * len(self.faults) // self.jobs
+            self._until(lambda due=due: self.faulted >= due, "a fault")
+            self._until(lambda: len(self.accepted.keys() - self.ends.keys()) < BACKLOG, "a job")
+            if self.done.is_set():
+                return
+            self.accepted[self._submit(number).id] = number
+
+    def _watch(self):
+        """Look at each job as soon as it has ended: its model must be whole, and its end final."""
+        query = {"changed_since": "0", "wait": 0.5, "label": "role:chaos"}
+        with httpx.Client(base_url=self.serve.url, trust_env=False) as http:
+            while not self.done.is_set():
+                try:
+                    reply = http.get("/jobs", params=query)
+                except httpx.TransportError:
+                    reply = None
+                if reply is None or reply.status_code == 503:
+                    time.sleep(0.1)
+                    continue
+                assert reply.status_code == 200, reply.text
+                for job in reply.json()["items"]:
+                    self._see(job)
+                query["changed_since"] = reply.json()["next"]
+
+    def _see(self, job):
+        assert self.ends.get(job["id"], job) == job, f"{job['id']} changed after its end"
+        if job["state"] == "succeeded":
+            reference = self.references[int(job["name"]) % len(KINDS)]
+            assert self._result(job["id"]) == reference, f"{job['id']} differs from a quiet run"
+        if job["finished_at"]:
+            self.ends[job["id"]] = job
+
+    def _inject(self):
+        for count, fault in enumerate(self.faults):
+            start = count * self.jobs // len(self.faults)
+            self._until(lambda start=start: len(self.accepted) > start, "the stream")
+            if self.done.wait(self.random.uniform(0, 0.8)):
+                return
+            until(lambda fault=fault: self._strike(fault), 60, f"a process for: {fault}")
+            self.faulted += 1
+
+    def _strike(self, fault):
+        serve = self.serve
+        if fault in ("serve", "restart"):
+            serve.stop(signal.SIGKILL if fault == "serve" else signal.SIGTERM)
+            serve.start()  # at once, while the children of a killed one are still ending
+            return True
+        word = {"engine": "fityard_workers.runner.engine", "api": "api", "redis": "redis-server"}
+        with suppress(psutil.NoSuchProcess, IndexError):
+            victim = self.random.choice(serve.find(word.get(fault, "fityard_workers")))
+            if fault == "freeze":
+                victim.suspend()
+                self.thaws.append(Timer(LEASE + 1.5, _thaw, [victim]))
+                self.thaws[-1].start()
+            else:
+                victim.kill()
+            return True
+        return False
+
+    def _audit(self):
+        client = self.client
+        jobs = list(client.jobs(labels={"role": "chaos"}))
+        assert len(jobs) == self.jobs
+        assert {job.id: int(job.name) for job in jobs} == self.accepted
+        for job in jobs:
+            assert job.model_dump(mode="json") == self.ends[job.id]
+            assert job.state == "succeeded" or job.error.code == "worker_crashed", job.error
+        models = Counter(model.job for model in client.models() if model.job in self.accepted)
+        assert models == Counter(job.id for job in jobs if job.state == "succeeded")
+        datasets = list(client.datasets())
+        assert len(datasets) == self.jobs + len(KINDS)
+        for dataset in datasets:
+            self.serve.api.get(f"/datasets/{dataset.id}/preview?limit=1").raise_for_status()
+        return {
+            "accepted": len(jobs),
+            **Counter(job.state for job in jobs),
+            "started more than once": sum(job.attempt > 1 for job in jobs),
+            "faults": dict(Counter(self.faults)),
+        }
+
+
+def _thaw(process):
+    with suppress(psutil.NoSuchProcess):
+        process.resume()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.support.chaos")
+    for name, default in (("jobs", 1000), ("faults", 100), ("seed", 0)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="fityard-chaos-") as folder:
+        chaos = Chaos(folder, **vars(parser.parse_args()))
+        try:
+            report = chaos.run()
+        except BaseException:
+            print(chaos.serve.log[-20_000:], file=sys.stderr)
+            raise
+    for name, value in report.items():
+        print(f"{name}: {value}")
+    print(f"None was lost, stuck or finished twice, in {time.monotonic() - started:.0f} s.")
+
+
+if __name__ == "__main__":
+    main()

@@ -82,10 +82,9 @@ def _parse(first_line: int, block: bytes, source: Source) -> pa.Table:
         and len(lines) * block.count(b'":') <= 100 * MAX_CELLS_A_BLOCK
     ):
         try:
-            options = arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-            table = typed.flattened(arrow_json.read_json(pa.BufferReader(block), options))
+            table = typed.flattened(_by_arrow(block))
             table.validate(full=True)
-            if len(table) == len(lines):
+            if len(table) == len(lines) and len(set(table.column_names)) == table.num_columns:
                 return table
         except pa.ArrowException:
             pass
@@ -100,6 +99,22 @@ def _parse(first_line: int, block: bytes, source: Source) -> pa.Table:
         )
     columns = {name: _column([row.get(name) for row in rows]) for name in names}
     return pa.table(columns or {"": pa.nulls(len(rows))})
+
+
+def _by_arrow(block: bytes) -> pa.Table:
+    """Arrow would rewrite strings that look like dates, and only in blocks where all do."""
+    options = arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+    table = arrow_json.read_json(pa.BufferReader(block), options)
+    if (schema := pa.schema(_without_times(pa.struct(table.schema)))) == table.schema:
+        return table
+    as_written = arrow_json.ParseOptions(explicit_schema=schema)
+    return arrow_json.read_json(pa.BufferReader(block), options, as_written)
+
+
+def _without_times(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_times(field.type)) for field in kind])
+    return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
 def _column(values: list[Any]) -> pa.Array:
@@ -122,7 +137,7 @@ def _object(line: bytes, number: int | None, source: Source) -> dict[str, Any]:
         row = json.loads(line.decode(), object_pairs_hook=_unique_keys, **as_written)
         if not isinstance(row, dict):
             raise ValueError("it is not an object")
-        return dict(_flat(row, "", 1))
+        return _unique_keys(list(_flat(row, "", 1)))
     except (ValueError, RecursionError) as error:
         if number is None:
             return {}

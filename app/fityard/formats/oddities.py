@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fityard.data.table import Table
+from fityard.formats.typed import count_distinct
 
 ID_WORDS = r"id|uid|uuid|guid|key|index|idx|order|row|rownames?|serial|no|nr|pid"
 ID_NAME = re.compile(
@@ -26,7 +27,7 @@ def identifiers(table: Table, unnamed: list[str]) -> list[str]:
                 return False
             if pc.max(pc.abs(column)).as_py() >= 2**53:  # float64 has merged some of them
                 return True
-        return table.types[name] != "date" and pc.count_distinct(column).as_py() == len(table) > 1
+        return table.types[name] != "date" and count_distinct(column) == len(table) > 1
 
     return [n for n in table.types if (n in unnamed or ID_NAME.fullmatch(n)) and identifies(n)]
 

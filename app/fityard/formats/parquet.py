@@ -1,11 +1,13 @@
 """Parquet, a few rows at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pyarrow as pa
 
 from fityard.data.arrays import ArrayFolder
 from fityard.data.table import Table
+from fityard.errors import BadInput, quoted
 from fityard.formats import typed
 from fityard.formats.cells import Cells, require_width, store_table
 from fityard.formats.source import Source
@@ -20,7 +22,13 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
     source.unit = "Row"
     with source.seekable() as file:
         with source.reading("Parquet"):
-            reader = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            reader = parquet.ParquetFile(
+                file,
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit="us",  # as nanoseconds, the year 9999 would wrap
+                page_checksum_verification=True,
+            )
             require_width(reader.metadata.num_columns, source)
             groups = map(reader.metadata.row_group, range(reader.num_row_groups))
             unpacked = sum(group.total_byte_size for group in groups)
@@ -39,11 +47,24 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
                 rows = min(max(PIECE_CELLS // len(schema), 64), MOST_ROWS)
                 for batch in reader.iter_batches(rows, use_threads=False):
                     table = typed.flattened(pa.Table.from_batches([batch])).select(kept)
-                    piece = pa.table(
-                        [*map(typed.simple, table.columns, numeric)], table.column_names
-                    )
+                    names = table.column_names
+                    columns = map(partial(_simple, source), names, table.columns, numeric)
+                    piece = pa.table(list(columns), names)
                     source.require_room(size := size + piece.nbytes)
                     yield piece
 
         names = [schema[k].name.strip() for k in kept]
         return store_table(Cells(names, pieces, lambda row: row + 1), source, folder, threads)
+
+
+def _simple(source: Source, name: str, column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
+    try:
+        return typed.simple(column, numeric)
+    except pa.ArrowInvalid:
+        if "binary" not in str(column.type):
+            raise
+        raise BadInput(
+            "malformed_file",
+            f"In {source.title}, the column {quoted(name)} holds bytes that are not UTF-8 text. "
+            "Leave it out, or save it as text.",
+        ) from None

@@ -24,7 +24,9 @@ def is_usable(kind: pa.DataType) -> bool:
 
 def warn_of_lists(names: Iterable[str], source: Source) -> None:
     if shown := ", ".join(map(quoted, list(names)[:10])):
-        source.warn("lists_left_out", f"Columns that hold lists are left out: {shown}.")
+        source.warn(
+            "lists_left_out", f"Columns that hold lists or special types are left out: {shown}."
+        )
 
 
 def simple(column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
@@ -49,3 +51,9 @@ def simple(column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
 
 def _ticks(unit: str) -> float:
     return {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[unit]
+
+
+def count_distinct(column: pa.ChunkedArray) -> int:
+    """Arrow's table of distinct strings stops at 2 GiB, unless they have the large type."""
+    large = column.cast(pa.large_string()) if pa.types.is_string(column.type) else column
+    return int(pc.count_distinct(large).as_py())

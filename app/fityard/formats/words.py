@@ -15,6 +15,7 @@ from fityard.data.table import ColumnType
 from fityard.errors import BadInput, quoted
 from fityard.formats.numbers import NUMBER_LIKE, read_numbers
 from fityard.formats.source import Source
+from fityard.formats.typed import count_distinct
 
 HANDFUL = 10
 TEXT_LENGTH = 30
@@ -62,9 +63,7 @@ class Judge:
         if forced or mostly(NUMBER_LIKE):
             return self._numbers(filled, name, bool(forced))
         long = (pc.mean(pc.utf8_length(column)).as_py() or 0) > TEXT_LENGTH
-        return Verdict(
-            "text" if long and 2 * pc.count_distinct(column).as_py() > count else "category"
-        )
+        return Verdict("text" if long and 2 * count_distinct(column) > count else "category")
 
     def _refusal(self, column: pa.ChunkedArray, name: str, row: int, message: str) -> BadInput:
         cell = f"{quoted(str(column[row].as_py()))} in the column {quoted(name)}"
@@ -100,7 +99,7 @@ class Judge:
 
     def _mixed(self, column: pa.ChunkedArray, name: str, forced: bool, odd: Array) -> Verdict:
         numeric, row = pc.match_substring_regex(column, NUMBER_LIKE), int(odd[0])
-        distinct = pc.count_distinct(column).as_py()
+        distinct = count_distinct(column)
         few = distinct <= HANDFUL and 2 * distinct <= len(column) - column.null_count
         if few and not forced and not pc.all(numeric).as_py() and odd.tolist() != [0]:
             self.source.warn(

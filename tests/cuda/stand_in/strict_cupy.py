@@ -160,6 +160,8 @@ class StrictCupy(_Namespace):
         super().__init__(cupy, np, self)
         self.linalg = _Namespace(cupy.linalg, np.linalg, self)
         self.fft = _Namespace(cupy.fft, np.fft, self)
+        assert callable(cupy.fft.config.clear_plan_cache)
+        self.fft.config = SimpleNamespace(clear_plan_cache=lambda: None)
         self.cuda = SimpleNamespace(runtime=SimpleNamespace(memGetInfo=lambda: (memory, memory)))
         self.transfers = self.largest_upload = 0
         self._reverse = reverse

@@ -52,4 +52,5 @@ def gpu() -> Iterator[Device]:
     try:
         yield Device(xp)
     finally:
+        xp.fft.config.clear_plan_cache()  # each plan keeps a work area
         xp.get_default_memory_pool().free_all_blocks()

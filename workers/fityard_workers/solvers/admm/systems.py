@@ -35,7 +35,7 @@ class Eigenbasis:
     def for_penalty(cls, xp: Any, gram: DeviceArray, normal: DeviceArray) -> Self:
         """`normal` is D'D. Directions that neither term sees are left at zero.
 
-        Whitening by eigenvalues, not Cholesky, copes with those, and cannot fail silently.
+        Whitening by eigenvalues, not Cholesky, copes with those.
         """
         values, vectors = xp.linalg.eigh(gram + normal)
         seen = values > NULL * values[-1]

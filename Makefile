@@ -3,6 +3,8 @@ VENV := .venv
 BENCH_VENV := .venv-bench
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PINS := pyproject.toml constraints.txt
+# A peer whose own pins of CUDA libraries would clash with those of constraints.txt.
+TORCH := torch==2.13.0
 
 COMMA := ,
 # Gigabytes of CUDA libraries are of use only where a driver is.
@@ -62,6 +64,7 @@ $(VENV)/.dev: $(PINS) | $(VENV)/bin/python
 
 $(BENCH_VENV)/.bench: $(PINS) | $(BENCH_VENV)/bin/python
 	$(BENCH_VENV)/bin/python $(INSTALL) --editable '.[bench,spark]'
+	$(BENCH_VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(TORCH)
 	@touch $@
 
 # numba's cache does not notice that a kernel's helper in another file has changed.

@@ -1,27 +1,40 @@
 import argparse
 import importlib
+import re
+import time
+from pathlib import Path
 
 from benchmarks.harness import HEADER, hardware
 
-SUITES = [
-    "service",
-    "polling",
-    "trainer",
-    "ipm_pa",
-    "tables",
-    "lasso",
-    "trend_filter",
-    "lda",
-    "mlp",
-    "spark",
-]
+SUITES = ["service", "polling", "ipm_pa", "tables", "lasso", "trend_filter", "lda", "spark"]
+SUITES += ["mlp", "trainer", "growth", "kdda"]
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+
+
+def record(suite: str, table: str) -> None:
+    """Replace the table that follows the suite's mark."""
+    pattern = rf"(<!-- {suite} -->\n)(\|.*\n)*"
+    PAGE.write_text(re.sub(pattern, lambda found: f"{found[1]}{table}\n", PAGE.read_text()))
+
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all")
-parser.add_argument("--quick", action="store_true", help="a tenth of the data; targets are for all")
+parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all but kdda")
+mode = parser.add_mutually_exclusive_group()
+mode.add_argument("--quick", action="store_true", help="less data; the targets are for all of it")
+mode.add_argument("--write", action="store_true", help="put the tables into docs/benchmarks.md")
 arguments = parser.parse_args()
+if unknown := set(arguments.suites) - set(SUITES):
+    parser.error(f"there is no suite {unknown.pop()}")
 print(hardware())
-for suite in arguments.suites or SUITES:
+verdicts = []
+for suite in arguments.suites or SUITES[:-1]:
     print(f"\n## {suite}\n\n{HEADER}", flush=True)
+    lines, started = [HEADER], time.monotonic()
     for row in importlib.import_module(f"benchmarks.{suite}").run(arguments.quick):
         print(row, flush=True)
+        lines.append(str(row))
+        verdicts += [] if row.met is None else [bool(row.met)]
+    print(f"\n{time.monotonic() - started:.0f} s")
+    if arguments.write:
+        record(suite, "\n".join(lines))
+print(f"\n{sum(verdicts)} of {len(verdicts)} targets are met.")

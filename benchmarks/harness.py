@@ -25,23 +25,33 @@ class Row(NamedTuple):
     result: str
     target: str
     met: bool | None
+    quality: str = ""
 
     def __str__(self) -> str:
         verdict = {True: "met", False: "**missed**", None: ""}[self.met]
-        return "| " + " | ".join([*self[:-1], verdict]) + " |"
+        return "| " + " | ".join([*self[:5], verdict, self.quality]) + " |"
 
 
-HEADER = "| What | fityard | Peer | Result | Target | |\n|---|---|---|---|---|---|"
+HEADER = "| What | fityard | Peer | Result | Target | | Quality |\n|---|---|---|---|---|---|---|"
 
 
 def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
 
 
-def speedup(what: str, ours: float, peer: str, theirs: float, target: float | None) -> Row:
+def speedup(
+    what: str, ours: float, peer: str, theirs: float, target: float | None, quality: str = ""
+) -> Row:
     ratio = theirs / ours
     goal, met = (f"{target:g}×", ratio >= target) if target else ("", None)
-    return Row(what, duration(ours), f"{peer} {duration(theirs)}", f"{ratio:.2f}×", goal, met)
+    return Row(
+        what, duration(ours), f"{peer} {duration(theirs)}", f"{ratio:.2f}×", goal, met, quality
+    )
+
+
+def within(what: str, seconds: float, target: float) -> Row:
+    result = f"{seconds / target:.2f}× the target"
+    return Row(what, duration(seconds), "", result, duration(target), seconds < target)
 
 
 def best_of(times: int, run: Callable[[], Any]) -> tuple[float, Any]:
@@ -65,9 +75,12 @@ def cached(name: str, write: Callable[[Path], object]) -> Path:
 
 
 @contextmanager
-def service(**settings: Any) -> Iterator[Serve]:
+def service(*arguments: str, **settings: Any) -> Iterator[Serve]:
     DATA.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=DATA) as folder, Serve(folder, **settings) as serve:
+    with (
+        tempfile.TemporaryDirectory(dir=DATA) as folder,
+        Serve(folder, *arguments, **settings) as serve,
+    ):
         yield serve
 
 

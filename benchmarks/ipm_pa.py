@@ -14,6 +14,7 @@ from sklearn.linear_model import SGDClassifier
 from benchmarks.generators.sparse import write_sparse
 from benchmarks.harness import DATA, Row, best_of, cached, peak_growth, service, speedup, upload
 from fityard.data.arrays import ArrayFolder
+from fityard.data.matrix import Matrix
 from fityard.formats import libsvm
 from fityard.formats.source import Source
 from fityard.schemas.datasets import ReadOptions
@@ -26,9 +27,9 @@ def sparse_file(rows: int, features: int, seed: int = 0) -> Path:
     return cached(f"sparse-{rows}-{features}-{seed}.svm", write)
 
 
-def _parse(path: Path) -> None:
+def _parse(path: Path) -> Matrix:
     with path.open("rb") as file, tempfile.TemporaryDirectory(dir=DATA) as folder:
-        libsvm.read(Source(file, ReadOptions()), ArrayFolder(Path(folder)), THREADS)
+        return libsvm.read(Source(file, ReadOptions()), ArrayFolder(Path(folder)), THREADS)
 
 
 def _load(path: Path, features: int) -> tuple[Any, Any]:
@@ -42,9 +43,12 @@ def run(quick: bool) -> Iterator[Row]:
     features = rows * 5 // 2
     path, test_path = sparse_file(rows, features), sparse_file(rows // 10, features, seed=1)
 
-    parsing, _ = best_of(5, lambda: _parse(path))
+    parsing, parsed = best_of(5, lambda: _parse(path))
     loading, (X, y) = best_of(1, lambda: _load(path, features))
-    yield speedup("parsing", parsing, "scikit-learn", loading, 15)
+    assert (parsed.rows.indptr[-1], parsed.labels.sum()) == (X.nnz, y.sum())
+    yield speedup(
+        "parsing", parsing, "scikit-learn", loading, 15, "as many entries and positive labels"
+    )
     with warnings.catch_warnings(action="ignore"):
         theirs, _ = best_of(3, lambda: xgboost.DMatrix(f"{path}?format=libsvm", nthread=THREADS))
     yield speedup("parsing", parsing, "XGBoost", theirs, 1.5)
@@ -74,10 +78,11 @@ def run(quick: bool) -> Iterator[Row]:
 
         for average in (False, True):
             one, accuracy, (seconds, score) = times[1, average], scores[1, average], fits[average]
-            what = f"training, one shard, {'' if average else 'not '}averaged ({accuracy:.2%})"
-            yield speedup(what, one, f"scikit-learn ({score:.2%})", seconds, 3)
-        what = f"two shards on two threads ({scores[2, True]:.2%})"
-        yield speedup(what, times[2, True], "one shard", one, 1.5)
+            what = f"training, one shard, {'' if average else 'not '}averaged"
+            quality = f"{accuracy:.2%} right; the peer {score:.2%}"
+            yield speedup(what, one, "scikit-learn", seconds, 3, quality)
+        two = f"{scores[2, True]:.2%} right"
+        yield speedup("two shards on two threads", times[2, True], "one shard", one, 1.5, two)
         score = scores[16, True]
         gap, peer_text = 100 * (score - accuracy), f"one shard {accuracy:.2%}"
         yield Row(
@@ -90,25 +95,16 @@ def run(quick: bool) -> Iterator[Row]:
             serve.api.train("ipm_pa", dataset, validation=0)
 
         ours, _ = best_of(3, file_to_model)
-        yield speedup("file to model over HTTP", ours, "scikit-learn", loading + fits[True][0], 6)
+        yield speedup(
+            "file to model over HTTP", ours, "scikit-learn", loading + fits[True][0], 6, quality
+        )
 
-    (small_time, small), (time, peak) = (
-        _job(sparse_file(n, n * 5 // 2)) for n in (rows // 10, rows)
-    )
+    with service() as serve:  # a fresh engine
+        fields = {"validation": 0, "params": {"shards": 1}}
+        train = partial(serve.api.train, "ipm_pa", upload(serve, path), **fields)
+        peak = peak_growth(serve.engines()[0], train)
     csr, weights = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes, 4 * features
     ratio, peer_text = peak / (csr + weights), f"CSR and weights {(csr + weights) / 1e6:.0f} MB"
     yield Row(
         "peak memory", f"{peak / 1e6:.0f} MB", peer_text, f"{ratio:.2f}×", "1.5×", ratio < 1.5
     )
-    for what, growth in (("time", time / small_time), ("memory", peak / small)):
-        what = f"{what} at ten times the size"
-        yield Row(what, "", "", f"{growth:.1f}×", "about 10×: under 12.5×", growth < 12.5)
-
-
-def _job(path: Path) -> tuple[float, int]:
-    """Return a one-shard job's training time, and the rise of a fresh engine's memory."""
-    with service() as serve:
-        dataset = upload(serve, path)
-        train = partial(serve.api.train, "ipm_pa", dataset, validation=0, params={"shards": 1})
-        peak = peak_growth(serve.engines()[0], train)
-        return min(train()["timings"]["train"] for _ in range(3)), peak

@@ -61,9 +61,11 @@ def _shape(serve: Serve, shape: str, quick: bool) -> Iterator[Row]:
         np.mean((y - W @ X.T) ** 2, axis=1) / 2 + alphas * np.abs(W).sum(axis=1)
         for W in (export["coef_path"] * export["feature_std"], path)
     ]
-    assert np.max(objectives[0] - objectives[1]) <= 1e-6 * np.mean(y**2) / 2
+    excess = np.max(objectives[0] - objectives[1]) / (np.mean(y**2) / 2)
+    assert excess <= 1e-6
+    quality = f"objective at most {max(excess, 0):.0e} above"
     peer = "celer" if shape == "wide" else "scikit-learn"
-    yield speedup(f"{what}, path", seconds, peer, scaling + theirs, path_target)
+    yield speedup(f"{what}, path", seconds, peer, scaling + theirs, path_target, quality)
     yield speedup(
         f"{what}, path; the peer's columns standardised beforehand", seconds, peer, theirs, None
     )
@@ -75,7 +77,9 @@ def _shape(serve: Serve, shape: str, quick: bool) -> Iterator[Row]:
         model = LassoCV(alphas=alphas, cv=folds, precompute=True, n_jobs=-1, **PEER)
         theirs, _ = best_of(1, partial(model.fit, X, y))
         np.testing.assert_allclose(export["cv_mse"], model.mse_path_.mean(axis=1), rtol=1e-3)
-        yield speedup(f"{what}, 5-fold CV", seconds, peer, scaling + theirs, cv_target)
+        least = export["cv_mse"].min(), model.mse_path_.mean(axis=1).min()
+        quality = "least CV error {:.6g}; the peer {:.6g}".format(*least)
+        yield speedup(f"{what}, 5-fold CV", seconds, peer, scaling + theirs, cv_target, quality)
 
 
 def run(quick: bool) -> Iterator[Row]:

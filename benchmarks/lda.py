@@ -74,8 +74,7 @@ def run(quick: bool) -> Iterator[Row]:
 
         for topics, target in ((20, 1.3), (100, 1.7), (1000, 7))[: 2 if quick else 3]:
             turns = [
-                (ours(path, topics), _tomotopy(documents, topics))
-                for _ in range(1 + 2 * (topics < 1000))
+                (ours(path, topics), _tomotopy(documents, topics)) for _ in range(1 if quick else 3)
             ]
             seconds = min(job["timings"]["train"] for job, _ in turns)
             theirs, work = (
@@ -84,21 +83,14 @@ def run(quick: bool) -> Iterator[Row]:
             )
             rates = f"{work / seconds:.1f}M/s", f"tomotopy {work / theirs:.1f}M/s"
             ratio = theirs / seconds
-            yield Row(
-                f"{name}, {topics} topics, tokens",
-                *rates,
-                f"{ratio:.2f}×",
-                f"{target}×",
-                ratio >= target,
-            )
             value, peer = turns[0][0]["metrics"]["perplexity"], turns[0][1][1]
             values, gap = (f"{value:.0f}", f"tomotopy {peer:.0f}"), value / peer - 1
-            yield Row(
-                f"{name}, {topics} topics, perplexity", *values, f"{gap:+.1%}", "2%", gap < 0.02
-            )
+            what, goal = f"{name}, {topics} topics", (f"{target}×", ratio >= target)
+            yield Row(f"{what}, tokens", *rates, f"{ratio:.2f}×", *goal, f"perplexity {gap:+.1%}")
+            yield Row(f"{what}, perplexity", *values, f"{value / peer:.3f}×", "1.02×", gap < 0.02)
 
         scores = []
-        for seed in range(1, 4):
+        for seed in range(1, 2 if quick else 4):
             found = arrays_of(serve.api.export(ours(generated[0], 50, seed)))["topic_word"]
             model = _tomotopy(generated[1], 50, seed)[2]
             peers = np.zeros_like(found)
@@ -107,13 +99,13 @@ def run(quick: bool) -> Iterator[Row]:
             ]
             scores.append([_recovery(planted.topic_word, matrix) for matrix in (found, peers)])
         mine, peer = np.mean(scores, axis=0)
-        what = "planted topics, mean cosine over three seeds"
+        what = f"planted topics, mean cosine, seeds: {len(scores)}"
         yield Row(
             what,
             f"{mine:.3f}",
             f"tomotopy {peer:.3f}",
             f"{mine - peer:+.3f}",
-            "as good",
+            "-0.02",
             mine > peer - 0.02,
         )
 
@@ -124,4 +116,6 @@ def run(quick: bool) -> Iterator[Row]:
             peak = peak_growth(serve.engines()[0], train, mapped=False)
         each = (peak - 4 * 16 * (dataset["rows"] + dataset["features"])) / tokens
         what = f"memory a token beside the count tables, {tokens:,} tokens"
-        yield Row(what, f"{each:.1f} bytes", "", "", "16 bytes", each <= 16)
+        yield Row(
+            what, f"{each:.1f} bytes", "", f"{each / 16:.2f}× the target", "16 bytes", each <= 16
+        )

@@ -8,13 +8,14 @@ import importlib
 import importlib.util
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -27,7 +28,7 @@ from tests.support.samples import csv_text
 FEATURES, TARGETS, BATCH, EPOCHS, REPEATS, SEEDS = 100, 10, 500, 20, 5, 5
 
 
-def _scikit_learn(X: Array, y: Array) -> None:
+def _scikit_learn(X: Array, y: Array) -> Callable[[], Array]:
     peer = MLPRegressor(
         hidden_layer_sizes=(100, 100),
         alpha=0,
@@ -36,9 +37,10 @@ def _scikit_learn(X: Array, y: Array) -> None:
         n_iter_no_change=EPOCHS,
     )
     assert peer.fit(X, y).n_iter_ == EPOCHS
+    return partial(peer.predict, X)
 
 
-def _pytorch(X: Array, y: Array) -> None:
+def _pytorch(X: Array, y: Array) -> Callable[[], Array]:
     torch = importlib.import_module("torch")
     nn, inputs, targets = torch.nn, torch.from_numpy(X), torch.from_numpy(y)
     layers = nn.Linear(FEATURES, 100), nn.ReLU(), nn.Linear(100, 100), nn.ReLU()
@@ -49,6 +51,7 @@ def _pytorch(X: Array, y: Array) -> None:
             optimizer.zero_grad()
             nn.functional.mse_loss(network(inputs[rows]), targets[rows]).backward()
             optimizer.step()
+    return lambda: network(inputs).detach().numpy()
 
 
 def _speed(serve: Serve, rows: int) -> Iterator[Row]:
@@ -57,7 +60,9 @@ def _speed(serve: Serve, rows: int) -> Iterator[Row]:
     dataset = serve.api.upload(csv_text(names, values), name="uniform.csv")
     params = {"batch_size": BATCH, "epochs": EPOCHS}
     fields = {"target": names[FEATURES:], "params": params, "validation": 0}
-    jobs = (serve.api.train("mlp", dataset, backend="cpu", **fields) for _ in range(REPEATS))
+    jobs = [serve.api.train("mlp", dataset, backend="cpu", **fields) for _ in range(REPEATS)]
+    predicted = serve.api.predict(jobs[0], dataset=dataset["id"])["predictions"]
+    fit_of_ours = r2_score(values[:, FEATURES:], predicted)
     ours = min(job["timings"]["train"] for job in jobs) / EPOCHS
 
     scaled = StandardScaler().fit_transform(values).astype(np.float32)
@@ -66,8 +71,12 @@ def _speed(serve: Serve, rows: int) -> Iterator[Row]:
     if importlib.util.find_spec("torch"):
         peers.append(("PyTorch", _pytorch, 1))
     for name, fit, target in peers:
-        theirs = best_of(REPEATS, partial(fit, X, y))[0] / EPOCHS
-        yield speedup(f"an epoch of {rows:,}×100 → 100 → 100 → 10", ours, name, theirs, target)
+        seconds, predict = best_of(REPEATS, partial(fit, X, y))
+        what = f"an epoch of {rows:,}×100 → 100 → 100 → 10"
+        quality = (
+            f"R² on the training noise {fit_of_ours:.3f}; the peer {r2_score(y, predict()):.3f}"
+        )
+        yield speedup(what, ours, name, seconds / EPOCHS, target, quality)
 
 
 def _accuracy(serve: Serve, folder: Path, seeds: range) -> Row:

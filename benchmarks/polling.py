@@ -15,14 +15,14 @@ from urllib.parse import urlsplit
 import numpy as np
 import uvloop
 
-from benchmarks.harness import Row, best_of, duration, service, upload
+from benchmarks.harness import Row, best_of, service, upload, within
 from benchmarks.ipm_pa import sparse_file
 from fityard.store import keys
 from fityard.store.connection import connect
 from tests.support.processes import Api
 from tests.support.samples import classes, libsvm_text
 
-SECONDS, CONNECTIONS = 3, 16
+CONNECTIONS = 16
 Link = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -37,7 +37,7 @@ async def _get(link: Link, path: str) -> bytes:
     return await link[0].readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
 
 
-async def _rate(url: str, path: str) -> float:
+async def _rate(url: str, path: str, seconds: float) -> float:
     async def client() -> int:
         link, count = await _connect(url), 0
         while time.perf_counter() < deadline:
@@ -46,8 +46,8 @@ async def _rate(url: str, path: str) -> float:
         link[1].close()
         return count
 
-    deadline = time.perf_counter() + SECONDS
-    return sum(await asyncio.gather(*(client() for _ in range(CONNECTIONS)))) / SECONDS
+    deadline = time.perf_counter() + seconds
+    return sum(await asyncio.gather(*(client() for _ in range(CONNECTIONS)))) / seconds
 
 
 async def _long_polls(api: Api, dataset: dict[str, Any], redis: Any) -> tuple[float, int]:
@@ -80,6 +80,7 @@ def run(quick: bool) -> Iterator[Row]:
     resource.setrlimit(
         resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
+    span = 1 if quick else 3
     command = [sys.executable, "-m", "benchmarks.empty_route"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as empty, service() as serve:
         try:
@@ -87,7 +88,10 @@ def run(quick: bool) -> Iterator[Row]:
             dataset = api.upload(libsvm_text(*classes()))
             job = api.train("ipm_pa", dataset)
             pairs = [
-                (uvloop.run(_rate(serve.url, f"/jobs/{job['id']}")), uvloop.run(_rate(url, "/")))
+                (
+                    uvloop.run(_rate(serve.url, f"/jobs/{job['id']}", span)),
+                    uvloop.run(_rate(url, "/", span)),
+                )
                 for _ in range(2)
             ]
         finally:
@@ -102,7 +106,7 @@ def run(quick: bool) -> Iterator[Row]:
         redis = connect(serve.workers()[0].environ()["FITYARD_REDIS_URL"])
         seconds, connections = uvloop.run(_long_polls(api, dataset, redis))
         what = f"1,000 long polls all answered, on {connections} Redis connections in all"
-        yield Row(what, duration(seconds), "", "", "1 s", seconds < 1)
+        yield within(what, seconds, 1)
 
         file = sparse_file(100_000 if quick else 1_000_000, 250_000 if quick else 2_500_000)
         training, polls = api.start("ipm_pa", dataset, params={"epochs": 10**6}), []
@@ -113,23 +117,16 @@ def run(quick: bool) -> Iterator[Row]:
                 time.sleep(0.002)
         api.post(f"/jobs/{training['id']}/cancel")
         slow = float(np.quantile(polls, 0.99))
-        yield Row(
-            "p99 of polls while a job trains and a file uploads",
-            duration(slow),
-            "",
-            "",
-            "50 ms",
-            slow < 0.05,
-        )
+        yield within("p99 of polls while a job trains and a file uploads", slow, 0.05)
 
         for stored in (200, 10_000 if quick else 100_000):
             _store_copies(redis, job["id"], stored)
-            rate = uvloop.run(_rate(serve.url, "/jobs?limit=200"))
+            rate = uvloop.run(_rate(serve.url, "/jobs?limit=200", span))
             yield Row(
                 f"a page of 200 jobs, {stored:,} stored",
                 f"{rate:,.0f}/s",
                 "",
-                "",
+                f"{rate / 200:.2f}× the target",
                 "200/s",
                 rate >= 200,
             )

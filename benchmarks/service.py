@@ -1,22 +1,79 @@
-"""The service's own overhead."""
+"""The service's own overhead, the command line, and a second worker."""
 
+import os
 import statistics
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 
-from benchmarks.harness import Row, best_of, duration, service
+from benchmarks.harness import Row, best_of, cached, service, speedup, within
+from tests.support.commands import fityard
+from tests.support.processes import Serve, until
 from tests.support.samples import classes, libsvm_text
 
 
+def _median(times: int, run: Callable[[], object]) -> float:
+    return statistics.median(best_of(1, run)[0] for _ in range(times))
+
+
+def _census() -> Path:
+    """a9a, or else made-up rows of its size."""
+    real = Path(os.environ.get("FITYARD_TEST_DATA", "")) / "libsvm" / "a9a.gz"
+    if real.exists():
+        return real
+    X, y = classes(rows=32_561, features=123, density=0.11)
+    return cached("like-a9a.svm", lambda path: path.write_text(libsvm_text(1 * (X != 0), y)))
+
+
+def _command_line(serve: Serve, repeats: int) -> Iterator[Row]:
+    train = ["train", "ipm_pa", _census()]
+
+    def afresh() -> float:
+        seconds = best_of(1, partial(fityard, *train, url=serve.url))[0]
+        serve.api.delete(f"/datasets/{serve.api.get('/datasets').json()['items'][0]['id']}")
+        return seconds
+
+    yield within("`fityard --help`", _median(repeats, partial(fityard, "--help")), 0.3)
+    what = f"`fityard train` on {_census().name}"
+    yield within(f"{what}, with its upload", statistics.median(afresh() for _ in range(repeats)), 1)
+    yield within(f"{what}, `--local`", _median(repeats, partial(fityard, *train, "--local")), 5)
+
+
+def _cancel(serve: Serve) -> float:
+    """Until the worker has ended the next job."""
+    api, dataset = serve.api, serve.api.upload("1 1:1\n0 2:1")
+    job, started = api.start("ipm_pa", dataset, params={"epochs": 10**6}), time.perf_counter()
+    api.post(f"/jobs/{job['id']}/cancel")
+    api.train("ipm_pa", dataset)
+    return time.perf_counter() - started
+
+
+def _queue(workers: int, jobs: int) -> float:
+    with service("--workers", str(workers)) as serve:
+        api, dataset = serve.api, serve.api.upload(libsvm_text(*classes(rows=8000)))
+        until(lambda: len(api.get("/workers").json()["items"]) == workers, 300)
+        fields = {"params": {"epochs": 100, "degree": 2}, "threads": 1}
+
+        def work_through() -> None:
+            for job in [api.submit("ipm_pa", dataset, **fields).json() for _ in range(jobs)]:
+                assert api.job(job, wait=280)["state"] == "succeeded"
+
+        return best_of(2, work_through)[0]
+
+
 def run(quick: bool) -> Iterator[Row]:
+    repeats, jobs = (1, 6) if quick else (5, 30)
     with service() as serve:
         dataset = serve.api.upload(libsvm_text(*classes(rows=270, features=13, density=1)))
-        times = [best_of(1, lambda: serve.api.train("ipm_pa", dataset))[0] for _ in range(200)]
-        median = statistics.median(times)
-        yield Row("tiny job, submit to done", duration(median), "", "", "15 ms", median < 0.015)
-
+        tiny = _median(200, partial(serve.api.train, "ipm_pa", dataset))
+        yield within("a 270-row job, submit to done", tiny, 0.015)
+        yield within("a cancel, until the next job has ended", _cancel(serve), 1)
+        yield from _command_line(serve, repeats)
         starts = []
-        for _ in range(3):
+        for _ in range(repeats):
             serve.stop()
             starts.append(best_of(1, serve.start)[0])
-        median = statistics.median(starts)
-        yield Row("second `serve`, to ready", duration(median), "", "", "3 s", median < 3)
+        yield within("a second `serve`, to ready", statistics.median(starts), 3)
+    what = f"{jobs} one-thread jobs on two workers"
+    yield speedup(what, _queue(2, jobs), "one worker", _queue(1, jobs), 1.8)

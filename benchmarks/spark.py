@@ -23,8 +23,8 @@ TOPICS, SWEEPS, MLLIB_TOKENS = 50, 100, 2_000_000
 WHOLE_CLUSTER = {"spark.cores.max": "2", "spark.scheduler.minRegisteredResourcesRatio": "1"}
 
 
-def _mllib(master: str, tokens: int) -> tuple[float, float]:
-    """Return the seconds of MLlib's online LDA, at 100 iterations, and its perplexity."""
+def _mllib(master: str, tokens: int, iterations: int) -> tuple[float, float]:
+    """Return the seconds of MLlib's online LDA, and its perplexity."""
     corpus = make_corpus(tokens // 200)
     words = corpus.topic_word.shape[1]
     X = csr_array((corpus.occurrences, (corpus.doc, corpus.word)), (corpus.documents, words))
@@ -37,7 +37,7 @@ def _mllib(master: str, tokens: int) -> tuple[float, float]:
         frame = spark.createDataFrame(rows, ["id", "features"]).repartition(2).cache()
         frame.count()
         priors = {"docConcentration": [ALPHA], "topicConcentration": ETA}
-        lda = LDA(k=TOPICS, maxIter=100, optimizeDocConcentration=False, seed=1, **priors)
+        lda = LDA(k=TOPICS, maxIter=iterations, optimizeDocConcentration=False, seed=1, **priors)
         started = time.perf_counter()
         model = lda.fit(frame)
         seconds = time.perf_counter() - started
@@ -52,12 +52,13 @@ def _mllib(master: str, tokens: int) -> tuple[float, float]:
 
 def run(quick: bool) -> Iterator[Row]:
     tokens, small = (2_000_000, 200_000) if quick else (20_000_000, MLLIB_TOKENS)
+    sweeps, iterations = (20, 10) if quick else (SWEEPS, 100)
     DATA.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=DATA) as folder, Cluster(folder) as cluster:
-        theirs, perplexity = _mllib(cluster.url, small)
+        theirs, perplexity = _mllib(cluster.url, small, iterations)
         with service(spark_master=cluster.url, spark_conf=json.dumps(WHOLE_CLUSTER)) as serve:
 
-            def train(file: Path, backend: str, threads: int, sweeps: int = SWEEPS) -> dict:
+            def train(file: Path, backend: str, threads: int, sweeps: int) -> dict:
                 params, dataset = {"topics": TOPICS, "sweeps": sweeps}, upload(serve, file)
                 return serve.api.train(
                     "lda", dataset, params=params, backend=backend, threads=threads
@@ -69,13 +70,13 @@ def run(quick: bool) -> Iterator[Row]:
             enough = next(e["step"] for e in history if e.get("perplexity", np.inf) <= perplexity)
             seconds = train(file, "spark", 2, enough)["timings"]["train"]
             what = f"{small:,} tokens, to MLlib's final perplexity of {perplexity:.0f}"
-            yield speedup(what, seconds, "MLlib", theirs, 5)
+            yield speedup(what, seconds, "MLlib", theirs, 5, f"reached in {enough} sweeps")
 
-            file, what = corpus_file(tokens), f"{tokens:,} tokens × {SWEEPS} sweeps"
-            threads, two, one = (
-                train(file, *way)["timings"]["train"]
-                for way in (("cpu", 2), ("spark", 2), ("spark", 1))
-            )
-            ratio, peer = two / threads, f"threads {duration(threads)}"
-            yield Row(what, duration(two), peer, f"{ratio:.2f}× the time", "1.25×", ratio <= 1.25)
-            yield speedup(f"{what}, two executors", two, "one executor", one, 1.7)
+            file, what = corpus_file(tokens), f"{tokens:,} tokens × {sweeps} sweeps"
+            jobs = [train(file, *way, sweeps) for way in (("cpu", 2), ("spark", 2), ("spark", 1))]
+            assert jobs[0]["metrics"] == jobs[1]["metrics"] == jobs[2]["metrics"]
+            threads, two, one = (job["timings"]["train"] for job in jobs)
+            ratio, peer, same = two / threads, f"threads {duration(threads)}", "equal metrics"
+            result = f"{ratio:.2f}× the time"
+            yield Row(what, duration(two), peer, result, "1.25×", ratio <= 1.25, same)
+            yield speedup(f"{what}, two executors", two, "one executor", one, 1.7, same)

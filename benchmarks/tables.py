@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.generators.regression import make_regression
-from benchmarks.harness import Row, best_of, cached, duration, peak_growth, service, upload
+from benchmarks.harness import Row, best_of, cached, duration, peak_growth, service, upload, within
 from tests.support.processes import Api
 
 
@@ -43,7 +43,13 @@ def run(quick: bool) -> Iterator[Row]:
                 time.sleep(0.002)
         size, ratio = f"{rows:,}×100 with {what}", ours / theirs
         times = duration(ours), f"pandas reading {duration(theirs)}", f"{ratio:.2f}× the time"
-        yield Row(f"{size}, upload to cross-validated model", *times, "1.5×", ratio < 1.5)
+        yield Row(
+            f"{size}, upload to cross-validated model",
+            *times,
+            "1.5×",
+            ratio < 1.5,
+            f"val_r2 {job['metrics']['val_r2']:.3f}; the best possible 0.75",
+        )
         ratio, arrays = peak / (rows * 808), f"its arrays {rows * 808 / 1e6:.0f} MB"
         yield Row(
             f"{size}, ingest memory",
@@ -54,11 +60,4 @@ def run(quick: bool) -> Iterator[Row]:
             ratio < 2,
         )
         slowest = float(np.quantile(polls, 0.99))
-        yield Row(
-            f"{size}, p99 of polls during ingest",
-            duration(slowest),
-            "",
-            "",
-            "50 ms",
-            slowest < 0.05,
-        )
+        yield within(f"{size}, p99 of polls during ingest", slowest, 0.05)

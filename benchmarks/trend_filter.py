@@ -43,7 +43,15 @@ def order_0(what: str, y: Array, lam: float, target: float | None) -> Row:
     np.testing.assert_allclose(x, expected, atol=1e-8)
     goal, met = (f"within {target:g}×", mine <= target * theirs) if target else ("", None)
     peer, result = f"TVDCondat2013 {duration(theirs)}", f"{mine / theirs:.3g}× its time"
-    return Row(f"order 0, {len(y):,} points, {what}", duration(mine), peer, result, goal, met)
+    return Row(
+        f"order 0, {len(y):,} points, {what}",
+        duration(mine),
+        peer,
+        result,
+        goal,
+        met,
+        "the same fit within 1e-8",
+    )
 
 
 def order_1(points: int, lam: float, repeats: int) -> Row:
@@ -55,7 +63,14 @@ def order_1(points: int, lam: float, repeats: int) -> Row:
         return 0.5 * np.sum((y - x) ** 2) + lam * np.abs(np.diff(x, 2)).sum()
 
     assert objective(x) <= objective(expected) * (1 + TOL)
-    return speedup(f"order 1, {points:,} points, lam {lam:g}", mine, "Clarabel", theirs, 8)
+    return speedup(
+        f"order 1, {points:,} points, lam {lam:g}",
+        mine,
+        "Clarabel",
+        theirs,
+        8,
+        f"objective {objective(x) / objective(expected) - 1:+.0e}",
+    )
 
 
 def run(quick: bool) -> Iterator[Row]:

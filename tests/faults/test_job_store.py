@@ -15,9 +15,9 @@ from fityard.services.datasets import DatasetService, Upload
 from fityard.services.jobs import JobService
 from fityard.settings import Settings
 from fityard.store import changes, keys
+from fityard.store.attempts import Lease
 from fityard.store.connection import OUTAGES, connect
 from fityard.store.feed import Feed
-from fityard.store.jobs import Lease
 from fityard.store.store import Store
 from tests.support.processes import until
 
@@ -25,7 +25,7 @@ from tests.support.processes import until
 class Bench:
     def __init__(self, folder, url):
         self.redis, self.store = connect(url), Store(Settings(redis_url=url, data_dir=folder))
-        self.jobs, self.url = self.store.jobs, url
+        self.jobs, self.attempts, self.url = self.store.jobs, self.store.attempts, url
         until(self._answers)
         datasets = DatasetService(self.store)
         with (folder / "upload").open("w+b") as file:
@@ -45,7 +45,7 @@ class Bench:
         return self.jobs.change(self.name, lambda change: None).job
 
     def claim(self):
-        return Lease(self.name, self.jobs.claim(self.name, "worker", "cpu").attempt)
+        return Lease(self.name, self.attempts.claim(self.name, "worker", "cpu").attempt)
 
     def expire_lease(self):
         self.redis.zadd(keys.LEASES, {self.name: time.time() - 1})
@@ -67,7 +67,7 @@ def test_a_job_whose_ticket_was_lost_gets_another(bench):
 
 def test_a_job_is_claimed_once_and_leaves_no_ticket(bench):
     bench.claim()
-    assert bench.jobs.claim(bench.name, "another", "cpu") is None
+    assert bench.attempts.claim(bench.name, "another", "cpu") is None
     assert bench.redis.keys("rq:job:*") == []
 
 
@@ -77,9 +77,9 @@ def test_an_old_attempt_can_change_nothing(bench):
     bench.expire_lease()
     bench.store.reaper.sweep()
     new = bench.claim()
-    assert (bench.jobs.renew(old), bench.jobs.renew(new)) == (False, True)
-    bench.jobs.fail(old, Notice(code="late", detail=""), [])
-    bench.jobs.release(old)
+    assert (bench.attempts.renew(old), bench.attempts.renew(new)) == (False, True)
+    bench.attempts.fail(old, Notice(code="late", detail=""), [])
+    bench.attempts.release(old)
     assert (bench.job.state, bench.job.attempt) == ("running", 2)
 
 
@@ -92,7 +92,7 @@ def test_leases_get_grace_when_nobody_could_sweep(bench):
 
 def test_orderly_shutdowns_are_no_crashes(bench):
     for _ in range(5):
-        bench.jobs.release(bench.claim())
+        bench.attempts.release(bench.claim())
     assert (bench.job.state, bench.job.attempt) == ("queued", 5)
 
 

@@ -9,8 +9,10 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
-from fityard.schemas.jobs import Job
+from fityard.schemas.base import Metrics, Notice, now
+from fityard.schemas.jobs import Job, State
 from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store import keys
 from fityard.store.changes import note_change
@@ -65,6 +67,18 @@ class Change:
             (pipe.srem if self._waited else pipe.sadd)(keys.WAITING, job.id)
         note_change(pipe, job.id, job.state)
         self.committed = True
+
+    def end(self, state: State, error: Notice | None = None) -> None:
+        job = self.job
+        job.state, job.error, job.waiting_for, job.finished_at = state, error, None, now()
+        if job.gate and state != "succeeded":
+            job.gate.passed = False
+        self.commit()
+
+    def append_history(self, entries: list[Metrics]) -> None:
+        for entry in entries:
+            doc = to_json(entry, inf_nan_mode="null")
+            self.pipe.xadd(keys.history(self.job.id), {"doc": doc}, id=f"{entry['step']}-1")
 
     def erase(self) -> None:
         job = self.job

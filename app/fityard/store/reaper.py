@@ -7,9 +7,10 @@ from typing import Any, get_args
 from fityard.schemas.base import Notice, now
 from fityard.schemas.jobs import Backend
 from fityard.store import keys
+from fityard.store.attempts import requeue
 from fityard.store.connection import clock, will_pass
 from fityard.store.job_records import Change
-from fityard.store.jobs import JobStore, end, requeue
+from fityard.store.jobs import JobStore
 from fityard.store.workers import WorkerStore
 
 INTERVAL = 0.5
@@ -23,8 +24,11 @@ def waiting_for(backend: Backend, offered: set[Backend]) -> str | None:
 
 
 class Reaper:
-    def __init__(self, redis: Any, jobs: JobStore, workers: WorkerStore) -> None:
+    def __init__(
+        self, redis: Any, jobs: JobStore, workers: WorkerStore, lease_seconds: float
+    ) -> None:
         self._redis, self._jobs, self._workers = redis, jobs, workers
+        self._lease_seconds = lease_seconds
 
     def run(self, stopping: Event) -> None:
         while not stopping.wait(INTERVAL):
@@ -45,7 +49,7 @@ class Reaper:
             # Nobody could sweep, so perhaps nobody could renew: every lease starts afresh.
             self._redis.delete(keys.ABSENT)
             for job in self._redis.zrange(keys.LEASES, 0, -1):
-                self._redis.zadd(keys.LEASES, {job: time + self._jobs.lease_seconds}, xx=True)
+                self._redis.zadd(keys.LEASES, {job: time + self._lease_seconds}, xx=True)
 
         def reap(change: Change) -> None:
             lease_end = change.pipe.zscore(keys.LEASES, change.job.id)
@@ -88,7 +92,7 @@ class Reaper:
             old = (now() - job.created_at).total_seconds() > DEFAULT_PATIENCE
             forsaken = job.queue_timeout is None and old and job.backend in long_absent
             if job.attempt == 0 and (job.id.encode() in overdue or forsaken):
-                end(change, "failed", _no_worker(job.backend, reason))
+                change.end("failed", _no_worker(job.backend, reason))
             elif job.id not in ticketed[job.backend]:
                 # Lost between RQ's pop and the claim. If it is only slow, its claim still wins.
                 job.waiting_for = reason

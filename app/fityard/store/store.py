@@ -7,6 +7,7 @@ import redis
 from fityard.errors import CannotStart
 from fityard.settings import Settings
 from fityard.store.aliases import AliasStore
+from fityard.store.attempts import Attempts
 from fityard.store.connection import OUTAGES, connect
 from fityard.store.datasets import DatasetStore
 from fityard.store.folder import DataFolder
@@ -28,12 +29,13 @@ class Store:
         self.datasets = DatasetStore(self.redis, self.folder)
         self.models = ModelStore(self.redis, self.folder, self.room)
         self.aliases = AliasStore(self.redis)
-        self.jobs = JobStore(
-            self.redis, self.models, self.aliases, Snapshots(self.folder), settings.lease_seconds
+        self.jobs = JobStore(self.redis, Snapshots(self.folder))
+        self.attempts = Attempts(
+            self.redis, self.jobs, self.models, self.aliases, settings.lease_seconds
         )
         self.workers = WorkerStore(self.redis, settings.lease_seconds)
         self.measures = Measures(self.redis)
-        self.reaper = Reaper(self.redis, self.jobs, self.workers)
+        self.reaper = Reaper(self.redis, self.jobs, self.workers, settings.lease_seconds)
 
     def ping(self) -> None:
         self.redis.ping()

@@ -15,8 +15,8 @@ from fityard.errors import FityardError, NoRoom, size_text
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Job
 from fityard.settings import Settings
+from fityard.store.attempts import Lease
 from fityard.store.connection import is_full, will_pass
-from fityard.store.jobs import Lease
 from fityard.store.keys import new_id
 from fityard.store.models import Staged
 from fityard.store.store import Store
@@ -51,7 +51,7 @@ class Attempt:
             except EngineDied as death:
                 ending = f"was cut off: {death}"
                 self._engine.replace()
-                self._insist(partial(self._store.jobs.release, self._lease, str(death)))
+                self._insist(partial(self._store.attempts.release, self._lease, str(death)))
         except BaseException as error:
             self._engine.replace()  # or its answers would be taken for the next job's
             if not will_pass(error):
@@ -78,7 +78,7 @@ class Attempt:
                 case Report(progress, metrics, history):
                     self._unwritten += history
                     with suppress(redis.RedisError):
-                        self._store.jobs.report(self._lease, progress, metrics, self._unwritten)
+                        self._store.attempts.report(self._lease, progress, metrics, self._unwritten)
                         self._unwritten = []
                 case Succeeded() as result:
                     return self._save(result)
@@ -109,11 +109,11 @@ class Attempt:
             return None
         self._abandon()
         with suppress(redis.RedisError):
-            self._store.jobs.tidy(self._lease)
+            self._store.attempts.tidy(self._lease)
         return "was cancelled, or given to another worker"
 
     def _give_back(self) -> str:
-        self._insist(partial(self._store.jobs.release, self._lease))
+        self._insist(partial(self._store.attempts.release, self._lease))
         return "is queued again, because this worker is stopping"
 
     def _still_ours(self) -> bool:
@@ -121,7 +121,7 @@ class Attempt:
             return True
         self._renewed = time.monotonic()
         try:
-            return self._store.jobs.renew(self._lease)
+            return self._store.attempts.renew(self._lease)
         except redis.RedisError:  # train on: leases get grace after an outage
             return True
 
@@ -148,14 +148,14 @@ class Attempt:
                     raise
                 store.models.discard_unpublished(model)
                 # While Redis could not record a failure either, this raises, and we try again.
-                store.jobs.renew(self._lease)
+                store.attempts.renew(self._lease)
                 if isinstance(error, NoRoom):
                     raise
                 detail = "Redis has no room for the model. Make room, and run the job again."
                 raise NoRoom("no_room", detail) from error
             outcome.timings["save"] += time.perf_counter() - started
             outcome.timings = {name: round(value, 6) for name, value in outcome.timings.items()}
-            if not store.jobs.succeed(
+            if not store.attempts.succeed(
                 self._lease, outcome, self._unwritten + result.history, model
             ):
                 store.models.discard_unpublished(model)
@@ -167,7 +167,9 @@ class Attempt:
         return f"finished in {sum(outcome.timings.values()):.3f} s"
 
     def _fail(self, error: Notice, history: list[Metrics]) -> str:
-        self._insist(partial(self._store.jobs.fail, self._lease, error, self._unwritten + history))
+        self._insist(
+            partial(self._store.attempts.fail, self._lease, error, self._unwritten + history)
+        )
         return f"failed: {error.detail}"
 
     def _insist(self, write: Callable[[], Result]) -> Result:

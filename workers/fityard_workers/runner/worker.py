@@ -91,7 +91,7 @@ class Worker:
         if not self._engine_is_warm():
             return
         try:
-            job = self._store.jobs.claim(name, self._id, backend)
+            job = self._store.attempts.claim(name, self._id, backend)
         except (redis.RedisError, FityardError) as error:
             log.warning("%s cannot be claimed: %s", name, error, extra={"job_id": name})
             return

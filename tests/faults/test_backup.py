@@ -1,7 +1,9 @@
 """`fityard backup` and `fityard restore`."""
 
 import json
+import shutil
 import zipfile
+from functools import partial
 
 import pytest
 
@@ -81,3 +83,17 @@ def test_a_damaged_or_newer_backup_is_refused_before_anything_is_stored(saved, t
         path.write_bytes(content)
         assert mention in fityard("restore", path, data_dir=tmp_path / "data", status=2).stderr
         assert not list((tmp_path / "data" / "datasets").iterdir())
+
+
+def test_a_backup_refuses_the_wrong_redis_and_names_what_is_lost(tmp_path):
+    with Serve(tmp_path) as serve:
+        lost, _ = (serve.api.upload(f"1 {n}:1") for n in (1, 2))
+        backup = partial(fityard, "backup", tmp_path / "b.zip", data_dir=serve.data_dir)
+        wrong = f"unix://{serve.data_dir}/redis/redis.sock?db=1"
+        assert "another Redis" in backup(redis_url=wrong, status=2).stderr
+        assert not (tmp_path / "b.zip").exists()
+        shutil.rmtree(serve.data_dir / "datasets" / lost["id"])
+        result = backup(status=1)
+        assert ("dataset 1" in result.stdout, lost["id"] in result.stderr) == (True, True)
+        onto = {"data_dir": serve.data_dir, "redis_url": wrong}
+        assert "new data folder" in fityard("restore", tmp_path / "b.zip", status=2, **onto).stderr

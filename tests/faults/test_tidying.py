@@ -96,7 +96,10 @@ def test_retention_spares_what_is_young_aliased_or_referred_to(serve, settings):
     expire(store, timedelta(hours=1))
     assert exists(api, "jobs", plain["id"]) and exists(api, "datasets", data[4]["id"])
 
+    offered = api.upload("1 8:1")
+    Store(settings.model_copy(update={"retention_days": 1})).datasets.renew(offered["sha256"])
     expire(store, timedelta(0))
+    assert exists(api, "datasets", offered["id"])
     jobs = (plain, aliased, baseline)
     assert [exists(api, "jobs", job["id"]) for job in (*jobs, waiting)] == [False] * 3 + [True]
     assert [exists(api, "models", job["model"]) for job in jobs] == [False, True, True]

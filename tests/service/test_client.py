@@ -1,5 +1,6 @@
 """`fityard.Client`"""
 
+import io
 import pickle
 import shutil
 import socket
@@ -50,6 +51,7 @@ def test_every_form_of_the_same_data_gives_the_same_model(client, tmp_path):
         ((csr_array(X), y), csr_array(X), None),
         (frame, frame.drop(columns="y"), "y"),
         (frame.to_dict("list"), list(X), "y"),
+        (io.StringIO(frame.to_csv(index=False)), frame, "y"),
         (tmp_path / "frame.csv", str(tmp_path / "frame.csv"), "y"),
     ]:
         job = client.train("lasso", data, target=target, params={"alpha": np.float32(0.125)})

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import accuracy_score, mean_squared_error
 
 from tests.support.samples import (
+    THEMES,
     assert_problem,
     classes,
     csv_text,
@@ -113,6 +114,7 @@ def test_an_undefined_metric_fails(api, labelled):
         ({"gate": {}}, "invalid_field", "gate"),
         ({"gate": {"loss": {"min": 2, "max": 1}}}, "invalid_field", "above"),
         ({"gate": {"loss": {"max": 1, "by": 1}}}, "invalid_field", "no_worse_than"),
+        ({"gate": {"val_f1": {"no_worse_than": "$BASE"}}}, "invalid_field", "no_worse_than"),
         ({"promote": "mdl_1"}, "invalid_field", "promote"),
         ({"promote": "a/b"}, "invalid_field", "promote"),
     ],
@@ -129,6 +131,7 @@ def test_a_missing_baseline_fails_unless_allowed(api, labelled, alias):
     gate = {"val_f1": rule | {"if_missing": "pass"}}
     job = required(api, "ipm_pa", labelled, gate=gate, promote=alias).json()
     assert (job["promoted"], named(api, alias)) == (True, job["model"])
+    assert codes(job) == ["baseline_missing"]
 
 
 def test_the_baseline_is_scored_on_the_candidates_rows(api, table, held, alias):
@@ -184,11 +187,13 @@ def test_a_baseline_that_may_have_seen_the_rows_gives_a_warning(api, table, held
 def test_a_baseline_that_cannot_be_compared_fails(api, labelled, table):
     linear = api.train("ipm_pa", labelled)
     other_target = api.train("lasso", table, target="a")
+    signed = api.upload(libsvm_text(classes()[0], 2 * classes()[1] - 1))
     other_kind = api.train("lasso", labelled)
     for old, algorithm, dataset, metric, fields, mention in [
         (linear, "lasso", table, "val_mse", {"target": "y"}, "another task"),
         (other_target, "lasso", table, "val_mse", {"target": "y"}, "predicts 'a'"),
         (other_kind, "lasso", table, "val_mse", {"target": "y"}, "trained on a matrix"),
+        (linear, "ipm_pa", signed, "val_accuracy", {}, "has the labels"),
         (linear, "mlp", labelled, "val_loss", {}, "loss is another"),
     ]:
         gate = {metric: {"no_worse_than": old["model"], "by": 1e9, "if_missing": "pass"}}
@@ -196,15 +201,25 @@ def test_a_baseline_that_cannot_be_compared_fails(api, labelled, table):
         assert_problem(reply, 409, "gate_failed", mention)
 
 
-def test_topic_models_are_compared_and_other_words_are_noted(api):
+def test_topic_models_are_compared_on_the_same_words(api):
     notes, fields = api.upload(themed_text(), name="notes.text"), {"validation": 0.2}
     old = api.train("lda", notes, params={"topics": 3, "sweeps": 20}, **fields)
     fields["gate"] = {"val_perplexity": {"no_worse_than": old["model"]}}
     worse = api.train("lda", notes, params={"topics": 1, "sweeps": 2}, **fields)
     assert worse["gate"]["checks"][0]["bound"] == old["metrics"]["val_perplexity"]
     assert (worse["gate"]["passed"], codes(worse)) == (False, [])
-    fewer = api.train("lda", notes, params={"sweeps": 2, "stop_words": ["oak"]}, **fields)
-    assert codes(fewer) == ["vocabularies_differ"]
+
+    few = {"topics": 1, "sweeps": 2, "stop_words": [w for theme in THEMES for w in theme[1:]]}
+    cheat = api.train("lda", notes, params=few, **fields)
+    assert cheat["metrics"]["val_perplexity"] < old["metrics"]["val_perplexity"]
+    assert not cheat["gate"]["passed"]
+    foreign = api.upload(themed_text().replace(" ", " x"), name="other.text")
+    assert "under half" in api.train("lda", foreign, **fields)["gate"]["checks"][0]["detail"]
+
+
+def test_validating_on_the_training_file_gives_a_warning(api, labelled):
+    job = api.train("ipm_pa", labelled, validation=labelled["id"])
+    assert codes(job) == ["validation_is_training"]
 
 
 @pytest.mark.parametrize("existed", [True, False])

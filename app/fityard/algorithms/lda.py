@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -130,6 +130,18 @@ class TopicModel(Model):
 
     def evaluate(self, examples: Examples) -> Metrics:
         return self._perplexity(examples, self.word_topic)
+
+    def over(self, words: list[str]) -> tuple[Self, Array]:
+        """Return the model for other words, and which of them it knows.
+
+        An unknown word is as likely as a topic's rarest, which is what the prior gives it.
+        """
+        known = {word: place for place, word in enumerate(self.vocabulary.tolist())}
+        places = np.array([known.get(word, -1) for word in words])
+        if np.array_equal(places, np.arange(len(self.vocabulary))):
+            return self, places >= 0
+        word_topic = np.vstack([self.word_topic, self.word_topic.min(axis=0)])[places]
+        return replace(self, word_topic=word_topic / word_topic.sum(axis=0)), places >= 0
 
     def baseline(self, data: TrainingSet) -> Metrics:
         """One topic: every word as common as it is in the training documents, plus one."""

@@ -44,6 +44,8 @@ async def list_datasets(
 ) -> Response:
     """List the datasets, newest first."""
     facets = [] if sha256 is None else [("sha256", sha256.lower())]
+    if sha256 and app.settings.retention_days:
+        await run_in_threadpool(app.store.datasets.renew, sha256.lower())
     return page_response(await app.feed.page("dataset", facets, after, limit))
 
 

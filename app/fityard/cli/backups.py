@@ -5,13 +5,18 @@ from pathlib import Path
 
 import typer
 
+from fityard.cli.display import note
 from fityard.cli.roles import DataDir, settings_for
 
 commands = typer.Typer()
 
 
-def _tally(counts: Counter[str]) -> str:
-    return ", ".join(f"{kind} {count}" for kind, count in counts.items()) or "nothing is stored"
+def _report(done: str, counts: Counter[str], lost: list[str]) -> None:
+    print(f"{done}: {', '.join(f'{kind} {n}' for kind, n in counts.items()) or 'it is empty'}")
+    for reason in lost:
+        note(f"Left out: {reason}")
+    if lost:
+        raise typer.Exit(1)
 
 
 @commands.command()
@@ -21,7 +26,7 @@ def backup(file: Path, data_dir: DataDir = None) -> None:
     from fityard.store.backup import back_up
 
     with opened_store(settings_for("backup", data_dir), must_exist=True) as store:
-        print(f"Saved {file}: {_tally(back_up(store, file))}")
+        _report(f"Saved {file}", *back_up(store, file))
 
 
 @commands.command()
@@ -31,4 +36,4 @@ def restore(file: Path, data_dir: DataDir = None) -> None:
     from fityard.store.restore import restore
 
     with opened_store(settings_for("restore", data_dir), must_exist=False) as store:
-        print(f"Restored {file}: {_tally(restore(store, file))}")
+        _report(f"Restored {file}", *restore(store, file))

@@ -39,8 +39,9 @@ def run(
             signal.signal(number, signal.default_int_handler)
     try:
         with _client(place) as client:
-            if place.local and not place.data_dir and "promote" in order.fields:
-                display.note("warning: Without --data-dir, the alias ends with this run.")
+            compares = any("no_worse_than" in r for r in order.fields.get("gate", {}).values())
+            if place.local and not place.data_dir and (compares or "promote" in order.fields):
+                display.note("warning: Without --data-dir, --local has no aliases and keeps none.")
             _conclude(client, _train(client, order, timeout, place.local), as_json, output)
     except KeyboardInterrupt as interrupt:
         fail(f"Interrupted. {interrupt}".strip(), INTERRUPTED)
@@ -80,6 +81,7 @@ def _upload(client: "Client", order: Order, report: "Lines") -> dict[str, str]:
 
 def _train(client: "Client", order: Order, timeout: float | None, local: bool) -> "Job":
     from fityard.cli.progress import reporter
+    from fityard.client import Unreachable
 
     job = None
     with reporter() as report:
@@ -100,6 +102,10 @@ def _train(client: "Client", order: Order, timeout: float | None, local: bool) -
             if job is None:
                 raise
             raise KeyboardInterrupt(f"{job.id} is {client.cancel(job).state}.") from None
+        except Unreachable:
+            if job:
+                report.say(f"{job.id} is not cancelled, and goes on when the service is back.")
+            raise
     return latest
 
 

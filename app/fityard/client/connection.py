@@ -48,6 +48,10 @@ class Connection:
         while True:
             try:
                 reply = self._http.request(method, path, **options, **body())
+            except httpx.LocalProtocolError:
+                raise ValueError(
+                    "The token or the idempotency key has a character that HTTP forbids. Remove it."
+                ) from None
             except httpx.TransportError as error:
                 unsure |= not isinstance(error, httpx.ConnectError)
                 failure: ServiceError = Unreachable(

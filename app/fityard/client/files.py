@@ -1,6 +1,7 @@
 """What a caller can send, as a file: a path, a DataFrame, or arrays."""
 
 import hashlib
+import io
 import os
 import shutil
 import tempfile
@@ -61,6 +62,8 @@ def _write(data: Any, file: IO[bytes]) -> str | None:
     """Write `data`, and return a name that tells its format if that is ours to choose."""
     if isinstance(data, bytes):
         file.write(data)
+    elif isinstance(data, io.TextIOBase):
+        file.writelines(line.encode() for line in data)
     elif hasattr(data, "read"):
         shutil.copyfileobj(data, file)
     elif hasattr(data, "columns") or isinstance(data, dict):

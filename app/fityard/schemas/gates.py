@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from fityard.schemas.aliases import NAME
 from fityard.schemas.base import Input
 
 
@@ -12,8 +13,7 @@ class Rule(Input):
     max: float | None = Field(None, description="The metric must be at most this.")
     no_worse_than: str | None = Field(
         None,
-        min_length=1,
-        max_length=100,
+        pattern=NAME,
         description="An alias or a model. It is scored on this job's held-out rows.",
     )
     by: float | None = Field(None, ge=0, description="The margin, in the metric's units; else 0.")

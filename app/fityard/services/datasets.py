@@ -49,6 +49,7 @@ class DatasetService:
             "options": upload.options.model_dump(exclude_none=True),
             "vocabulary_sha256": _digest(vocabulary.file) if vocabulary else None,
         }
+        self._store.datasets.renew(sha256)
         if known := self._store.datasets.find(fingerprint):
             if known.options is None:
                 self._store.datasets.amend(known := known.model_copy(update=origin))

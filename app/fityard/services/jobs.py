@@ -11,7 +11,7 @@ from fityard.algorithms.base import Algorithm
 from fityard.algorithms.registry import algorithm_named
 from fityard.errors import BadInput, NotFound
 from fityard.features.selection import select
-from fityard.schemas.base import checked, now
+from fityard.schemas.base import Notice, checked, now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.gates import Gate
 from fityard.schemas.jobs import Job, JobRequest
@@ -96,6 +96,11 @@ class JobService:
             "gate": Gate(rules=request.gate) if request.gate else None,
         }
         job = Job(id=new_id("job"), created_at=now(), **request.model_dump() | decided)
+        if validation and validation.sha256 == dataset.sha256 and _alike(validation, dataset):
+            detail = (
+                "The validation dataset is the training file, so val_ metrics flatter the model."
+            )
+            job.warnings.append(Notice(code="validation_is_training", detail=detail))
         require_judgeable(algorithm, job, schedule.holds_out(algorithm, request, dataset))
         require_fits(algorithm, job, dataset, selection, workers)
         return job, needs
@@ -113,6 +118,11 @@ class JobService:
             return self._store.datasets.get(name)
         except NotFound as error:
             raise BadInput(error.code, f"{field}: {error.detail}") from None
+
+
+def _alike(first: DatasetInfo, second: DatasetInfo) -> bool:
+    """One workbook may hold both sets, on two sheets."""
+    return (first.options or {}).get("sheet") == (second.options or {}).get("sheet")
 
 
 def _digest(request: JobRequest, params: BaseModel) -> str:

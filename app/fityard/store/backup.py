@@ -7,47 +7,58 @@ references, so what a record names is there unless a user deleted it meanwhile.
 import json
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fityard import __version__
 from fityard.data.arrays import flush
-from fityard.errors import NotFound
+from fityard.errors import BadInput, Conflict, NotFound
 from fityard.schemas.base import now
 from fityard.schemas.jobs import FINAL_STATES
 from fityard.schemas.versions import FORMATS
 from fityard.store import keys
+from fityard.store.pairing import mismatch, paired
 from fityard.store.records import every, fields_of
 from fityard.store.store import Store
 
 MANIFEST = "backup.json"
 
 
-def back_up(store: Store, path: Path) -> Counter[str]:
-    """Return how many of each kind were saved. `path` appears only once it is whole."""
+class Tally(NamedTuple):
+    counts: Counter[str]  # of each kind
+    lost: list[str]  # what had to be left out, and why
+
+
+def back_up(store: Store, path: Path) -> Tally:
+    """`path` appears only once it is whole."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise BadInput("invalid_field", f"{path}: Name a file, in a folder that exists.")
+    if not paired(store):  # an empty backup would replace a good one
+        raise Conflict("wrong_redis", mismatch(store.folder))
     partial = path.with_name(f"{path.name}.partial")
     try:
         partial.touch(0o600)
         with zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
-            counts = _Writer(store, archive).write()
+            tally = _Writer(store, archive).write()
         flush(partial)
         partial.replace(path)
         flush(path.parent)
     finally:
         partial.unlink(missing_ok=True)
-    return counts
+    return tally
 
 
 class _Writer:
     def __init__(self, store: Store, archive: zipfile.ZipFile) -> None:
         self._store, self._archive = store, archive
         self._counts: Counter[str] = Counter()
+        self._lost: list[str] = []
         self._jobs: set[str] = set()
         self._unfinished: set[str] = set()
 
-    def write(self) -> Counter[str]:
+    def write(self) -> Tally:
         manifest = {"formats": FORMATS, "version": __version__, "created_at": now().isoformat()}
         self._archive.writestr(MANIFEST, json.dumps(manifest))
         self._records("job", self._jobs_with_history())
@@ -59,9 +70,9 @@ class _Writer:
         self._records("alias", aliases)
         self._records("model", list(self._models({_doc(fields)["model"] for fields in aliases})))
         self._records("dataset", list(self._datasets()))
-        return self._counts
+        return Tally(self._counts, self._lost)
 
-    def _records(self, kind: keys.Kind, records: Any) -> None:
+    def _records(self, kind: keys.Kind, records: Iterable[dict[str, Any]]) -> None:
         member = zipfile.ZipInfo(f"{kind}.jsonl")
         member.compress_type = zipfile.ZIP_DEFLATED
         with self._archive.open(member, "w", force_zip64=True) as file:
@@ -82,12 +93,22 @@ class _Writer:
                     self._unfinished.add(name)
                 yield fields | {"history": [json.loads(entry[b"doc"]) for _, entry in history]}
 
+    @contextmanager
+    def _unless_gone(self) -> Iterator[None]:
+        """One record whose files are lost must not cost the backup of all others."""
+        try:
+            yield
+        except NotFound:
+            pass
+        except Conflict as error:
+            self._lost.append(error.detail)
+
     def _models(self, aliased: set[str]) -> Iterator[dict[str, str]]:
         for fields in every(self._store.redis, "model"):
             info = _doc(fields)
             # A job that was saved unfinished runs again, and makes its model then.
             if info["job"] not in self._unfinished or info["id"] in aliased:
-                with suppress(NotFound):
+                with self._unless_gone():
                     content = self._store.models.content(info["id"])
                     self._archive.writestr(f"models/{info['id']}.npz", content)
                     yield fields
@@ -99,7 +120,7 @@ class _Writer:
                 for path in (self._store.folder.root / "datasets" / name).iterdir():
                     self._archive.write(path, f"datasets/{name}/{path.name}")
             # A deletion takes the record first, so if that is still there, no file went missing.
-            with suppress(NotFound):
+            with self._unless_gone():
                 self._store.datasets.open(name)
                 yield fields
 

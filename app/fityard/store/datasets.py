@@ -13,8 +13,8 @@ from fityard.store.records import document
 
 
 class DatasetStore:
-    def __init__(self, redis: Any, folder: DataFolder) -> None:
-        self._redis, self._folder = redis, folder
+    def __init__(self, redis: Any, folder: DataFolder, retention_days: float | None) -> None:
+        self._redis, self._folder, self._retention_days = redis, folder, retention_days
 
     def get(self, name: str) -> DatasetInfo:
         if (doc := document(self._redis, "dataset", name)) is None:
@@ -58,6 +58,12 @@ class DatasetStore:
             return info
         self._folder.remove_dataset(info.id)
         return self.get(stored)
+
+    def renew(self, sha256: str) -> None:
+        """Start the retention of a file's datasets again, since a job is likely to follow."""
+        if self._retention_days and self._redis.exists(keys.index("dataset", "sha256", sha256)):
+            lasting = int(self._retention_days * 86_400_000) + 1
+            self._redis.set(keys.offered(sha256), 1, px=lasting)
 
     def amend(self, info: DatasetInfo) -> None:
         record = keys.record("dataset", info.id)

@@ -53,6 +53,11 @@ def aliases_of(model: str) -> str:
     return index("alias", "model", model)
 
 
+def offered(sha256: str) -> str:
+    """It exists for one retention period after a client offered, or looked for, a stored file."""
+    return f"{PREFIX}:offered:{sha256}"
+
+
 def receipt(digest: str) -> str:
     return f"{PREFIX}:receipt:{digest}"
 

@@ -17,3 +17,7 @@ def require_known_format(root: Path) -> None:
             require_readable(json.loads((root / MARKER).read_text())["format"], "store")
         except Conflict as error:
             raise CannotStart(f"{root}: {error}") from None
+        except (ValueError, KeyError, TypeError):
+            raise CannotStart(
+                f"{root / MARKER} is damaged. Delete it, and it is written anew."
+            ) from None

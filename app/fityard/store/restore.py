@@ -18,9 +18,10 @@ from fityard.schemas.jobs import Job
 from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store import keys
-from fityard.store.backup import MANIFEST
+from fityard.store.backup import MANIFEST, Tally
 from fityard.store.job_records import Custody
 from fityard.store.models import Staged
+from fityard.store.pairing import owned_files
 from fityard.store.store import Store
 
 MEMBER = re.compile(
@@ -29,12 +30,13 @@ MEMBER = re.compile(
 )
 
 
-def restore(store: Store, path: Path) -> Counter[str]:
-    """Return how many of each kind were restored. A damaged file is refused before any is."""
-    if any(store.redis.exists(keys.index(kind)) for kind in get_args(keys.Kind)):
+def restore(store: Store, path: Path) -> Tally:
+    """A damaged file is refused before anything is stored."""
+    records = store.redis.exists(*map(keys.index, get_args(keys.Kind)))
+    if records or owned_files(store.folder):
         raise Conflict(
             "store_not_empty",
-            "This install holds records already. Restore into a new data folder and Redis.",
+            "This install holds records or files. Restore into a new data folder and Redis.",
         )
     with _checked(path) as archive:
         return _Reader(store, archive).read()
@@ -64,8 +66,8 @@ class _Reader:
         for member in archive.namelist():
             self._members[member.rpartition("/")[0]].append(member)
 
-    def read(self) -> Counter[str]:
-        store = self._store
+    def read(self) -> Tally:
+        store, lost = self._store, []
         for fields in self._records("dataset"):
             dataset = DatasetInfo.model_validate_json(fields["doc"])
             with store.folder.staging() as staged:
@@ -82,13 +84,14 @@ class _Reader:
             alias = Alias.model_validate_json(fields["doc"])
             if store.redis.exists(keys.record("model", alias.model)):
                 store.aliases.put(alias)
-            else:  # it moved, and its model was deleted, while the backup ran
-                self._counts.update({"alias": -1, f"lost alias ({alias.name})": 1})
+            else:
+                self._counts["alias"] -= 1
+                lost.append(f"The alias {alias.name} is not set: the backup lacks {alias.model}.")
         flush(*self._extract("snapshots", store.folder.root / "snapshots"))
         for fields in self._records("job"):  # last, since a worker may start one at once
             job, custody = Job.model_validate_json(fields["doc"]), fields["custody"]
             store.jobs.adopt(job, Custody.model_validate_json(custody), fields["history"])
-        return self._counts
+        return Tally(self._counts, lost)
 
     def _records(self, kind: keys.Kind) -> Iterator[dict[str, Any]]:
         with self._archive.open(f"{kind}.jsonl") as file:

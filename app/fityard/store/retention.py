@@ -10,6 +10,7 @@ from fityard.schemas.base import now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import ModelInfo
+from fityard.store import keys
 from fityard.store.job_records import Custody
 from fityard.store.records import every
 from fityard.store.store import Store
@@ -34,7 +35,8 @@ def expire(store: Store, age: timedelta) -> None:
             wanted |= {model.dataset, model.validation}
     for fields in every(store.redis, "dataset"):
         dataset = DatasetInfo.model_validate_json(fields["doc"])
-        if dataset.created_at < cutoff and dataset.id not in wanted:
+        unwanted = dataset.created_at < cutoff and dataset.id not in wanted
+        if unwanted and not store.redis.exists(keys.offered(dataset.sha256)):
             _delete(store.datasets.delete, dataset.id)
 
 

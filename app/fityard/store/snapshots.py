@@ -70,6 +70,7 @@ class Snapshots:
                     os.link(source, self._path(job, 0))
                 except OSError:  # not every file system has links
                     shutil.copyfile(source, self._path(job, 0))
+                self._path(job, 0).touch()  # an old file without a job would be swept
                 flush(self._path(job, 0), self._folder)
                 return True
         return False

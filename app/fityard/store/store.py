@@ -26,7 +26,7 @@ class Store:
         self.redis = connect(settings.redis_url)
         self.folder = DataFolder(settings.data_dir, settings.min_free_bytes)
         self.room = Room(self.redis)
-        self.datasets = DatasetStore(self.redis, self.folder)
+        self.datasets = DatasetStore(self.redis, self.folder, settings.retention_days)
         self.models = ModelStore(self.redis, self.folder, self.room)
         self.aliases = AliasStore(self.redis)
         self.jobs = JobStore(self.redis, Snapshots(self.folder))

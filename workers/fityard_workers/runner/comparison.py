@@ -1,19 +1,27 @@
 """Scoring a gate's baseline on the rows that the candidate held out."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from fityard.algorithms.archive import Trained
+from fityard.algorithms.base import Model
+from fityard.algorithms.lda import TopicModel
 from fityard.algorithms.linear import feature_names
 from fityard.algorithms.registry import algorithm_named
+from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
+from fityard.data.matrix import as_sparse
 from fityard.errors import BadInput, FityardError
 from fityard.features.columns import names_in
 from fityard.features.examples import TrainingSet, held_out_for
+from fityard.features.rows import take_rows
 from fityard.features.selection import held_out_rows
 from fityard.schemas.base import Metrics, Notice
+from fityard.schemas.gates import Gate
 from fityard.schemas.jobs import Job
 from fityard.store.model_files import ModelFiles
-from fityard_workers.runner.judging import Scores
+from fityard_workers.runner.judging import Scores, judge
 from fityard_workers.runner.messages import Baseline
 
 
@@ -22,15 +30,22 @@ class Comparison:
         """`source` is the dataset that the held-out rows are in."""
         assert job.gate is not None
         self._job, self._data, self._source, self._files = job, data, source, files
-        self._wanted = list(job.gate.rules)
+        self._gate = job.gate
         self.warnings: list[Notice] = []
 
-    def score(self, name: str, baseline: Baseline) -> Scores:
+    def verdict(self, metrics: Metrics, baselines: Mapping[str, Baseline]) -> Gate:
+        gate = judge(self._gate, metrics, {n: self._score(n, b) for n, b in baselines.items()})
+        for name in sorted(gate.baselines - set(baselines)) if gate.passed else ():
+            detail = f"There is no model {name!r}, so the gate passed without that comparison."
+            self.warnings.append(Notice(code="baseline_missing", detail=detail))
+        return gate
+
+    def _score(self, name: str, baseline: Baseline) -> Scores:
         info = baseline.info
         try:
-            metrics = self._metrics(name, baseline)
+            metrics = self._metrics(baseline)
         except FityardError as error:
-            return Scores(info.id, {}, dict.fromkeys(self._wanted, error.detail))
+            return Scores(info.id, {}, dict.fromkeys(self._gate.rules, error.detail))
         if reason := self._leak(baseline):
             detail = (
                 f"{name} may have trained on the rows that it is scored on, which would flatter "
@@ -43,7 +58,7 @@ class Comparison:
         obstacle = f"It is a model of {info.algorithm}, whose loss is another."
         return Scores(info.id, metrics, {"val_loss": obstacle})
 
-    def _metrics(self, name: str, baseline: Baseline) -> Metrics:
+    def _metrics(self, baseline: Baseline) -> Metrics:
         job, info = self._job, baseline.info
         ours, theirs = (
             set(algorithm_named(one.algorithm).scores(one.params)) - {"loss"} for one in (job, info)
@@ -54,17 +69,32 @@ class Comparison:
             detail = f"It predicts {info.target!r}, and this job {job.target or 'labels'!r}."
             raise BadInput("not_comparable", detail)
         trained = Trained.from_npz(baseline.content or self._files.read(info.id))
-        classes = trained.model.arrays().get("classes", np.empty(0))
-        examples = held_out_for(job, self._source, self._data, trained.encoder, classes)
-        if "perplexity" in ours:
-            words = (set(feature_names(e).tolist()) for e in (trained.encoder, self._data.encoder))
-            if next(words) != next(words):
-                detail = (
-                    f"{name} knows other words than this model. Each is scored on those that it "
-                    "knows, and fewer words give a lower perplexity."
-                )
-                self.warnings.append(Notice(code="vocabularies_differ", detail=detail))
-        return {f"val_{k}": value for k, value in trained.model.evaluate(examples).items()}
+        if isinstance(trained.model, TopicModel):
+            scores = self._of_topics(trained.model)
+        else:
+            classes = self._classes(trained.model)
+            examples = held_out_for(job, self._source, self._data, trained.encoder, classes)
+            scores = trained.model.evaluate(examples)
+        return {f"val_{name}": value for name, value in scores.items()}
+
+    def _classes(self, model: Model) -> Array:
+        """With labels that are written otherwise it would be wrong throughout, and easy to beat."""
+        classes = model.arrays().get("classes", np.empty(0))
+        theirs, ours = (set(map(str, labels.tolist())) for labels in (classes, self._data.classes))
+        if not (theirs <= ours or ours <= theirs):
+            detail = f"It has the labels {sorted(theirs)[:10]}, and this job {sorted(ours)[:10]}."
+            raise BadInput("not_comparable", detail)
+        return classes
+
+    def _of_topics(self, model: TopicModel) -> Metrics:
+        """Fewer words give a lower perplexity, so both models are scored on the candidate's."""
+        if (held := self._data.held_out) is None:
+            return {}
+        aligned, known = model.over(feature_names(self._data.encoder).tolist())
+        tokens = take_rows(as_sparse(held.X), held.rows).sum(axis=0)
+        if 2 * tokens[known].sum() < tokens.sum():
+            raise BadInput("not_comparable", "It knows under half of the held-out words.")
+        return aligned.evaluate(held)
 
     def _leak(self, baseline: Baseline) -> str | None:
         job, info = self._job, baseline.info

@@ -23,7 +23,6 @@ from fityard_workers.backends.device import HOST
 from fityard_workers.backends.spark import Spark
 from fityard_workers.backends.threads import Threads
 from fityard_workers.runner.comparison import Comparison
-from fityard_workers.runner.judging import judge
 from fityard_workers.runner.messages import (
     Assignment,
     Failed,
@@ -179,8 +178,7 @@ class Execution:
         warnings, gate = [*data.warnings, *run.solver.warnings, *self._warnings], self._job.gate
         if gate:
             comparison = Comparison(self._job, data, held_out_from, ModelFiles(self._folder))
-            scores = {name: comparison.score(name, b) for name, b in self._baselines.items()}
-            gate = judge(gate, metrics, scores)
+            gate = comparison.verdict(metrics, self._baselines)
             warnings += comparison.warnings
         self._lap("evaluate")
 

@@ -8,7 +8,9 @@ from scipy.sparse import random_array
 
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import problems
+from fityard_workers.solvers.lasso.certificate import Penalty, certify
 from fityard_workers.solvers.lasso.descent import descend
+from fityard_workers.solvers.lasso.kernels import certify_one
 from fityard_workers.solvers.lasso.path import Request
 from fityard_workers.solvers.lasso.scaling import Regression
 from tests.support.lasso_cases import (
@@ -117,3 +119,10 @@ def test_small_whole_numbers_with_all_their_ties(rows, features, seed, alpha, in
     assert_optimal(
         fit(regression(X, y, intercept=intercept), alpha=alpha), X, y, intercept=intercept
     )
+
+
+@given(st.integers(0, 1000), st.floats(0, 2))
+def test_the_compiled_certificate_is_the_array_one(seed, l2):
+    w, slope, xty = np.random.default_rng(seed).normal(size=(3, 9))
+    expected = certify(np, w, slope, xty, 30.0, Penalty(0.7, l2))
+    np.testing.assert_allclose(certify_one(w, slope, xty, 30.0, 0.7, l2), expected, rtol=1e-12)

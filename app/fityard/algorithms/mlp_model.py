@@ -14,12 +14,13 @@ from fityard.algorithms.regression import Sample
 from fityard.data.arrays import Array
 from fityard.data.matrix import Design, SparseRows
 from fityard.features.examples import Examples, TrainingSet
-from fityard.features.rows import take_rows
+from fityard.features.rows import dense_piece, take_rows
 from fityard.schemas.base import Metrics
 from fityard.schemas.models import Label, Predictions
 
 PIECE_CELLS, LEAST_PIECE_ROWS = 1 << 16, 256
 SHOWN_TARGETS = 20
+DENSE_SHARE, MOST_DENSE_COLUMNS = 0.1, 2048
 
 
 class TargetFit(BaseModel):
@@ -42,6 +43,13 @@ def _log_softmax(outputs: Array) -> Array:
     outputs -= outputs.max(axis=1, keepdims=True)
     outputs -= np.log(np.exp(outputs).sum(axis=1, keepdims=True))
     return outputs
+
+
+def _rows_of(X: Design, rows: Array) -> Any:
+    if not isinstance(X, SparseRows):
+        return X[rows]
+    for_blas = len(X.indices) >= DENSE_SHARE * len(X) * X.width and X.width <= MOST_DENSE_COLUMNS
+    return dense_piece(X, rows) if for_blas else take_rows(X, rows)
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,7 @@ class Perceptron(Model):
         outputs = np.empty((len(rows), widths[-1]))
         for start in range(0, len(rows), step):
             piece = rows[start : start + step]
-            signal = (take_rows(X, piece) if isinstance(X, SparseRows) else X[piece]) @ first
+            signal = _rows_of(X, piece) @ first
             signal += first_bias
             for weights, bias in others:
                 signal = np.maximum(signal, 0, out=signal) @ weights

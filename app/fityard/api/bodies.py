@@ -1,7 +1,10 @@
 """Request bodies: JSON, raw bytes and multipart. Files go to the disk as they arrive."""
 
+import asyncio
+import hashlib
 import tempfile
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -80,16 +83,27 @@ async def json_body(
 
 @asynccontextmanager
 async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Upload]:
-    with tempfile.TemporaryFile() as file:
+    """A batch is hashed and written while the next one arrives."""
+    loop, digest = asyncio.get_running_loop(), hashlib.sha256()
+    with tempfile.TemporaryFile() as file, ThreadPoolExecutor(1) as writer:
+
+        def keep(pieces: list[bytes]) -> None:
+            for piece in pieces:
+                digest.update(piece)
+            file.writelines(pieces)
+
         pending: list[bytes] = []
-        size = 0
-        async for piece in _upload_request(request).stream():
-            pending.append(piece)
-            if (size := size + len(piece)) >= WRITE_BYTES:
-                await run_in_threadpool(file.writelines, pending)
-                pending, size = [], 0
-        await run_in_threadpool(file.writelines, pending)
-        yield Upload(file, options)
+        size, writing = 0, loop.run_in_executor(writer, keep, [])
+        try:
+            async for piece in _upload_request(request).stream():
+                pending.append(piece)
+                if (size := size + len(piece)) >= WRITE_BYTES:
+                    await writing
+                    writing, pending, size = loop.run_in_executor(writer, keep, pending), [], 0
+        finally:
+            await writing
+        await loop.run_in_executor(writer, keep, pending)
+        yield Upload(file, options, sha256=digest.hexdigest())
 
 
 class Parts:

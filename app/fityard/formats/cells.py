@@ -21,6 +21,7 @@ from fityard.formats.source import Source
 from fityard.formats.words import Judge
 
 MAX_COLUMNS = 100_000
+FLOAT = pa.float64()
 MISSING_TEXTS = pa.array(MISSING_WORDS)
 
 
@@ -145,7 +146,9 @@ def _without_total(cells: pa.Table, source: Source) -> pa.Table:
 
 @contextmanager
 def _arrow_file(path: Path, schema: pa.Schema) -> Iterator[Any]:
-    with path.open("wb") as file, pa.ipc.new_file(file, schema) as writer:
+    """A file of Python's would take the GIL for each column of each piece."""
+    stream = pa.output_stream(str(path), compression=None, buffer_size=1 << 20)
+    with stream, pa.ipc.new_file(stream, schema) as writer:
         yield writer
 
 
@@ -178,9 +181,15 @@ def _write(
 
 
 def _convert(piece: pa.Table, numeric: list[bool], decimal: str) -> list[pa.ChunkedArray | None]:
+    columns = piece.columns
+    floats = [c for c, number in zip(columns, numeric, strict=True) if number and c.type == FLOAT]
+    # One call for them all, since calls cost more than cells do.
+    sound = _finite(pa.chunked_array([chunk for c in floats for chunk in c.chunks], FLOAT))
     return [
-        _numbers(column, decimal) if number else _trimmed(column.cast(pa.string()))
-        for column, number in zip(piece.columns, numeric, strict=True)
+        (column if sound and column.type == FLOAT else _numbers(column, decimal))
+        if number
+        else _trimmed(column.cast(pa.string()))
+        for column, number in zip(columns, numeric, strict=True)
     ]
 
 

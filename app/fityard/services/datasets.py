@@ -1,6 +1,7 @@
 """Taking in files."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
@@ -30,6 +31,7 @@ class Upload(NamedTuple):
     file: IO[bytes]
     options: ReadOptions
     vocabulary: "Upload | None" = None
+    sha256: str | None = None  # if it was hashed as it came
 
 
 class DatasetService:
@@ -38,7 +40,7 @@ class DatasetService:
 
     def ingest(self, upload: Upload) -> tuple[DatasetInfo, bool]:
         """Parse and store a file. Return its dataset, and whether that is new."""
-        sha256, size = _digest(upload.file), upload.file.tell()
+        sha256, size = upload.sha256 or _digest(upload.file), upload.file.seek(0, os.SEEK_END)
         options = upload.options.model_dump_json(exclude_none=True)
         words = []
         if vocabulary := upload.vocabulary:

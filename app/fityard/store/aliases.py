@@ -58,7 +58,7 @@ class AliasStore:
         pipe.hset(keys.record("alias", alias.name), mapping=fields)
         if before is not None:
             pipe.zrem(keys.aliases_of(before), alias.name)
-        place = {alias.name: int(alias.updated_at.timestamp() * 1e6)}
+        place = {alias.name: keys.place(alias.updated_at)}
         pipe.zadd(keys.index("alias"), place).zadd(keys.aliases_of(alias.model), place)
 
     def delete(self, name: str) -> None:

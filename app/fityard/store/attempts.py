@@ -115,7 +115,7 @@ class Attempts:
                 created_at=now(),
                 **job.model_dump(include=SHARED_WITH_MODEL),
             )
-            self._models.publish(change.pipe, info, outcome.summary, model.in_file)
+            self._models.publish(change.pipe, info, outcome.summary, model)
             if job.promote and job.promoted:
                 alias = Alias(name=job.promote, model=model.id, updated_at=now())
                 self._aliases.move(change.pipe, alias, before)

@@ -1,5 +1,6 @@
 """Every Redis key. A record is a hash of `format`, `doc` (its ready-made JSON) and more."""
 
+from datetime import datetime
 from secrets import token_hex
 from typing import Literal
 
@@ -34,6 +35,11 @@ def record(kind: Kind, name: str) -> str:
 def index(kind: Kind, facet: str = "all", value: str = "") -> str:
     """A sorted set of the ids whose `facet` is `value`, by sequence number."""
     return f"{PREFIX}:index:{kind}:{facet}:{value}"
+
+
+def place(time: datetime) -> int:
+    """A number for an index that needs no visit to Redis. It exceeds every sequence number."""
+    return int(time.timestamp() * 1e6)
 
 
 def history(job: str) -> str:

@@ -31,24 +31,35 @@ return aliases
 
 class Staged(NamedTuple):
     id: str
-    size: int
+    content: bytes
     in_file: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.content)
+
+    @property
+    def is_small(self) -> bool:
+        """Then it is written by the transaction that publishes it, which saves a sync."""
+        return not self.in_file and self.size <= CHUNK_BYTES
 
 
 class ModelStore:
     def __init__(self, redis: Any, folder: DataFolder, room: Room) -> None:
         self._redis, self._files, self._room = redis, ModelFiles(folder), room
 
-    def stage(self, model: Staged, content: bytes, still_wanted: Callable[[], bool]) -> None:
+    def stage(self, model: Staged, still_wanted: Callable[[], bool]) -> None:
         """Write the bytes. Chunks expire unless `publish` follows, so a crash leaves none."""
-        if self._published(model):  # by an earlier try, whose reply was lost
+        if not model.in_file:
+            self._room.require(f"the model's {size_text(model.size)}", model.size, FOR_MODELS)
+        # An earlier try, whose reply was lost, may have published it.
+        if model.is_small or self._published(model):
             return
         if model.in_file:
-            self._files.write(model.id, content, still_wanted)
+            self._files.write(model.id, model.content, still_wanted)
             return
-        self._room.require(f"the model's {size_text(model.size)}", model.size, FOR_MODELS)
-        key, view = keys.model_chunks(model.id), memoryview(content)
-        for start in range(0, len(content), CHUNK_BYTES):
+        key, view = keys.model_chunks(model.id), memoryview(model.content)
+        for start in range(0, model.size, CHUNK_BYTES):
             with self._redis.pipeline() as pipe:
                 if start == 0:
                     pipe.unlink(key)
@@ -66,12 +77,14 @@ class ModelStore:
             self._redis.unlink(keys.model_chunks(model.id))
             self._files.remove(model.id)
 
-    def publish(self, pipe: Any, info: ModelInfo, summary: str, in_file: bool) -> None:
+    def publish(self, pipe: Any, info: ModelInfo, summary: str, model: Staged) -> None:
         """Make a staged model visible, in the transaction that finishes its job."""
         fields = {"format": FORMATS["model"], "doc": info.model_dump_json(), "summary": summary}
-        pipe.hset(keys.record("model", info.id), mapping=fields | {"in_file": int(in_file)})
+        pipe.hset(keys.record("model", info.id), mapping=fields | {"in_file": int(model.in_file)})
+        if model.is_small:
+            pipe.rpush(keys.model_chunks(info.id), model.content)
         pipe.persist(keys.model_chunks(info.id))
-        pipe.zadd(keys.index("model"), {info.id: self._redis.incr(keys.SEQUENCE)})
+        pipe.zadd(keys.index("model"), {info.id: keys.place(info.created_at)})
 
     def get(self, name: str) -> tuple[ModelInfo, bytes]:
         """Return the record, and its summary as JSON."""

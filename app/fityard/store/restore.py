@@ -75,10 +75,12 @@ class _Reader:
                 store.datasets.add(dataset, fields["fingerprint"], staged)
         for fields in self._records("model"):
             info = ModelInfo.model_validate_json(fields["doc"])
-            model = Staged(info.id, info.bytes, fields["in_file"] == "1")
-            store.models.stage(model, self._archive.read(f"models/{info.id}.npz"), lambda: True)
+            model = Staged(
+                info.id, self._archive.read(f"models/{info.id}.npz"), fields["in_file"] == "1"
+            )
+            store.models.stage(model, lambda: True)
             with store.redis.pipeline() as pipe:
-                store.models.publish(pipe, info, fields["summary"], model.in_file)
+                store.models.publish(pipe, info, fields["summary"], model)
                 pipe.execute()
         for fields in self._records("alias"):
             alias = Alias.model_validate_json(fields["doc"])

@@ -136,13 +136,13 @@ class Attempt:
 
     def _save(self, result: Succeeded) -> str:
         outcome, store = result.outcome, self._store
-        model = Staged(new_id("model"), len(result.model), result.in_file)
+        model = Staged(new_id("model"), result.model, result.in_file)
 
         def save() -> None:
             """Repeated as a whole, since what was staged may not outlast an outage."""
             started = time.perf_counter()
             try:
-                store.models.stage(model, result.model, self._still_ours)
+                store.models.stage(model, self._still_ours)
             except (NoRoom, redis.RedisError) as error:
                 if not isinstance(error, NoRoom) and not is_full(error):
                     raise

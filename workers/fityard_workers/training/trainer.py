@@ -89,8 +89,10 @@ class Run:
     def advance(self) -> None:
         self.metrics, self.stop_reason = self.solver.step()
         self.step += 1
+        now = Moment(self.step, self.elapsed, self.best_step, self.stop_reason is not None)
         for extension in self._extensions:
-            now = Moment(self.step, self.elapsed, self.best_step, self.stop_reason is not None)
+            if self.best_step != now.best_step or (self.stop_reason and not now.last):
+                now = now._replace(best_step=self.best_step, last=self.stop_reason is not None)
             if not extension.trigger(now, self._last_ran[extension]):
                 continue
             if extension.needs_model and not self.solver.settled:

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array
 from fityard_workers.solvers.lasso import kernels
-from fityard_workers.solvers.lasso.certificate import Penalty, certify
+from fityard_workers.solvers.lasso.certificate import Penalty
 
 EPOCHS = 5
 COLUMNS_AN_EPOCH = 100  # factorising s columns costs about as much as s / 100 passes over them
@@ -58,7 +58,7 @@ class Block(ABC):
         return w, used
 
     def _gap(self, w: Array, slope: Array, penalty: Penalty) -> float:
-        return float(certify(np, w, slope, self.xty, self.yty, penalty)[1])
+        return kernels.certify_one(w, slope, self.xty, self.yty, *penalty)[1]
 
 
 def _extrapolate(history: Array) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lasso.certificate import Penalty, certify
+from fityard_workers.solvers.lasso.certificate import Penalty
+from fityard_workers.solvers.lasso.kernels import certify_one
 from fityard_workers.solvers.lasso.path import Path, Request, Steps
 from fityard_workers.solvers.lasso.problems import Problem, problems_of
 from fityard_workers.solvers.lasso.scaling import Regression
@@ -33,7 +34,7 @@ class Descent:
 
     def _certify(self, penalty: Penalty) -> None:
         state = self.w, self._slope, self.problem.xty, self.problem.yty
-        self.objective, self.gap = certify(np, *state, penalty)
+        self.objective, self.gap = certify_one(*state, *penalty)
 
     def rounds(self, penalty: Penalty, ratio: float = 1.0) -> Iterator[None]:
         """Solve for a penalty that is `ratio` times the last, pausing after each working set."""

@@ -6,16 +6,21 @@ products are summed once: a fold trains on the total less its own, and is tested
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
 from fityard.errors import BadInput
 from fityard_workers.backends.device import Device, DeviceArray
+from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso.scaling import Regression, Scaling, dense_rows
 
 HOST_BLOCK_ROWS = 2048
 DEVICE_SLAB_BYTES = 128 << 20
+BATCH_BYTES = 32 << 20
+FoldProducts = tuple[int, DeviceArray]
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,17 @@ def grams_bytes(width: int, folds: int) -> int:
     return 8 * (width + 2) ** 2 * (2 * folds + 4)
 
 
-def _blocks(device: Device, data: Regression) -> Iterator[tuple[int, DeviceArray, DeviceArray]]:
-    """Yield a fold's number with some of its rows of X and y, on the device."""
+def _products(xp: Any, X: DeviceArray, y: DeviceArray, origin: DeviceArray, dtype: str) -> Any:
+    """Sum the products of the rows (x - origin, y - origin, 1)."""
+    block = xp.empty((len(y), len(origin) + 1), dtype=dtype)
+    xp.subtract(X, origin[:-1], out=block[:, :-2])
+    block[:, -2], block[:, -1] = y - origin[-1], 1
+    return block.T @ block
+
+
+def _on_device(device: Device, data: Regression, origin: DeviceArray) -> Iterator[FoldProducts]:
     xp, X, rows = device.xp, data.X, data.rows
-    size = HOST_BLOCK_ROWS * len(data.folds)
-    if not device.is_host:
-        size = max(DEVICE_SLAB_BYTES // (8 * data.width), 1)
+    size = max(DEVICE_SLAB_BYTES // (8 * data.width), 1)
     for first in range(int(rows[0]), int(rows[-1]) + 1, size):
         # A dense slab crosses the bus as it lies, and is dealt into folds on the other side.
         slab = None if isinstance(X, SparseRows) else xp.asarray(X[first : first + size])
@@ -54,28 +64,39 @@ def _blocks(device: Device, data: Regression) -> Iterator[tuple[int, DeviceArray
                 block = slab
             else:
                 block = slab.take(xp.asarray(own - first), axis=0)
-            yield number, block, xp.asarray(data.y[own])
+            yield number, _products(xp, block, xp.asarray(data.y[own]), origin, data.dtype)
 
 
-def _fold_products(device: Device, data: Regression, origin: DeviceArray) -> DeviceArray:
-    """For each fold, the summed products of its rows (x - origin, y - origin, 1)."""
-    xp, width = device.xp, data.width
-    products = xp.zeros((len(data.folds), width + 2, width + 2))
-    buffer = xp.empty((0, width + 2), dtype=data.dtype)
-    for fold, X, y in _blocks(device, data):
-        if len(buffer) < len(y):
-            buffer = xp.ones((len(y) * 9 // 8, width + 2), dtype=data.dtype)
-        block = buffer[: len(y)]
-        xp.subtract(X, origin[:width], out=block[:, :width])
-        block[:, width] = y - origin[width]
-        products[fold] += block.T @ block
-    return products
+def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[FoldProducts]:
+    """The blocks come in one order whatever the threads, so the sums do too."""
+    blocks = [
+        (number, fold[first : first + HOST_BLOCK_ROWS])
+        for first in range(0, len(data.folds[0]), HOST_BLOCK_ROWS)
+        for number, fold in enumerate(data.folds)
+        if first < len(fold)
+    ]
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def multiply(block: tuple[int, Array]) -> FoldProducts:
+        number, own = block
+        return number, _products(np, dense_rows(data.X, own), data.y[own], origin, data.dtype)
+
+    batch = max(threads.count, min(8 * threads.count, BATCH_BYTES // (8 * data.width**2)))
+    for first in range(0, len(blocks), batch):
+        yield from threads.map(multiply, blocks[first : first + batch])
 
 
-def reduce_rows(device: Device, data: Regression) -> Grams:
+def reduce_rows(device: Device, data: Regression, threads: Threads | None = None) -> Grams:
+    """`threads` share the host's blocks. Each should then have BLAS to itself."""
     xp, folds, origin = device.xp, len(data.folds), data.origin()
+    parts = xp.zeros((folds, data.width + 2, data.width + 2))
+    if device.is_host:
+        blocks = _on_host(data, origin, threads or Threads(1))
+    else:
+        blocks = _on_device(device, data, xp.asarray(origin))
     with np.errstate(over="ignore", invalid="ignore"):
-        parts = _fold_products(device, data, xp.asarray(origin))
+        for fold, products in blocks:
+            parts[fold] += products
     total = parts.sum(axis=0)
     rows = len(data.rows)
     offset, squares = device.to_host(xp.stack([total[-1], total.diagonal()]))[:, :-1] / rows

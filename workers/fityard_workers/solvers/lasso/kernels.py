@@ -71,3 +71,32 @@ def submatrix(matrix: Array, chosen: Array) -> Array:
         for b, j in enumerate(chosen):
             block[a, b] = matrix[U(i), U(j)]
     return block
+
+
+@kernel
+def combine(matrix: Array, w: Array) -> Array:
+    """Return w @ matrix[:len(w)], reading only the rows where w is not zero."""
+    total = np.zeros(matrix.shape[1])
+    for j in range(len(w)):
+        if w[j] != 0:
+            weight, row = w[j], matrix[j]
+            for i in range(U(len(total))):
+                total[i] += weight * row[i]
+    return total
+
+
+@kernel
+def certify_one(
+    w: Array, slope: Array, xty: Array, yty: float, l1: float, l2: float
+) -> tuple[float, float]:
+    """`certificate.certify` for one w, at a tenth of the cost of its NumPy calls."""
+    fitted = pulled = norm = 0.0
+    steepest = l1
+    for j in range(len(w)):
+        pull = slope[j] - l2 * w[j]
+        fitted, pulled = fitted + xty[j] * w[j], pulled + pull * w[j]
+        norm, steepest = norm + abs(w[j]), max(steepest, abs(pull))
+    ry = yty - fitted
+    rr, shrink = np.maximum(ry - pulled, 0.0), l1 / steepest
+    objective = rr / 2 + l1 * norm
+    return objective, np.maximum(objective - shrink * ry + shrink**2 * rr / 2, 0.0)

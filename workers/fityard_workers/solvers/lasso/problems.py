@@ -16,11 +16,12 @@ from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock, SparseBlock
 from fityard_workers.solvers.lasso.grams import grams_bytes, reduce_rows
-from fityard_workers.solvers.lasso.kernels import submatrix
+from fityard_workers.solvers.lasso.kernels import combine, submatrix
 from fityard_workers.solvers.lasso.scaling import Regression, Scaling, sparse_rows
 
 MAX_GRAM_BYTES = 2 << 30
 MAX_SPARSE_BLOCK = 1000
+NARROW = 1000
 PIECE_CELLS = 1 << 20
 DENSE_SPEED = 200  # BLAS does about this many products in the time of one sparse step
 
@@ -43,11 +44,11 @@ class Problem(ABC):
 
 class GramProblem(Problem):
     def __init__(self, train: Array, test: Array | None) -> None:
-        self._train, self._test = train, test
+        self._train, self._test = train, None if test is None else np.ascontiguousarray(test)
         self.xty, self.yty = train[-1, :-1], float(train[-1, -1])
 
     def slope(self, w: Array) -> Array:
-        return np.asarray(self.xty - self._train[:-1, :-1] @ w)
+        return np.asarray(self.xty - combine(self._train, w)[:-1])
 
     def block(self, chosen: Array) -> Block:
         return GramBlock(submatrix(self._train, chosen), self.xty[chosen], self.yty)
@@ -55,7 +56,7 @@ class GramProblem(Problem):
     def error(self, w: Array) -> float:
         assert self._test is not None
         with_y = np.append(w, -1)
-        return max(float(with_y @ self._test @ with_y), 0.0)
+        return max(float(combine(self._test, with_y) @ with_y), 0.0)
 
 
 class ColumnProblem(Problem):
@@ -122,8 +123,10 @@ def prefers_grams(data: Regression) -> bool:
 
 def problems_of(data: Regression, threads: Threads) -> tuple[list[Problem], Scaling]:
     if prefers_grams(data):
-        with blas_threads(threads.count):
-            grams = reduce_rows(HOST, data)
+        # While a block is narrow, fetching it costs as much as BLAS's part, and is ours to share.
+        narrow = data.width <= NARROW
+        with blas_threads(1 if narrow else threads.count):
+            grams = reduce_rows(HOST, data, threads if narrow else None)
         tests = [None, *grams.test]
         return [GramProblem(*pair) for pair in zip(grams.train, tests, strict=True)], grams.scaling
     rows = data.rows

@@ -1,6 +1,7 @@
 """From the user's columns to those that are penalised, and back."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -28,7 +29,7 @@ class Regression:
     def width(self) -> int:
         return self.X.width if isinstance(self.X, SparseRows) else int(self.X.shape[1])
 
-    @property
+    @cached_property
     def rows(self) -> Array:
         return np.sort(np.concatenate(self.folds))
 
@@ -59,7 +60,11 @@ def sparse_rows(X: SparseRows, rows: Array) -> csr_array:
 
 
 def dense_rows(X: Design, rows: Array) -> Array:
-    return sparse_rows(X, rows).toarray() if isinstance(X, SparseRows) else X.take(rows, axis=0)
+    """Give some ascending rows. The result may be a view."""
+    if isinstance(X, SparseRows):
+        return np.asarray(sparse_rows(X, rows).toarray())
+    unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    return X[rows[0] : rows[-1] + 1] if unbroken else X.take(rows, axis=0)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ run: $(VENV)/.run $(VENV)/.kernels
 	@exec $(VENV)/bin/fityard serve --demo $(ARGS)
 
 test: $(VENV)/.dev $(VENV)/.kernels
-	$(VENV)/bin/pytest -n 2 --dist loadfile $(ARGS)
+	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 smoke: $(VENV)/.dev $(VENV)/.kernels
 	PATH="$(abspath $(VENV))/bin:$$PATH" deploy/smoke.sh

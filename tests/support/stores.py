@@ -1,6 +1,6 @@
 """Small stores, and what a service shows of them.
 
-`python -m tests.support.stores` writes this release's into tests/stores/. Never write one anew.
+`python -m tests.support.stores` writes this release's into tests/stores/. A released one stays.
 """
 
 import json

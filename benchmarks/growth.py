@@ -83,6 +83,8 @@ def _measure(algorithm: str, size: int, repeats: int) -> tuple[float, int, float
 
 def run(quick: bool) -> Iterator[Row]:
     for algorithm, problem in PROBLEMS.items():
+        if quick and not problem.has_target:
+            continue
         size = problem.size // (10 if quick else 1)
         small, large = (_measure(algorithm, n, 0 if quick else 2) for n in (size // 10, size))
         quality = f"{problem.metric} {large[2]:.4g}; a tenth {small[2]:.4g}"

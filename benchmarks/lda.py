@@ -3,6 +3,7 @@
 import gzip
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -47,7 +48,8 @@ def _tomotopy(documents: list[list[str]], topics: int, seed: int = 1) -> tuple[f
     for words in documents:
         model.add_doc(words)
     started = time.perf_counter()
-    model.train(SWEEPS, workers=THREADS)
+    with warnings.catch_warnings(action="ignore"):  # that threads make it unrepeatable
+        model.train(SWEEPS, workers=THREADS)
     seconds = time.perf_counter() - started
     phi = np.array([model.get_topic_word_dist(k) for k in range(topics)]).T.copy()
     logs = [np.log(phi[np.array(d.words)] @ d.get_topic_dist()) for d in model.docs]

@@ -51,8 +51,8 @@ def _mllib(master: str, tokens: int, iterations: int) -> tuple[float, float]:
 
 
 def run(quick: bool) -> Iterator[Row]:
-    tokens, small = (2_000_000, 200_000) if quick else (20_000_000, MLLIB_TOKENS)
-    sweeps, iterations = (20, 10) if quick else (SWEEPS, 100)
+    tokens, small = (500_000, 100_000) if quick else (20_000_000, MLLIB_TOKENS)
+    sweeps, iterations = (20, 2) if quick else (SWEEPS, 100)
     DATA.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=DATA) as folder, Cluster(folder) as cluster:
         theirs, perplexity = _mllib(cluster.url, small, iterations)
@@ -66,7 +66,7 @@ def run(quick: bool) -> Iterator[Row]:
 
             file = corpus_file(small)
             train(file, "spark", 2, sweeps=1)  # starts the context, and compiles on the executors
-            history = serve.api.history(train(file, "cpu", 2, sweeps=300))
+            history = serve.api.history(train(file, "cpu", 2, sweeps=3 * sweeps))
             enough = next(e["step"] for e in history if e.get("perplexity", np.inf) <= perplexity)
             seconds = train(file, "spark", 2, enough)["timings"]["train"]
             what = f"{small:,} tokens, to MLlib's final perplexity of {perplexity:.0f}"

@@ -1,5 +1,6 @@
 """Commands that run the service, or one role of it."""
 
+import gc
 import os
 import socket
 import sys
@@ -66,8 +67,11 @@ def api(
     if descriptor is None:
         print(f"The API listens at {url_of(listener)}", flush=True)
 
+    gc.disable()  # nothing that loads is garbage
     from fityard.api.server import run
 
+    gc.freeze()
+    gc.enable()
     run(settings, listener)
 
 

@@ -83,13 +83,6 @@ def score_rows(
 ) -> Array:
     """Multiply the expanded `rows` by `w`, which has a column for each output."""
     scores = np.zeros((len(rows), w.shape[1]))
-    if w.shape[1] == 1 and not (expansion.slots or expansion.normalize):  # nothing to expand
-        for position, row in enumerate(rows):
-            score = 0.0
-            for k in range(indptr[row], indptr[row + 1]):
-                score += w[indices[k], 0] * np.float64(1.0 if values is None else values[k])
-            scores[position, 0] = score + w[expansion.width, 0] * np.float64(expansion.bias)
-        return scores
     columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
     for position, row in enumerate(rows):
         size = expand_row(indptr, indices, values, row, expansion, columns, entries)

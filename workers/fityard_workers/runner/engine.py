@@ -44,6 +44,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     assignments: SimpleQueue[Assignment] = SimpleQueue()
     Thread(target=_listen, args=(worker, assignments, stop), daemon=True).start()
 
+    gc.disable()  # nothing that loads is garbage
     from fityard.store.folder import DataFolder
     from fityard_workers.backends.probe import PROBES
     from fityard_workers.backends.spark import Spark
@@ -56,6 +57,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     for warm_up in WARM_UPS:
         warm_up()
     gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
+    gc.enable()
     worker.send(Ready({backend: PROBES[backend]() for backend in backends}))
     while True:
         worker.send(Execution(assignments.get(), folder, spark, worker.send, stop).run())

@@ -4,6 +4,8 @@ import re
 import time
 from pathlib import Path
 
+import psutil
+
 from benchmarks.harness import HEADER, hardware
 
 SUITES = ["service", "polling", "ipm_pa", "tables", "lasso", "trend_filter", "lda", "spark"]
@@ -30,11 +32,13 @@ verdicts = []
 for suite in arguments.suites or SUITES[:-1]:
     print(f"\n## {suite}\n\n{HEADER}", flush=True)
     lines, started = [HEADER], time.monotonic()
+    psutil.cpu_times_percent()
     for row in importlib.import_module(f"benchmarks.{suite}").run(arguments.quick):
         print(row, flush=True)
         lines.append(str(row))
         verdicts += [] if row.met is None else [bool(row.met)]
-    print(f"\n{time.monotonic() - started:.0f} s")
+    stolen = getattr(psutil.cpu_times_percent(), "steal", 0)
+    print(f"\n{time.monotonic() - started:.0f} s, of which the host took {stolen:.0f}% for others")
     if arguments.write:
         record(suite, "\n".join(lines))
 print(f"\n{sum(verdicts)} of {len(verdicts)} targets are met.")

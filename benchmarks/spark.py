@@ -37,7 +37,9 @@ def _mllib(master: str, tokens: int, iterations: int) -> tuple[float, float]:
         frame = spark.createDataFrame(rows, ["id", "features"]).repartition(2).cache()
         frame.count()
         priors = {"docConcentration": [ALPHA], "topicConcentration": ETA}
-        lda = LDA(k=TOPICS, maxIter=iterations, optimizeDocConcentration=False, seed=1, **priors)
+        # The default offset of 1024 is for endless streams, and would learn little in this time.
+        schedule = {"maxIter": iterations, "learningOffset": 4.0}
+        lda = LDA(k=TOPICS, optimizeDocConcentration=False, seed=1, **schedule, **priors)
         started = time.perf_counter()
         model = lda.fit(frame)
         seconds = time.perf_counter() - started

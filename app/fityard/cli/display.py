@@ -1,7 +1,7 @@
 """Text for a terminal or a log. Whatever a user wrote stays text."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -29,9 +29,15 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def warn(notices: Iterable["Notice"]) -> None:
+_warned: set[str] = set()
+
+
+def warn(notices: Iterable["Notice"], say: Callable[[str], None] = note) -> None:
+    """A job repeats some warnings of its dataset, and each is worth one line."""
     for notice in notices:
-        note(f"warning: {notice.detail}")
+        if notice.detail not in _warned:
+            _warned.add(notice.detail)
+            say(f"warning: {notice.detail}")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

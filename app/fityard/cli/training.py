@@ -71,8 +71,7 @@ def _upload(client: "Client", order: Order, report: "Lines") -> dict[str, str]:
         report.say(
             f"{dataset.id} {dataset.name or ''}: {dataset.rows} rows, {dataset.features} features"
         )
-        for warning in dataset.warnings:
-            report.say(f"warning: {warning.detail}")
+        display.warn(dataset.warnings, report.say)
         ids[field] = dataset.id
     if (order.options or order.vocabulary) and all(map(dataset_id, order.files.values())):
         raise ValueError("Options for reading need a file, and a stored dataset is read already.")

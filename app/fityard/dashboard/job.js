@@ -19,9 +19,9 @@ export function tiles(job) {
 }
 
 function gateOf({ gate, promote, promoted }) {
-  const rows = gate?.checks.map((check) => [check.passed ? "passed" : "failed", check.metric, show(check.value), show(check.bound), check.detail]);
+  const lines = gate?.checks.map((check) => h(check.passed ? "p" : "p.notice.error", {}, h("b", {}, check.passed ? "Passed: " : "Failed: "), check.detail));
   return [
-    rows?.length > 0 && card(gate.passed ? "Gate passed" : "Gate failed", table(["Check", "Metric", "Value", "Bound", "Why"], rows)),
+    lines?.length > 0 && card(gate.passed ? "Gate passed" : "Gate failed", lines),
     promoted && h("p", {}, "This job moved the alias ", link("models", promote), " to its model."),
   ];
 }

@@ -87,3 +87,9 @@ def test_a_dataset_stays_while_a_job_needs_it(api):
         assert_problem(api.delete(f"/datasets/{dataset['id']}"), 409, "dataset_in_use", job["id"])
     api.post(f"/jobs/{job['id']}/cancel")
     assert api.delete(f"/datasets/{validation['id']}").status_code == 204
+
+
+def test_an_empty_encoding_is_refused(api):
+    assert_problem(
+        api.post("/datasets?encoding=", content="1 1:1"), 422, "invalid_field", "encoding"
+    )

@@ -67,7 +67,7 @@ class ReadOptions(BaseModel):
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            "".encode(name or "utf-8")
+            "".encode("utf-8" if name is None else name)
         except (LookupError, ValueError):
             raise ValueError(
                 f"{quoted(str(name))} is not a text encoding. Try utf-8, utf-16 or cp1252"

@@ -1,6 +1,8 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,6 +19,15 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+def pytest_runtest_makereport(item, call):
+    """An endless job left by a failed test would hold up all the tests that share its service."""
+    if call.when == "call" and call.excinfo:
+        for fixture in item.funcargs.values():
+            if isinstance(fixture, Serve):
+                with suppress(httpx.HTTPError, KeyError):  # it may be down, or want a token
+                    fixture.api.cancel_all()
 
 
 @pytest.fixture(scope="session")

@@ -39,7 +39,10 @@ def files_of_at_most(size, process):
 @contextmanager
 def redis_with_room(serve, share_used):
     with redis.Redis(unix_socket_path=str(serve.data_dir / "redis" / "redis.sock")) as connection:
-        used = connection.info("memory")["used_memory"]
+        # For a moment after it sends a model, a worker has a buffer of 1 MiB in Redis.
+        until(lambda: all(int(client["tot-mem"]) < 100_000 for client in connection.client_list()))
+        memory = connection.info("memory")
+        used = memory["used_memory"] - memory["mem_not_counted_for_evict"]
         connection.config_set("maxmemory", int(used / share_used))
         try:
             yield

@@ -68,6 +68,11 @@ class Api(httpx.Client):
     def job(self, job, wait=0):
         return self.get(f"/jobs/{job['id']}", params={"wait": wait}).raise_for_status().json()
 
+    def cancel_all(self):
+        for state in ("queued", "running"):
+            for job in self.get("/jobs", params={"state": state}).json()["items"]:
+                self.post(f"/jobs/{job['id']}/cancel")
+
     def history(self, job):
         return self.get(f"/jobs/{job['id']}/metrics").raise_for_status().json()["items"]
 

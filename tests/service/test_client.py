@@ -51,6 +51,8 @@ def test_every_form_of_the_same_data_gives_the_same_model(client, tmp_path):
         ((csr_array(X), y), csr_array(X), None),
         (frame, frame.drop(columns="y"), "y"),
         (frame.to_dict("list"), list(X), "y"),
+        (frame.to_dict("records"), frame.to_dict("records"), "y"),
+        ((X.astype(object), pd.Series(y)), X, None),
         (io.StringIO(frame.to_csv(index=False)), frame, "y"),
         (tmp_path / "frame.csv", str(tmp_path / "frame.csv"), "y"),
     ]:
@@ -58,6 +60,44 @@ def test_every_form_of_the_same_data_gives_the_same_model(client, tmp_path):
         results.append(client.predict(job.model, rows).predictions)
     np.testing.assert_allclose(results, [results[0]] * len(results), rtol=1e-9)
     assert np.corrcoef(results[0], y)[0, 1] > 0.9
+
+
+def test_a_single_column_is_a_table(client):
+    def names(data, **options):
+        return [column.name for column in client.upload(data, **options).columns]
+
+    assert names(np.arange(9.0)) == names([1, 2.5, None]) == ["y"]
+    assert names(["a cat", "a dog"]) == names(["a cat"], name="pets.csv") == ["text"]
+    assert names(pd.Series([1.0, 2.0], name="price")) == ["price"]
+    options = {"header": False, "names": ["zip", "age"], "types": {"zip": "category"}}
+    columns = client.upload(b"10115,3\n80331,4\n", format="csv", **options).columns
+    assert [(c.name, c.type) for c in columns] == [("zip", "category"), ("age", "number")]
+
+
+def test_a_row_may_be_a_dict_with_gaps_and_a_job_stands_for_its_model(client):
+    X, y = regression()
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    job = client.train("lasso", frame, target="y")
+    row = frame.drop(columns="y").iloc[0].to_dict()
+    gap, none = (client.predict(job, row | {"x0": v}).predictions for v in (np.nan, None))
+    assert gap == none != client.predict(job, row).predictions
+    assert client.model(client.set_alias(f"a-{token_hex(4)}", job)).id == job.model
+    with pytest.raises(ServiceError, match=r"no column 'x0'.*add it.*It has: x1, "):
+        client.predict(job, frame.drop(columns="x0"))
+
+
+def test_values_that_cannot_be_sent_are_refused_with_a_remedy(client):
+    X, y = regression()
+    for data in [(X, np.where(y > 0, "up", "down")), (pd.DataFrame(X), y), (X[:, 0], y)]:
+        with pytest.raises(TypeError, match="one DataFrame"):
+            client.upload(data)
+    with pytest.raises(TypeError, match="delimiter within `options`"):
+        client.submit("lasso", (X, y), delimiter=";")
+    job = client.train("lasso", (X, y))
+    with pytest.raises(TypeError, match="reshape"):
+        client.predict(job, X[0])
+    with pytest.raises(ValueError, match="no model"):
+        client.predict(job.model_copy(update={"model": None}), X)
 
 
 def test_a_known_file_is_not_sent_again(client, relay, tmp_path):

@@ -15,12 +15,19 @@ class Relay(socketserver.ThreadingTCPServer):
             int(url.rpartition(":")[2]),
             f"http://127.0.0.1:{self.server_address[1]}",
         )
-        self.sent, self.lose_answer_to = 0, None
+        self.sent, self.lose_answer_to, self.clients = 0, None, []
         Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+        for client in self.clients:
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+    def process_request(self, request, client_address):
+        self.clients.append(request)
+        super().process_request(request, client_address)
 
 
 class _Handler(socketserver.BaseRequestHandler):

@@ -16,18 +16,18 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from fityard.client.connection import SLOW, Connection, Document
-from fityard.client.errors import NotPassed
+from fityard.client.errors import NotPassed, Unreachable
 from fityard.client.files import OnProgress, outgoing
 from fityard.client.uploads import known_dataset, send
 from fityard.schemas.aliases import Alias
 from fityard.schemas.base import Page
-from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.datasets import DatasetInfo, ReadOptions
 from fityard.schemas.jobs import HistoryEntry, Job, State
 from fityard.schemas.models import DescribedModel, ModelInfo, Predictions
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 LONG_POLL = 20.0
-# A path, a dataset or its id, a DataFrame, a dict of columns, X or (X, y), bytes, or an open file.
+# A path, a dataset or its id, bytes, an open file, a table, a column, X, or (X, y).
 Data = Any
 Named = str | BaseModel  # an id, or a document that has one
 
@@ -64,9 +64,9 @@ class Client:
         **options: Any,
     ) -> DatasetInfo:
         """Return the dataset of `data`. Its bytes are sent only if the service lacks them."""
-        options = _given(options)
         with ExitStack() as files:
             file = files.enter_context(outgoing(data, progress))
+            options = file.read_with(_read_options(options))
             words = None if vocabulary is None else files.enter_context(outgoing(vocabulary))
             known = known_dataset(self._connection, file, options, words)
             return known or send(self._connection, file, options, words)
@@ -82,8 +82,13 @@ class Client:
         **fields: Any,
     ) -> Job:
         """Queue a job. `fields` are those of POST /jobs; `options` say how to read the files."""
+        if misplaced := fields.keys() & ReadOptions.model_fields.keys() - {"name"}:
+            raise TypeError(f"Pass {min(misplaced)} within `options`, which say how to read files.")
         options = dict(options or {})
-        body = {"algorithm": algorithm} | fields
+        body = {"algorithm": algorithm} | {
+            name: value.id if isinstance(value, Job | DatasetInfo) else value
+            for name, value in fields.items()
+        }
         if data is not None:
             body["dataset"] = dataset_id(data) or self.upload(data, **options).id
         if isinstance(validation, int | float):
@@ -104,8 +109,8 @@ class Client:
         job = self.submit(algorithm, data, **fields)
         try:
             job = self.wait(job, timeout)
-        except KeyboardInterrupt:
-            self.cancel(job)
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(self.abandon(job))
             raise
         return self.conclude(job)
 
@@ -163,13 +168,21 @@ class Client:
     def cancel(self, job: Named) -> Job:
         return self._fetch(Job, "POST", _path("jobs", job, "cancel"))
 
+    def abandon(self, job: Job) -> str:
+        """Cancel for a caller who will not wait for the service, and say what became of the job."""
+        try:
+            with self._connection.hurried():
+                return f"{job.id} is {self.cancel(job).state}."
+        except (Unreachable, KeyboardInterrupt):
+            return f"{job.id} is not cancelled, since the service does not answer."
+
     def predict(self, model: Named, data: Data, **options: Any) -> Predictions:
         """`data` is a list of rows, or anything that can be uploaded. None of it is stored."""
-        reply = self._predict(model, data, _given(options), "application/json")
+        reply = self._predict(model, data, _read_options(options), "application/json")
         return Predictions.model_validate_json(reply.content)
 
     def predict_csv(self, model: Named, data: Data, **options: Any) -> str:
-        return self._predict(model, data, _given(options), "text/csv").text
+        return self._predict(model, data, _read_options(options), "text/csv").text
 
     def _predict(
         self, model: Named, data: Data, options: dict[str, Any], accept: str
@@ -178,11 +191,18 @@ class Client:
             path, headers = _path("models", model, "predict"), {"Accept": accept}
             return self._connection.call("POST", path, headers=headers, timeout=SLOW, **body)
 
-        if isinstance(data, list):
-            return post(content=_json({"rows": data}), params=options)
+        if isinstance(data, dict) and all(
+            isinstance(v, str | float | int | None) for v in data.values()
+        ):
+            data = [data]
+        if getattr(data, "ndim", None) == 1 and data.dtype.kind in "biuf":
+            raise TypeError("Is this a row or a column? Use reshape(1, -1) or reshape(-1, 1).")
+        if isinstance(data, list):  # the service takes "NaN" for a missing value
+            return post(content=_json({"rows": data}, "strings"), params=options)
         if name := dataset_id(data):
             return post(content=_json({"dataset": name}), params=options)
         with outgoing(data) as file:
+            options = file.read_with(options)
             if known := known_dataset(self._connection, file, options):
                 # A table that is sent is read with the model's column types; a stored one was not.
                 info = self.model(model)
@@ -210,7 +230,7 @@ class Client:
         return self._pages(Alias, "/aliases")
 
     def set_alias(self, name: str, model: Named) -> Alias:
-        body = _json({"model": _id(model)})
+        body = _json({"model": _id("models", model)})
         return self._fetch(Alias, "PUT", _path("aliases", name), content=body)
 
     def delete_alias(self, name: str) -> None:
@@ -245,12 +265,21 @@ def dataset_id(data: Data) -> str | None:
     return data if is_id and not Path(data).exists() else None
 
 
-def _id(thing: Named) -> str:
-    return thing if isinstance(thing, str) else str(vars(thing)["id"])
+def _id(kind: str, thing: Named) -> str:
+    """Where a model is asked for, a job or an alias stands for its model."""
+    if isinstance(thing, str):
+        return thing
+    if kind == "models" and isinstance(thing, Job | Alias):
+        if thing.model is None:
+            raise ValueError(
+                "That job has no model. Give one that has succeeded, as `wait` returns it."
+            )
+        return thing.model
+    return str(vars(thing)["id"])
 
 
 def _path(kind: str, thing: Named, *rest: str) -> str:
-    if (name := _id(thing)) in ("", ".", "..") or "/" in name:
+    if (name := _id(kind, thing)) in ("", ".", "..") or "/" in name:
         raise ValueError(f"{name!r} is no id or alias. GET /{kind} lists those that exist.")
     return "/".join(["", kind, quote(name, safe=""), *rest])
 
@@ -259,13 +288,24 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _json(body: object) -> bytes:
+def _read_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """`names` may be a list, and `types` a dict."""
+
+    def joined(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            value = [f"{name}:{kind}" for name, kind in value.items()]
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+    return {name: joined(value) for name, value in _given(options).items()}
+
+
+def _json(body: object, not_finite: Literal["constants", "strings"] = "constants") -> bytes:
     def plain(value: Any) -> Any:
         if not hasattr(value, "tolist"):  # as NumPy's arrays and scalars have
             raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
         return value.tolist()
 
-    return to_json(body, fallback=plain, inf_nan_mode="constants")
+    return to_json(body, fallback=plain, inf_nan_mode=not_finite)
 
 
 def _waits(timeout: float | None, first: float, longest: float) -> Iterator[float]:

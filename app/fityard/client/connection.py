@@ -1,7 +1,8 @@
 """Requests, repeated while the service is away. All that the client makes are safe to repeat."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import httpx
@@ -12,6 +13,7 @@ from fityard.schemas.base import Problem
 
 BUSY = {429, 502, 503, 504}
 FIRST_PATIENCE, LATER_PATIENCE = 5.0, 60.0
+HURRY = 2.0  # a CI runner kills what has not ended some seconds after its signal
 # The service reads a file before it answers, which can take long.
 QUICK, SLOW = httpx.Timeout(30, connect=5), httpx.Timeout(3600, connect=5)
 LOOPBACK = {"127.0.0.1", "::1", "localhost"}
@@ -39,6 +41,15 @@ class Connection:
 
     def close(self) -> None:
         self._http.close()
+
+    @contextmanager
+    def hurried(self) -> Iterator[None]:
+        before = self._retry_for, self._http.timeout
+        self._retry_for, self._http.timeout = HURRY, httpx.Timeout(HURRY)
+        try:
+            yield
+        finally:
+            self._retry_for, self._http.timeout = before
 
     def call(
         self, method: str, path: str, body: Callable[[], dict[str, Any]] = dict, **options: Any

@@ -1,4 +1,4 @@
-"""What a caller can send, as a file: a path, a DataFrame, or arrays."""
+"""What a caller can send, as a file: a path, a stream, or values in memory."""
 
 import hashlib
 import io
@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from fityard.client.values import write_values
+
 PIECE_BYTES = 1 << 20
 OnProgress = Callable[[int, int], None]  # bytes sent, and bytes in all
 
@@ -18,10 +20,16 @@ OnProgress = Callable[[int, int], None]  # bytes sent, and bytes in all
 class Outgoing:
     """A file that can be sent again, and that says how far it has been read."""
 
-    def __init__(self, file: IO[bytes], name: str | None, progress: OnProgress | None) -> None:
-        self.file_name, self._file, self._progress = name, file, progress
+    def __init__(
+        self, file: IO[bytes], name: str | None, progress: OnProgress | None, format: str | None
+    ) -> None:
+        self.file_name, self._file, self._progress, self._format = name, file, progress, format
         self.size = file.seek(0, os.SEEK_END)
         self.seek, self.tell = file.seek, file.tell
+
+    def read_with(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Of a file that we wrote, the caller's name for it must not decide the format."""
+        return {"format": self._format} | options if self._format and "name" in options else options
 
     @cached_property
     def sha256(self) -> str:
@@ -52,60 +60,16 @@ def outgoing(data: Any, progress: OnProgress | None = None) -> Iterator[Outgoing
             name = os.fsencode(Path(data).name).decode(errors="replace")
             data = files.enter_context(Path(data).expanduser().open("rb"))
             if data.seekable():
-                yield Outgoing(data, name, progress)
+                yield Outgoing(data, name, progress, None)
                 return
         file = files.enter_context(tempfile.TemporaryFile())
-        yield Outgoing(file, _write(data, file) or name, progress)
-
-
-def _write(data: Any, file: IO[bytes]) -> str | None:
-    """Write `data`, and return a name that tells its format if that is ours to choose."""
-    if isinstance(data, bytes):
-        file.write(data)
-    elif isinstance(data, io.TextIOBase):
-        file.writelines(line.encode() for line in data)
-    elif hasattr(data, "read"):
-        shutil.copyfileobj(data, file)
-    elif hasattr(data, "columns") or isinstance(data, dict):
-        return _write_table(data, file)
-    else:
-        X, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-        if hasattr(X, "columns"):
-            raise TypeError("Put y into the DataFrame as a column, and name that in `target`.")
-        return _write_sparse(X, y, file) if hasattr(X, "tocsr") else _write_dense(X, y, file)
-    return None
-
-
-def _write_table(frame: Any, file: IO[bytes]) -> str:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    is_pandas = hasattr(frame, "iloc")
-    pq.write_table(
-        pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame), file
-    )
-    return "frame.parquet"
-
-
-def _write_dense(X: Any, y: Any, file: IO[bytes]) -> str:
-    import numpy as np
-
-    arrays = {"X": X} if y is None else {"X": X, "y": y}
-    np.savez(file, allow_pickle=False, **arrays)
-    return "arrays.npz"
-
-
-def _write_sparse(X: Any, y: Any, file: IO[bytes]) -> str:
-    """As LIBSVM, with a column's position from 0 as its id, which is a dense X's rule too."""
-    import numpy as np
-
-    X = X.tocsr().astype(np.float64)
-    X.sum_duplicates()
-    labels = [""] * X.shape[0] if y is None else np.ravel(y).astype(np.float64).tolist()
-    if len(labels) != X.shape[0]:
-        raise ValueError(f"X has {X.shape[0]} rows and y has {len(labels)}. Give one label a row.")
-    for label, start, stop in zip(labels, X.indptr[:-1], X.indptr[1:], strict=True):
-        entries = map("{}:{!r}".format, X.indices[start:stop].tolist(), X.data[start:stop].tolist())
-        line = f"{label} {' '.join(entries)}".strip()
-        file.write(f"{line or '0:0'}\n".encode())  # a blank line would be no row
-    return "arrays.svm"
+        format = None
+        if isinstance(data, bytes):
+            file.write(data)
+        elif isinstance(data, io.TextIOBase):
+            file.writelines(line.encode() for line in data)
+        elif hasattr(data, "read"):
+            shutil.copyfileobj(data, file)
+        else:
+            name, format = write_values(data, file)
+        yield Outgoing(file, name, progress, format)

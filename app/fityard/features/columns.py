@@ -1,6 +1,7 @@
 """Finding a table's columns by name, and choosing those that become features."""
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
 
 from fityard.data.table import ColumnType, match_column
 from fityard.errors import BadInput, quoted, suggestion
@@ -13,7 +14,11 @@ def names_in(target: str | list[str] | None) -> list[str]:
 
 def require_column(name: str, known: Collection[str], code: str, owner: str) -> str:
     if (found := match_column(name, known)) is None:
-        raise BadInput(code, f"{owner} has no column {quoted(name)}. {suggestion(name, known)}")
+        advice = suggestion(name, known)
+        if code == "missing_column":  # the name is the model's, so it is the data that must change
+            has = ", ".join(islice(known, 30)) or "none"
+            advice = f"The model needs it: add it, or rename a column. It has: {has}."
+        raise BadInput(code, f"{owner} has no column {quoted(name)}. {advice}")
     return found
 
 

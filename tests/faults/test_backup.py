@@ -2,14 +2,15 @@
 
 import json
 import shutil
+import subprocess
 import zipfile
 from functools import partial
 
 import pytest
 
 from fityard.algorithms.registry import ALGORITHMS
-from tests.support.commands import fityard
-from tests.support.processes import Serve, until
+from tests.support.commands import FITYARD, fityard
+from tests.support.processes import Serve, environment, until
 from tests.support.stores import fill, views
 
 
@@ -59,6 +60,13 @@ def test_a_stopped_service_is_backed_up_too(saved, tmp_path):
         "holds no store"
         in fityard("backup", tmp_path / "c.zip", data_dir=tmp_path, status=2).stderr
     )
+
+
+def test_a_backup_through_a_pipe_restores(saved, tmp_path):
+    command = [*FITYARD, "backup", "-", "--data-dir", saved[0] / "data"]
+    (tmp_path / "b.zip").write_bytes(subprocess.check_output(command, env=environment()))
+    result = fityard("restore", tmp_path / "b.zip", data_dir=tmp_path / "data")
+    assert f"model {len(ALGORITHMS)}" in result.stdout
 
 
 def test_a_damaged_or_newer_backup_is_refused_before_anything_is_stored(saved, tmp_path):

@@ -8,9 +8,9 @@ import json
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from fityard import __version__
 from fityard.data.arrays import flush
@@ -31,23 +31,31 @@ class Tally(NamedTuple):
     lost: list[str]  # what had to be left out, and why
 
 
-def back_up(store: Store, path: Path) -> Tally:
-    """`path` appears only once it is whole."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise BadInput("invalid_field", f"{path}: Name a file, in a folder that exists.")
+def back_up(store: Store, target: Path | IO[bytes]) -> Tally:
+    """A path appears only once it is whole."""
     if not paired(store):  # an empty backup would replace a good one
         raise Conflict("wrong_redis", mismatch(store.folder))
+    with (
+        _replacing(target) if isinstance(target, Path) else nullcontext(target) as file,
+        zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
+    ):
+        return _Writer(store, archive).write()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    if path.is_dir() or not path.parent.is_dir():
+        raise BadInput("invalid_field", f"{path}: Name a file, in a folder that exists.")
     partial = path.with_name(f"{path.name}.partial")
     try:
         partial.touch(0o600)
-        with zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
-            tally = _Writer(store, archive).write()
+        with partial.open("wb") as file:
+            yield file
         flush(partial)
         partial.replace(path)
         flush(path.parent)
     finally:
         partial.unlink(missing_ok=True)
-    return tally
 
 
 class _Writer:

@@ -22,6 +22,7 @@ from fityard.schemas.datasets import ReadOptions
 from fityard.schemas.jobs import JobRequest
 from tests.support.commands import EXAMPLES, FITYARD, fityard
 from tests.support.processes import environment, running, until
+from tests.support.relay import Relay
 from tests.support.samples import arrays_of
 
 CLASSES, READINGS, HELD = (
@@ -54,6 +55,7 @@ def test_the_phrases_of_flags():
     for parse, bad in [
         *((phrases.gate, [text]) for text in ("val_f1", "val_f1>0.5", "val_f1>=nan", "m>=prod")),
         (phrases.gate, ["m>=1", "m>=2"]),
+        (phrases.columns, [""]),
         (phrases.parameters, ["C"]),
         (phrases.parameters, ["C=1", "C=2"]),
     ]:
@@ -63,8 +65,9 @@ def test_the_phrases_of_flags():
 
 def test_flags_reach_the_job_and_stdout_holds_only_its_json(run, api):
     flags = (
-        "--target y --features a,b --delimiter ; --decimal , --no-header --names a,b,y --seed 3 "
-        "--file-name piped.csv --validation 0.25 --patience 2 --param epochs=4 --label k=v=w "
+        "--target y --features a,b --delimiter ; --decimal , --no-header --names a,b --names y "
+        "--seed 3 --file-name piped.csv --validation 0.25 --patience 2 --param epochs=4 "
+        "--label k=v=w "
         "--threads 1 --backend cpu --time-limit 50 --queue-timeout 60 --snapshot-every 9 --name n"
     )
     rows = "".join(f"{i},5;{i % 7};{i % 2}\n" for i in range(40))
@@ -107,6 +110,9 @@ def test_bad_calls_exit_with_2_and_no_service_with_3(run, tmp_path):
         ([*LASSO, "--gate", "val_r2"], "in quotes"),
         ([*LASSO, "--gate", "val_f1>=0"], "unknown_metric"),
         (["predict", "nobody", READINGS], "model_not_found"),
+        ([*LASSO, "--gate", "val_r2>0.5"], "write >="),
+        ([*LASSO, "-o", "-"], "Name a file"),
+        (["models", "--limit", 1, "list"], "flags after"),
         (["jobs", "--url", "localhost:8000"], "no URL"),
     ]:
         result = run(*arguments, status=2)
@@ -128,6 +134,28 @@ def test_ctrl_c_cancels_the_job(service, api, number):
     assert (process.returncode, api.job(job)["state"]) == (130, "cancelled")
 
 
+def test_a_signal_ends_the_command_while_the_service_is_away(service, api):
+    with Relay(service.url) as relay:
+        process = subprocess.Popen(
+            [*FITYARD, *ENDLESS], stderr=subprocess.PIPE, text=True, env=environment(url=relay.url)
+        )
+        job = next(line for line in process.stderr if line.startswith("job_")).split()[0]
+    process.terminate()
+    assert f"{job} is not cancelled" in process.communicate()[1]
+    assert (process.returncode, api.post(f"/jobs/{job}/cancel").status_code) == (130, 200)
+
+
+def test_a_reader_that_leaves_changes_no_verdict(service, tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    for bound, status in [(2, 1), (0, 0)]:
+        command = [*FITYARD, *LASSO, "--gate", f"val_r2>={bound}", "-o", tmp_path / "m.json"]
+        variables = environment(url=service.url)
+        assert subprocess.call(command, stdout=writing, stderr=writing, env=variables) == status
+    os.close(writing)
+    assert json.loads((tmp_path / "m.json").read_text())
+
+
 def test_the_other_commands(run, api, tmp_path):
     alias, name = f"a-{token_hex(4)}", "[bold]x\x1b[2J\n::error::y"
     job = json.loads(run(*LASSO, "--promote", alias, "--name", name, "--json").stdout)
@@ -136,10 +164,13 @@ def test_the_other_commands(run, api, tmp_path):
     assert (rows[0], [float(value) for (value,) in rows[1:]]) == (["prediction"], expected)
     piped = run("predict", alias, "-", "--json", stdin=HELD.read_text())
     assert json.loads(piped.stdout) == {"predictions": expected}
+    run("predict", alias, HELD, "-o", tmp_path / "p.json")
+    assert (tmp_path / "p.json").read_text() == piped.stdout
+    assert json.loads(run("models", "show", alias).stdout)["id"] == job["model"]
 
     run("export", alias, "--output", tmp_path / "m.npz")
     assert (tmp_path / "m.npz").read_bytes() == api.export(job)
-    _, line = run("jobs", "--limit", 1).stdout.splitlines()
+    _, line = run("jobs", "list", "--limit", 1).stdout.splitlines()
     assert (job["id"] in line, r"[bold]x\x1b[2J\n::error::y" in line) == (True, True)
     assert run("cancel", job["id"]).stdout == f"{job['id']} succeeded\n"
     assert run("datasets", "upload", READINGS).stdout == f"{job['dataset']}\n"

@@ -1,9 +1,10 @@
 """Text for a terminal or a log. Whatever a user wrote stays text."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from fityard.schemas.base import Notice
@@ -25,8 +26,20 @@ def assignments(values: Mapping[str, object]) -> str:
     return " ".join(f"{name}={shown(value)}" for name, value in values.items())
 
 
+def _print(text: str, stream: TextIO) -> None:
+    """A reader that has left, as `head` does, must not change what a command does or returns."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    _print(printable(text), sys.stderr)
+
+
+def result(text: str) -> None:
+    _print(text, sys.stdout)
 
 
 _warned: set[str] = set()
@@ -51,9 +64,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     Console(width=10_000, markup=False, emoji=False, highlight=False).print(grid)
 
 
-def outcome(job: "Job") -> None:
-    """Write how a job ended, on stdout."""
-    lines = [f"{job.id} {job.state}" + (f", {job.stop_reason}" if job.stop_reason else "")]
+def outcome(job: "Job") -> str:
+    why = f"waiting for {job.waiting_for}" if job.waiting_for else job.stop_reason
+    lines = [f"{job.id} {job.state}" + (f", {why}" if why else "")]
     metrics = job.metrics if job.model else {}
     for name in sorted(metrics, key=lambda name: not name.startswith("val_")):
         baseline = metrics.get(name.replace("val_", "baseline_")) if "val_" in name else None
@@ -64,4 +77,4 @@ def outcome(job: "Job") -> None:
         lines.append(f"{'pass' if check.passed else 'FAIL'}: {check.detail}")
     if job.model:
         lines.append(f"model {job.model}" + (f", now {job.promote}" if job.promoted else ""))
-    print(*map(printable, lines), sep="\n", flush=True)
+    return "\n".join(map(printable, lines))

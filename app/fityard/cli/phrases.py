@@ -54,7 +54,10 @@ def parameters(given: Iterable[str] | None) -> dict[str, Any]:
 
 def columns(given: Iterable[str] | None) -> list[str] | None:
     """A name with a comma in it goes in double quotes, as in a CSV file."""
-    return [name for row in csv.reader(given or (), skipinitialspace=True) for name in row] or None
+    names = [name for row in csv.reader(given or (), skipinitialspace=True) for name in row]
+    if given and not names:  # an unset variable must not mean every column
+        raise _refusal("--features", "It is empty. Name some columns, or leave it out.")
+    return names or None
 
 
 def gate(given: Iterable[str] | None) -> dict[str, dict[str, Any]] | None:
@@ -66,6 +69,8 @@ def gate(given: Iterable[str] | None) -> dict[str, dict[str, Any]] | None:
         elif match := COMPARISON.fullmatch(text.strip()):
             by = None if match[3] is None else float(match[3])
             rule = {"no_worse_than": match[2], "by": by, "if_missing": match[4]}
+        elif re.fullmatch(rf"\w+\s*[<>]\s*{NUMBER}", text.strip()):
+            raise _refusal("--gate", f"A bound includes its number. In {text!r}, write >= or <=.")
         else:
             raise _refusal(
                 "--gate",

@@ -11,6 +11,7 @@ from fityard.schemas.jobs import HistoryEntry, Job
 class Lines:
     def __init__(self) -> None:
         self._said, self._tenths = "", 0
+        self._unshown: list[HistoryEntry] = []
 
     def sending(self, sent: int, size: int) -> None:
         tenths = 10 * sent // max(size, 1)
@@ -28,8 +29,10 @@ class Lines:
         if status not in ("", self._said):
             self.say(status)
         self._said = status
-        if steps and job.progress:
-            self._rows(job.progress.unit, steps)
+        self._unshown += steps  # they were read after the job, which may not name their unit yet
+        if self._unshown and job.progress:
+            self._rows(job.progress.unit, self._unshown)
+            self._unshown = []
 
     def _rows(self, unit: str, steps: list[HistoryEntry]) -> None:
         for entry in steps:

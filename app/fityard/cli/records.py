@@ -16,6 +16,7 @@ datasets, models, aliases = typer.Typer(), typer.Typer(), typer.Typer()
 commands.add_typer(datasets, name="datasets")
 commands.add_typer(models, name="models")
 commands.add_typer(aliases, name="aliases")
+LIMIT = 50
 Limit = Annotated[int, Option(min=1, help="The most to list, newest first.")]
 Ids = Annotated[list[str], Argument(metavar="ID...")]
 HEADLINES = ("val_accuracy", "val_r2", "val_perplexity", "perplexity", "objective", "loss")
@@ -53,19 +54,19 @@ def jobs(
     ] = None,
     algorithm: str | None = None,
     label: Annotated[list[str] | None, Option(metavar="K=V")] = None,
-    limit: Limit = 50,
+    limit: Limit = LIMIT,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """List the jobs, or show one."""
     with connected(url) as client:
-        if id is None:
+        if id is None or id == "list":  # as the other records are listed
             found = client.jobs(state, algorithm, phrases.pairs("--label", label))  # type: ignore[arg-type]
             _list(found, limit, as_json, "id state algorithm metrics model created_at name")
         elif as_json:
             print(client.job(id).model_dump_json())
         else:
-            display.outcome(job := client.job(id))
+            print(display.outcome(job := client.job(id)))
             display.warn([*job.warnings, *filter(None, [job.error])])
 
 
@@ -81,12 +82,12 @@ def _lister(group: typer.Typer, kind: str, columns: str) -> None:
     """A group lists its records when it is called alone, and with `list`."""
 
     def list_records(
-        context: typer.Context, limit: Limit = 50, as_json: AsJson = False, url: Url = None
+        context: typer.Context, limit: Limit = LIMIT, as_json: AsJson = False, url: Url = None
     ) -> None:
         if context.invoked_subcommand is None:
             with connected(url) as client:
                 _list(getattr(client, kind)(), limit, as_json, columns)
-        elif url or as_json:
+        elif url or as_json or limit != LIMIT:
             raise typer.BadParameter(f"Put the flags after `{context.invoked_subcommand}`.")
 
     group.callback(invoke_without_command=True, help=f"List or change the {kind}.")(list_records)
@@ -131,6 +132,13 @@ def delete_datasets(ids: Ids, url: Url = None) -> None:
     """Delete datasets. Their models stay."""
     with connected(url) as client:
         _delete(client.delete_dataset, ids)
+
+
+@models.command("show")
+def show_model(model: str, url: Url = None) -> None:
+    """Describe a model, as JSON."""
+    with connected(url) as client:
+        print(client.model(model).model_dump_json(indent=2))
 
 
 @models.command("delete")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from fityard.cli.display import printable
+from fityard.cli.display import note
 
 if TYPE_CHECKING:
     from fityard.client import Client
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 NOT_PASSED, BAD_CALL, NO_SERVICE, INTERRUPTED = 1, 2, 3, 130
 Url = Annotated[str | None, typer.Option(help="The service; by default FITYARD_URL.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON, and nothing else, to stdout.")]
-READ_FLAGS: dict[str, tuple[type, str, str]] = {
+READ_FLAGS: dict[str, tuple[Any, str, str]] = {
     "name": (str, "--file-name", "The dataset's name; by default the file's."),
     "format": (str, "--format", "libsvm, csv, parquet, jsonl, xlsx, npz, text, uci or ldac."),
     "encoding": (str, "--encoding", "Of a text file; by default UTF-8."),
@@ -26,9 +26,9 @@ READ_FLAGS: dict[str, tuple[type, str, str]] = {
     "dates": (str, "--dates", "dmy or mdy."),
     "sheet": (str, "--sheet", "Of a workbook: its name, or its number from 1."),
     "header": (bool, "--header/--no-header", "Whether the first row names the columns."),
-    "names": (str, "--names", "The columns' names, with commas between them."),
+    "names": (list[str], "--names", "The columns' names, with commas between them."),
     "skip_rows": (int, "--skip-rows", "Lines above the table."),
-    "types": (str, "--types", "As in zip:category,age:number."),
+    "types": (list[str], "--types", "As in zip:category,age:number."),
 }
 
 
@@ -60,7 +60,7 @@ def source_of(file: str) -> Any:
 
 
 def fail(message: str, status: int) -> NoReturn:
-    print(f"error: {printable(message)}", file=sys.stderr)
+    note(f"error: {message}")
     raise typer.Exit(status)
 
 

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from fityard.cli import phrases
+from fityard.cli.outputs import STDOUT
 from fityard.cli.remote import AsJson, Url, with_read_flags
 
 commands = typer.Typer()
@@ -29,7 +30,7 @@ def train(
         list[str] | None, _text("The column to predict. mlp takes several.", "COL")
     ] = None,
     features: Annotated[list[str] | None, _text("The columns to use.", "A,B")] = None,
-    param: Annotated[list[str] | None, _text("A parameter; V is JSON or a word.", "K=V")] = None,
+    param: Annotated[list[str] | None, _text("As in C=0.5 or 'hidden=[32,32]'.", "K=V")] = None,
     validation: Annotated[str | None, _text("A share, a file, a dataset's id, or 0.")] = None,
     vocabulary: Annotated[Path | None, _text("The words of a corpus's ids.")] = None,
     gate: Annotated[
@@ -43,7 +44,9 @@ def train(
     promote: Annotated[
         str | None, _text("Move it to the model if the job passes.", "ALIAS")
     ] = None,
-    output: Annotated[Path | None, _text("Save the model as npz if the job passes.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Save the model if the job passes: npz or json.")
+    ] = None,
     timeout: Annotated[
         float | None, Option(min=0, help="Cancel the job after these seconds.")
     ] = None,
@@ -79,7 +82,7 @@ def train(
         )
     if data_dir and not local:
         raise typer.BadParameter("It applies only with --local.", param_hint="--data-dir")
-    if output and (output.is_dir() or not output.parent.is_dir()):
+    if output and (output == STDOUT or output.is_dir() or not output.parent.is_dir()):
         raise typer.BadParameter("Name a file in a folder that exists.", param_hint="--output")
     stopping = {"metric": early_stopping, "patience": patience, "min_delta": min_delta}
     fields = {

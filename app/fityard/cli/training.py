@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fityard.cli import display
+from fityard.cli.outputs import export_format, save
 from fityard.cli.remote import INTERRUPTED, connected, fail, source_of
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ def _train(client: "Client", order: Order, timeout: float | None, local: bool) -
         except KeyboardInterrupt:
             if job is None:
                 raise
-            raise KeyboardInterrupt(f"{job.id} is {client.cancel(job).state}.") from None
+            raise KeyboardInterrupt(client.abandon(job)) from None
         except Unreachable:
             if job:
                 report.say(f"{job.id} is not cancelled, and goes on when the service is back.")
@@ -140,9 +141,6 @@ def _conclude(client: "Client", job: "Job", as_json: bool, output: Path | None) 
         raise
     finally:
         display.warn(job.warnings)
-        if as_json:
-            print(job.model_dump_json(), flush=True)
-        else:
-            display.outcome(job)
-    if output and job.model:
-        output.write_bytes(client.export(job.model))
+        display.result(job.model_dump_json() if as_json else display.outcome(job))
+    if output:
+        save(client.export(job, export_format(output)), output)

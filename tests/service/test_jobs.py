@@ -138,3 +138,17 @@ def test_every_error_is_a_problem(api):
     assert_problem(api.get("/jobs/x?wait=nan"), 422, "invalid_field", "wait")
     assert_problem(api.post("/jobs", content="[" * 9999), 422, "invalid_json")
     assert_problem(api.post("/jobs?format=libsvm", content="{}"), 422, "invalid_field", "format")
+
+
+def test_a_filter_that_is_repeated_is_refused_since_only_one_would_count(api):
+    reply = api.get("/jobs?state=queued&state=running")
+    assert "each value" in reply.json()["detail"]
+    assert_problem(reply, 422, "invalid_field")
+    assert api.get("/jobs?state=queued&state=queued").status_code == 200
+    reply = api.post("/datasets?types=a:category&types=b:category", content="a,b\n1,2\n")
+    assert "with commas" in reply.json()["detail"]
+
+
+def test_monitors_may_ask_with_head(api):
+    assert [api.head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+    assert api.head("/healthz?t=1").status_code == api.get("/healthz?t=1").status_code

@@ -21,6 +21,11 @@ Require = Annotated[
     Literal["pass"] | None,
     Query(description="Answer 409 unless the job passed. Without `wait` it waits for a day."),
 ]
+# Of a repeated parameter the last counts. With these, the answer would pass for that of all.
+SEEM_TO_ADD_UP = {
+    **dict.fromkeys(("names", "types", "fields", "metrics"), "Give one list, with commas."),
+    **dict.fromkeys(("state", "algorithm", "sha256"), "Make a request for each value."),
+}
 READ_OPTIONS = [
     {"name": name, "in": "query", "schema": schema, "description": schema.get("description", "")}
     for name, schema in ReadOptions.model_json_schema()["properties"].items()
@@ -42,12 +47,16 @@ Options = Annotated[ReadOptions, Depends(_read_options)]
 async def refuse_unknown_parameters(request: Request) -> None:
     if not request.scope["query_string"]:
         return
-    operation = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    method = "get" if request.method == "HEAD" else request.method.lower()
+    operation = request.app.openapi()["paths"][request.scope["route"].path][method]
     known = [p["name"] for p in operation.get("parameters", []) if p["in"] == "query"]
     for name in request.query_params:
         if name not in known:
             detail = f"Unknown query parameter {quoted(name)}. {suggestion(name, known)}"
             raise BadInput("unknown_field", detail)
+        if name in SEEM_TO_ADD_UP and len(set(request.query_params.getlist(name))) > 1:
+            detail = f"The query parameter {name} is given twice. {SEEM_TO_ADD_UP[name]}"
+            raise BadInput("invalid_field", detail)
 
 
 def json_response(content: bytes | str, status: int = 200) -> Response:

@@ -34,12 +34,14 @@ def list_workers(app: App) -> Page[WorkerInfo]:
     return Page(items=app.store.workers.with_jobs(), next=None)
 
 
+@router.head("/healthz", include_in_schema=False)  # as uptime monitors ask
 @router.get("/healthz")
 async def health() -> Health:
     """Answer as long as this process runs."""
     return Health(version=__version__)
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 def readiness(app: App) -> Health:
     """Answer 200 once Redis does and, under `fityard serve`, a worker has warmed up."""

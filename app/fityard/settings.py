@@ -1,38 +1,81 @@
 """Settings, from FITYARD_* environment variables."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from fityard.errors import CannotStart
 from fityard.schemas.datasets import MAX_UNPACKED_BYTES
 
 
+def _token(text: str) -> str:
+    """A secret from a file ends in a line break, which no header can carry."""
+    if not text.strip():
+        raise ValueError("It is blank. Give a token, or unset it")
+    return text.strip()
+
+
+def _redis_url(text: str) -> str:
+    """The messages leave the URL out, since it may hold a password."""
+    if not text.startswith(("redis://", "rediss://", "unix://")):
+        raise ValueError("Write it as in redis://:PASSWORD@HOST:6379, rediss://… or unix:///PATH")
+    with suppress(ValueError):
+        url = urlsplit(text)
+        if url.port != 0 and (url.scheme == "unix" or "@" not in url.path + url.fragment):
+            return text
+    raise ValueError(
+        "Its host or port cannot be read. Check them, and in a password write / as %2F, "
+        "? as %3F and # as %23"
+    )
+
+
+def _size(value: object) -> int:
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(value))
+    except ValidationError:
+        raise ValueError("Give a size, as in 1000000, 500MB or 2GiB") from None
+
+
+Size = Annotated[int, BeforeValidator(_size)]
+Token = Annotated[SecretStr, BeforeValidator(_token)]
+Level = Literal["debug", "info", "warning", "error"]
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="FITYARD_", env_ignore_empty=True)
 
-    redis_url: str | None = Field(None, pattern=r"^(rediss?|unix)://")
+    redis_url: Annotated[str, AfterValidator(_redis_url)] | None = None
     data_dir: Path = Field(default_factory=lambda: user_data_path("fityard"))
-    max_upload_bytes: int = Field(64 * 2**30, gt=0)
-    max_unpacked_bytes: int = Field(MAX_UNPACKED_BYTES, gt=0)
+    max_upload_bytes: Size = Field(64 * 2**30, gt=0)
+    max_unpacked_bytes: Size = Field(MAX_UNPACKED_BYTES, gt=0)
     max_queued_jobs: int = Field(10_000, gt=0)
-    max_job_bytes: int | None = Field(None, gt=0)
-    min_free_bytes: int = Field(64 * 2**20, ge=0)
-    redis_max_bytes: int = Field(0, ge=0)
+    max_job_bytes: Size | None = Field(None, gt=0)
+    min_free_bytes: Size = Field(64 * 2**20, ge=0)
+    redis_max_bytes: Size = Field(0, ge=0)
     redis_fsync: Literal["always", "everysec"] = "always"
     retention_days: float | None = Field(None, gt=0, le=36_500)
     tidy_seconds: float = Field(600.0, gt=0, le=86_400)
     lease_seconds: float = Field(10.0, ge=1, le=86_400)
     shutdown_seconds: float = Field(8.0, ge=0, le=86_400)
-    token: SecretStr | None = None
-    read_token: SecretStr | None = None
+    token: Token | None = None
+    read_token: Token | None = None
     allow_anonymous: bool = False
     allowed_hosts: str = ""
     cors_origins: str = ""
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_level: Annotated[Level, BeforeValidator(str.lower)] = "info"
     log_format: Literal["json", "text"] | None = None
     spark_master: str | None = None
     spark_conf: dict[str, str] = {}
@@ -49,7 +92,8 @@ def load_settings(needs_redis: bool) -> Settings:
         settings = Settings()
     except ValidationError as error:
         first = error.errors()[0]
-        raise CannotStart(f"FITYARD_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+        name, message = str(first["loc"][0]).upper(), first["msg"].removeprefix("Value error, ")
+        raise CannotStart(f"FITYARD_{name}: {message}.") from None
     except SettingsError:
         raise CannotStart(
             'FITYARD_SPARK_CONF: Give a JSON object, as in {"spark.cores.max": "8"}.'

@@ -1,4 +1,4 @@
-# It reads FITYARD_TOKEN and REDIS_PASSWORD from deploy/.env. See docs/deployment.md.
+# It reads REDIS_PASSWORD and the FITYARD_ settings from deploy/.env. See docs/deployment.md.
 name: fityard
 
 x-settings: &settings
@@ -20,6 +20,7 @@ x-container: &container
 x-role: &role
   <<: *container
   build: { context: .., target: cpu }
+  env_file: [{ path: .env, required: false }]
   environment: *settings
   depends_on:
     redis:

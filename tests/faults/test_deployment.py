@@ -13,7 +13,7 @@ import redis
 from fityard.local.redis_server import private_redis
 from fityard.settings import Settings
 from tests.support.commands import FITYARD, fityard
-from tests.support.processes import START_SECONDS, Api, environment, until
+from tests.support.processes import START_SECONDS, Api, Serve, environment, until
 from tests.support.samples import classes, libsvm_text
 
 ROWS, ENDLESS = libsvm_text(*classes(rows=4000)), {"epochs": 10**6}
@@ -121,3 +121,27 @@ def test_a_wrong_redis_password_gets_one_line(deployment):
     for role in (["api", "--port", 0], ["worker"]):
         result = fityard(*role, status=2, **deployment.settings | {"redis_url": wrong})
         assert result.stderr == "Redis refuses the password. Correct FITYARD_REDIS_URL.\n"
+
+
+def test_a_worker_in_the_wrong_folder_takes_no_job(deployment):
+    job = deployment.api.submit("ipm_pa", deployment.dataset).json()
+    elsewhere = deployment.settings | {"data_dir": deployment.folder / "other"}
+    assert "API's data folder" in fityard("worker", status=2, **elsewhere).stderr
+    assert deployment.api.job(job)["state"] == "queued"
+
+
+def test_the_log_names_a_redis_that_may_lose_records_and_an_outage_once(tmp_path):
+    with Serve(tmp_path, tidy_seconds=0.2) as serve:
+        assert "appendonly" not in serve.log
+        with redis.from_url(f"unix://{serve.data_dir}/redis/redis.sock") as connection:
+            connection.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
+            connection.config_set("appendonly", "no")
+            until(lambda: "noeviction" in serve.log and "appendonly yes" in serve.log)
+        address = serve.data_dir / "redis" / "redis.sock"
+        address.rename(address.with_name("away"))
+        with redis.from_url(f"unix://{address.with_name('away')}") as connection:
+            connection.client_kill_filter(skipme=True)
+        until(lambda: serve.log.count("Waiting for Redis:") == 2)  # the API and the worker
+        address.with_name("away").rename(address)
+        until(lambda: serve.log.count("Redis works again") == 2)
+        assert (serve.log.count("Waiting for Redis:"), "Traceback" in serve.log) == (2, False)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 PR_SET_PDEATHSIG = 1
 # -P: a file in the user's current folder must not shadow one of our imports.
@@ -55,9 +55,10 @@ class Child:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def revive(self) -> None:
+    def revive(self, cause: Callable[[], str]) -> None:
         if not self.alive and time.monotonic() - self._started > RESTART_PAUSE:
-            log.warning("%s ended with status %s; restarting it", self.name, self._process.poll())
+            status = self._process.poll()
+            log.warning("%s ended with status %s; restarting it.%s", self.name, status, cause())
             self._start()
 
     def lines(self) -> Iterator[str]:

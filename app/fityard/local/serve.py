@@ -2,9 +2,11 @@
 
 import os
 import secrets
+import shutil
 import signal
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from threading import Event
@@ -19,6 +21,7 @@ from fityard.settings import Settings
 from fityard.store.marker import require_known_format
 
 PATIENCE_BEFORE_A_WORD = 4.0
+FULL_BELOW = 1 << 20
 
 
 def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -> None:
@@ -63,7 +66,15 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
             print(f"fityard is ready at {url} (docs at /docs, data in {root})", flush=True)
         while not stopping.wait(0.2):
             for child in children:
-                child.revive()
+                child.revive(partial(_full_disk, root))
+
+
+def _full_disk(root: Path) -> str:
+    """Redis ends when it cannot write its log, and then cannot say so."""
+    with suppress(OSError):
+        if shutil.disk_usage(root).free < FULL_BELOW:
+            return f" The disk of {root} is full. Free some space."
+    return ""
 
 
 def _await_ready(url: str, children: list[Child], stopping: Event, root: Path) -> None:
@@ -72,7 +83,9 @@ def _await_ready(url: str, children: list[Child], stopping: Event, root: Path) -
         for child in children:
             if not child.alive:
                 log = root / "redis" / "redis.log" if child.name == "Redis" else "the lines above"
-                raise CannotStart(f"{child.name} ended while starting. See {log}.")
+                raise CannotStart(
+                    f"{child.name} ended while starting. See {log}.{_full_disk(root)}"
+                )
         status, body = _probe(url)
         if status == 200:
             return
@@ -81,7 +94,10 @@ def _await_ready(url: str, children: list[Child], stopping: Event, root: Path) -
             if b"redis_unavailable" in body:
                 print("Waiting for Redis to answer.", flush=True)
             else:
-                print("Compiling kernels. Only the first start takes this long.", flush=True)
+                print(
+                    "Loading kernels. The first start compiles them, for about a minute.",
+                    flush=True,
+                )
 
 
 def _probe(url: str) -> tuple[int, bytes]:

@@ -40,3 +40,13 @@ def clock(connection: Any) -> float:
     """Redis's time. Leases use it alone, so the machines' clocks need not agree."""
     seconds, microseconds = connection.time()
     return float(seconds + microseconds / 1e6)
+
+
+def weaknesses(connection: Any) -> list[str]:
+    """Say how this Redis could lose records. Hosted ones allow INFO, though seldom CONFIG."""
+    info, found = connection.info(), []
+    if info.get("aof_enabled") == 0:
+        found.append("Redis loses recent jobs and models if it stops. Set `appendonly yes`.")
+    if info.get("maxmemory") and info.get("maxmemory_policy", "noeviction") != "noeviction":
+        found.append("Redis drops records when it is full. Set `maxmemory-policy noeviction`.")
+    return found

@@ -12,7 +12,7 @@ import redis
 
 from fityard.settings import Settings
 from fityard.store import keys
-from fityard.store.connection import will_pass
+from fityard.store.connection import weaknesses, will_pass
 from fityard.store.folder import remove
 from fityard.store.pairing import mismatch, owned_files, paired
 from fityard.store.retention import expire
@@ -42,6 +42,8 @@ class Janitor:
 
     def tidy(self) -> None:
         self._store.folder.clear_scratch()
+        for weakness in weaknesses(self._redis):
+            log.warning(weakness)
         if not paired(self._store):
             log.warning("Nothing is tidied. %s", mismatch(self._store.folder))
             return

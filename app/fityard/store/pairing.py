@@ -35,6 +35,17 @@ def paired(store: Store) -> bool:
     return True
 
 
+def is_elsewhere(store: Store) -> bool | None:
+    """Tell whether the API keeps its files in another folder. None while there is no dataset."""
+    theirs = store.redis.get(keys.STORE_ID)
+    if theirs and theirs.decode() == store.folder.identity():
+        return False
+    newest = store.redis.zrange(keys.index("dataset"), -20, -1)
+    if not (theirs and newest):
+        return None
+    return not any((store.folder.root / "datasets" / name.decode()).exists() for name in newest)
+
+
 def mismatch(folder: DataFolder) -> str:
     return (
         f"The files in {folder.root} belong to another Redis. Check FITYARD_REDIS_URL. If that "

@@ -31,6 +31,8 @@ class Reaper:
         self._lease_seconds = lease_seconds
 
     def run(self, stopping: Event) -> None:
+        """It visits Redis all the time, so it is also what tells the log of an outage, once."""
+        failures, enough = 0, GAP_THAT_IS_AN_OUTAGE // INTERVAL
         while not stopping.wait(INTERVAL):
             try:
                 if self._redis.set(keys.SWEEP_TURN, 1, nx=True, px=int(INTERVAL * 900)):
@@ -38,6 +40,12 @@ class Reaper:
             except Exception as error:
                 if not will_pass(error):
                     log.exception("The sweep failed")
+                elif (failures := failures + 1) == enough:
+                    log.warning("Waiting for Redis: %s", error)
+            else:
+                if failures >= enough:
+                    log.warning("Redis works again")
+                failures = 0
 
     def sweep(self) -> None:
         self._reap_leases()

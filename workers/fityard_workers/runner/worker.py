@@ -27,11 +27,13 @@ from fityard.schemas.base import now
 from fityard.schemas.jobs import Backend
 from fityard.schemas.service import WorkerInfo
 from fityard.settings import Settings
-from fityard.store.connection import connect
+from fityard.store.connection import connect, will_pass
 from fityard.store.keys import queue as queue_name
+from fityard.store.pairing import is_elsewhere
 from fityard.store.store import Store
 from fityard_workers.runner.attempt import Attempt
 from fityard_workers.runner.engine_handle import EngineDied, EngineHandle
+from fityard_workers.runner.messages import Ready
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +43,31 @@ class Worker:
         self._settings, self._engine = settings, engine
         self._store = Store(settings)
         self._id = f"{socket.gethostname()}-{token_hex(4)}"
+        self._elsewhere: bool | None = False if settings.serve_id else None
         self.stopping = Event()
 
     def run(self, required: list[Backend]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self.stopping.set())
         self._store.require_password_works()
-        if (ready := self._engine.await_ready(self.stopping)) is None:
-            return
+        with suppress(redis.RedisError):
+            self._stop_if_elsewhere()
+        if ready := self._engine.await_ready(self.stopping):
+            self._work(required, ready)
+        if self._elsewhere:
+            raise CannotStart(
+                f"{self._store.folder.root} holds none of this service's datasets. "
+                "Give the API's data folder as --data-dir or FITYARD_DATA_DIR."
+            )
+
+    def _stop_if_elsewhere(self) -> None:
+        """In the wrong folder this worker would fail every job that it takes."""
+        if self._elsewhere is None:
+            self._elsewhere = is_elsewhere(self._store)
+        if self._elsewhere:
+            self.stopping.set()
+
+    def _work(self, required: list[Backend], ready: Ready) -> None:
         for backend in required:
             if reason := ready.obstacles[backend]:
                 raise CannotStart(f"The {backend} back end does not work here: {reason}.")
@@ -88,9 +107,10 @@ class Worker:
 
     def take(self, name: str, backend: Backend) -> None:
         """If the job is not claimed here and is still queued, the sweep gives it a new ticket."""
-        if not self._engine_is_warm():
-            return
         try:
+            self._stop_if_elsewhere()
+            if not self._engine_is_warm():
+                return
             job = self._store.attempts.claim(name, self._id, backend)
         except (redis.RedisError, FityardError) as error:
             log.warning("%s cannot be claimed: %s", name, error, extra={"job_id": name})
@@ -110,6 +130,12 @@ class Worker:
                 self._engine.replace()
 
 
+def _is_no_outage(record: logging.LogRecord) -> bool:
+    """RQ would report one every second, and as the end of the worker."""
+    parts = (*(record.args or ()), *(record.exc_info or ()))
+    return not any(isinstance(part, Exception) and will_pass(part) for part in parts)
+
+
 class _Listener(SimpleWorker):
     """RQ's loop. What became of a job is in our record, so RQ's registries are left out."""
 
@@ -124,6 +150,7 @@ class _Listener(SimpleWorker):
             serializer=JSONSerializer,
             prepare_for_work=False,
         )
+        self.log.addFilter(_is_no_outage)
 
     def subscribe(self) -> None:
         """RQ's remote commands are not used."""

@@ -77,6 +77,7 @@ class LdaSolver(Solver):
 
     def close(self) -> None:
         self._resources.close()
+        del self._sampler  # its tokens make room for the model's bytes
 
     def _assemble(self, sampler: Sampler) -> TopicModel:
         params, counts = self._params, sampler.word_counts()

@@ -106,6 +106,7 @@ def test_a_terminal_gets_a_row_for_each_epoch(service):
 def test_bad_calls_exit_with_2_and_no_service_with_3(run, tmp_path):
     for arguments, mention in [
         (["train", "lasso", tmp_path / "none.csv"], "No such file"),
+        (["train", "lasso", tmp_path / "none.csv", "--local"], "No such file"),
         (["train", "lasso", READINGS, "--target", "yeild"], "mean 'yield'"),
         ([*LASSO, "--gate", "val_r2"], "in quotes"),
         ([*LASSO, "--gate", "val_f1>=0"], "unknown_metric"),
@@ -179,6 +180,9 @@ def test_the_other_commands(run, api, tmp_path):
     run("aliases", "delete", alias)
     run("models", "delete", job["model"])
     assert api.get(f"/models/{job['model']}").status_code == 404
+    assert run("jobs", job["id"]).stdout.startswith(f"{job['id']} succeeded")
+    run("jobs", "delete", job["id"])
+    assert "job_not_found" in run("jobs", job["id"], status=2).stderr
 
 
 def test_local_runs_exit_by_their_verdict(tmp_path):

@@ -48,7 +48,7 @@ def _delete(delete: Callable[[str], None], names: list[str]) -> None:
 
 @commands.command()
 def jobs(
-    id: Annotated[str | None, Argument(help="Show this job alone.")] = None,
+    words: Annotated[list[str] | None, Argument(metavar="[ID | list | delete ID...]")] = None,
     state: Annotated[
         str | None, Option(help="queued, running, succeeded, failed, cancelled.")
     ] = None,
@@ -58,16 +58,21 @@ def jobs(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """List the jobs, or show one."""
+    """List the jobs, show one, or delete some."""
     with connected(url) as client:
-        if id is None or id == "list":  # as the other records are listed
-            found = client.jobs(state, algorithm, phrases.pairs("--label", label))  # type: ignore[arg-type]
-            _list(found, limit, as_json, "id state algorithm metrics model created_at name")
-        elif as_json:
-            print(client.job(id).model_dump_json())
-        else:
-            print(display.outcome(job := client.job(id)))
-            display.warn([*job.warnings, *filter(None, [job.error])])
+        match words or ["list"]:
+            case ["list"]:
+                found = client.jobs(state, algorithm, phrases.pairs("--label", label))  # type: ignore[arg-type]
+                _list(found, limit, as_json, "id state algorithm metrics model created_at name")
+            case ["delete", *ids] if ids:
+                _delete(client.delete_job, ids)
+            case [id] if as_json:
+                print(client.job(id).model_dump_json())
+            case [id] if id != "delete":
+                print(display.outcome(job := client.job(id)))
+                display.warn([*job.warnings, *filter(None, [job.error])])
+            case _:
+                raise typer.BadParameter("Give one job's id, or `delete` and some ids.")
 
 
 @commands.command()

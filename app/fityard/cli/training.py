@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fityard.cli import display
 from fityard.cli.outputs import export_format, save
-from fityard.cli.remote import INTERRUPTED, connected, fail, source_of
+from fityard.cli.remote import BAD_CALL, INTERRUPTED, connected, fail, source_of
 
 if TYPE_CHECKING:
     from fityard.cli.progress import Lines
@@ -35,6 +35,9 @@ class Place(NamedTuple):
 def run(
     order: Order, place: Place, timeout: float | None, as_json: bool, output: Path | None
 ) -> None:
+    for path in order.files.values():  # before a service is started, or a long upload
+        if path != "-" and not path.startswith("ds_") and not Path(path).expanduser().exists():
+            fail(f"{path}: No such file. Check the path.", BAD_CALL)
     for number in STOP_SIGNALS:
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)

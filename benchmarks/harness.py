@@ -92,6 +92,13 @@ def upload(serve: Serve, path: Path, **options: str) -> dict[str, Any]:
     return dataset
 
 
+def cancelling(serve: Serve, job: dict[str, Any]) -> Row:
+    dataset, started = serve.api.upload("1 1:1\n0 2:1"), time.perf_counter()
+    serve.api.post(f"/jobs/{job['id']}/cancel")
+    serve.api.train("ipm_pa", dataset)
+    return within("a cancel, until the next job has ended", time.perf_counter() - started, 1)
+
+
 def peak_growth(process: psutil.Process, run: Callable[[], object], mapped: bool = True) -> int:
     """Return how far a process's resident bytes rise during `run`, with or without mapped files."""
 

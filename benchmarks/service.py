@@ -2,12 +2,11 @@
 
 import os
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Row, best_of, cached, service, speedup, within
+from benchmarks.harness import Row, best_of, cached, cancelling, service, speedup, within
 from tests.support.commands import fityard
 from tests.support.processes import Serve, until
 from tests.support.samples import classes, libsvm_text
@@ -40,15 +39,6 @@ def _command_line(serve: Serve, repeats: int) -> Iterator[Row]:
     yield within(f"{what}, `--local`", _median(repeats, partial(fityard, *train, "--local")), 5)
 
 
-def _cancel(serve: Serve) -> float:
-    """Until the worker has ended the next job."""
-    api, dataset = serve.api, serve.api.upload("1 1:1\n0 2:1")
-    job, started = api.start("ipm_pa", dataset, params={"epochs": 10**6}), time.perf_counter()
-    api.post(f"/jobs/{job['id']}/cancel")
-    api.train("ipm_pa", dataset)
-    return time.perf_counter() - started
-
-
 def _queue(workers: int, jobs: int) -> float:
     with service("--workers", str(workers)) as serve:
         api, dataset = serve.api, serve.api.upload(libsvm_text(*classes(rows=8000)))
@@ -68,7 +58,7 @@ def run(quick: bool) -> Iterator[Row]:
         dataset = serve.api.upload(libsvm_text(*classes(rows=270, features=13, density=1)))
         tiny = _median(200, partial(serve.api.train, "ipm_pa", dataset))
         yield within("a 270-row job, submit to done", tiny, 0.015)
-        yield within("a cancel, until the next job has ended", _cancel(serve), 1)
+        yield cancelling(serve, serve.api.start("ipm_pa", dataset, params={"epochs": 10**6}))
         yield from _command_line(serve, repeats)
         starts = []
         for _ in range(repeats):

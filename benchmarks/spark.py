@@ -15,7 +15,7 @@ from pyspark.sql import SparkSession
 from scipy.sparse import csr_array
 
 from benchmarks.generators.corpus import make_corpus
-from benchmarks.harness import DATA, Row, duration, service, speedup, upload
+from benchmarks.harness import DATA, Row, cancelling, duration, service, speedup, upload
 from benchmarks.lda import ALPHA, ETA, corpus_file
 from tests.support.spark_cluster import Cluster
 
@@ -73,6 +73,9 @@ def run(quick: bool) -> Iterator[Row]:
             seconds = train(file, "spark", 2, enough)["timings"]["train"]
             what = f"{small:,} tokens, to MLlib's final perplexity of {perplexity:.0f}"
             yield speedup(what, seconds, "MLlib", theirs, 5, f"reached in {enough} sweeps")
+
+            endless = {"params": {"topics": TOPICS, "sweeps": 10**6}, "backend": "spark"}
+            yield cancelling(serve, serve.api.start("lda", upload(serve, file), **endless))
 
             file, what = corpus_file(tokens), f"{tokens:,} tokens × {sweeps} sweeps"
             jobs = [train(file, *way, sweeps) for way in (("cpu", 2), ("spark", 2), ("spark", 1))]

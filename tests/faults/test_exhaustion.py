@@ -127,8 +127,11 @@ def test_a_job_waits_out_a_redis_that_is_quite_full(serve, dataset):
     ballast = api.train(
         "mlp", dataset, params={"hidden": [1500, 1500], "epochs": 1, "batch_size": 3000}
     )
+    (engine,) = serve.engines()
     job = api.start("ipm_pa", dataset, params={"epochs": 10**6}, time_limit=1.5)
+    engine.suspend()  # or the job might end before the cap is set
     with redis_with_room(serve, 1.2):
+        engine.resume()
         assert_problem(api.submit("ipm_pa", dataset), 507, "no_room")
         assert api.job(job, wait=2.5)["state"] == "running"
         api.delete(f"/models/{ballast['model']}").raise_for_status()

@@ -27,9 +27,10 @@ def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name):
     fields |= {"params": params | {length: steps}, "snapshot_every": 0.2}
     undisturbed = api.train(name, dataset, **fields)
 
+    (worker,) = serve.workers()
     job = api.start(name, dataset, **fields)
     until(lambda: api.job(job)["progress"]["done"] > steps / 3 and snapshots_of(serve, job))
-    serve.workers()[0].kill()
+    worker.kill()
     killed_at = api.job(job)["progress"]["done"]
     progress = []
 
@@ -52,7 +53,7 @@ def test_a_cancelled_job_leaves_no_snapshot(serve):
     api, case = serve.api, CASES["ipm_pa"]
     dataset = api.upload(case.file[1])
     job = api.start("ipm_pa", dataset, params=case.endless, snapshot_every=1e-3, **case.fields)
-    assert snapshots_of(serve, job)
+    until(lambda: snapshots_of(serve, job))
     api.post(f"/jobs/{job['id']}/cancel")
     api.train("ipm_pa", dataset, **case.fields)
     assert snapshots_of(serve, job) == []

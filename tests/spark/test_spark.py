@@ -74,9 +74,10 @@ def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus):
         assert list(serve.data_dir.glob("scratch/*")) == []
 
         jvm.kill()
-        api.train("lda", dataset, params={"sweeps": 2}, backend="spark")
+        job = api.start("lda", dataset, params={"sweeps": 10**6}, backend="spark")
         children = serve.descendants()
     until(lambda: not any(map(running, children)), what="Spark's processes to end")
+    assert (serve.data_dir / "snapshots" / f"{job['id']}.1.npz").exists()  # SIGTERM asked for it
 
 
 def test_a_killed_executor_costs_one_segment_and_changes_nothing(tmp_path, cluster, corpus):

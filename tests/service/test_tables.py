@@ -115,3 +115,32 @@ def test_real_tables_train_and_predict_their_own_file(api, real, name, target):
     from_file = api.post(f"/models/{job['model']}/predict", files={"file": content}).json()
     assert len(from_file["predictions"]) == table["rows"]
     assert from_file == api.predict(job, dataset=table["id"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "doubtful", "remedy", "clear"),
+    [
+        (
+            [f"1.{n:03},5" for n in range(0, 900, 20)],
+            "1.500",
+            {"decimal": ","},
+            1500,
+        ),
+        (
+            [f"{month:02}.{day}.2025" for month in range(1, 10) for day in range(11, 16)],
+            "02.10.2025",
+            {"dates": "mdy"},
+            "2025-02-10",
+        ),
+    ],
+)
+def test_a_short_file_to_predict_is_not_read_against_the_training_files_habit(
+    api, cells, doubtful, remedy, clear
+):
+    text = "x;y\n" + "".join(f"{cell};{n}\n" for n, cell in enumerate(cells))
+    job = api.train("lasso", api.upload(text, name="a.csv"), target="y")
+    path, files = f"/models/{job['model']}/predict", {"file": ("b.csv", f"x\n{doubtful}\n")}
+    assert_problem(api.post(path, files=files), 422, "malformed_file", doubtful, *remedy)
+    assert api.post(path, files=files, params=remedy).json() == api.predict(job, rows=[[clear]])
+    if "dates" in remedy:
+        assert_problem(api.post(path, json={"rows": [[doubtful]]}), 422, "invalid_row")

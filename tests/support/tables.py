@@ -1,10 +1,12 @@
 """Making and reading tables and npz files without the service."""
 
 import io
+import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 
 from fityard.data.arrays import ArrayFolder
 from fityard.formats import registry
@@ -31,3 +33,18 @@ def warnings_of(content, **options):
     with tempfile.TemporaryDirectory() as folder:
         registry.read(upload, ArrayFolder(Path(folder)), 2)
     return [warning.code for warning in upload.warnings]
+
+
+def workbook(*sheets, corner=(1, 1)):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    for number, rows in enumerate(sheets):
+        sheet = book.create_sheet(f"Q{number + 1}")
+        for r, row in enumerate(rows, corner[0]):
+            for c, value in enumerate(row, corner[1]):
+                sheet.cell(r, c, value)
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def lines(rows):
+    return "".join(json.dumps(row, default=str) + "\n" for row in rows)

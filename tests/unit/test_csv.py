@@ -1,7 +1,9 @@
 import csv
 import gzip
 import io
+import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from fityard.data.arrays import ArrayFolder
 from fityard.errors import BadInput
 from fityard.formats import csv as reader
+from fityard.formats.csv_quotes import rest_after_rows
 from tests.support.samples import source
 from tests.support.tables import columns, read
 
@@ -30,6 +33,8 @@ SPELLINGS = {
     "padded": CLEAN.replace(",", " , "),
     "padded quotes": 'y, "x", kind\n1.5, "2", "a"\n-3, "", "b"\n4, "0.25" , a\n',
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
+    "blank rows, lone cr": CLEAN.replace("\n", "\r,,\r"),
+    "blank rows, quoted": CLEAN.replace("\n", '\r\n"","",""\r\n'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in rows": CLEAN.replace("a\n", "a,\n").replace("b\n", "b,\n"),
     "title": "Sales,,\n\n" + CLEAN,
@@ -80,18 +85,73 @@ def test_options_and_odd_forms(text, options, expected):
         ("a,b\n1,2\n3,4,9\n5,6\n", "Line 3 .*'9' in column 3"),
         ("a,b\n1,2\n3\n5,6\n", "Line 3 .*'3' in column 1"),
         ('a,b\n1,u\n3,"v\n5,w\n', "Line 3 .*quote"),
+        ('a,b\n1,"u"\n3,"cut sho', "Line 3 .*quote"),
+        ('"a"\t"b"\n1\t"u"\n3\t"cut sho', "Line 3 .*quote"),
         ("a;b\n1,234;1\n2,345;2\n", "Line 2 .*'1,234'.*`decimal`"),
         ("v\n1,5\n2,25\n", "Line 2 .*`decimal`"),
         ("town,2019,2020\nRome,1,2\nOslo,3,4\n", "header=true"),
         ("a,a\n1,2\n", "Columns 1 and 2 .*`names`"),
         ("a,b\n", "no rows"),
-        (b"a,b\n1,\xe9\n", "`encoding`"),
+        (b"a,b\r\n1,\xe9\n", "line 2.*`encoding`"),
     ],
 )
 def test_what_could_be_misread_is_refused(text, mention):
     for block in (4, 1 << 20):
         with pytest.raises(BadInput, match=mention):
             in_blocks(text, block)
+
+
+def outcome(text, **options):
+    """Return the rows, in any order, or the refusal without its place."""
+    try:
+        table = in_blocks(text, 64, **options)
+    except BadInput as error:
+        return re.sub(r"(?i)line \d+", "", error.detail)
+    return Counter(zip(*columns(table).values(), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "expected"),
+    [
+        ("1;2", "1.234;2,5\n12.500;3,75", (1234, 2.5)),
+        ("1;2", "1.234;2.5", (1.234, 2.5)),
+        ("1;2", "1.234;7", "`decimal`"),
+        ("1\t2", "1.234\t2,5", (1234, 2.5)),
+        ("1\t2", "1.234\t7", (1.234, 7)),
+        ("1\t2", "1.5\t2,5", (1.5, 2.5)),
+        ("1.234\tword", "2.345\t1,2", (2.345, "1,2")),
+        ("1\tword", '1\t"Great film\n0\tbad\n0\tit is 27"', (1, '"Great film')),
+        ("1\tword", '1\t"Hello" she said', (1, '"Hello" she said')),
+        ("1\tword", '1\t"Hello she said', (1, '"Hello she said')),
+        ("1\tword", '1\t"Dear sir,\nno 2"\n0\t"a\tb"', (1, "Dear sir,\nno 2")),
+        ("1,word", "1,a\0b", "not UTF-8"),
+    ],
+)
+def test_where_a_row_stands_does_not_change_how_it_is_read(monkeypatch, usual, odd, expected):
+    monkeypatch.setattr(reader, "SAMPLE_BYTES", 16)
+    header, body = "a" + re.search(r"[;,\t]", usual)[0] + "b\n", f"{usual}\n" * 100
+    early, late = outcome(f"{header}{odd}\n{body}"), outcome(f"{header}{body}{odd}\n")
+    assert early == late
+    assert expected in late
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_cells_of_many_lines_are_read_whole_wherever_a_block_ends(monkeypatch, delimiter):
+    monkeypatch.setattr(reader, "SAMPLE_BYTES", 100)
+    monkeypatch.setattr(reader, "MAX_LINE_BYTES", 2000)
+    rows = [(n, "\n".join(f"line {k} of {n}" for k in range(n % 4 + 9))) for n in range(300)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    table = in_blocks(f'n{delimiter}text\n-1{delimiter}a 27" screen\n{text.getvalue()}', 500)
+    assert list(zip(*columns(table).values(), strict=True)) == [(-1, 'a 27" screen'), *rows]
+
+
+@given(st.text('a,"\n', max_size=20))
+def test_an_open_quote_is_found_as_python_finds_it(text):
+    """A line that follows an open quote becomes part of its cell."""
+    rest = rest_after_rows(f"{text}\n".encode(), ",")
+    for part, closed in [(f"{text}\n", not rest), (f"{text}\n".removesuffix(rest.decode()), True)]:
+        assert (list(csv.reader(io.StringIO(f"{part}end")))[-1] == ["end"]) == closed
 
 
 def test_a_file_that_fits_two_formats_names_both():

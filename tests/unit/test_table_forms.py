@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import json
 import lzma
 import tracemalloc
 import zipfile
@@ -20,7 +19,7 @@ from pyarrow import parquet
 
 from fityard.errors import BadInput, TooLarge
 from fityard.features.levels import count_levels
-from tests.support.tables import columns, npz, read, warnings_of
+from tests.support.tables import columns, lines, npz, read, warnings_of, workbook
 from tests.unit.test_libsvm import zstandard
 
 HEADER = ["price", "share", "kind", "sold", "note"]
@@ -44,21 +43,6 @@ def written(rows, **dialect):
     text = io.StringIO()
     csv.writer(text, **dialect).writerows(rows)
     return text.getvalue()
-
-
-def workbook(*sheets, corner=(1, 1)):
-    book, buffer = openpyxl.Workbook(), io.BytesIO()
-    for number, rows in enumerate(sheets):
-        sheet = book.create_sheet(f"Q{number + 1}")
-        for r, row in enumerate(rows, corner[0]):
-            for c, value in enumerate(row, corner[1]):
-                sheet.cell(r, c, value)
-    book.save(buffer)
-    return buffer.getvalue()
-
-
-def lines(rows):
-    return "".join(json.dumps(row, default=str) + "\n" for row in rows)
 
 
 OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
@@ -246,6 +230,11 @@ def test_a_total_draws_a_warning_and_goes_if_it_is_a_sum(last, rows):
     text = f"shop,sales\na,1.5\nb,2\nc,4\n{last}\n"
     assert (len(read(text)), warnings_of(text)) == (rows, ["total_row"])
     assert columns(read("year,sales\n2021,1.5\n2022,2\nTotal,3.5\n"))["year"] == [2021, 2022]
+
+
+def test_a_name_that_starts_with_total_stays_though_a_column_adds_up():
+    assert len(read("film,stars,seen\nUp,9,1\nHeat,8,0\nTotal Recall,7,1\n")) == 3
+    assert len(read("film,stars,seen\nUp,9,1\nHeat,8,0\nTotal 2025,17,1\n")) == 2
 
 
 def test_several_sheets_need_the_option():

@@ -68,7 +68,7 @@ def _full_year(text: str, digits: str) -> str:
     return digits if text[:4].isdigit() else f"{19 if int(digits) >= 69 else 20}{digits}"
 
 
-def _days(written: pa.ChunkedArray, order: Order | None) -> Array:
+def _days(written: pa.ChunkedArray, order: Order | None, doubt_points: bool) -> Array:
     """Few days differ, however many rows there are."""
     distinct = pc.unique(written).drop_null()
     texts, codes = distinct.to_pylist(), pc.index_in(written, distinct).fill_null(-1).to_numpy()
@@ -79,14 +79,19 @@ def _days(written: pa.ChunkedArray, order: Order | None) -> Array:
         raise NotADate(int(np.isnan(days)[codes].argmax()))
     if not np.isnan(readings).any():
         differs = readings[0] != readings[-1]
-        # With points between them, the day comes first wherever they are used.
-        differs[:-1] &= np.array(["." not in text for text in texts], np.bool_)
+        if not doubt_points:  # nearly all who write points put the day first
+            differs[:-1] &= np.array(["." not in text for text in texts], np.bool_)
         if differs.any():
             raise AmbiguousDate(int(differs[codes].argmax()))
     return np.asarray(days[codes])
 
 
-def parse_dates(column: pa.ChunkedArray, order: Order | None) -> Array:
+def month_first_with_points(column: pa.ChunkedArray, order: Order | None) -> bool:
+    day = r"\d\d?" if order == "mdy" else r"(1[3-9]|[23]\d)"
+    return bool(pc.any(pc.match_substring_regex(column, rf"(^| )\d\d?\.{day}\.\d\d")).as_py())
+
+
+def parse_dates(column: pa.ChunkedArray, order: Order | None, doubt_points: bool) -> Array:
     """Return a number for each text, with NaN for null. A time without a zone counts as UTC."""
     parts = pc.extract_regex(column, DECLARED_DATE)
     if (odd := pc.index(pc.and_(pc.is_valid(column), pc.is_null(parts)), True).as_py()) >= 0:
@@ -105,7 +110,7 @@ def parse_dates(column: pa.ChunkedArray, order: Order | None) -> Array:
     hour = np.where(has("half", ""), hour, hour % 12 + 12 * has("half", "pm"))
     ahead = (number("hours") * 60 + number("minutes")) * np.where(has("sign", "-"), -1, 1)
     seconds = (hour * 60 + number("minute") - ahead) * 60 + number("second")
-    return np.asarray(_days(field("day"), order) + seconds / 86_400)
+    return np.asarray(_days(field("day"), order, doubt_points) + seconds / 86_400)
 
 
 def iso_text(days: float) -> str:

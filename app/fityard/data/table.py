@@ -17,7 +17,10 @@ import numpy as np
 from fityard.data.arrays import Array, ArrayFolder
 
 ColumnType = Literal["number", "category", "text", "date"]
-CELLS_FILE, COLUMNS_FILE = "table.arrow", "columns.json"
+# Ways of writing under which 1.500 or 02.10.2025 does not mean what it usually does. A model
+# keeps those of its training file, since a short file to predict may not show them.
+Habit = Literal["decimal_comma", "month_first"]
+CELLS_FILE, COLUMNS_FILE, HABITS_FILE = "table.arrow", "columns.json", "habits.json"
 MISSING = -1
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
 
@@ -40,6 +43,7 @@ class Table:
     cells: Any  # a pyarrow.Table
     types: dict[str, ColumnType]  # in the order of the file
     identifiers: Sequence[str] = ()  # the columns that only name the rows
+    habits: Sequence[Habit] = ()
 
     def __len__(self) -> int:
         return int(self.cells.num_rows)
@@ -90,7 +94,14 @@ class Table:
         """Store what is only known once every cell is written."""
         columns = {"types": self.types, "identifiers": list(self.identifiers)}
         (folder.path / COLUMNS_FILE).write_text(json.dumps(columns))
+        if self.habits:
+            (folder.path / HABITS_FILE).write_text(json.dumps(self.habits))
 
     @classmethod
     def load(cls, folder: ArrayFolder) -> Self:
-        return cls(cls.map_cells(folder), **json.loads((folder.path / COLUMNS_FILE).read_text()))
+        columns, path = (
+            json.loads((folder.path / COLUMNS_FILE).read_text()),
+            folder.path / HABITS_FILE,
+        )
+        habits = json.loads(path.read_text()) if path.exists() else ()
+        return cls(cls.map_cells(folder), **columns, habits=habits)

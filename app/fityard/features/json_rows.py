@@ -1,17 +1,20 @@
 """The rows of a JSON request, as a table with the columns that a model needs."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pyarrow as pa
 
 from fityard.data.dates import NotADate, parse_dates
-from fityard.data.table import MISSING_WORDS, ColumnType, Table
+from fityard.data.table import MISSING_WORDS, ColumnType, Habit, Table
 from fityard.errors import BadInput, quoted
 from fityard.features.columns import require_column
 from fityard.features.levels import number_in
 
 
-def table_of(rows: list[Any], types: dict[str, ColumnType]) -> Table:
+def table_of(
+    rows: list[Any], types: dict[str, ColumnType], habits: Collection[Habit] = ()
+) -> Table:
     columns: dict[str, list[Any]] = {name: [] for name in types}
     for position, row in enumerate(rows):
         place = f"rows.{position}"
@@ -24,13 +27,13 @@ def table_of(rows: list[Any], types: dict[str, ColumnType]) -> Table:
                 columns[name].append(_word(value, f"{place}.{name}"))
             else:
                 columns[name].append(_number(value, f"{place}.{name}"))
-    dates = {name: _dates(columns[name], name) for name in types if types[name] == "date"}
+    dates = {name: _dates(columns[name], name, habits) for name in types if types[name] == "date"}
     return Table.of(columns | dates, types)
 
 
-def _dates(texts: list[str | None], name: str) -> list[float | None]:
+def _dates(texts: list[str | None], name: str, habits: Collection[Habit]) -> list[float | None]:
     try:
-        days = parse_dates(pa.chunked_array([texts], pa.string()), None)
+        days = parse_dates(pa.chunked_array([texts], pa.string()), None, "month_first" in habits)
     except NotADate as error:
         raise BadInput(
             "invalid_row",

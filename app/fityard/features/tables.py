@@ -1,6 +1,6 @@
 """The encoder of a table: numbers are imputed, categories become indicators, and texts counts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import groupby
@@ -13,7 +13,7 @@ from scipy.sparse import hstack
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, SparseRows, as_sparse
-from fityard.data.table import MISSING, ColumnType, Table
+from fityard.data.table import MISSING, ColumnType, Habit, Table
 from fityard.errors import BadInput, quoted
 from fityard.features.columns import require_column, text_columns
 from fityard.features.counting import count_words, document_frequencies, scipy_rows, stacked
@@ -127,6 +127,7 @@ KINDS: dict[str, type[Number | Category | Text]] = {
 @dataclass(frozen=True)
 class TableEncoder:
     columns: list[Number | Category | Text]
+    habits: Sequence[Habit] = ()
 
     @classmethod
     def fit(cls, table: Table, features: list[str], rows: Array, scaled: bool = False) -> Self:
@@ -135,7 +136,7 @@ class TableEncoder:
                 return Number.fit(table, name, rows, scaled)
             return (Text if table.types[name] == "text" else Category).fit(table, name, rows)
 
-        return cls(list(map(column, features)))
+        return cls(list(map(column, features)), table.habits)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -153,8 +154,9 @@ class TableEncoder:
         return self._names[column]
 
     def describe(self) -> dict[str, Any]:
-        tokens = {"tokens": describe_tokens()} if self._has_text else {}
-        return {"kind": "table", "columns": [asdict(column) for column in self.columns]} | tokens
+        extras: dict[str, Any] = {"tokens": describe_tokens()} if self._has_text else {}
+        extras |= {"habits": self.habits} if self.habits else {}
+        return {"kind": "table", "columns": [asdict(column) for column in self.columns]} | extras
 
     @property
     def _has_text(self) -> bool:
@@ -165,11 +167,12 @@ class TableEncoder:
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
-        return cls([KINDS[column["type"]](**column) for column in description["columns"]])
+        columns = [KINDS[column["type"]](**column) for column in description["columns"]]
+        return cls(columns, description.get("habits", ()))
 
     def dataset_of(self, rows: list[Any]) -> Table:
         """Read the rows of a JSON request: objects by column name, or lists in our order."""
-        return table_of(rows, self.types)
+        return table_of(rows, self.types, self.habits)
 
     def transform(self, dataset: Dataset) -> Design:
         if not isinstance(dataset, Table):

@@ -15,6 +15,7 @@ from fityard.data.arrays import ArrayFolder
 from fityard.data.table import CELLS_FILE, MISSING_WORDS, ColumnType, Table, match_column
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.formats import oddities
+from fityard.formats.decimal_mark import NO_MARK, Point, proven_marks
 from fityard.formats.numbers import plain_numbers
 from fityard.formats.parallel import map_ahead
 from fityard.formats.source import Source
@@ -30,11 +31,12 @@ class Cells:
     """What a format finds in a file."""
 
     names: list[str]  # empty where the file gives none
-    # Runs of rows, from the start at each call. A column is text or float64. The argument says
-    # which are thought to be numbers, for a format that can parse those faster than as text.
-    pieces: Callable[[list[bool]], Iterator[pa.Table]]
+    # Runs of rows, from the start at each call. A column is text or float64. The arguments say
+    # which are thought to be numbers and their mark, for a format that can parse those itself.
+    pieces: Callable[[list[bool], str], Iterator[pa.Table]]
     line_of: Callable[[int], int]  # where a row is in the file
-    decimal: str | None = None
+    decimal: str | None = None  # as the options or the first rows have it
+    point: Point = Point.DECIMAL
     indexed: bool = False  # the first column only names the rows
 
 
@@ -57,6 +59,8 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     stored = Table.map_cells(folder)
     if not len(stored):
         raise source.no_rows()
+    if corrected := _with_late_mark(cells, [stored[name] for name in words]):
+        return store_table(corrected, source, folder, threads)
     unnamed = [name for name, given in zip(names, cells.names, strict=True) if not given]
     if len(unnamed) < len(names) or stored[names[-1]].null_count == len(stored):
         # A separator at the end of each line, or a spreadsheet's margin.
@@ -78,13 +82,25 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
                 converted[name] = values
     if converted or len(judged) < len(stored):
         _rewrite(judged, converted, folder)
-    table = Table(Table.map_cells(folder), types)
+    if cells.decimal == ",":
+        judge.habits.add("decimal_comma")
+    table = Table(Table.map_cells(folder), types, habits=sorted(judge.habits))
     found_ids = oddities.identifiers(table, unnamed if any(cells.names) else [])
     index = [unnamed[0]] if cells.indexed and unnamed[0] in types else []
     left_out = [name for name in dict.fromkeys([*index, *found_ids]) if types[name] != "date"]
     table = replace(table, identifiers=tuple(left_out) if len(types) > 1 else ())
     table.save_columns(folder)
     return table
+
+
+def _with_late_mark(cells: Cells, words: list[pa.ChunkedArray]) -> Cells | None:
+    """Return how to read the file again, if rows below the first tell its decimal mark."""
+    if cells.decimal or cells.point is Point.DECIMAL:
+        return None
+    marks = proven_marks(words)
+    if cells.point is Point.LIKELY_DECIMAL:  # columns with points are not among the words yet
+        return replace(cells, point=Point.DOUBTFUL) if "," in marks else None
+    return replace(cells, decimal=marks.pop()) if len(marks) == 1 else None
 
 
 def _index_type(
@@ -109,10 +125,11 @@ def _names(cells: Cells, source: Source) -> list[str]:
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         places = " and ".join([str(k + 1) for k, other in enumerate(names) if other == name][:2])
+        typed = source.format in ("parquet", "jsonl")
         raise BadInput(
             "duplicate_column",
             f"Columns {places} of {source.title} are both called {quoted(name)}. "
-            "Rename one, or give all names in the option `names`.",
+            f"Rename one{'' if typed else ', or give all names in the option `names`'}.",
         )
     return names
 
@@ -135,7 +152,7 @@ def _without_total(cells: pa.Table, source: Source) -> pa.Table:
     """For a prediction every row stays, since each must get its answer."""
     if source.expected is not None or (label := oddities.total_label(cells)) is None:
         return cells
-    if oddities.last_row_is_sum(cells):
+    if oddities.last_row_is_sum(cells, label):
         source.warn("total_row", f"The last row, {quoted(label)}, sums the others and is left out.")
         return cells[:-1]
     source.warn(
@@ -169,9 +186,10 @@ def _write(
     """Store the table, or return the columns that prove not to be plain numbers."""
     schema = pa.schema([(name, pa.string() if name in words else pa.float64()) for name in names])
     numeric, failed = [name not in words for name in names], set[str]()
-    convert = partial(_convert, numeric=numeric, decimal=cells.decimal or ".")
+    mark = cells.decimal or (NO_MARK if cells.point is Point.DOUBTFUL else ".")
+    convert, pieces = partial(_convert, numeric=numeric, decimal=mark), cells.pieces(numeric, mark)
     with _arrow_file(folder.path / CELLS_FILE, schema) as writer:
-        for position, columns in enumerate(map_ahead(convert, cells.pieces(numeric), threads)):
+        for position, columns in enumerate(map_ahead(convert, pieces, threads)):
             failed |= {name for name, column in zip(names, columns, strict=True) if column is None}
             if not failed:
                 writer.write_table(pa.Table.from_arrays(columns, schema=schema))

@@ -19,10 +19,10 @@ from fityard.formats.csv_dialect import (
     BadQuote,
     Dialect,
     Record,
-    decimal_of,
     dialect_of,
     usual_width,
 )
+from fityard.formats.decimal_mark import Point, mark_of
 from fityard.formats.header import head_of
 from fityard.formats.parallel import map_ahead
 from fityard.formats.source import MAX_LINE_BYTES, Source
@@ -45,7 +45,7 @@ def fits(lines: list[bytes]) -> bool:
 def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_BYTES) -> Table:
     skipped = source.options.skip_rows or 0
     sample = _sample(source, skipped)
-    dialect = dialect_of(sample, source.options)
+    dialect = dialect_of(sample, source.options, _after(source, skipped, block))
     records = [
         Record(first + skipped, last + skipped, cells)
         for first, last, cells in dialect.filled(sample)
@@ -57,17 +57,24 @@ def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_B
     source.warnings += head.warnings
     threads, width = min(threads, MAX_THREADS), len(head.names)
     block = min(block * max(width * BLOCK_BYTES_A_COLUMN // BLOCK_BYTES, 1), MAX_LINE_BYTES // 2)
-    rows = [record for record in records if record.line > head.lines]
-    decimal = source.options.decimal or decimal_of(rows, source, dialect.delimiter == ";")
-    body = Body(source, dialect, head.lines, width, block, decimal or ".")
+    rows = [record.cells for record in records if record.line > head.lines]
+    body = Body(source, dialect, head.lines, width, block)
     cells = Cells(
         names=head.names,
-        indexed=head.indexed,
-        decimal=decimal,
-        pieces=lambda numeric: map_ahead(partial(body.parse, numeric), body.blocks(), threads),
+        pieces=lambda *how: map_ahead(partial(body.parse, *how), body.blocks(), threads),
         line_of=body.line_of,
+        decimal=source.options.decimal or mark_of(rows),
+        point=_point(dialect, width, source),
+        indexed=head.indexed,
     )
     return store_table(cells, source, folder, threads)
+
+
+def _point(dialect: Dialect, width: int, source: Source) -> Point:
+    commas_are_taken = dialect.delimiter == "," and width > 1
+    if dialect.delimiter == ";" or ("decimal_comma" in source.habits and not commas_are_taken):
+        return Point.DOUBTFUL
+    return Point.LIKELY_DECIMAL
 
 
 def _after(source: Source, lines: int, size: int) -> Iterator[bytes]:
@@ -107,48 +114,59 @@ class Body:
     skipped: int
     width: int
     block_bytes: int
-    decimal: str
 
     def blocks(self) -> Iterator[bytes]:
         """Yield blocks that end outside quotes, and leave out the blank lines at the end."""
         held = b""
         for block in _after(self.source, self.skipped, self.block_bytes):
             held += block
-            if held.isspace() or (self._has_quotes(held) and held.count(b'"') % 2):
-                if len(held) <= MAX_LINE_BYTES:
-                    continue
-            elif self.width == 1:
-                end = held.find(b"\n", len(held.rstrip())) + 1 or len(held)
-                yield held[:end]
-                held = held[end:]
+            if held.isspace() and len(held) <= MAX_LINE_BYTES:
                 continue
-            yield held
-            held = b""
+            rest = self.dialect.unfinished(held)
+            if len(rest) > MAX_LINE_BYTES:
+                self._require_sound_quotes(rest)
+                rest = b""
+            whole = held[: len(held) - len(rest)]
+            if self.width == 1 and not rest and not whole.isspace():
+                end = whole.find(b"\n", len(whole.rstrip())) + 1 or len(whole)
+                whole, rest = whole[:end], whole[end:]
+            if whole:
+                yield whole
+            held = rest
         if held.strip():
-            yield held.rstrip(b"\r\n") + b"\n"
+            self._require_sound_quotes(held)
+            yield held
+
+    def _require_sound_quotes(self, block: bytes) -> None:
+        """Arrow lets a quote that lacks its partner swallow the rows below it."""
+        try:
+            list(self.dialect.records([block], strict=True))
+        except BadQuote as error:
+            raise self._first_fault(error) from None
 
     def _has_quotes(self, block: bytes) -> bool:
         return self.dialect.quoting and b'"' in block
 
-    def parse(self, numeric: list[bool], block: bytes) -> pa.Table:
+    def parse(self, numeric: list[bool], decimal: str, block: bytes) -> pa.Table:
+        if b"\0" in block:
+            raise self.source.not_text()
         text = self.dialect.tidy(block)
         try:
-            table = self._typed(text, numeric)
+            table = self._typed(text, numeric, decimal)
             if table is None:
                 text = self._without_empty_rows(text)
                 table = self._arrow(text, [False] * self.width)
-            # Arrow lets a quote that never closes swallow the rows below it.
-            if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
-                list(self.dialect.records([block], strict=True))
-        except (pa.ArrowInvalid, BadQuote) as error:
+        except pa.ArrowInvalid as error:
             _require_text(block, self.source)
             raise self._first_fault(error) from None
+        if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
+            self._require_sound_quotes(block)
         return table
 
-    def _typed(self, text: bytes, numeric: list[bool]) -> pa.Table | None:
+    def _typed(self, text: bytes, numeric: list[bool], decimal: str) -> pa.Table | None:
         """Parse numbers straight from the bytes, if they are plain and no row can be empty."""
         with suppress(pa.ArrowInvalid):
-            table = self._arrow(text, numeric) if any(numeric) else None
+            table = self._arrow(text, numeric, decimal) if any(numeric) else None
             if table and not all(column.null_count for column in compress(table.columns, numeric)):
                 return table
         return None
@@ -156,13 +174,14 @@ class Body:
     def _without_empty_rows(self, text: bytes) -> bytes:
         if self.width == 1:
             return text
-        mark = re.escape(self.dialect.separator.encode())
-        empty_row, text = rb"\n[ \t\r%b]*(?=\n)" % mark, b"\n" + text + b"\n"
+        mark, text = re.escape(self.dialect.separator.encode()), b"\n" + text + b"\n"
+        empty_row = rb"(?:\r\n?+|\n)(?:[ \t%b]%b)*(?=[\r\n])"
         if not self._has_quotes(text):
-            return re.sub(empty_row, b"", text)
-        return re.sub(rb'(?<=[\n%b])("[^"]*(?:""[^"]*)*")|%b' % (mark, empty_row), rb"\1", text)
+            return re.sub(empty_row % (mark, b""), b"", text)
+        quoted_cell = rb'(?<=[\r\n%b])("[^"]*(?:""[^"]*)*")' % mark
+        return re.sub(quoted_cell + b"|" + empty_row % (mark, b'|""(?!")'), rb"\1", text)
 
-    def _arrow(self, text: bytes, numeric: list[bool]) -> pa.Table:
+    def _arrow(self, text: bytes, numeric: list[bool], decimal: str = ".") -> pa.Table:
         types = {
             str(k): pa.float64() if number else pa.string() for k, number in enumerate(numeric)
         }
@@ -181,7 +200,7 @@ class Body:
                 column_types=types,
                 null_values=MISSING_WORDS,
                 strings_can_be_null=True,
-                decimal_point=self.decimal,
+                decimal_point=decimal,
             ),
         )
 

@@ -1,25 +1,21 @@
-"""How delimited text is cut into cells, judged from its first lines."""
+"""How delimited text is cut into cells, mostly judged from its first lines."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from itertools import chain, islice
 from typing import NamedTuple
 
-from fityard.errors import quoted
-from fityard.formats.source import MAX_LINE_BYTES, Source
+from fityard.formats.csv_quotes import PLAINLY_QUOTED, rest_after_rows
+from fityard.formats.source import MAX_LINE_BYTES
 from fityard.schemas.datasets import ReadOptions
 
 SPACES = " "  # as a delimiter: any run of spaces and tabs
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 SPACED_CELL = re.compile(rb'"(?:[^"]|"")*"(?!\S)|\S+')
-# 1,234 and 1.234 may be whole numbers, so they are no evidence of a decimal mark.
-SURE_DECIMAL = re.compile(
-    r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(\d*|\d{1,3}((?P<group>[.,])\d{3})+)"
-    r"(?!(?P=group))(?P<mark>[.,])\d+([eE][-+]?\d+)?"
-)
+ALL_QUOTED = re.compile(rb'"[^"\t]*"(\t"[^"\t]*")+[\r\n]')
 
 csv.field_size_limit(MAX_LINE_BYTES)
 
@@ -67,6 +63,11 @@ class Dialect(NamedTuple):
         except csv.Error:
             raise BadQuote(done + 1) from None
 
+    def unfinished(self, text: bytes) -> bytes:
+        """Return the last row of `text` if a quoted cell of it is still open."""
+        may_span_lines = self.quoting and self.delimiter != SPACES
+        return rest_after_rows(text, self.delimiter) if may_span_lines else b""
+
     def filled(self, sample: bytes) -> list[Record]:
         return [record for record in self.records([sample]) if any(record.cells)]
 
@@ -82,24 +83,43 @@ def usual_width(records: list[Record]) -> tuple[int, float]:
     return next(((w, count / len(records)) for w, count in widths.most_common(1)), (0, 0.0))
 
 
-def dialect_of(sample: bytes, options: ReadOptions) -> Dialect:
+def dialect_of(sample: bytes, options: ReadOptions, blocks: Iterable[bytes] = ()) -> Dialect:
+    """`blocks` are the whole file, if there is more than the sample."""
     delimiter = options.delimiter or _delimiter(sample, options.decimal)
-    if delimiter == "\t":
-        # Most programs write tab-separated text without quoting, so a quote may be a mere sign.
-        try:
-            list(Dialect("\t").records([sample], strict=True))
-        except BadQuote:
-            return Dialect("\t", quoting=False)
-    return Dialect(delimiter)
+    return Dialect(delimiter, delimiter != "\t" or _tabs_quote(sample, blocks or [sample + b"\n"]))
+
+
+def _tabs_quote(sample: bytes, blocks: Iterable[bytes]) -> bool:
+    """Most programs write tab-separated text without quoting, so a quote may be a mere sign.
+
+    The first row that the two readings would cut differently decides.
+    """
+    if ALL_QUOTED.match(sample):
+        return True
+    blocks = iter(blocks)
+    rests = (rest_after_rows(block, "\t", PLAINLY_QUOTED) for block in blocks)
+    if not (rest := next(filter(None, rests), b"")):
+        return True
+    rest += next(blocks, b"")
+    plain = Dialect("\t", quoting=False)
+    width, _ = usual_width(plain.filled(sample))
+    if all(len(row.cells) == width for row in islice(plain.records([rest]), 2) if row.cells):
+        return False
+    try:
+        next(Dialect("\t").records(chain([rest], blocks), strict=True))
+    except BadQuote:
+        return False
+    return True
 
 
 def _delimiter(sample: bytes, decimal: str | None) -> str:
-    shares = {}
+    shares: dict[str, float] = {}
     # In a tie the comma loses: it may be a decimal mark, or part of a text.
     for delimiter in "\t;|" if decimal == "," and b'"' not in sample else "\t;|,":
-        width, share = usual_width(Dialect(delimiter, delimiter != "\t").filled(sample))
-        if width > 1:
-            shares[delimiter] = share
+        for quoting in (True, False) if delimiter == "\t" else (True,):
+            width, share = usual_width(Dialect(delimiter, quoting).filled(sample))
+            if width > 1:
+                shares[delimiter] = max(share, shares.get(delimiter, 0))
     spaced = Dialect(SPACES).filled(sample)
     width, share = usual_width(spaced)
     last = spaced[-1].cells if spaced and width > 1 else []
@@ -112,27 +132,3 @@ def _delimiter(sample: bytes, decimal: str | None) -> str:
         if in_numbers and (share > shares[best] or (share == shares[best] and all(numbers))):
             return SPACES
     return best
-
-
-def decimal_of(rows: list[Record], source: Source, points_may_group: bool) -> str | None:
-    """Return the decimal mark that the first rows prove, if they prove one.
-
-    Where they do not, a column with 1.234 would silently be read one way, and so is refused.
-    """
-
-    def marks_in(cells: Iterable[str]) -> set[str]:
-        return {match["mark"] for cell in cells if (match := SURE_DECIMAL.fullmatch(cell))}
-
-    marks = marks_in(cell for record in rows for cell in record.cells)
-    if len(marks) == 1:
-        return marks.pop()
-    for column in zip_longest(*(record.cells for record in rows), fillvalue=""):
-        if (marks or points_may_group) and not marks_in(column):
-            for record, cell in zip(rows, column, strict=True):
-                if re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell):
-                    raise source.malformed(
-                        record.line,
-                        f"{quoted(cell)} may have a decimal point, or one between thousands. "
-                        "Set the option `decimal` to . or , for the decimal mark.",
-                    )
-    return None

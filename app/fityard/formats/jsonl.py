@@ -1,7 +1,7 @@
 """JSON Lines: an object a line. Its keys are the columns, in the order that they appear."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
@@ -26,8 +26,9 @@ def fits(lines: list[bytes]) -> bool:
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
-    def tables() -> Iterator[pa.Table]:
-        return map_ahead(lambda part: _parse(*part, source), _numbered_blocks(source), threads)
+    def tables(words: Collection[str] = ()) -> Iterator[pa.Table]:
+        blocks = _numbered_blocks(source)
+        return map_ahead(lambda part: _parse(*part, source, words), blocks, threads)
 
     found: dict[str, bool] = {}
     rows = 0
@@ -42,8 +43,9 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
     if not names:
         raise source.no_rows()
 
-    def pieces(numeric: list[bool]) -> Iterator[pa.Table]:
-        for table in tables():
+    def pieces(numeric: list[bool], _: str) -> Iterator[pa.Table]:
+        words = {name for name, number in zip(names, numeric, strict=True) if not number}
+        for table in tables(words & set(source.expected or words)):
             there, nothing = set(table.column_names), pa.chunked_array([pa.nulls(len(table))])
             columns = (table[name] if name in there else nothing for name in names)
             yield pa.table([*map(typed.simple, columns, numeric)], names)
@@ -59,7 +61,9 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         shown = [
             name if name in filled else other for name, other in zip(names, shown, strict=True)
         ]
-    return store_table(Cells(shown, pieces, line_of), source, folder, threads)
+    return store_table(
+        Cells(shown, pieces, line_of, source.options.decimal), source, folder, threads
+    )
 
 
 def _numbered_blocks(source: Source) -> Iterator[tuple[int, bytes]]:
@@ -70,8 +74,11 @@ def _numbered_blocks(source: Source) -> Iterator[tuple[int, bytes]]:
         line += len(block.splitlines())
 
 
-def _parse(first_line: int, block: bytes, source: Source) -> pa.Table:
-    """Arrow takes regular rows. Mixed types, deep nesting and faults need the line-by-line way."""
+def _parse(first_line: int, block: bytes, source: Source, words: Collection[str]) -> pa.Table:
+    """Arrow takes regular rows. Mixed types, deep nesting and faults need the line-by-line way.
+
+    So do floats in the columns of `words`, since Arrow would not keep their spelling.
+    """
     lines = [line for line in block.splitlines() if line.strip()]
     shallow = all(len(x) < MAX_DEPTH or x.count(b"{") + x.count(b"[") < MAX_DEPTH for x in lines)
     first, last = (_object(line, None, source).keys() for line in (lines[0], lines[-1]))
@@ -84,7 +91,8 @@ def _parse(first_line: int, block: bytes, source: Source) -> pa.Table:
         try:
             table = typed.flattened(_by_arrow(block))
             table.validate(full=True)
-            if len(table) == len(lines) and len(set(table.column_names)) == table.num_columns:
+            whole = len(table) == len(lines) and len(set(table.column_names)) == table.num_columns
+            if whole and not any(f.name in words and f.type == pa.float64() for f in table.schema):
                 return table
         except pa.ArrowException:
             pass
@@ -133,7 +141,8 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _object(line: bytes, number: int | None, source: Source) -> dict[str, Any]:
     """Return a line's flat cells, with numbers as written. Without `number`, a fault gives {}."""
     try:
-        as_written: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": str}
+        spelt = str if source.options.decimal != "," else lambda text: text.replace(".", ",")
+        as_written: dict[str, Any] = {"parse_int": str, "parse_float": spelt, "parse_constant": str}
         row = json.loads(line.decode(), object_pairs_hook=_unique_keys, **as_written)
         if not isinstance(row, dict):
             raise ValueError("it is not an object")

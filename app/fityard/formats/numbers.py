@@ -25,9 +25,9 @@ class Reading(NamedTuple):
 
 
 def plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
-    if decimal == ",":
-        # Beside decimal commas a point groups thousands, so it must not parse.
-        column = pc.replace_substring(pc.replace_substring(column, ".", "'"), ",", ".")
+    if decimal != ".":
+        # Then a point may group thousands, so it must not parse.
+        column = pc.replace_substring(pc.replace_substring(column, ".", "'"), decimal, ".")
     return column.cast(pa.float64())
 
 

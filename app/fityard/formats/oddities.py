@@ -14,7 +14,9 @@ ID_NAME = re.compile(
     rf"(?i:#|({ID_WORDS})\.?|(row|record|serial)[ _.]?(id|no|number|names?)|.*[ _.-](id|uuid|key))"
     r"|.*[a-z](Id|ID)|__index_level_\d+__|Unnamed: \d+(\.\d+)?"
 )
-TOTAL = re.compile(r"(grand |sub ?)?totals?\b.*|sum:?|summe:?|gesamt\w*:?", re.IGNORECASE)
+TOTAL = re.compile(
+    r"(grand |sub ?)?totals?\b:?(?P<more>.*)|sum:?|summe:?|gesamt\w*:?", re.IGNORECASE
+)
 
 
 def identifiers(table: Table, unnamed: list[str]) -> list[str]:
@@ -42,7 +44,10 @@ def total_label(cells: pa.Table) -> str | None:
     return None
 
 
-def last_row_is_sum(cells: pa.Table) -> bool:
+def last_row_is_sum(cells: pa.Table, label: str) -> bool:
+    """A label such as Total Recall may be a name, and then one column may add up by chance."""
     numeric = [c for c in cells.columns if pa.types.is_floating(c.type) and c[-1].as_py()]
     sums = [pc.sum(column[:-1], min_count=0).as_py() for column in numeric]
-    return bool(np.isclose(sums, [c[-1].as_py() for c in numeric], rtol=1e-4, atol=0).any())
+    agree = np.isclose(sums, [c[-1].as_py() for c in numeric], rtol=1e-4, atol=0)
+    may_be_name = (match := TOTAL.fullmatch(label)) and match["more"]
+    return bool(agree.sum() > (len(agree) / 2 if may_be_name else 0))

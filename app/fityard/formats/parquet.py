@@ -41,7 +41,7 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         if not kept:
             raise source.no_rows()
 
-        def pieces(numeric: list[bool]) -> Iterator[pa.Table]:
+        def pieces(numeric: list[bool], _: str) -> Iterator[pa.Table]:
             size = 0
             with source.reading("Parquet"):
                 rows = min(max(PIECE_CELLS // len(schema), 64), MOST_ROWS)
@@ -54,17 +54,20 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
                     yield piece
 
         names = [schema[k].name.strip() for k in kept]
-        return store_table(Cells(names, pieces, lambda row: row + 1), source, folder, threads)
+        cells = Cells(names, pieces, lambda row: row + 1, source.options.decimal)
+        return store_table(cells, source, folder, threads)
 
 
 def _simple(source: Source, name: str, column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
     try:
-        return typed.simple(column, numeric)
+        column = typed.simple(column, numeric)
+        column.validate(full=True)  # a writer may store any bytes as a string
     except pa.ArrowInvalid:
-        if "binary" not in str(column.type):
+        if "binary" not in str(column.type) and "string" not in str(column.type):
             raise
         raise BadInput(
             "malformed_file",
             f"In {source.title}, the column {quoted(name)} holds bytes that are not UTF-8 text. "
             "Leave it out, or save it as text.",
         ) from None
+    return column

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import IO, Any
 
 from xopen import xopen
 
+from fityard.data.table import Habit
 from fityard.errors import BadInput, FityardError, TooLarge, quoted
 from fityard.schemas.base import Notice
 from fityard.schemas.datasets import MAX_UNPACKED_BYTES, ColumnType, Format, ReadOptions
@@ -46,7 +48,7 @@ class _Pass(io.RawIOBase):
 
 
 class Source:
-    """`expected` has the types of a model's columns, and `prefer` its formats, for a prediction."""
+    """To predict, a model gives its `expected` types, the formats to `prefer`, and its `habits`."""
 
     def __init__(
         self,
@@ -54,12 +56,13 @@ class Source:
         options: ReadOptions,
         expected: Mapping[str, ColumnType] | None = None,
         prefer: Collection[Format] = (),
+        habits: Collection[Habit] = (),
         max_unpacked: int = MAX_UNPACKED_BYTES,
     ) -> None:
         file.flush()
         self._file, self._max_unpacked = file, max_unpacked
         self._size = os.fstat(file.fileno()).st_size
-        self.options, self.expected, self.prefer = options, expected, prefer
+        self.options, self.expected, self.prefer, self.habits = options, expected, prefer, habits
         self.format: Format | None = None  # once it is decided
         self.title = quoted(options.name) if options.name else "the file"
         self.unit = "Line"
@@ -85,11 +88,22 @@ class Source:
 
     def not_text(self) -> BadInput:
         encoding = self.options.encoding or "UTF-8"
+        place = "" if self.options.encoding else self._place_of_bad_bytes()
         return BadInput(
             "bad_encoding",
-            f"The bytes of {self.title} are not {encoding} text. "
+            f"The bytes of {self.title} are not {encoding} text{place}. "
             "Save it as UTF-8, or set the option `encoding`, as in encoding=utf-16.",
         )
+
+    def _place_of_bad_bytes(self) -> str:
+        line = 1
+        for block in self.blocks():
+            text = block.decode(errors="surrogateescape")
+            if bad := re.search(r"[\0\udc80-\udcff]", text):
+                above = len(re.findall(r"\r\n?|\n", text[: bad.start()]))
+                return f", first in line {line + above}"
+            line += len(block.splitlines())
+        return ""
 
     def no_rows(self) -> BadInput:
         return BadInput("empty_file", f"There are no rows in {self.title}. Upload one with data.")

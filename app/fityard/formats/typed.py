@@ -45,8 +45,13 @@ def simple(column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
         column = column.cast(pa.timestamp(kind.unit))  # to UTC
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
+    if pa.types.is_float64(column.type):
+        return column
     # float32 goes by way of text too, so that its 0.1 is a CSV file's 0.1.
-    return column if pa.types.is_float64(column.type) else column.cast(pa.string())
+    text = column.cast(pa.string())
+    if numeric and (pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
+        return text.cast(pa.float64())  # its point is not up to the option `decimal`
+    return text
 
 
 def _ticks(unit: str) -> float:

@@ -2,7 +2,7 @@
 category, text, or a mistake."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fityard.data import dates
 from fityard.data.arrays import Array
-from fityard.data.table import ColumnType
+from fityard.data.table import ColumnType, Habit
 from fityard.errors import BadInput, quoted
 from fityard.formats.numbers import NUMBER_LIKE, read_numbers
 from fityard.formats.source import Source
@@ -47,8 +47,9 @@ class Verdict(NamedTuple):
 @dataclass(frozen=True)
 class Judge:
     source: Source
-    decimal: str | None  # None where neither the options nor the first rows tell
+    decimal: str | None  # None where neither the options nor the cells tell
     line_of: Callable[[int], int]
+    habits: set[Habit] = field(default_factory=set)  # those of the columns judged so far
 
     def __call__(self, column: pa.ChunkedArray, name: str, forced: ColumnType | None) -> Verdict:
         filled = pc.if_else(pc.is_in(pc.utf8_lower(column), pa.array(GAPS)), None, column)
@@ -70,8 +71,11 @@ class Judge:
         return self.source.malformed(self.line_of(row), f"{cell} {message}")
 
     def _dates(self, column: pa.ChunkedArray, name: str) -> Array:
+        order = self.source.options.dates
+        if dates.month_first_with_points(column, order):
+            self.habits.add("month_first")
         try:
-            return dates.parse_dates(column, self.source.options.dates)
+            return dates.parse_dates(column, order, "month_first" in self.source.habits)
         except dates.NotADate as error:
             message = "is not a date like the others. Correct or empty it, set the option `dates`"
             if isinstance(error, dates.AmbiguousDate):
@@ -82,7 +86,7 @@ class Judge:
     def _numbers(self, column: pa.ChunkedArray, name: str, forced: bool) -> Verdict:
         marks = self.decimal or ".,"
         readings = [read_numbers(column, mark) for mark in marks]
-        values, odd, unit = min(readings, key=lambda reading: len(reading.odd))
+        values, odd, unit = best = min(readings, key=lambda reading: len(reading.odd))
         if len(odd):
             return self._mixed(column, name, forced, odd)
         if not any(len(reading.odd) for reading in readings):
@@ -92,6 +96,8 @@ class Judge:
                     "Set the option `decimal` to . or , for the decimal mark."
                 )
                 raise self._refusal(column, name, int(row), message)
+        if best is not readings[0]:
+            self.habits.add("decimal_comma")
         if unit == "%":
             detail = f"The column {quoted(name)} holds percentages, and 7% is read as 0.07."
             self.source.warn("percentages", detail)

@@ -19,7 +19,8 @@ from fityard.data.arrays import ArrayFolder
 from fityard.data.table import Table
 from fityard.errors import BadInput, TooLarge, quoted, suggestion
 from fityard.formats.cells import Cells, store_table
-from fityard.formats.csv_dialect import Record, decimal_of
+from fityard.formats.csv_dialect import Record
+from fityard.formats.decimal_mark import Point, mark_of
 from fityard.formats.header import head_of
 from fityard.formats.source import Source
 
@@ -55,13 +56,17 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         if len(used) == 1 and len(body):  # as in a file of one column, an empty row is a gap
             body = np.arange(head.lines - skipped, body[-1] + 1)
 
-        def pieces(numeric: list[bool]) -> Iterator[pa.Table]:
+        def pieces(*_: object) -> Iterator[pa.Table]:
             return (sheet.take(body[k : k + PIECE_ROWS]) for k in range(0, len(body), PIECE_ROWS))
 
-        rows = [record for record in records if record.line > head.lines]
-        decimal = source.options.decimal or decimal_of(rows, source, points_may_group=True)
+        rows = [record.cells for record in records if record.line > head.lines]
         cells = Cells(
-            head.names, pieces, lambda row: int(body[row]) + skipped + 1, decimal, head.indexed
+            names=head.names,
+            pieces=pieces,
+            line_of=lambda row: int(body[row]) + skipped + 1,
+            decimal=source.options.decimal or mark_of(rows),
+            point=Point.DOUBTFUL,
+            indexed=head.indexed,
         )
         return store_table(cells, source, folder, threads)
 

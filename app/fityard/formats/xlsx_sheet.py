@@ -7,6 +7,7 @@ process if it cannot. A stray cell in a far corner must not end the API.
 import json
 import resource
 import sys
+from functools import cache
 from typing import Any
 
 import fastexcel
@@ -14,6 +15,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MAX_MEMORY = 8 << 30
+
+
+def _duration_columns(book: Any, name: str, texts: pa.RecordBatch) -> set[int]:
+    """As text, a duration is a date soon after 1899. Only a look at its row alone tells."""
+
+    @cache
+    def kinds_in(row: int) -> list[str]:
+        sheet = book.load_sheet(
+            name, header_row=None, skip_rows=row, n_rows=1, schema_sample_rows=1
+        )
+        return [column.dtype for column in sheet.available_columns()]
+
+    early = (pc.match_substring_regex(text, r"^(1899|190\d)-.*:") for text in texts.columns)
+    rows = (pc.index(found, True).as_py() for found in early)
+    return {k for k, row in enumerate(rows) if row >= 0 and kinds_in(row)[k] == "duration"}
 
 
 def _cells(book: Any, name: str, decimal: str) -> tuple[pa.Table, int]:
@@ -25,9 +41,18 @@ def _cells(book: Any, name: str, decimal: str) -> tuple[pa.Table, int]:
     texts, errors = load("string").to_arrow_with_errors()
     # As text the library rounds a number to nine decimals, and as a float it parses text too.
     numbers, typed = load("float").to_arrow(), load("boolean").to_arrow()
-    columns = []
-    for text, number, flag in zip(texts.columns, numbers.columns, typed.columns, strict=True):
+    durations = _duration_columns(book, name, texts)
+    spans, columns = load("duration").to_arrow() if durations else None, []
+    for k, (text, number, flag) in enumerate(
+        zip(texts.columns, numbers.columns, typed.columns, strict=True)
+    ):
         is_number = pc.and_(pc.is_valid(flag), pc.match_substring_regex(text, r"^-?\d"))
+        if spans and k in durations:
+            seconds = pc.divide(spans[k].cast(pa.duration("ms")).cast(pa.int64()), 1e3)
+            number, is_number = (
+                pc.coalesce(seconds, number),
+                pc.or_kleene(seconds.is_valid(), is_number),
+            )
         rounded = pc.and_(is_number, pc.less(pc.abs(number), 1e9)).fill_null(False)
         exact = pc.if_else(rounded, number.cast(pa.string()), text)
         # A fourth decimal shows that 1.234 is no thousand.
@@ -46,7 +71,9 @@ def convert(path: str, wanted: str, output: str, decimal: str) -> dict[str, Any]
         if not names and wanted.isdecimal() and 0 < int(wanted) <= len(book.sheet_names):
             names = [book.sheet_names[int(wanted) - 1]]
     else:
-        sheets = (book.load_sheet(name, header_row=None) for name in book.sheet_names)
+        sheets = (
+            book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names
+        )
         names = [sheet.name for sheet in sheets if sheet.height and sheet.visible == "visible"]
     if len(names) != 1:
         return {"sheets": book.sheet_names if wanted else names}

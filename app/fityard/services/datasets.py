@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 from fityard.data.dataset import Dataset
-from fityard.data.table import Table
+from fityard.data.table import Habit, Table
 from fityard.features.columns import identifier_warning
 from fityard.features.description import describe, preview
 from fityard.formats.registry import read
@@ -81,10 +81,14 @@ class DatasetService:
 
     @contextmanager
     def borrowed(
-        self, upload: Upload, expected: dict[str, ColumnType] | None, prefer: list[Format]
+        self,
+        upload: Upload,
+        expected: dict[str, ColumnType] | None,
+        prefer: list[Format],
+        habits: Collection[Habit] = (),
     ) -> Iterator[Dataset]:
         """Parse a file for one request, and keep nothing of it."""
-        source = Source(upload.file, upload.options, expected, prefer, self._max_unpacked)
+        source = Source(upload.file, upload.options, expected, prefer, habits, self._max_unpacked)
         with self._store.folder.staging() as staged:
             yield read(source, staged, usable_cores())[1]
 

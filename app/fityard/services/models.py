@@ -63,7 +63,8 @@ class ModelService:
     def predict_file(self, name: str, upload: Upload) -> Predictions:
         trained = self.load(name)
         trained.model.require_predicts()
-        with self._datasets.borrowed(upload, *_hints(trained.encoder)) as dataset:
+        habits = trained.encoder.habits if isinstance(trained.encoder, TableEncoder) else ()
+        with self._datasets.borrowed(upload, *_hints(trained.encoder), habits) as dataset:
             return _predict(trained, dataset)
 
 

@@ -68,6 +68,7 @@ def test_every_spelling_gives_the_clean_table(text):
         ("zip,y\n007,+1", {"types": "zip:category"}, {"zip": ["007"], "y": [1]}),
         ("é,y\n1,2".encode("utf-16"), {"encoding": "utf-16"}, {"é": [1], "y": [2]}),
         ('t\ty\n"so\t1\n2" wide\t2', {}, {"t": ['"so', '2" wide'], "y": [1, 2]}),
+        ('a\tb\tc\n2\t"x\ny"\t7\n', {}, {"a": [2], "b": ["x\ny"], "c": [7]}),
         ("v\n1\n\n\n4\nNA\n\n\n", {}, {"v": [1, None, None, 4, None]}),
     ],
 )

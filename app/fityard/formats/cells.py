@@ -22,6 +22,7 @@ from fityard.formats.source import Source
 from fityard.formats.words import Judge
 
 MAX_COLUMNS = 100_000
+PROBED_CELLS = 10
 FLOAT = pa.float64()
 MISSING_TEXTS = pa.array(MISSING_WORDS)
 
@@ -219,6 +220,8 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray | None:
     if pa.types.is_floating(column.type):
         return column if _finite(column) else None
+    if len(column) > 100 * PROBED_CELLS and _numbers(column[:PROBED_CELLS], decimal) is None:
+        return None  # Arrow would go on, and word a complaint for each cell
     for trim in (False, True):  # few files need trimming, and it is slow
         with suppress(pa.ArrowInvalid):
             if _finite(numbers := plain_numbers(_trimmed(column) if trim else column, decimal)):

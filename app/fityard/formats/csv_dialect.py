@@ -40,11 +40,15 @@ class Dialect(NamedTuple):
         if self.delimiter == SPACES:
             cells = SPACED_CELL.findall if b'"' in text else bytes.split
             return b"".join(b"\t".join(cells(line)) + b"\n" for line in text.splitlines())
-        if self.quoting and b'"' in text and b' "' in text:
+        if self.quoting and b'"' in text and self._may_be_padded(text):
             mark = re.escape(self.delimiter.encode())
             padded = rb'(?<![^\n%b]) *("(?:[^"]|"")*") *(?![^\r\n%b])' % (mark, mark)
             return re.sub(padded, rb"\1", text)
         return text
+
+    def _may_be_padded(self, text: bytes) -> bool:
+        before = self.delimiter.encode(), b"\n", b" "
+        return text.startswith(b' "') or any(sign + b' "' in text for sign in before)
 
     def records(self, blocks: Iterable[bytes], strict: bool = False) -> Iterator[Record]:
         """Parse slowly but with line numbers, for the first lines and for placing an error."""
@@ -101,12 +105,12 @@ def _tabs_quote(sample: bytes, blocks: Iterable[bytes]) -> bool:
     if not (rest := next(filter(None, rests), b"")):
         return True
     rest += next(blocks, b"")
-    plain = Dialect("\t", quoting=False)
-    width, _ = usual_width(plain.filled(sample))
+    plain, quoted = Dialect("\t", quoting=False), Dialect("\t")
+    width = max(usual_width(dialect.filled(sample))[0] for dialect in (plain, quoted))
     if all(len(row.cells) == width for row in islice(plain.records([rest]), 2) if row.cells):
         return False
     try:
-        next(Dialect("\t").records(chain([rest], blocks), strict=True))
+        next(quoted.records(chain([rest], blocks), strict=True))
     except BadQuote:
         return False
     return True

@@ -97,6 +97,9 @@ def test_every_way_of_not_passing_has_its_code_and_promotes_nothing(api, labelle
 
 def test_an_undefined_metric_fails(api, labelled):
     one_class = api.upload("1 1:1\n1 2:1")
+    watched = {"validation": one_class["id"], "early_stopping": {"metric": "val_auc"}}
+    job = api.train("ipm_pa", labelled, **watched)
+    assert (job["metrics"]["baseline_auc"], codes(job)) == (None, ["no_best_step"])
     for rule in ({"min": 0}, {"no_worse_than": "nobody", "if_missing": "pass"}):
         fields = {"validation": one_class["id"], "gate": {"val_auc": rule}}
         assert_problem(required(api, "ipm_pa", labelled, **fields), 409, "gate_failed", "defined")
@@ -166,6 +169,50 @@ def test_a_baseline_with_other_classes_is_scored_by_label(api):
     expected = accuracy_score(y_held, api.predict(old, dataset=held["id"])["predictions"])
     (check,) = job["gate"]["checks"]
     assert (check["baseline_value"], check["bound"]) == pytest.approx((expected, expected - 0.1))
+
+
+def test_with_other_classes_only_what_means_the_same_is_compared(api):
+    def labelled_as(names, seed=0):
+        X, y = classes(count=len(names), seed=seed)
+        rows = [[*row, names[int(code)]] for row, code in zip(X.tolist(), y, strict=True)]
+        return api.upload(csv_text([*(f"x{k}" for k in range(X.shape[1])), "y"], rows))
+
+    def passing(old, new):
+        fields = {"target": "y", "validation": labelled_as("ab", seed=1)["id"]}
+        model = api.train("ipm_pa", labelled_as(old), **fields)["model"]
+        rule = {"no_worse_than": model, "by": 1e9}
+        gate = {f"val_{metric}": rule for metric in ("accuracy", "f1", "auc", "loss")}
+        checks = api.train("ipm_pa", labelled_as(new), gate=gate, **fields)["gate"]["checks"]
+        return " ".join(check["metric"][4:] for check in checks if check["passed"])
+
+    assert passing("AB", "ab") == "accuracy f1 auc loss"
+    assert passing("abc", "abcd") == "accuracy f1"
+    assert passing("ab", "abc") == passing("abcd", "abc") == passing("aB", "ab") == "accuracy"
+
+
+def test_a_loss_that_leaves_rows_out_passes_no_gate(api, labelled):
+    held = api.upload(libsvm_text(*classes(count=3)))
+    job = api.train("ipm_pa", labelled, validation=held["id"], gate={"val_loss": {"max": 1e9}})
+    assert (job["gate"]["passed"], codes(job)) == (False, ["unknown_labels"])
+
+
+def test_held_out_features_that_a_model_has_never_seen_give_a_warning(api, labelled):
+    def flagged(no, yes, **options):
+        return api.upload("flag,y\n" + f"{no},0\n{yes},4\n" * 20, name="a.csv", **options)
+
+    def trained(dataset, held, **fields):
+        return api.train("lasso", dataset, target="y", validation=held["id"], **fields)
+
+    old = trained(flagged(False, True), flagged(0, 1))
+    assert (old["metrics"]["val_r2"] > 0.99, codes(old)) == (True, [])
+    assert codes(trained(flagged(False, True), flagged("false", "false"))) == []
+    percentages = flagged("5%", "9%", types="flag:category")
+    assert "unseen_features" in codes(trained(percentages, flagged("5%", "9%")))
+    gate = {"val_mse": {"no_worse_than": old["model"]}}
+    (warning,) = trained(flagged("n", "j"), flagged("N", "J"), gate=gate)["warnings"]
+    assert warning["detail"].startswith(f"{old['model']} has seen none")
+    elsewhere = api.upload("0 900:1\n1 901:1")
+    assert codes(api.train("ipm_pa", labelled, validation=elsewhere["id"])) == ["unseen_features"]
 
 
 def test_a_baseline_that_may_have_seen_the_rows_gives_a_warning(api, table, held):

@@ -69,3 +69,10 @@ def test_a_regression_leaves_out_the_index_and_rows_without_a_target():
 def test_a_signal_keeps_its_gaps(end):
     data = for_signal(job("c1"), read(end.join(["1.5", "", "2", "NA", "3", ""])))
     np.testing.assert_array_equal(data.train.y, [1.5, np.nan, 2, np.nan, 3])
+
+
+@pytest.mark.parametrize("levels", [("1.1", "1.10"), (str(10**18), str(10**18 + 1)), ("1", "true")])
+def test_two_levels_that_are_one_number_stay_apart(levels):
+    table = read("v\n" + "\n".join(levels), types="v:category", format="csv", header=True)
+    first, second = TableEncoder.fit(table, ["v"], np.arange(2)).transform(table).tolist()
+    assert first != second

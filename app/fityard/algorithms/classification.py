@@ -117,7 +117,8 @@ def baseline(data: TrainingSet) -> Metrics:
     assert data.held_out is not None
     actual, commonest = data.held_out.targets, np.bincount(data.train.targets).argmax()
     always = np.full(len(actual), commonest)
-    return _label_metrics(actual, always, len(data.classes)) | {"auc": 0.5}
+    has_auc = (actual != actual[0]).any() and (len(data.classes) > 2 or (actual == 1).any())
+    return _label_metrics(actual, always, len(data.classes)) | {"auc": 0.5 if has_auc else None}
 
 
 def confusion(scores: Array, actual: Array, classes: Array) -> Confusion | None:

@@ -16,6 +16,7 @@ from fityard.features.encoders import Encoder
 from fityard.features.ids import IdEncoder
 from fityard.features.levels import count_levels, level_codes
 from fityard.features.split import held_out_count, split
+from fityard.features.strangers import unseen_features
 from fityard.features.tables import TableEncoder
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Job
@@ -59,7 +60,8 @@ def for_classification(
     data = _assemble(job, dataset, ours, validation, theirs, as_written(classes), scaled)
     if theirs and (strangers := int(np.sum(theirs.y[theirs.rows] == UNKNOWN))):
         detail = (
-            f"{strangers} validation rows have a label that training lacks; all count as wrong."
+            f"{strangers} validation rows have a label that training lacks. All count as wrong, "
+            "but val_loss leaves them out, and so passes no gate."
         )
         data.warnings.append(Notice(code="unknown_labels", detail=detail))
     return data
@@ -154,6 +156,7 @@ def _assemble(
     held_out = Examples(X, ours.y, held) if len(held) else None
     if validation is not None and theirs is not None:
         held_out = Examples(encoder.transform(validation), *theirs)
+        warnings += unseen_features(encoder, validation, "Training")
     train = Examples(X, ours.y, training)
     return TrainingSet(encoder, train, held_out, classes, left_out + warnings, names_in(job.target))
 

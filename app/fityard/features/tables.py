@@ -18,7 +18,7 @@ from fityard.errors import BadInput, quoted
 from fityard.features.columns import require_column, text_columns
 from fityard.features.counting import count_words, document_frequencies, scipy_rows, stacked
 from fityard.features.json_rows import table_of
-from fityard.features.levels import UNSEEN, count_levels, level_codes, number_in
+from fityard.features.levels import UNSEEN, count_levels, level_codes, number_in, value_of
 from fityard.features.tokens import describe_tokens
 
 MAX_LEVELS = 1000
@@ -77,8 +77,10 @@ class Category:
         counts = count_levels(table, name, rows)
         levels = sorted(level for level, _ in counts.most_common(MAX_LEVELS))
         # With gaps, two levels keep both indicators, or a gap would pass for the first level.
+        # So do 1.1 and 1.10, or the first would be taken for the second.
         if len(levels) == 2 and counts.total() == len(rows):
-            levels = levels[1:]
+            first, second = map(value_of, levels)
+            levels = levels[1:] if first is None or first != second else levels
         return cls(name, levels or ["(none)"], len(counts) > MAX_LEVELS)
 
     def names(self) -> list[str]:

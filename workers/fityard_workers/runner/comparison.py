@@ -12,11 +12,14 @@ from fityard.algorithms.registry import algorithm_named
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import as_sparse
+from fityard.data.table import folded
 from fityard.errors import BadInput, FityardError
+from fityard.features.classes import UNKNOWN
 from fityard.features.columns import names_in
 from fityard.features.examples import TrainingSet, held_out_for
 from fityard.features.rows import take_rows
 from fityard.features.selection import held_out_rows
+from fityard.features.strangers import unseen_features
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.gates import Gate
 from fityard.schemas.jobs import Job
@@ -34,6 +37,9 @@ class Comparison:
         self.warnings: list[Notice] = []
 
     def verdict(self, metrics: Metrics, baselines: Mapping[str, Baseline]) -> Gate:
+        held = self._data.held_out
+        if held and len(self._data.classes) and (held.targets == UNKNOWN).any():
+            metrics = metrics | {"val_loss": None}  # it leaves out the rows that go worst
         gate = judge(self._gate, metrics, {n: self._score(n, b) for n, b in baselines.items()})
         for name in sorted(gate.baselines - set(baselines)) if gate.passed else ():
             detail = f"There is no model {name!r}, so the gate passed without that comparison."
@@ -43,7 +49,9 @@ class Comparison:
     def _score(self, name: str, baseline: Baseline) -> Scores:
         info = baseline.info
         try:
-            metrics = self._metrics(baseline)
+            trained = self._comparable(baseline)
+            obstacles = self._class_obstacles(trained.model)
+            metrics = self._metrics(trained)
         except FityardError as error:
             return Scores(info.id, {}, dict.fromkeys(self._gate.rules, error.detail))
         if reason := self._leak(baseline):
@@ -52,13 +60,12 @@ class Comparison:
                 f"it: {reason}. Set `validation` to a dataset that no model trains on."
             )
             self.warnings.append(Notice(code="baseline_may_have_seen_rows", detail=detail))
-        if info.algorithm == self._job.algorithm:
-            return Scores(info.id, metrics, {})
-        metrics.pop("val_loss", None)
-        obstacle = f"It is a model of {info.algorithm}, whose loss is another."
-        return Scores(info.id, metrics, {"val_loss": obstacle})
+        self.warnings += unseen_features(trained.encoder, self._source, name)
+        if info.algorithm != self._job.algorithm:
+            obstacles["val_loss"] = f"It is a model of {info.algorithm}, whose loss is another."
+        return Scores(info.id, {k: v for k, v in metrics.items() if k not in obstacles}, obstacles)
 
-    def _metrics(self, baseline: Baseline) -> Metrics:
+    def _comparable(self, baseline: Baseline) -> Trained:
         job, info = self._job, baseline.info
         ours, theirs = (
             set(algorithm_named(one.algorithm).scores(one.params)) - {"loss"} for one in (job, info)
@@ -68,23 +75,31 @@ class Comparison:
         if info.target is not None and names_in(info.target) != names_in(job.target):
             detail = f"It predicts {info.target!r}, and this job {job.target or 'labels'!r}."
             raise BadInput("not_comparable", detail)
-        trained = Trained.from_npz(baseline.content or self._files.read(info.id))
+        return Trained.from_npz(baseline.content or self._files.read(info.id))
+
+    def _metrics(self, trained: Trained) -> Metrics:
         if isinstance(trained.model, TopicModel):
             scores = self._of_topics(trained.model)
         else:
-            classes = self._classes(trained.model)
-            examples = held_out_for(job, self._source, self._data, trained.encoder, classes)
+            classes = _classes(trained.model)
+            examples = held_out_for(self._job, self._source, self._data, trained.encoder, classes)
             scores = trained.model.evaluate(examples)
         return {f"val_{name}": value for name, value in scores.items()}
 
-    def _classes(self, model: Model) -> Array:
-        """With labels that are written otherwise it would be wrong throughout, and easy to beat."""
-        classes = model.arrays().get("classes", np.empty(0))
-        theirs, ours = (set(map(str, labels.tolist())) for labels in (classes, self._data.classes))
-        if not (theirs <= ours or ours <= theirs):
-            detail = f"It has the labels {sorted(theirs)[:10]}, and this job {sorted(ours)[:10]}."
-            raise BadInput("not_comparable", detail)
-        return classes
+    def _class_obstacles(self, model: Model) -> dict[str, str]:
+        """Return the metrics that mean something else for its classes than for ours."""
+        labels = _classes(model).tolist(), self._data.classes.tolist()
+        theirs, ours = ([folded(str(label)) for label in each] for each in labels)
+        if theirs == ours:
+            return {}
+        detail = f"It has the labels {labels[0][:10]}, and this job {labels[1][:10]}."
+        if not (set(theirs) <= set(ours) or set(ours) <= set(theirs)):
+            raise BadInput("not_comparable", detail)  # wrong throughout, it would be easy to beat
+        # F1 is that of the second of two classes, and a mean of more, where a class that is
+        # lacking counts against the model.
+        fair_f1 = len(theirs) > 2 and set(theirs) <= set(ours)
+        unfair = ["val_loss", "val_auc"] + ["val_f1"] * (not fair_f1)
+        return dict.fromkeys(unfair, f"{detail} Compare val_accuracy instead.")
 
     def _of_topics(self, model: TopicModel) -> Metrics:
         """Fewer words give a lower perplexity, so both models are scored on the candidate's."""
@@ -112,3 +127,7 @@ class Comparison:
         return held_out_rows(
             algorithm_named(self._job.algorithm).task, len(self._source), validation
         )
+
+
+def _classes(model: Model) -> Array:
+    return model.arrays().get("classes", np.empty(0))

@@ -186,6 +186,9 @@ class Execution:
         self._lap("save")
         if stop_reason in SHORTFALLS:
             warnings.append(Notice(code=stop_reason, detail=SHORTFALLS[stop_reason]))
+        if (rule := self._job.early_stopping) and "best_step" not in metrics:
+            detail = f"{rule.metric} was never defined, so the model is the last. Watch another."
+            warnings.append(Notice(code="no_best_step", detail=detail))
         outcome = Outcome(
             progress=extensions.progress_of(run),
             metrics=metrics,

@@ -99,9 +99,7 @@ class Table:
 
     @classmethod
     def load(cls, folder: ArrayFolder) -> Self:
-        columns, path = (
-            json.loads((folder.path / COLUMNS_FILE).read_text()),
-            folder.path / HABITS_FILE,
-        )
+        columns = json.loads((folder.path / COLUMNS_FILE).read_text())
+        path = folder.path / HABITS_FILE
         habits = json.loads(path.read_text()) if path.exists() else ()
         return cls(cls.map_cells(folder), **columns, habits=habits)

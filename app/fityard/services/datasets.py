@@ -85,7 +85,7 @@ class DatasetService:
         upload: Upload,
         expected: dict[str, ColumnType] | None,
         prefer: list[Format],
-        habits: Collection[Habit] = (),
+        habits: Collection[Habit],
     ) -> Iterator[Dataset]:
         """Parse a file for one request, and keep nothing of it."""
         source = Source(upload.file, upload.options, expected, prefer, habits, self._max_unpacked)

@@ -1,11 +1,13 @@
 """Using stored models."""
 
+from collections.abc import Sequence
 from threading import Lock
 
 from cachetools import LRUCache
 
 from fityard.algorithms.archive import Trained
 from fityard.data.dataset import Dataset
+from fityard.data.table import Habit
 from fityard.errors import BadInput, NotFound
 from fityard.features.encoders import Encoder
 from fityard.features.tables import TableEncoder
@@ -63,8 +65,7 @@ class ModelService:
     def predict_file(self, name: str, upload: Upload) -> Predictions:
         trained = self.load(name)
         trained.model.require_predicts()
-        habits = trained.encoder.habits if isinstance(trained.encoder, TableEncoder) else ()
-        with self._datasets.borrowed(upload, *_hints(trained.encoder), habits) as dataset:
+        with self._datasets.borrowed(upload, *_hints(trained.encoder)) as dataset:
             return _predict(trained, dataset)
 
 
@@ -73,10 +74,11 @@ def _predict(trained: Trained, dataset: Dataset) -> Predictions:
     return trained.model.predict(trained.encoder.transform(dataset))
 
 
-def _hints(encoder: Encoder) -> tuple[dict[str, ColumnType] | None, list[Format]]:
-    """Return the model's columns, and the formats to take where two fit a file."""
+def _hints(encoder: Encoder) -> tuple[dict[str, ColumnType] | None, list[Format], Sequence[Habit]]:
+    """Return the model's columns, the formats to take where two fit a file, and its habits."""
+    if not isinstance(encoder, TextEncoder | TableEncoder):
+        return None, ["libsvm", "text"], ()  # LIBSVM's reader takes LDA-C to the same counts
+    prefer: list[Format] = ["text"] if len(encoder.columns) == 1 else []
     if isinstance(encoder, TextEncoder):
-        return dict.fromkeys(encoder.columns, "text"), ["text"] if len(encoder.columns) == 1 else []
-    if isinstance(encoder, TableEncoder):
-        return encoder.types, ["text"] if len(encoder.columns) == 1 else []
-    return None, ["libsvm", "text"]  # LIBSVM's reader takes LDA-C to the same counts
+        return dict.fromkeys(encoder.columns, "text"), prefer, ()
+    return encoder.types, prefer, encoder.habits

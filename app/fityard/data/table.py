@@ -16,7 +16,7 @@ import numpy as np
 
 from fityard.data.arrays import Array, ArrayFolder
 
-ColumnType = Literal["number", "category", "text", "date"]
+ColumnType = Literal["number", "category", "code", "text", "date"]
 # Ways of writing under which 1.500 or 02.10.2025 does not mean what it usually does. A model
 # keeps those of its training file, since a short file to predict may not show them.
 Habit = Literal["decimal_comma", "month_first"]
@@ -44,6 +44,8 @@ class Table:
     types: dict[str, ColumnType]  # in the order of the file
     identifiers: Sequence[str] = ()  # the columns that only name the rows
     habits: Sequence[Habit] = ()
+    booleans: Sequence[str] = ()  # the columns that the file typed so; their cells are false, true
+    missing: str | None = None  # the option `missing` under which it was read
 
     def __len__(self) -> int:
         return int(self.cells.num_rows)
@@ -92,7 +94,11 @@ class Table:
 
     def save_columns(self, folder: ArrayFolder) -> None:
         """Store what is only known once every cell is written."""
-        columns = {"types": self.types, "identifiers": list(self.identifiers)}
+        columns: dict[str, Any] = {"types": self.types, "identifiers": list(self.identifiers)}
+        if self.booleans:
+            columns["booleans"] = list(self.booleans)
+        if self.missing is not None:
+            columns["missing"] = self.missing
         (folder.path / COLUMNS_FILE).write_text(json.dumps(columns))
         if self.habits:
             (folder.path / HABITS_FILE).write_text(json.dumps(self.habits))

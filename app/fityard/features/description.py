@@ -44,8 +44,9 @@ def _column(table: Table, name: str) -> Column:
         if len(values) > MAX_CLASSES:
             distinct = None
             break
-        distinct = len({folded(v) if isinstance(v, str) else v for v in values.to_pylist()})
-    wordy = kind in ("text", "category")
+        found = values.to_pylist()
+        distinct = len(set(map(folded, found)) if kind in ("category", "text") else found)
+    wordy = kind in ("text", "category", "code")
     return Column(
         name=name,
         type=kind,

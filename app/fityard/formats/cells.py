@@ -73,7 +73,7 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     converted: dict[str, Any] = {}
     judge = Judge(source, cells.decimal, cells.line_of)
     for name in names:
-        if name not in words or forced.get(name) in ("category", "text"):
+        if name not in words or forced.get(name) in ("category", "code", "text"):
             types[name] = forced.get(name, "number")
         elif cells.indexed and name == unnamed[0] and name not in forced:
             types[name] = _index_type(judged[name], name, judge, converted)
@@ -86,6 +86,7 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     if cells.decimal == ",":
         judge.habits.add("decimal_comma")
     table = Table(Table.map_cells(folder), types, habits=sorted(judge.habits))
+    table = replace(table, missing=source.options.missing)
     found_ids = oddities.identifiers(table, unnamed if any(cells.names) else [])
     index = [unnamed[0]] if cells.indexed and unnamed[0] in types else []
     left_out = [name for name in dict.fromkeys([*index, *found_ids]) if types[name] != "date"]

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, islice
+from itertools import islice
 
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from fityard.data.arrays import ArrayFolder
-from fityard.data.table import MISSING_WORDS, Table
+from fityard.data.table import Table
 from fityard.errors import BadInput, quoted
 from fityard.formats.cells import Cells, require_width, store_table
+from fityard.formats.csv_blocks import BlockParser
 from fityard.formats.csv_dialect import (
     NUMBER,
     BadQuote,
@@ -151,25 +150,18 @@ class Body:
         if b"\0" in block:
             raise self.source.not_text()
         text = self.dialect.tidy(block)
+        parser = BlockParser(self.dialect, self.width, self.source.missing)
         try:
-            table = self._typed(text, numeric, decimal)
+            table = parser.typed(text, numeric, decimal)
             if table is None:
                 text = self._without_empty_rows(text)
-                table = self._arrow(text, [False] * self.width)
+                table = parser.texts(text)
         except pa.ArrowInvalid as error:
             _require_text(block, self.source)
             raise self._first_fault(error) from None
         if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
             self._require_sound_quotes(block)
         return table
-
-    def _typed(self, text: bytes, numeric: list[bool], decimal: str) -> pa.Table | None:
-        """Parse numbers straight from the bytes, if they are plain and no row can be empty."""
-        with suppress(pa.ArrowInvalid):
-            table = self._arrow(text, numeric, decimal) if any(numeric) else None
-            if table and not all(column.null_count for column in compress(table.columns, numeric)):
-                return table
-        return None
 
     def _without_empty_rows(self, text: bytes) -> bytes:
         if self.width == 1:
@@ -180,29 +172,6 @@ class Body:
             return re.sub(empty_row % (mark, b""), b"", text)
         quoted_cell = rb'(?<=[\r\n%b])("[^"]*(?:""[^"]*)*")' % mark
         return re.sub(quoted_cell + b"|" + empty_row % (mark, b'|""(?!")'), rb"\1", text)
-
-    def _arrow(self, text: bytes, numeric: list[bool], decimal: str = ".") -> pa.Table:
-        types = {
-            str(k): pa.float64() if number else pa.string() for k, number in enumerate(numeric)
-        }
-        return arrow_csv.read_csv(
-            pa.BufferReader(text),
-            arrow_csv.ReadOptions(
-                use_threads=False, block_size=len(text) + 1, column_names=list(types)
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=self.dialect.separator,
-                quote_char='"' if self.dialect.quoting else False,
-                newlines_in_values=self._has_quotes(text),
-                ignore_empty_lines=self.width > 1,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=types,
-                null_values=MISSING_WORDS,
-                strings_can_be_null=True,
-                decimal_point=decimal,
-            ),
-        )
 
     def _rows(self, strict: bool) -> Iterator[Record]:
         blocks = _after(self.source, self.skipped, self.block_bytes)

@@ -13,7 +13,7 @@ from fityard.formats.source import Source
 from fityard.schemas.datasets import Format, ReadOptions
 
 COMPRESSIONS = {".gz", ".bz2", ".xz", ".zst"}
-TABLE_OPTIONS = ("decimal", "dates", "types")
+TABLE_OPTIONS = ("decimal", "dates", "types", "missing")
 HEADER_OPTIONS = ("header", "names", "skip_rows")
 CSV_OPTIONS = ("encoding", "delimiter", *TABLE_OPTIONS, *HEADER_OPTIONS)
 

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from xopen import xopen
 
-from fityard.data.table import Habit
+from fityard.data.table import MISSING_WORDS, Habit
 from fityard.errors import BadInput, FityardError, TooLarge, quoted
 from fityard.schemas.base import Notice
 from fityard.schemas.datasets import MAX_UNPACKED_BYTES, ColumnType, Format, ReadOptions
@@ -67,6 +67,15 @@ class Source:
         self.title = quoted(options.name) if options.name else "the file"
         self.unit = "Line"
         self.warnings: list[Notice] = []
+        self.detected: dict[str, str | int | bool] = {}  # options, as the file decided them
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The markers of a missing value. An empty cell is always one."""
+        given = self.options.missing
+        if given is None:
+            return MISSING_WORDS
+        return tuple(dict.fromkeys(["", *(marker.strip() for marker in given.split(","))]))
 
     def warn(self, code: str, detail: str) -> None:
         self.warnings.append(Notice(code=code, detail=detail))

@@ -11,7 +11,7 @@ from fityard.schemas.base import Notice
 
 MAX_UNPACKED_BYTES = 256 << 30
 Format = Literal["libsvm", "csv", "parquet", "jsonl", "xlsx", "npz", "text", "uci", "ldac"]
-ColumnType = Literal["number", "category", "text", "date"]
+ColumnType = Literal["number", "category", "code", "text", "date"]
 
 
 def _column_types(text: str | None) -> dict[str, ColumnType]:
@@ -44,6 +44,12 @@ class ReadOptions(BaseModel):
     skip_rows: int | None = Field(None, ge=0, le=10**9, description="Lines above the table.")
     types: str | None = Field(
         None, description="Types that override those found, as in `zip:category,age:number`."
+    )
+    missing: str | None = Field(
+        None,
+        max_length=1000,
+        description="The markers of a missing value, as in `***,-99`, in place of the default "
+        "ones. If it is empty, only an empty cell is missing.",
     )
 
     def column_types(self) -> dict[str, ColumnType]:

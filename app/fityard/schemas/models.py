@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fityard.schemas.base import Input, Metrics
+from fityard.schemas.base import Input, Metrics, Notice
 
-Label = int | float | str
+Label = bool | int | float | str
 
 
 class ModelInfo(BaseModel):
@@ -47,3 +47,4 @@ class Predictions(BaseModel):
     )
     classes: list[Label] | None = Field(None, description="A classifier's labels, sorted.")
     scores: list[list[float]] | None = Field(None, description="Rows × classes; the highest wins.")
+    warnings: list[Notice] = Field([], description="Where the rows are unlike those of training.")

@@ -14,7 +14,7 @@ from fityard.formats.registry import read
 from fityard.formats.source import Source
 from fityard.formats.vocabulary import name_features, read_words
 from fityard.machine import usable_cores
-from fityard.schemas.base import now
+from fityard.schemas.base import Notice, now
 from fityard.schemas.datasets import (
     MAX_UNPACKED_BYTES,
     ColumnType,
@@ -86,11 +86,11 @@ class DatasetService:
         expected: dict[str, ColumnType] | None,
         prefer: list[Format],
         habits: Collection[Habit],
-    ) -> Iterator[Dataset]:
-        """Parse a file for one request, and keep nothing of it."""
+    ) -> Iterator[tuple[Dataset, list[Notice]]]:
+        """Parse a file for one request, and keep nothing of it. Yield it with its warnings."""
         source = Source(upload.file, upload.options, expected, prefer, habits, self._max_unpacked)
         with self._store.folder.staging() as staged:
-            yield read(source, staged, usable_cores())[1]
+            yield read(source, staged, usable_cores())[1], source.warnings
 
     def preview(self, name: str, limit: int) -> Preview:
         return preview(self._store.datasets.open(name), limit)

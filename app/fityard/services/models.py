@@ -1,22 +1,19 @@
 """Using stored models."""
 
-from collections.abc import Sequence
 from threading import Lock
 
 from cachetools import LRUCache
 
 from fityard.algorithms.archive import Trained
 from fityard.data.dataset import Dataset
-from fityard.data.table import Habit
 from fityard.errors import BadInput, NotFound
-from fityard.features.encoders import Encoder
-from fityard.features.tables import TableEncoder
-from fityard.features.texts import TextEncoder
+from fityard.features.mismatches import mismatches
 from fityard.schemas.aliases import Alias
-from fityard.schemas.datasets import ColumnType, Format
+from fityard.schemas.base import Notice
 from fityard.schemas.models import Predictions, PredictRequest
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.memory import require_answer_fits
+from fityard.services.model_inputs import file_for
 from fityard.store.store import Store
 
 CACHE_BYTES = 512 << 20
@@ -60,25 +57,17 @@ class ModelService:
             raise BadInput(
                 "invalid_field", "Give one of `rows`, `dataset` and a multipart part `file`."
             )
-        return _predict(trained, dataset)
+        return _predict(trained, dataset, [])
 
     def predict_file(self, name: str, upload: Upload) -> Predictions:
         trained = self.load(name)
         trained.model.require_predicts()
-        with self._datasets.borrowed(upload, *_hints(trained.encoder)) as dataset:
-            return _predict(trained, dataset)
+        with file_for(trained, upload, self._datasets) as (dataset, warnings):
+            return _predict(trained, dataset, warnings)
 
 
-def _predict(trained: Trained, dataset: Dataset) -> Predictions:
+def _predict(trained: Trained, dataset: Dataset, warnings: list[Notice]) -> Predictions:
     require_answer_fits(len(dataset), trained.model.outputs())
-    return trained.model.predict(trained.encoder.transform(dataset))
-
-
-def _hints(encoder: Encoder) -> tuple[dict[str, ColumnType] | None, list[Format], Sequence[Habit]]:
-    """Return the model's columns, the formats to take where two fit a file, and its habits."""
-    if not isinstance(encoder, TextEncoder | TableEncoder):
-        return None, ["libsvm", "text"], ()  # LIBSVM's reader takes LDA-C to the same counts
-    prefer: list[Format] = ["text"] if len(encoder.columns) == 1 else []
-    if isinstance(encoder, TextEncoder):
-        return dict.fromkeys(encoder.columns, "text"), prefer, ()
-    return encoder.types, prefer, encoder.habits
+    result = trained.model.predict(trained.encoder.transform(dataset))
+    result.warnings = warnings + mismatches(trained.encoder, dataset)
+    return result

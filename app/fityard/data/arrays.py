@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -12,6 +13,12 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 SPOOL_BYTES = 1 << 22
+# Called with a number of bytes before they are written. It raises OSError if they must not be.
+RoomCheck = Callable[[int], None]
+
+
+def _unchecked(size: int) -> None:
+    pass
 
 
 def frozen(array: Array) -> Array:
@@ -24,14 +31,17 @@ def frozen(array: Array) -> Array:
 class ArrayWriter:
     """Appends to one array. Plain writes report a full disk; a writable map would crash."""
 
-    def __init__(self, path: Path, dtype: DTypeLike, row_shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, path: Path, dtype: DTypeLike, row_shape: tuple[int, ...], require_room: RoomCheck
+    ) -> None:
         self.dtype = np.dtype(dtype)
         self.length = 0
-        self._row_shape = row_shape
+        self._row_shape, self._require_room = row_shape, require_room
         self._file = path.open("wb")
         self._write_header()
 
     def append(self, piece: Array) -> None:
+        self._require_room(piece.size * self.dtype.itemsize)
         self._file.write(np.ascontiguousarray(piece, self.dtype).reshape(-1).view(np.uint8).data)
         self.length += len(piece)
 
@@ -79,8 +89,8 @@ class Spool:
 
 
 class ArrayFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, require_room: RoomCheck = _unchecked) -> None:
+        self.path, self.require_room = path, require_room
 
     def _file(self, name: str) -> Path:
         return self.path / f"{name}.npy"
@@ -89,7 +99,7 @@ class ArrayFolder:
         return self._file(name).exists()
 
     def writer(self, name: str, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> ArrayWriter:
-        return ArrayWriter(self._file(name), dtype, row_shape)
+        return ArrayWriter(self._file(name), dtype, row_shape, self.require_room)
 
     def save(self, name: str, array: Array) -> None:
         with self.writer(name, array.dtype, array.shape[1:]) as writer:

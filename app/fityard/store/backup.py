@@ -19,6 +19,7 @@ from fityard.schemas.base import now
 from fityard.schemas.jobs import FINAL_STATES
 from fityard.schemas.versions import FORMATS
 from fityard.store import keys
+from fityard.store.folder import files_in
 from fityard.store.pairing import mismatch, paired
 from fityard.store.records import every, fields_of
 from fityard.store.store import Store
@@ -125,7 +126,7 @@ class _Writer:
         for fields in every(self._store.redis, "dataset"):
             name = _doc(fields)["id"]
             with suppress(FileNotFoundError):
-                for path in (self._store.folder.root / "datasets" / name).iterdir():
+                for path in files_in(self._store.folder.root / "datasets" / name):
                     self._archive.write(path, f"datasets/{name}/{path.name}")
             # A deletion takes the record first, so if that is still there, no file went missing.
             with self._unless_gone():

@@ -1,5 +1,6 @@
 """Datasets: a record in Redis, and arrays in the data folder."""
 
+from pathlib import Path
 from typing import Any
 
 from fityard.data.arrays import ArrayFolder
@@ -27,6 +28,10 @@ class DatasetStore:
         except Conflict:
             self.get(name)  # it may have been deleted just now
             raise
+
+    def source_file(self, name: str, part: str = "source") -> Path | None:
+        """Return the uploaded bytes of a dataset, or of its `vocabulary`, if they were kept."""
+        return self._folder.dataset_file(self.get(name).id, f"{part}.bin")
 
     def find(self, fingerprint: str) -> DatasetInfo | None:
         name = self._redis.hget(keys.FINGERPRINTS, fingerprint)

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import json
+import logging
 import os
 import shutil
 import tempfile
@@ -21,14 +22,25 @@ from fityard.store.marker import MARKER, require_known_format
 
 NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 MANIFEST = "manifest.json"
-ABANDONED_AFTER = 60
+ABANDONED_AFTER = 60  # seconds, for a staging folder whose lock nobody holds
+UNCLAIMED_AFTER = 3600  # for anything else in scratch/, which a library may have put there
+log = logging.getLogger(__name__)
 
 
 def remove(path: Path) -> None:
+    """Delete a file or folder. What cannot go now is left for a later tidying."""
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
-    else:
+        return
+    try:
         path.unlink(missing_ok=True)
+    except OSError as error:
+        log.warning("%s cannot be deleted yet: %s", path, error.strerror)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """List a dataset's files. NFS keeps a deleted file as `.nfs…` for as long as it is open."""
+    return [path for path in folder.iterdir() if not path.name.startswith(".") and path.is_file()]
 
 
 class DataFolder:
@@ -67,7 +79,7 @@ class DataFolder:
         try:
             with _lock_of(path).open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)  # a killed process lets go of it
-                yield ArrayFolder(path)
+                yield ArrayFolder(path, self.require_room)
         finally:
             remove(path)
             remove(_lock_of(path))
@@ -78,7 +90,9 @@ class DataFolder:
         (staged.path / MANIFEST).write_text(
             json.dumps({"format": FORMATS["dataset"], "kind": kind})
         )
-        flush(*staged.path.iterdir(), staged.path)
+        for leftover in filter(Path.is_dir, staged.path.iterdir()):
+            remove(leftover)
+        flush(*files_in(staged.path), staged.path)
         staged.path.chmod(self._datasets.stat().st_mode)
         staged.path.rename(self._datasets / name)
         flush(self._datasets)
@@ -96,18 +110,28 @@ class DataFolder:
                 "share FITYARD_DATA_DIR. If the files are lost, delete and upload it again.",
             ) from None
 
+    def dataset_file(self, name: str, file: str) -> Path | None:
+        path = self._datasets / name / file
+        return path if path.exists() else None
+
     def remove_dataset(self, name: str) -> None:
         shutil.rmtree(self._datasets / name, ignore_errors=True)
 
     def clear_scratch(self) -> None:
         """Remove what killed processes left, sparing uploads that others may be reading."""
         for path in self.scratch.iterdir():
-            with suppress(FileNotFoundError, BlockingIOError):
-                if path.stat().st_mtime < time.time() - ABANDONED_AFTER:
+            if path.name.startswith(".nfs"):  # it goes by itself, once it is closed
+                continue
+            with suppress(FileNotFoundError, BlockingIOError, PermissionError):
+                age = time.time() - path.stat().st_mtime
+                if not _lock_of(path).exists():
+                    if age > UNCLAIMED_AFTER:
+                        remove(path)
+                elif age > ABANDONED_AFTER:
                     with _lock_of(path).open("a") as lock:
                         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                         remove(path)
-                        remove(_lock_of(path))
+                    remove(_lock_of(path))
 
 
 def _lock_of(staged: Path) -> Path:

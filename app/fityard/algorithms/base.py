@@ -28,6 +28,8 @@ SCORES: dict[Task, tuple[str, ...]] = {
 
 class Model(ABC):
     grows_with_rows: ClassVar[bool] = False  # then it is stored as a file, not in Redis
+    # Arrays that only the export shows. `restore`, `predict` and `evaluate` work without them.
+    export_only: ClassVar[frozenset[str]] = frozenset()
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:

@@ -84,29 +84,32 @@ class LdaSummary(BaseModel):
 @dataclass(frozen=True)
 class TopicModel(Model):
     grows_with_rows: ClassVar[bool] = True
+    export_only: ClassVar[frozenset[str]] = frozenset({"document_topic"})
 
     word_topic: Array
-    document_topic: Array
+    document_topic: Array | None  # None in a model that was restored only to predict
     vocabulary: Array
     word_counts: Array
     topic_share: Array
     coherence: Array
     alpha: float
 
-    PLAIN: ClassVar = ("document_topic", "vocabulary", "word_counts", "topic_share", "coherence")
+    PLAIN: ClassVar = ("vocabulary", "word_counts", "topic_share", "coherence")
 
     def arrays(self) -> dict[str, Array]:
-        return {"topic_word": self.word_topic.T} | {
-            name: getattr(self, name) for name in self.PLAIN
-        }
+        arrays = {"topic_word": self.word_topic.T}
+        if self.document_topic is not None:
+            arrays["document_topic"] = self.document_topic
+        return arrays | {name: getattr(self, name) for name in self.PLAIN}
 
     @classmethod
     def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
-        word_topic, plain = (
-            np.ascontiguousarray(arrays["topic_word"].T),
-            {n: arrays[n] for n in cls.PLAIN},
+        return cls(
+            word_topic=np.ascontiguousarray(arrays["topic_word"].T),
+            document_topic=arrays.get("document_topic"),
+            alpha=params["alpha"],
+            **{name: arrays[name] for name in cls.PLAIN},
         )
-        return cls(word_topic=word_topic, alpha=params["alpha"], **plain)
 
     def outputs(self) -> int:
         return len(self.topic_share)
@@ -159,6 +162,7 @@ class TopicModel(Model):
                 topic=k, share=self.topic_share[k], coherence=self.coherence[k], words=words
             )
 
+        assert self.document_topic is not None  # only a model fresh from training is summarised
         order = np.argsort(-self.topic_share, kind="stable")[:MOST_TOPICS_SHOWN]
         return LdaSummary(
             documents=len(self.document_topic),

@@ -1,6 +1,7 @@
 """Dates as people write them. A date is a number: the days since 1970, with their fraction."""
 
 import re
+from collections.abc import Collection
 from datetime import date
 from typing import Literal
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from fityard.data.arrays import Array
+from fityard.data.table import Habit
 
 Order = Literal["dmy", "mdy"]
 EPOCH = date(1970, 1, 1)
@@ -111,6 +113,13 @@ def parse_dates(column: pa.ChunkedArray, order: Order | None, doubt_points: bool
     ahead = (number("hours") * 60 + number("minutes")) * np.where(has("sign", "-"), -1, 1)
     seconds = (hour * 60 + number("minute") - ahead) * 60 + number("second")
     return np.asarray(_days(field("day"), order, doubt_points) + seconds / 86_400)
+
+
+def parse_dates_as(
+    column: pa.ChunkedArray, habits: Collection[Habit], order: Order | None = None
+) -> Array:
+    """Parse dates to predict for, under the `habits` that a model keeps of its training file."""
+    return parse_dates(column, order, "month_first" in habits)
 
 
 def iso_text(days: float) -> str:

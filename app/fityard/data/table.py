@@ -19,7 +19,7 @@ from fityard.data.arrays import Array, ArrayFolder
 ColumnType = Literal["number", "category", "code", "text", "date"]
 # Ways of writing under which 1.500 or 02.10.2025 does not mean what it usually does. A model
 # keeps those of its training file, since a short file to predict may not show them.
-Habit = Literal["decimal_comma", "month_first"]
+Habit = Literal["decimal_comma", "month_first", "typed_strings"]
 CELLS_FILE, COLUMNS_FILE, HABITS_FILE = "table.arrow", "columns.json", "habits.json"
 MISSING = -1
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")

@@ -1,9 +1,9 @@
 """The step that all table formats share: give each column a name and a type, and store it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fityard.data.arrays import ArrayFolder
-from fityard.data.table import CELLS_FILE, MISSING_WORDS, ColumnType, Table, match_column
+from fityard.data.table import CELLS_FILE, ColumnType, Table, match_column
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.formats import oddities
 from fityard.formats.decimal_mark import NO_MARK, Point, proven_marks
@@ -24,7 +24,6 @@ from fityard.formats.words import Judge
 MAX_COLUMNS = 100_000
 PROBED_CELLS = 10
 FLOAT = pa.float64()
-MISSING_TEXTS = pa.array(MISSING_WORDS)
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,10 @@ class Cells:
     decimal: str | None = None  # as the options or the first rows have it
     point: Point = Point.DECIMAL
     indexed: bool = False  # the first column only names the rows
+    # Types that the file itself gives, by name. The option `types` and a model's types override
+    # them. In such a column a string is a value, even if it reads NA.
+    declared: dict[str, ColumnType] = field(default_factory=dict)
+    booleans: Collection[str] = ()  # the columns that the file types so
 
 
 def require_width(width: int, source: Source) -> None:
@@ -52,10 +55,14 @@ def require_width(width: int, source: Source) -> None:
 
 def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int) -> Table:
     names = _names(cells, source)
-    forced = _forced_types(names, source)
+    declared = {name: kind for name, kind in cells.declared.items() if name in names}
+    forced = declared | _forced_types(names, source)
+    literal = {*declared, *(name for name, kind in forced.items() if kind == "code")}
+    usual, given = pa.array(source.missing), source.options.missing is not None
+    markers = [pa.array([""]) if name in literal and not given else usual for name in names]
     # Every column is a number until a cell says otherwise, nearly always in the first piece.
     words = {name for name, kind in forced.items() if kind != "number"}
-    while found := _write(cells, names, words, folder, threads):
+    while found := _write(cells, names, words, markers, folder, threads):
         words |= found
     stored = Table.map_cells(folder)
     if not len(stored):
@@ -86,7 +93,8 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     if cells.decimal == ",":
         judge.habits.add("decimal_comma")
     table = Table(Table.map_cells(folder), types, habits=sorted(judge.habits))
-    table = replace(table, missing=source.options.missing)
+    booleans = [name for name in cells.booleans if types.get(name) in ("category", "code")]
+    table = replace(table, booleans=booleans, missing=source.options.missing)
     found_ids = oddities.identifiers(table, unnamed if any(cells.names) else [])
     index = [unnamed[0]] if cells.indexed and unnamed[0] in types else []
     left_out = [name for name in dict.fromkeys([*index, *found_ids]) if types[name] != "date"]
@@ -183,13 +191,19 @@ def _rewrite(cells: pa.Table, converted: dict[str, Any], folder: ArrayFolder) ->
 
 
 def _write(
-    cells: Cells, names: list[str], words: set[str], folder: ArrayFolder, threads: int
+    cells: Cells,
+    names: list[str],
+    words: set[str],
+    markers: list[pa.Array],
+    folder: ArrayFolder,
+    threads: int,
 ) -> set[str]:
     """Store the table, or return the columns that prove not to be plain numbers."""
     schema = pa.schema([(name, pa.string() if name in words else pa.float64()) for name in names])
     numeric, failed = [name not in words for name in names], set[str]()
     mark = cells.decimal or (NO_MARK if cells.point is Point.DOUBTFUL else ".")
-    convert, pieces = partial(_convert, numeric=numeric, decimal=mark), cells.pieces(numeric, mark)
+    convert = partial(_convert, numeric=numeric, markers=markers, decimal=mark)
+    pieces = cells.pieces(numeric, mark)
     with _arrow_file(folder.path / CELLS_FILE, schema) as writer:
         for position, columns in enumerate(map_ahead(convert, pieces, threads)):
             failed |= {name for name, column in zip(names, columns, strict=True) if column is None}
@@ -200,32 +214,39 @@ def _write(
     return failed
 
 
-def _convert(piece: pa.Table, numeric: list[bool], decimal: str) -> list[pa.ChunkedArray | None]:
+def _convert(
+    piece: pa.Table, numeric: list[bool], markers: list[pa.Array], decimal: str
+) -> list[pa.ChunkedArray | None]:
     columns = piece.columns
     floats = [c for c, number in zip(columns, numeric, strict=True) if number and c.type == FLOAT]
     # One call for them all, since calls cost more than cells do.
     sound = _finite(pa.chunked_array([chunk for c in floats for chunk in c.chunks], FLOAT))
     return [
-        (column if sound and column.type == FLOAT else _numbers(column, decimal))
+        (column if sound and column.type == FLOAT else _numbers(column, missing, decimal))
         if number
-        else _trimmed(column.cast(pa.string()))
-        for column, number in zip(columns, numeric, strict=True)
+        else _trimmed(column.cast(pa.string()), missing)
+        for column, number, missing in zip(columns, numeric, markers, strict=True)
     ]
 
 
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _trimmed(column: pa.ChunkedArray, missing: pa.Array) -> pa.ChunkedArray:
     column = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.is_in(column, MISSING_TEXTS), None, column)
+    return pc.if_else(pc.is_in(column, missing), None, column)
 
 
-def _numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray | None:
+def _numbers(column: pa.ChunkedArray, missing: pa.Array, decimal: str) -> pa.ChunkedArray | None:
     if pa.types.is_floating(column.type):
         return column if _finite(column) else None
-    if len(column) > 100 * PROBED_CELLS and _numbers(column[:PROBED_CELLS], decimal) is None:
+    if (
+        len(column) > 100 * PROBED_CELLS
+        and _numbers(column[:PROBED_CELLS], missing, decimal) is None
+    ):
         return None  # Arrow would go on, and word a complaint for each cell
     for trim in (False, True):  # few files need trimming, and it is slow
         with suppress(pa.ArrowInvalid):
-            if _finite(numbers := plain_numbers(_trimmed(column) if trim else column, decimal)):
+            if _finite(
+                numbers := plain_numbers(_trimmed(column, missing) if trim else column, decimal)
+            ):
                 return numbers
     return None
 

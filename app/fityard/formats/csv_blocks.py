@@ -47,7 +47,7 @@ class BlockParser:
             arrow_csv.ConvertOptions(
                 column_types=types,
                 null_values=self.missing,
-                strings_can_be_null=True,
+                strings_can_be_null=False,  # in a column of codes, NA is a value
                 decimal_point=decimal,
             ),
         )

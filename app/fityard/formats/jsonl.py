@@ -30,16 +30,17 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         blocks = _numbered_blocks(source)
         return map_ahead(lambda part: _parse(*part, source, words), blocks, threads)
 
-    found: dict[str, bool] = {}
+    found: dict[str, set[pa.DataType]] = {}  # each column's types, over all blocks
     rows = 0
     for table in tables():
         for field in table.schema:
-            found[field.name] = found.get(field.name, True) and typed.is_usable(field.type)
+            found.setdefault(field.name, set()).add(field.type)
         require_width(len(found), source)
         source.require_room((rows := rows + len(table)) * len(found) * 8)
-    typed.warn_of_lists((name for name, usable in found.items() if not usable), source)
+    usable = {name: all(map(typed.is_usable, kinds)) for name, kinds in found.items()}
+    typed.warn_of_lists((name for name in found if not usable[name]), source)
     parents = {name[:k] for name in found for k, sign in enumerate(name) if sign == "."}
-    names = [name for name, usable in found.items() if usable]
+    names = [name for name in found if usable[name]]
     if not names:
         raise source.no_rows()
 
@@ -55,15 +56,10 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         return next(islice((n for n, line in enumerate(lines, 1) if line.strip()), row, None))
 
     # An object that is null in some rows leaves a column of its own name, which is then empty.
-    shown = ["" if name in parents else name.strip() for name in names]
-    if any(name in parents for name in names):
-        filled = {f.name for t in tables() for f in t.schema if not pa.types.is_null(f.type)}
-        shown = [
-            name if name in filled else other for name, other in zip(names, shown, strict=True)
-        ]
-    return store_table(
-        Cells(shown, pieces, line_of, source.options.decimal), source, folder, threads
-    )
+    shown = ["" if n in parents and found[n] == {pa.null()} else n.strip() for n in names]
+    booleans = [name.strip() for name in names if found[name] - {pa.null()} == {pa.bool_()}]
+    cells = Cells(shown, pieces, line_of, source.options.decimal, booleans=booleans)
+    return store_table(cells, source, folder, threads)
 
 
 def _numbered_blocks(source: Source) -> Iterator[tuple[int, bytes]]:
@@ -128,7 +124,10 @@ def _without_times(kind: pa.DataType) -> pa.DataType:
 def _column(values: list[Any]) -> pa.Array:
     if LIST in values:
         return pa.nulls(len(values), pa.list_(pa.null()))
-    return pa.array(values, None if values.count(None) == len(values) else pa.string())
+    if all(value is None or isinstance(value, bool) for value in values):
+        return pa.array(values)
+    texts = [json.dumps(value) if isinstance(value, bool) else value for value in values]
+    return pa.array(texts, pa.string())
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -163,10 +162,7 @@ def _flat(row: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, A
         elif isinstance(value, str):
             yield name, value.encode(errors="replace").decode()  # half an emoji is valid JSON
         else:
-            yield (
-                name,
-                LIST if isinstance(value, list) else None if value is None else json.dumps(value),
-            )
+            yield name, LIST if isinstance(value, list) else value
 
 
 def _fault(error: Exception, line: bytes, number: int, source: Source) -> BadInput:

@@ -54,7 +54,8 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
                     yield piece
 
         names = [schema[k].name.strip() for k in kept]
-        cells = Cells(names, pieces, lambda row: row + 1, source.options.decimal)
+        booleans = [field.name.strip() for field in schema if pa.types.is_boolean(field.type)]
+        cells = Cells(names, pieces, lambda row: row + 1, source.options.decimal, booleans=booleans)
         return store_table(cells, source, folder, threads)
 
 

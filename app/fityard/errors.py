@@ -49,12 +49,28 @@ class BadInput(FityardError):
     status = 422
 
 
+class BadRow(BadInput):
+    """A fault in one row. `row` counts from 0, and `rest` follows the words "Row N"."""
+
+    def __init__(self, code: str, row: int, rest: str) -> None:
+        super().__init__(code, f"Row {row + 1}{rest}")
+        self.row, self.rest = row, rest
+
+
 class QueueFull(FityardError):
     status = 429
 
 
 class Unavailable(FityardError):
     status = 503
+
+
+class Overloaded(Unavailable):
+    """The process is short of descriptors, so the answer also closes its connection."""
+
+
+class TimedOut(FityardError):
+    status = 408
 
 
 class NoRoom(FityardError):

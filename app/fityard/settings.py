@@ -70,6 +70,7 @@ class Settings(BaseSettings):
     tidy_seconds: float = Field(600.0, gt=0, le=86_400)
     lease_seconds: float = Field(10.0, ge=1, le=86_400)
     shutdown_seconds: float = Field(8.0, ge=0, le=86_400)
+    stall_seconds: float = Field(60.0, gt=0, le=86_400)
     token: Token | None = None
     read_token: Token | None = None
     allow_anonymous: bool = False

@@ -150,3 +150,33 @@ def test_a_job_that_outgrows_its_memory_fails_at_once_and_the_queue_moves_on(ser
     assert (job["error"]["code"], job["attempt"]) == ("out_of_memory", 1)
     assert "600.0 MiB" in job["error"]["detail"]
     serve.api.train("ipm_pa", dataset)
+
+
+def test_a_full_redis_can_be_emptied_and_watched(serve, dataset):
+    api = serve.api
+    spare = api.upload("1 1:1\n0 77:1")
+    done = api.train("ipm_pa", spare, promote="spare", labels={"kind": "spare"})
+    running = api.start("ipm_pa", dataset, params={"epochs": 10**6})
+    queued = api.submit("ipm_pa", dataset).json()
+    cursor = api.get("/jobs?changed_since=now").json()["next"]
+    with redis_with_room(serve, 3):
+        assert_problem(api.submit("ipm_pa", dataset), 507, "no_room")
+        assert 'fityard_jobs{state="queued"} 1' in api.get("/metrics").raise_for_status().text
+        assert api.get("/readyz").status_code == 200
+        for job in (queued, running):
+            assert api.post(f"/jobs/{job['id']}/cancel").json()["state"] == "cancelled"
+        for path in (
+            f"/jobs/{done['id']}",
+            "/aliases/spare",
+            f"/models/{done['model']}",
+            f"/datasets/{spare['id']}",
+        ):
+            assert (api.delete(path).status_code, api.get(path).status_code) == (204, 404)
+        changes = api.get("/jobs", params={"changed_since": cursor, "fields": "state"}).json()
+        assert changes["items"] == [
+            {"id": queued["id"], "state": "cancelled"},
+            {"id": running["id"], "state": "cancelled"},
+            {"id": done["id"], "deleted": True},
+        ]
+        assert api.get("/jobs?label=kind:spare").json()["items"] == []
+    api.train("ipm_pa", dataset)

@@ -7,54 +7,13 @@ from datetime import timedelta
 import pytest
 
 from fityard.errors import Conflict, Gone
-from fityard.local.redis_server import private_redis
 from fityard.schemas.base import Notice
-from fityard.schemas.datasets import ReadOptions
-from fityard.schemas.jobs import JobRequest
-from fityard.services.datasets import DatasetService, Upload
-from fityard.services.jobs import JobService
 from fityard.settings import Settings
 from fityard.store import changes, keys
-from fityard.store.attempts import Lease
-from fityard.store.connection import OUTAGES, connect
+from fityard.store.backup import back_up
 from fityard.store.feed import Feed
-from fityard.store.store import Store
-from tests.support.processes import until
-
-
-class Bench:
-    def __init__(self, folder, url):
-        self.redis, self.store = connect(url), Store(Settings(redis_url=url, data_dir=folder))
-        self.jobs, self.attempts, self.url = self.store.jobs, self.store.attempts, url
-        until(self._answers)
-        datasets = DatasetService(self.store)
-        with (folder / "upload").open("w+b") as file:
-            file.write(b"1 1:1\n0 2:1")
-            dataset, _ = datasets.ingest(Upload(file, ReadOptions()))
-        request = JobRequest(algorithm="ipm_pa", dataset=dataset.id)
-        self.name = JobService(self.store, datasets, 10).submit(request).id
-
-    def _answers(self):
-        try:
-            return self.redis.ping()
-        except OUTAGES:
-            return False
-
-    @property
-    def job(self):
-        return self.jobs.change(self.name, lambda change: None).job
-
-    def claim(self):
-        return Lease(self.name, self.attempts.claim(self.name, "worker", "cpu").attempt)
-
-    def expire_lease(self):
-        self.redis.zadd(keys.LEASES, {self.name: time.time() - 1})
-
-
-@pytest.fixture
-def bench(tmp_path):
-    with private_redis(tmp_path / "redis", Settings()) as (_, url):
-        yield Bench(tmp_path, url)
+from fityard.store.janitor import Janitor
+from fityard.store.pairing import paired
 
 
 def test_a_job_whose_ticket_was_lost_gets_another(bench):
@@ -145,3 +104,27 @@ def test_a_missing_back_end_fails_a_job_only_after_a_day_that_the_service_was_up
     bench.redis.hset(keys.ABSENT, "cpu", time.time() - 2 * 86_400)
     bench.store.reaper.sweep()
     assert bench.job.error.code == "no_worker"
+
+
+def test_a_change_for_a_full_redis_is_decided_again_if_the_job_changed_meanwhile(bench):
+    seen = []
+
+    def cancel(change):
+        seen.append(change.job.state)
+        if len(seen) == 1:
+            bench.claim()
+        change.end("cancelled")
+
+    bench.jobs.change(bench.name, cancel, when_full=True)
+    assert (seen, bench.job.state, bench.job.attempt) == (["queued", "running"], "cancelled", 1)
+    assert not bench.redis.exists(keys.LEASES, keys.index("job", "state", "running"))
+
+
+def test_retention_and_backups_work_on_a_full_redis(bench, tmp_path):
+    settings = Settings(redis_url=bench.url, data_dir=tmp_path, retention_days=1e-9)
+    assert paired(bench.store)
+    bench.jobs.cancel(bench.name)
+    bench.redis.config_set("maxmemory", 1)
+    assert back_up(bench.store, tmp_path / "all.zip").counts == {"job": 1, "dataset": 1}
+    Janitor(bench.store, settings).tidy()
+    assert not bench.redis.exists(keys.index("job"), keys.index("dataset"))

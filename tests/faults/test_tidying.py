@@ -1,14 +1,18 @@
 """Orphans and retention."""
 
+import errno
 import os
 import time
 from datetime import timedelta
+from zipfile import ZipFile
 
 import pytest
 
 from fityard.settings import Settings
 from fityard.store import keys
+from fityard.store.backup import back_up
 from fityard.store.janitor import Janitor
+from fityard.store.pairing import paired
 from fityard.store.retention import expire
 from fityard.store.store import Store
 from tests.support.processes import Serve, until
@@ -112,3 +116,33 @@ def test_the_service_applies_its_retention_unaided(tmp_path):
         serve.api.train("ipm_pa", serve.api.upload(libsvm_text(*classes())))
         until(lambda: not files(serve))
         assert [serve.api.get(kind).json()["items"] for kind in ("/jobs", "/models")] == [[], []]
+
+
+def test_a_folder_in_scratch_without_a_lock_may_be_in_use(bench):
+    busy = bench.store.folder.scratch / "tmpbusy"
+    busy.mkdir()
+    os.utime(busy, (time.time() - 600,) * 2)
+    bench.store.folder.clear_scratch()
+    assert busy.exists()
+
+
+def test_files_that_nfs_keeps_stop_neither_tidying_nor_a_backup(bench, tmp_path, monkeypatch):
+    folder, unlink = bench.store.folder, os.unlink
+    kept = [folder.scratch / ".nfs01", folder.root / "datasets" / bench.job.dataset / ".nfs02"]
+    kept.append(folder.root / "models" / f"mdl_{NOBODY}.npz")
+    orphans = [folder.scratch / "tmpleft", folder.root / "snapshots" / f"job_{NOBODY}.1.npz"]
+    assert paired(bench.store)
+    for path in kept + orphans:
+        path.touch()
+    age(kept + orphans)
+
+    def refuse_open_files(path, **options):
+        if path in kept:
+            raise OSError(errno.EBUSY, "Device or resource busy")
+        unlink(path, **options)
+
+    monkeypatch.setattr(os, "unlink", refuse_open_files)
+    Janitor(bench.store, Settings()).tidy()
+    assert [path.exists() for path in kept + orphans] == [True] * 3 + [False] * 2
+    back_up(bench.store, tmp_path / "all.zip")
+    assert not [name for name in ZipFile(tmp_path / "all.zip").namelist() if ".nfs" in name]

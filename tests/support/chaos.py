@@ -1,12 +1,11 @@
 """A stream of jobs through a real service whose processes are killed at random moments.
 
-`python -m tests.support.chaos --jobs 1000 --faults 100`
+`python -m tests.support.chaos --jobs 1000 --faults 100 --waiting 5000`
 """
 
 import argparse
 import random
 import signal
-import socket
 import sys
 import tempfile
 import time
@@ -20,6 +19,7 @@ import httpx
 import psutil
 
 from fityard import Client
+from tests.support.failover import failed_over, free_port
 from tests.support.processes import Serve, until
 from tests.support.samples import classes, libsvm_text, themed_text
 
@@ -33,15 +33,16 @@ KINDS = [
     ("lda", themed_text(1000), "notes.text", {"topics": 3, "sweeps": 300}),
 ]
 FAULTS = ["engine", "worker", "api", "redis", "freeze", "serve", "restart"]
+FAULTS_ONCE = ["failover"]
 
 
 class Chaos:
-    def __init__(self, folder, jobs, faults, seed):
-        self.jobs, self.random = jobs, random.Random(seed)
-        self.faults = list(islice(cycle(FAULTS), faults))
+    def __init__(self, folder, jobs, faults, seed, waiting):
+        """All along, `waiting` other jobs wait for a back end that no worker has."""
+        self.jobs, self.waiting, self.random = jobs, waiting, random.Random(seed)
+        self.faults = [*islice(cycle(FAULTS), faults), *FAULTS_ONCE]
         self.random.shuffle(self.faults)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]  # the same after each restart, as for a real client
+        port = free_port()  # the same after each restart, as for a real client
         self.serve = Serve(folder, "--workers", "2", "--port", str(port), lease_seconds=LEASE)
         self.client = Client(self.serve.url, retry_for=120)
         self.accepted, self.ends, self.faulted, self.thaws = {}, {}, 0, []
@@ -50,6 +51,7 @@ class Chaos:
     def run(self):
         with self.serve, ThreadPoolExecutor(3) as pool:
             self.references = [self._result(self._submit(-n, "reference")) for n in (3, 2, 1)]
+            self._queue_backlog()
             watcher = pool.submit(self._guarded, self._watch)
             injector = pool.submit(self._guarded, self._inject)
             try:
@@ -63,6 +65,15 @@ class Chaos:
                 for thaw in self.thaws:
                     thaw.join()
             return self._audit()
+
+    def _queue_backlog(self):
+        """These jobs must be queued still at the end. With a GPU they would run, so none is."""
+        api = self.serve.api
+        if any("cuda" in worker["backends"] for worker in api.get("/workers").json()["items"]):
+            self.waiting = 0
+        dataset = api.upload(ROWS)
+        for _ in range(self.waiting):
+            api.submit("mlp", dataset, backend="cuda").raise_for_status()
 
     def _guarded(self, work):
         try:
@@ -137,6 +148,11 @@ class Chaos:
             serve.stop(signal.SIGKILL if fault == "serve" else signal.SIGTERM)
             serve.start()  # at once, while the children of a killed one are still ending
             return True
+        if fault == "failover":
+            with failed_over(serve):
+                # The standby must see a job through, before the primary comes back.
+                self._result(self._submit(0, "failover"))
+            return True
         word = {"engine": "fityard_workers.runner.engine", "api": "api", "redis": "redis-server"}
         with suppress(psutil.NoSuchProcess, IndexError):
             victim = self.random.choice(serve.find(word.get(fault, "fityard_workers")))
@@ -160,12 +176,15 @@ class Chaos:
         models = Counter(model.job for model in client.models() if model.job in self.accepted)
         assert models == Counter(job.id for job in jobs if job.state == "succeeded")
         datasets = list(client.datasets())
-        assert len(datasets) == self.jobs + len(KINDS)
+        assert len(datasets) == self.jobs + len(KINDS) + 1  # and the backlog's
+        waiting = [job.waiting_for for job in client.jobs(state="queued")]
+        assert waiting == ["a worker with the cuda back end"] * self.waiting
         for dataset in datasets:
             self.serve.api.get(f"/datasets/{dataset.id}/preview?limit=1").raise_for_status()
         return {
             "accepted": len(jobs),
             **Counter(job.state for job in jobs),
+            "waiting throughout": self.waiting,
             "started more than once": sum(job.attempt > 1 for job in jobs),
             "faults": dict(Counter(self.faults)),
         }
@@ -178,7 +197,7 @@ def _thaw(process):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.support.chaos")
-    for name, default in (("jobs", 1000), ("faults", 100), ("seed", 0)):
+    for name, default in (("jobs", 1000), ("faults", 100), ("seed", 0), ("waiting", 5000)):
         parser.add_argument(f"--{name}", type=int, default=default)
     started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="fityard-chaos-") as folder:

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fityard.api.context import App
 from fityard.api.problems import documented, problem
+from fityard.api.proxies import is_own_origin, path_prefix
 from fityard.errors import Unauthorized
 from fityard.settings import Settings
 
@@ -41,7 +42,7 @@ def _bearer_role(request: Request, tokens: dict[Role, bytes]) -> Role | None:
 def _cookie_role(request: Request, tokens: dict[Role, bytes]) -> Role | None:
     # SameSite lets pages on other ports of this host send the cookie too.
     origin = request.headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != request.headers.get("host"):
+    if origin is not None and not is_own_origin(request, origin):
         return None
     offered = request.cookies.get(COOKIE, "").encode(errors="replace")
     cookies = ((role, _cookie_for(token).encode()) for role, token in tokens.items())
@@ -82,8 +83,12 @@ async def open_session(request: Request, response: Response, app: App) -> Sessio
         return Session(role="write")
     if (role := _bearer_role(request, tokens)) is None:
         raise Unauthorized(*NO_TOKEN)
-    secure = request.url.scheme == "https"
     response.set_cookie(
-        COOKIE, _cookie_for(tokens[role]), httponly=True, samesite="strict", secure=secure
+        COOKIE,
+        _cookie_for(tokens[role]),
+        path=path_prefix(request.scope) or "/",
+        httponly=True,
+        samesite="strict",
+        secure=request.url.scheme == "https",
     )
     return Session(role=role)

@@ -23,8 +23,10 @@ from fityard.api import (
     problems,
     service,
 )
+from fityard.api.answers import WARNINGS_HEADER
 from fityard.api.context import Context
 from fityard.api.origins import OriginGuard
+from fityard.api.proxies import PrefixedLocations
 from fityard.api.queries import refuse_unknown_parameters
 from fityard.api.request_log import RequestLog
 from fityard.formats.registry import warm_up
@@ -71,6 +73,7 @@ def create_app(settings: Settings) -> FastAPI:
         dependencies=[Depends(refuse_unknown_parameters)],
         responses=problems.documented(401, 403, 409, 422, 503, 507),
         generate_unique_id_function=lambda route: route.name,
+        openapi_url=None,  # `pages` serves it
         docs_url=None,
         redoc_url=None,
     )
@@ -87,9 +90,10 @@ def create_app(settings: Settings) -> FastAPI:
             allow_origins=settings.origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["ETag", "Location", "Retry-After", "X-Request-ID"],
+            expose_headers=["ETag", "Location", "Retry-After", "X-Request-ID", WARNINGS_HEADER],
         )
     app.add_middleware(monitoring.RequestTimer, measures=app.state.context.store.measures)
+    app.add_middleware(PrefixedLocations)
     app.add_middleware(RequestLog)
     problems.install(app)
     openapi.complete(app)

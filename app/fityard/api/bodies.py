@@ -15,43 +15,55 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
-from fityard.errors import BadInput, TooLarge, quoted, suggestion
+from fityard.errors import BadInput, TimedOut, TooLarge, quoted, suggestion
 from fityard.schemas.base import Checked, checked
 from fityard.schemas.datasets import ReadOptions
 from fityard.services.datasets import Upload
 
 MAX_JSON_BYTES = 64 << 20
-WRITE_BYTES = 4 << 20
+WRITE_BYTES, CHECKED_BYTES = 4 << 20, 1 << 20
 
 
 def is_multipart(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
 
 
-def _limited(request: Request, limit: int, remedy: str) -> Request:
-    """Starlette's own limit answers in plain text, and knows no remedy."""
+def _limited(request: Request, limit: int, remedy: str, to_disk: bool = False) -> Request:
+    """Return the request with a body that is cut off if it is too large, or stalls.
+
+    Starlette's own limit answers in plain text, and knows no remedy.
+    """
+    context = request.app.state.context
     refusal = TooLarge("too_large", f"The body is over the limit of {limit} bytes. {remedy}")
-    if int(request.headers.get("content-length", 0)) > limit:
+    if (announced := int(request.headers.get("content-length", 0))) > limit:
         raise refusal
-    received = 0
+    if to_disk and announced > WRITE_BYTES:
+        context.store.folder.require_room(announced)
+    received, patience = 0, context.settings.stall_seconds
 
     async def receive() -> Message:
         nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
+        try:
+            async with asyncio.timeout(patience):
+                message = await request.receive()
+        except TimeoutError:
+            detail = f"No more of the body came for {patience:g} s. Send it again."
+            raise TimedOut("upload_stalled", detail) from None
+        before, received = received, received + len(message.get("body", b""))
         if received > limit:
             raise refusal
+        # Its length may be unknown, and other uploads may have taken the room meanwhile.
+        if to_disk and received // CHECKED_BYTES > before // CHECKED_BYTES:
+            context.store.folder.require_room(WRITE_BYTES)
         return message
 
     return Request(request.scope, receive)
 
 
 def _upload_request(request: Request) -> Request:
-    context, remedy = request.app.state.context, "Compress it, or raise FITYARD_MAX_UPLOAD_BYTES."
-    limited = _limited(request, context.settings.max_upload_bytes, remedy)
-    if (size := int(request.headers.get("content-length", 0))) > WRITE_BYTES:
-        context.store.folder.require_room(size)
-    return limited
+    limit = request.app.state.context.settings.max_upload_bytes
+    remedy = "Compress it, or raise FITYARD_MAX_UPLOAD_BYTES."
+    return _limited(request, limit, remedy, to_disk=True)
 
 
 def parse_json(text: bytes | str, kind: type[Checked], place: str = "The body") -> Checked:
@@ -83,7 +95,10 @@ async def json_body(
 
 @asynccontextmanager
 async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Upload]:
-    """A batch is hashed and written while the next one arrives."""
+    """Yield the body once it is whole and has its turn to be read.
+
+    A batch is hashed and written while the next one arrives.
+    """
     loop, digest = asyncio.get_running_loop(), hashlib.sha256()
     with tempfile.TemporaryFile() as file, ThreadPoolExecutor(1) as writer:
 
@@ -103,7 +118,8 @@ async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Up
         finally:
             await writing
         await loop.run_in_executor(writer, keep, pending)
-        yield Upload(file, options, sha256=digest.hexdigest())
+        async with request.app.state.context.lanes.for_size(file.tell()):
+            yield Upload(file, options, sha256=digest.hexdigest())
 
 
 class Parts:
@@ -144,6 +160,7 @@ class Parts:
 
 @asynccontextmanager
 async def multipart(request: Request, options: ReadOptions, *known: str) -> AsyncIterator[Parts]:
+    """Yield the parts once they are whole and have their turn to be read."""
     try:
         form = await _upload_request(request).form(
             max_files=8, max_fields=8, max_part_size=MAX_JSON_BYTES
@@ -158,6 +175,8 @@ async def multipart(request: Request, options: ReadOptions, *known: str) -> Asyn
                 raise BadInput("invalid_part", detail)
             if len(form.getlist(name)) > 1:
                 raise BadInput("invalid_part", f"The part `{name}` comes twice. Send it once.")
-        yield Parts(form, options)
+        size = sum(part.size or 0 for part in form.values() if isinstance(part, UploadFile))
+        async with request.app.state.context.lanes.for_size(size):
+            yield Parts(form, options)
     finally:
         await form.close()

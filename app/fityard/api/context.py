@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from fityard.api.lanes import Lanes
 from fityard.services.datasets import DatasetService
 from fityard.services.jobs import JobService
 from fityard.services.models import ModelService
@@ -18,11 +19,12 @@ class Context:
         assert settings.redis_url is not None
         self.settings = settings
         self.store = Store(settings)
-        self.store.require_password_works()
+        self.store.require_suitable_redis()
         self.feed = Feed(settings.redis_url)
         self.datasets = DatasetService(self.store, settings.max_unpacked_bytes)
         self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)
         self.models = ModelService(self.store, self.datasets)
+        self.lanes = Lanes()
         self.warm = Event()
 
 

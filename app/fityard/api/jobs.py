@@ -26,7 +26,7 @@ from fityard.api.queries import (
     page_json,
     patience,
 )
-from fityard.errors import BadInput
+from fityard.errors import BadInput, Overloaded
 from fityard.schemas.base import Page
 from fityard.schemas.jobs import Deletion, HistoryEntry, Job, JobRequest, State
 from fityard.services import plots
@@ -83,7 +83,7 @@ async def submit_job(
         job = await run_in_threadpool(app.jobs.submit, spec, key=idempotency_key)
     try:
         document = await app.feed.job(job.id, patience(wait, require))
-    except OUTAGES:  # the job is accepted, and a 503 would have the caller send it twice
+    except (Overloaded, *OUTAGES):  # the job is accepted, and a 503 would have it sent twice
         document = JobDocument(job.model_dump_json().encode(), job.finished)
     response = rejection(document.json, document.json) if require else None
     response = response or json_response(document.json, 200 if document.finished else 202)

@@ -10,14 +10,15 @@ from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from fityard.algorithms.registry import ALGORITHMS
+from fityard.api.answers import CSV, as_csv, as_json, wants_csv
 from fityard.api.bodies import is_multipart, json_body, multipart
 from fityard.api.context import App
 from fityard.api.openapi import BINARY, body_or_multipart, reference
-from fityard.api.prediction_csv import CSV, as_csv, wants_csv
 from fityard.api.problems import documented
 from fityard.api.queries import After, Limit, Options, json_response, page_response
 from fityard.schemas.base import Page
 from fityard.schemas.models import DescribedModel, ModelInfo, Predictions, PredictRequest
+from fityard.services.datasets import Upload
 
 router = APIRouter(tags=["models"])
 Summary: Any = functools.reduce(operator.or_, (a.summary for a in ALGORITHMS.values()))
@@ -52,15 +53,21 @@ def get_model(model: str, app: App) -> Response:
 )
 async def predict(model: str, request: Request, app: App, options: Options) -> Response:
     """Predict for rows given as JSON, as a stored dataset, or as a file."""
+    render = as_csv if wants_csv(request.headers.get("accept", "")) else as_json
+
+    def answer(source: PredictRequest | Upload) -> Response:
+        with app.models.predicting(model, source) as predicted:
+            return render(predicted, app.store.folder.require_room)
+
     if is_multipart(request):
         async with multipart(request, options, "file") as parts:
-            result = await run_in_threadpool(app.models.predict_file, model, parts.required_file())
-    else:
-        spec = await json_body(request, PredictRequest, options)
-        result = await run_in_threadpool(app.models.predict, model, spec)
-    if wants_csv(request.headers.get("accept", "")):
-        return Response(await run_in_threadpool(as_csv, result), media_type=CSV)
-    return json_response(await run_in_threadpool(result.model_dump_json, exclude_none=True))
+            return await run_in_threadpool(answer, parts.required_file())
+    spec = await json_body(request, PredictRequest, options)
+    size = int(request.headers.get("content-length", 0))
+    if spec.dataset is not None:
+        size = await run_in_threadpool(app.models.input_bytes, spec)
+    async with app.lanes.for_size(size):
+        return await run_in_threadpool(answer, spec)
 
 
 @router.get(

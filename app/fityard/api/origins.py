@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fityard.api.problems import problem
+from fityard.api.proxies import is_own_origin
 from fityard.errors import quoted
 from fityard.settings import Settings, listed
 
@@ -37,7 +38,7 @@ class OriginGuard:
             if request.method == "GET" and headers.get("sec-fetch-dest") == "document":
                 return None  # the user followed a link, and the other page sees nothing
             origin = "/".join(headers.get("referer", "null").split("/")[:3])
-        if origin is None or origin.partition("://")[2] == host or self._origins & {origin, "*"}:
+        if origin is None or is_own_origin(request, origin) or self._origins & {origin, "*"}:
             return None
         detail = (
             f"Origin: Pages of {quoted(origin)} may not call this service. "

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+
+from fityard.api.proxies import path_prefix
 
 DASHBOARD = Path(__file__).parent.parent / "dashboard"
 # The chart library makes empty style elements and fills them by script; the hash is of nothing.
@@ -49,9 +51,16 @@ async def _docs(request: Request) -> Response:
     )
 
 
+async def _openapi(request: Request) -> Response:
+    """Under a proxy's prefix, `servers` makes the requests of /docs go there too."""
+    prefix = path_prefix(request.scope)
+    return JSONResponse(request.app.openapi() | ({"servers": [{"url": prefix}]} if prefix else {}))
+
+
 def install(app: FastAPI) -> None:
     app.add_route("/", _dashboard, include_in_schema=False)
     app.add_route("/docs", _docs, include_in_schema=False)
+    app.add_route("/openapi.json", _openapi, include_in_schema=False)
     app.mount("/static/plotly", _Revalidated(directory=_folder_of("plotly", "package_data")))
     app.mount("/static/swagger", _Revalidated(directory=_folder_of("fastapi_swagger", "resources")))
     app.mount("/static", _Revalidated(directory=DASHBOARD))

@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from fityard.errors import BadInput, NotFound, quoted, suggestion
+from fityard.errors import BadInput, NotFound, Overloaded, quoted, suggestion
 from fityard.schemas.jobs import Job
 from fityard.store.connection import OUTAGES
 from fityard.store.feed import Feed
@@ -69,7 +69,7 @@ def narrowed(document: bytes, names: list[str] | None) -> bytes:
 
 async def events(feed: Feed, name: str, after: int | None) -> AsyncIterator[bytes]:
     """If the stream breaks off before `end`, the client reconnects and misses nothing."""
-    with suppress(NotFound, *OUTAGES):
+    with suppress(NotFound, Overloaded, *OUTAGES):
         async with aclosing(feed.wakeups.ticks(name, float("inf"))) as ticks:
             async for _ in ticks:
                 job = await feed.job(name)  # first, so that a finished job's history is whole

@@ -9,12 +9,13 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from fityard.errors import FityardError, quoted
+from fityard.errors import FityardError, Overloaded, TimedOut, quoted
 from fityard.logs import request_id
 from fityard.schemas.base import Problem, invalid
 from fityard.schemas.jobs import Job
-from fityard.store.connection import OUTAGES, is_full
+from fityard.store.connection import REFUSALS, is_full, is_outage
 from fityard.store.folder import NO_ROOM
+from fityard.store.requirements import ACL_RULE
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -50,6 +51,8 @@ async def _reply(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = invalid(list(error.errors()))
     match error:
+        case Overloaded() | TimedOut():
+            return problem(error.status, error.code, error.detail, {"Connection": "close"})
         case FityardError():
             return problem(error.status, error.code, error.detail)
         case HTTPException(status_code=404):
@@ -63,7 +66,7 @@ async def _reply(request: Request, error: Exception) -> Response:
         case ClientDisconnect():
             return problem(400, "upload_cut_short", "The body ended early. Send it again.")
         case _ if is_full(error):
-            detail = "Redis is out of memory or disk. Delete old models, or give it more room."
+            detail = "Redis is out of memory or disk. Delete old jobs and models, or give it room."
             return problem(507, "no_room", detail)
         case OSError() if error.errno in NO_ROOM:
             detail = "The data folder's disk is full. Delete old datasets, or give it more room."
@@ -71,9 +74,12 @@ async def _reply(request: Request, error: Exception) -> Response:
         case redis.AuthenticationError():
             detail = "Redis refuses the password. Correct the service's FITYARD_REDIS_URL."
             return problem(503, "redis_unavailable", detail)
-        case _ if isinstance(error, OUTAGES):
-            detail = "Redis does not answer. Try again shortly."
+        case _ if is_outage(error):
+            detail = "Redis does not answer, or is not the primary. Try again shortly."
             return problem(503, "redis_unavailable", detail)
+        case _ if isinstance(error, REFUSALS):
+            detail = f"Redis refuses the service. It must be no cluster, and allow: {ACL_RULE}"
+            return problem(503, "redis_unsuitable", detail)
     raise error
 
 

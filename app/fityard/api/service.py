@@ -44,8 +44,8 @@ async def health() -> Health:
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 def readiness(app: App) -> Health:
-    """Answer 200 once Redis does and, under `fityard serve`, a worker has warmed up."""
-    app.store.ping()
+    """Answer 200 once Redis takes writes and, under `fityard serve`, a worker has warmed up."""
+    app.store.require_ready()
     serve_id = app.settings.serve_id
     if serve_id and not (app.warm.is_set() and app.store.workers.alive(serve_id)):
         raise Unavailable("warming_up", "The kernels are still loading. Try again shortly.")

@@ -20,9 +20,9 @@ from fityard.services.datasets import DatasetService, Upload
 from fityard.services.gates import require_judgeable
 from fityard.services.memory import require_fits
 from fityard.store.keys import new_id
-from fityard.store.reaper import waiting_for
 from fityard.store.receipts import Receipt
 from fityard.store.store import Store
+from fityard.store.waiting import waiting_for
 
 log = logging.getLogger(__name__)
 

@@ -3,14 +3,11 @@
 from typing import Any
 
 from fityard.algorithms.base import Algorithm
-from fityard.errors import BadInput, TooLarge, size_text
+from fityard.errors import BadInput, size_text
 from fityard.features.selection import Selection
-from fityard.machine import usable_memory
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.service import WorkerInfo
-
-BYTES_A_PREDICTED_NUMBER = 50  # as an array, as a Python float in a list, and as text
 
 
 def require_fits(
@@ -32,13 +29,4 @@ def require_fits(
             "too_large_to_train",
             f"This job needs at least {size_text(needed)} of memory, and the largest worker has "
             f"{size_text(largest)}. Use smaller `params` or less data, or start a larger worker.",
-        )
-
-
-def require_answer_fits(rows: int, outputs: int) -> None:
-    if (needed := rows * outputs * BYTES_A_PREDICTED_NUMBER) > usable_memory():
-        raise TooLarge(
-            "too_large",
-            f"{rows} rows of {outputs} numbers need about {size_text(needed)} of memory, and the "
-            f"API has {size_text(usable_memory())}. Send the rows in parts, or use the export.",
         )

@@ -1,6 +1,9 @@
 """Using stored models."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Lock
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -12,11 +15,16 @@ from fityard.schemas.aliases import Alias
 from fityard.schemas.base import Notice
 from fityard.schemas.models import Predictions, PredictRequest
 from fityard.services.datasets import DatasetService, Upload
-from fityard.services.memory import require_answer_fits
 from fityard.services.model_inputs import file_for
+from fityard.services.slabs import predict_in_slabs
 from fityard.store.store import Store
 
 CACHE_BYTES = 512 << 20
+
+
+class Answer(NamedTuple):
+    slabs: Iterator[Predictions]
+    warnings: list[Notice]
 
 
 class ModelService:
@@ -43,31 +51,33 @@ class ModelService:
         except NotFound as error:
             raise BadInput(error.code, f"model: {error.detail}") from None
 
-    def predict(self, name: str, request: PredictRequest) -> Predictions:
+    @contextmanager
+    def predicting(self, name: str, source: PredictRequest | Upload) -> Iterator[Answer]:
+        """Lend the answer for some rows. Its slabs are computed as they are taken."""
         trained = self.load(name)
         trained.model.require_predicts()
+        with ExitStack() as stack:
+            if isinstance(source, Upload):
+                dataset, warnings = stack.enter_context(file_for(trained, source, self._datasets))
+            else:
+                dataset, warnings = self._requested(trained, source), []
+            warnings = warnings + mismatches(trained.encoder, dataset)
+            yield Answer(predict_in_slabs(trained, dataset), warnings)
+
+    def input_bytes(self, request: PredictRequest) -> int:
+        """Return the size of the file behind the dataset that a request names, or 0."""
+        with suppress(NotFound):
+            return self._store.datasets.get(request.dataset).bytes if request.dataset else 0
+        return 0
+
+    def _requested(self, trained: Trained, request: PredictRequest) -> Dataset:
         if request.rows is not None and request.dataset is None:
-            dataset = trained.encoder.dataset_of(request.rows)
-        elif request.dataset is not None and request.rows is None:
+            return trained.encoder.dataset_of(request.rows)
+        if request.dataset is not None and request.rows is None:
             try:
-                dataset = self._store.datasets.open(request.dataset)
+                return self._store.datasets.open(request.dataset)
             except NotFound as error:
                 raise BadInput(error.code, f"dataset: {error.detail}") from None
-        else:
-            raise BadInput(
-                "invalid_field", "Give one of `rows`, `dataset` and a multipart part `file`."
-            )
-        return _predict(trained, dataset, [])
-
-    def predict_file(self, name: str, upload: Upload) -> Predictions:
-        trained = self.load(name)
-        trained.model.require_predicts()
-        with file_for(trained, upload, self._datasets) as (dataset, warnings):
-            return _predict(trained, dataset, warnings)
-
-
-def _predict(trained: Trained, dataset: Dataset, warnings: list[Notice]) -> Predictions:
-    require_answer_fits(len(dataset), trained.model.outputs())
-    result = trained.model.predict(trained.encoder.transform(dataset))
-    result.warnings = warnings + mismatches(trained.encoder, dataset)
-    return result
+        raise BadInput(
+            "invalid_field", "Give one of `rows`, `dataset` and a multipart part `file`."
+        )

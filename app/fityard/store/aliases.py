@@ -8,6 +8,7 @@ from fityard.schemas.base import now
 from fityard.schemas.versions import FORMATS
 from fityard.store import keys
 from fityard.store.records import document
+from fityard.store.when_full import transact_when_full
 
 
 class AliasStore:
@@ -69,7 +70,7 @@ class AliasStore:
             pipe.delete(keys.record("alias", name))
             pipe.zrem(keys.index("alias"), name).zrem(keys.aliases_of(model), name)
 
-        self._redis.transaction(write)
+        transact_when_full(self._redis, write, keys.record("alias", name))
 
 
 def _read(redis: Any, name: str) -> Alias | None:

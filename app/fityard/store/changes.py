@@ -12,7 +12,9 @@ from fityard.errors import BadInput, Gone
 from fityard.store import keys
 
 REMEMBERED_DELETIONS = 100_000
+# Its first write frees memory. Redis then lets a script finish, even if it is full.
 NOTE = """
+redis.call('ZREM', KEYS[2], ARGV[1])
 redis.call('HSETNX', KEYS[1], 'era', ARGV[4])
 local number = redis.call('HINCRBY', KEYS[1], 'head', 1)
 redis.call('ZADD', KEYS[2], number, ARGV[1])

@@ -1,52 +1,105 @@
-"""Connections to Redis, and what its errors mean."""
+"""Connections to Redis, and what its errors mean.
+
+After a failover the address names the new primary, but open connections still lead to the old
+one, which now refuses writes. So the first such refusal makes every connection of the process
+connect anew before its next use.
+"""
 
 from typing import Any
 
 import redis
 import redis.asyncio
 from redis.backoff import NoBackoff
+from redis.exceptions import (
+    ClusterCrossSlotError,
+    ClusterDownError,
+    MasterDownError,
+    MovedError,
+    NoPermissionError,
+)
 
-# A replica that was the primary until a failover answers READONLY.
-OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError)
+OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, MasterDownError)
+# redis-py has no class for these, or Redis 6 hides the code within a script's error.
+FAILOVER_CODES = ("READONLY", "UNBLOCKED", "NOREPLICAS")
+# These last until the operator changes Redis's ACL or its mode.
+REFUSALS = (NoPermissionError, ClusterDownError, ClusterCrossSlotError, MovedError)
 # A blocking pool makes a burst wait its turn, where the default pool raises.
 POOL: dict[str, Any] = {"max_connections": 32, "timeout": 10, "socket_timeout": 10}
+
+_failovers = 0
+
+
+def failovers_seen() -> int:
+    """Count how often this process has found itself connected to a replica."""
+    return _failovers
+
+
+def _says(error: BaseException, *codes: str) -> bool:
+    return isinstance(error, redis.ResponseError) and any(code in str(error) for code in codes)
 
 
 def is_full(error: BaseException) -> bool:
     """Redis is out of memory, or cannot write its log. Within a script these have no class."""
-    said = "OOM command" in str(error) or "MISCONF" in str(error)
-    return isinstance(error, redis.OutOfMemoryError) or (
-        isinstance(error, redis.ResponseError) and said
-    )
+    return isinstance(error, redis.OutOfMemoryError) or _says(error, "OOM command", "MISCONF")
+
+
+def is_outage(error: BaseException) -> bool:
+    """Redis is away, or is not the primary."""
+    return isinstance(error, OUTAGES) or _says(error, *FAILOVER_CODES)
 
 
 def will_pass(error: BaseException) -> bool:
-    return isinstance(error, OUTAGES) or is_full(error)
+    """Tell whether a command may work later as it is, so that work should wait and not fail."""
+    return is_outage(error) or is_full(error) or isinstance(error, REFUSALS)
+
+
+class _NoticesFailover(redis.connection.AbstractConnection):
+    def read_response(self, *arguments: Any, **options: Any) -> Any:
+        global _failovers
+        try:
+            return super().read_response(*arguments, **options)
+        except redis.ResponseError as error:
+            if isinstance(error, redis.ReadOnlyError) or _says(error, "READONLY"):
+                _failovers += 1
+            raise
+
+
+def _is_outdated(connection: Any) -> bool:
+    """Tell whether a failover came since this connection was last handed out."""
+    known, connection.failovers_seen = getattr(connection, "failovers_seen", None), _failovers
+    return known is not None and known != connection.failovers_seen
+
+
+class _Pool(redis.BlockingConnectionPool):
+    def get_connection(self, *arguments: Any, **options: Any) -> Any:
+        connection = super().get_connection(*arguments, **options)  # type: ignore[no-untyped-call]
+        if _is_outdated(connection):
+            connection.disconnect()  # its next command connects again
+        return connection
+
+
+class _AsyncPool(redis.asyncio.BlockingConnectionPool):
+    async def ensure_connection(self, connection: Any) -> None:
+        if _is_outdated(connection):
+            await connection.disconnect()
+        await super().ensure_connection(connection)
 
 
 def connect(url: str) -> Any:
     """The result is untyped because redis-py declares every reply as possibly awaitable."""
-    return redis.Redis.from_pool(redis.BlockingConnectionPool.from_url(url, **POOL))
+    pool = _Pool.from_url(url, **POOL)
+    plain = pool.connection_class  # for TCP, TLS or a Unix socket, as the URL has it
+    pool.connection_class = type(plain.__name__, (_NoticesFailover, plain), {})
+    return redis.Redis.from_pool(pool)
 
 
 def connect_async(url: str) -> Any:
     """This one only reads, so a command may be repeated on a connection that went stale."""
     retry = redis.asyncio.retry.Retry(NoBackoff(), 1, (redis.ConnectionError,))
-    pool = redis.asyncio.BlockingConnectionPool.from_url(url, retry=retry, **POOL)
-    return redis.asyncio.Redis.from_pool(pool)
+    return redis.asyncio.Redis.from_pool(_AsyncPool.from_url(url, retry=retry, **POOL))
 
 
 def clock(connection: Any) -> float:
     """Redis's time. Leases use it alone, so the machines' clocks need not agree."""
     seconds, microseconds = connection.time()
     return float(seconds + microseconds / 1e6)
-
-
-def weaknesses(connection: Any) -> list[str]:
-    """Say how this Redis could lose records. Hosted ones allow INFO, though seldom CONFIG."""
-    info, found = connection.info(), []
-    if info.get("aof_enabled") == 0:
-        found.append("Redis loses recent jobs and models if it stops. Set `appendonly yes`.")
-    if info.get("maxmemory") and info.get("maxmemory_policy", "noeviction") != "noeviction":
-        found.append("Redis drops records when it is full. Set `maxmemory-policy noeviction`.")
-    return found

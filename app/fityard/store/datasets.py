@@ -11,6 +11,7 @@ from fityard.schemas.versions import FORMATS
 from fityard.store import keys
 from fityard.store.folder import DataFolder
 from fityard.store.records import document
+from fityard.store.when_full import transact_when_full
 
 
 class DatasetStore:
@@ -98,7 +99,7 @@ class DatasetStore:
             for index in _indexes(info):
                 pipe.zrem(index, name)
 
-        self._redis.transaction(write, record, users)
+        transact_when_full(self._redis, write, record, users)
         self._folder.remove_dataset(info.id)
 
 

@@ -12,9 +12,10 @@ import redis
 
 from fityard.settings import Settings
 from fityard.store import keys
-from fityard.store.connection import weaknesses, will_pass
+from fityard.store.connection import will_pass
 from fityard.store.folder import remove
 from fityard.store.pairing import mismatch, owned_files, paired
+from fityard.store.requirements import weaknesses
 from fityard.store.retention import expire
 from fityard.store.store import Store
 

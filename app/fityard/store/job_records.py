@@ -4,6 +4,7 @@ The record is watched while a change is decided. The change, the indexes, the le
 ticket are then written together or not at all.
 """
 
+import math
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Literal
@@ -18,6 +19,7 @@ from fityard.store import keys
 from fityard.store.changes import note_change
 from fityard.store.measures import count_end
 from fityard.store.tickets import Tickets
+from fityard.store.when_full import transact_when_full
 
 
 class Custody(BaseModel):
@@ -63,10 +65,23 @@ class Change:
             self._register()
         if job.state != self._old_state:
             self._move()
-        if self._waited != (job.waiting_for is not None):
-            (pipe.srem if self._waited else pipe.sadd)(keys.WAITING, job.id)
+        if self._waited:
+            pipe.zrem(keys.waiting(self._old_backend), job.id)
+            pipe.srem(keys.MOVABLE, job.id).srem(keys.WAITING_OF_0_2, job.id)
+        if job.waiting_for is not None:
+            self._note_waiting()
+        if job.backend != self._old_backend:
+            pipe.unlink(keys.history(job.id))
         note_change(pipe, job.id, job.state)
         self.committed = True
+
+    def move_to_cpu(self) -> None:
+        """Another back end takes other steps, so the history starts again.
+
+        If there is a snapshot to go on from, that brings back the steps which led to it.
+        """
+        self.job.backend, self.job.progress, self.job.metrics = "cpu", None, {}
+        self.custody.last_step = -1
 
     def end(self, state: State, error: Notice | None = None) -> None:
         job = self.job
@@ -99,6 +114,16 @@ class Change:
             deadline = job.created_at + timedelta(seconds=job.queue_timeout)
             pipe.zadd(keys.DEADLINES, {job.id: deadline.timestamp()})
 
+    def _note_waiting(self) -> None:
+        """Index the job by all that could end its wait, so that no sweep has to read it."""
+        pipe, job = self.pipe, self.job
+        since = job.created_at.timestamp() if job.queue_timeout is None else math.inf
+        pipe.zadd(keys.waiting(job.backend), {job.id: since})
+        if self.custody.any_backend and job.backend != "cpu":
+            pipe.sadd(keys.MOVABLE, job.id)
+        if job.attempt and job.queue_timeout is not None:  # its first deadline went at its start
+            pipe.zadd(keys.DEADLINES, {job.id: now().timestamp() + job.queue_timeout})
+
     def _move(self) -> None:
         pipe, job = self.pipe, self.job
         pipe.zadd(keys.index("job", "state", job.state), {job.id: self.custody.sequence})
@@ -117,9 +142,12 @@ def _fixed_indexes(job: Job) -> list[str]:
 
 
 def change_job(
-    redis: Any, tickets: Tickets, name: str, decide: Callable[[Change], None]
+    redis: Any, tickets: Tickets, name: str, decide: Callable[[Change], None], when_full: bool
 ) -> Change | None:
-    """Let `decide` change a job, again if another process was quicker. None if there is no job."""
+    """Let `decide` change a job, again if another process was quicker. None if there is no job.
+
+    With `when_full`, the change is made even if Redis is out of memory.
+    """
     key = keys.record("job", name)
 
     def attempt(pipe: Any) -> Change | None:
@@ -132,5 +160,7 @@ def change_job(
         decide(change)
         return change
 
+    if when_full:
+        return transact_when_full(redis, attempt, key)
     result: Change | None = redis.transaction(attempt, key, value_from_callable=True)
     return result

@@ -21,8 +21,10 @@ class JobStore:
     def __init__(self, redis: Any, snapshots: Snapshots) -> None:
         self._redis, self.snapshots, self.tickets = redis, snapshots, Tickets(redis)
 
-    def change(self, name: str, decide: Callable[[Change], None]) -> Change | None:
-        change = change_job(self._redis, self.tickets, name, decide)
+    def change(
+        self, name: str, decide: Callable[[Change], None], when_full: bool = False
+    ) -> Change | None:
+        change = change_job(self._redis, self.tickets, name, decide, when_full)
         if change and change.committed and change.job.finished:
             self._drop_snapshots(change.job, change.erased)
         return change
@@ -103,7 +105,7 @@ class JobStore:
             if not change.job.finished:
                 change.end("cancelled")
 
-        if (change := self.change(name, decide)) is None:
+        if (change := self.change(name, decide, when_full=True)) is None:
             raise NotFound("job", name)
         return change.job
 
@@ -116,5 +118,5 @@ class JobStore:
                 )
             change.erase()
 
-        if self.change(name, decide) is None:
+        if self.change(name, decide, when_full=True) is None:
             raise NotFound("job", name)

@@ -13,7 +13,9 @@ SEQUENCE = f"{PREFIX}:sequence"  # numbers the records, for lists and their curs
 FINGERPRINTS = f"{PREFIX}:fingerprints"  # hash: a file's bytes and options -> dataset id
 LEASES = f"{PREFIX}:leases"  # running jobs, by when their lease ends
 DEADLINES = f"{PREFIX}:deadlines"  # queued jobs, by their queue_timeout
-WAITING = f"{PREFIX}:waiting"  # the set of jobs whose `waiting_for` is set
+MOVABLE = f"{PREFIX}:movable"  # the set of waiting jobs that may go to cpu instead
+WAITING_OF_0_2 = f"{PREFIX}:waiting"  # one set for all back ends, which the sweep empties
+PROBE = f"{PREFIX}:probe"  # it never exists; deleting it shows whether Redis takes writes
 WORKERS = f"{PREFIX}:workers"  # a set of ids; each one's own key expires
 SWEEP_TURN = f"{PREFIX}:sweep:turn"
 SWEPT_RECENTLY = f"{PREFIX}:sweep:recent"
@@ -40,6 +42,14 @@ def index(kind: Kind, facet: str = "all", value: str = "") -> str:
 def place(time: datetime) -> int:
     """A number for an index that needs no visit to Redis. It exceeds every sequence number."""
     return int(time.timestamp() * 1e6)
+
+
+def waiting(backend: str) -> str:
+    """The jobs whose `waiting_for` names this back end, by when they were submitted.
+
+    A job with a `queue_timeout` of its own stands at infinity, since no default applies to it.
+    """
+    return f"{PREFIX}:waiting:{backend}"
 
 
 def history(job: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 from fityard.schemas.jobs import Job, State
 from fityard.store import keys
+from fityard.store.when_full import transact_when_full
 
 Labels = tuple[str, ...]
 
@@ -53,9 +54,7 @@ class Measures:
     def flush(self) -> None:
         with self._lock:
             pending, self._requests = self._requests, defaultdict(float)
-        with self._redis.pipeline() as pipe:
-            REQUESTS.add(pipe, pending)
-            pipe.execute()
+        transact_when_full(self._redis, lambda pipe: REQUESTS.add(pipe, pending))
 
     def read(self, histogram: Histogram) -> dict[Labels, dict[int, float]]:
         series: dict[Labels, dict[int, float]] = defaultdict(dict)

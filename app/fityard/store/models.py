@@ -14,19 +14,11 @@ from fityard.store import keys
 from fityard.store.folder import DataFolder
 from fityard.store.model_files import ModelFiles
 from fityard.store.room import FOR_MODELS, Room
+from fityard.store.when_full import transact_when_full
 
 CHUNK_BYTES = 1 << 20
 CHUNKS_A_READ = 4
 UNCLAIMED_SECONDS = 3600
-# A script, because a Redis that is full refuses every transaction, even one that frees memory.
-DELETE = """
-local aliases = redis.call('ZRANGE', KEYS[1], 0, 9)
-if #aliases == 0 then
-  redis.call('UNLINK', KEYS[2], KEYS[3])
-  redis.call('ZREM', KEYS[4], ARGV[1])
-end
-return aliases
-"""
 
 
 class Staged(NamedTuple):
@@ -121,11 +113,17 @@ class ModelStore:
 
     def delete(self, name: str) -> None:
         info, _ = self.get(name)
-        held = keys.record("model", name), keys.model_chunks(name), keys.index("model")
-        if aliases := self._redis.eval(DELETE, 4, keys.aliases_of(name), *held, name):
-            raise Conflict(
-                "model_in_use",
-                f"{name} has the alias {b', '.join(aliases).decode()}. Move that to another model, "
-                "or DELETE /aliases/NAME first.",
-            )
+
+        def write(pipe: Any) -> None:
+            if aliases := pipe.zrange(keys.aliases_of(name), 0, 9):
+                raise Conflict(
+                    "model_in_use",
+                    f"{name} has the alias {b', '.join(aliases).decode()}. Move that to another "
+                    "model, or DELETE /aliases/NAME first.",
+                )
+            pipe.multi()
+            pipe.unlink(keys.record("model", name), keys.model_chunks(name))
+            pipe.zrem(keys.index("model"), name)
+
+        transact_when_full(self._redis, write, keys.aliases_of(name))
         self._files.remove(info.id)

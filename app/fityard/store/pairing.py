@@ -23,7 +23,8 @@ def owned_files(folder: DataFolder) -> list[tuple[Path, keys.Kind, str]]:
 
 def paired(store: Store) -> bool:
     """A folder is paired anew if it is empty, or has no id and Redis knows some of its files."""
-    store.redis.set(keys.STORE_ID, token_hex(8), nx=True)
+    if not store.redis.exists(keys.STORE_ID):  # asked first, since a full Redis refuses any SET
+        store.redis.set(keys.STORE_ID, token_hex(8), nx=True)
     theirs, ours = store.redis.get(keys.STORE_ID).decode(), store.folder.identity()
     if ours == theirs:
         return True

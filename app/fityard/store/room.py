@@ -1,4 +1,4 @@
-"""Room in Redis. A full Redis refuses even to end or delete a job, so new things stop earlier."""
+"""Room in Redis. A full Redis cannot even save a job's result, so new things stop earlier."""
 
 import time
 from typing import Any

@@ -2,10 +2,9 @@
 
 from contextlib import suppress
 
-import redis
-
-from fityard.errors import CannotStart
+from fityard.errors import CannotStart, Unavailable
 from fityard.settings import Settings
+from fityard.store import keys
 from fityard.store.aliases import AliasStore
 from fityard.store.attempts import Attempts
 from fityard.store.connection import OUTAGES, connect
@@ -15,6 +14,7 @@ from fityard.store.jobs import JobStore
 from fityard.store.measures import Measures
 from fityard.store.models import ModelStore
 from fityard.store.reaper import Reaper
+from fityard.store.requirements import obstacle
 from fityard.store.room import Room
 from fityard.store.snapshots import Snapshots
 from fityard.store.workers import WorkerStore
@@ -36,19 +36,25 @@ class Store:
         self.workers = WorkerStore(self.redis, settings.lease_seconds)
         self.measures = Measures(self.redis)
         self.reaper = Reaper(self.redis, self.jobs, self.workers, settings.lease_seconds)
+        self._suitable = False
 
     def ping(self) -> None:
         self.redis.ping()
 
-    def require_password_works(self) -> None:
-        """Redis may come later, but a wrong password would pass for an outage for ever."""
+    def require_suitable_redis(self) -> None:
+        """Refuse to start on a Redis that cannot serve. One that is away may come later."""
         with suppress(*OUTAGES):
-            try:
-                self.ping()
-            except redis.AuthenticationError:
-                raise CannotStart(
-                    "Redis refuses the password. Correct FITYARD_REDIS_URL."
-                ) from None
+            if reason := obstacle(self.redis):
+                raise CannotStart(reason)
+            self._suitable = True
+
+    def require_ready(self) -> None:
+        """Raise unless Redis takes writes. A full one passes, since deleting is the way out."""
+        if not self._suitable:
+            if reason := obstacle(self.redis):
+                raise Unavailable("redis_unsuitable", reason)
+            self._suitable = True
+        self.redis.delete(keys.PROBE)
 
     def close(self) -> None:
         self.redis.close()

@@ -41,11 +41,9 @@ class Tickets:
         pipe.lrem(queue.intermediate_queue_key, 1, ticket)
         pipe.delete(Ticket.key_for(ticket))
 
-    def waiting_jobs(self) -> dict[Backend, set[str]]:
-        return {
-            backend: {ticket.rpartition("-")[0] for ticket in queue.get_job_ids()}
-            for backend, queue in self.queues.items()
-        }
+    def jobs_in(self, backend: Backend) -> set[str]:
+        """Return the jobs that have a ticket in a queue. This reads the whole queue."""
+        return {ticket.rpartition("-")[0] for ticket in self.queues[backend].get_job_ids()}
 
     def depths(self) -> dict[Backend, int]:
         return {backend: queue.count for backend, queue in self.queues.items()}

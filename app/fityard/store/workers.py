@@ -6,6 +6,7 @@ from typing import Any
 from fityard.schemas.jobs import Backend
 from fityard.schemas.service import WorkerInfo
 from fityard.store import keys
+from fityard.store.when_full import transact_when_full
 
 
 class WorkerStore:
@@ -15,10 +16,13 @@ class WorkerStore:
     def announce(self, info: WorkerInfo, serve_id: str | None) -> None:
         """Count a worker as alive for one lease."""
         key = keys.worker(info.id)
-        with self._redis.pipeline() as pipe:
+
+        def write(pipe: Any) -> None:
             pipe.hset(key, mapping={"doc": info.model_dump_json(), "serve": serve_id or ""})
             pipe.pexpire(key, int(self._lease_seconds * 1000))
-            pipe.sadd(keys.WORKERS, info.id).execute()
+            pipe.sadd(keys.WORKERS, info.id)
+
+        transact_when_full(self._redis, write)
 
     def withdraw(self, name: str) -> None:
         with self._redis.pipeline() as pipe:

@@ -49,7 +49,7 @@ class Worker:
     def run(self, required: list[Backend]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self.stopping.set())
-        self._store.require_password_works()
+        self._store.require_suitable_redis()
         with suppress(redis.RedisError):
             self._stop_if_elsewhere()
         if ready := self._engine.await_ready(self.stopping):

@@ -1,0 +1,136 @@
+"""The answer to a prediction, as JSON or as CSV.
+
+It is written whole before it is sent, so that a fault in the last row is still a 422. A large one
+waits in a file, and takes no memory.
+"""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+
+from fityard.data.arrays import RoomCheck
+from fityard.schemas.base import Notice
+from fityard.schemas.models import Label, Predictions
+from fityard.services.models import Answer
+
+CSV = "text/csv"
+WARNINGS_HEADER, HEADER_BYTES = "X-Fityard-Warnings", 2048
+PIECE_BYTES = 1 << 20
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+
+
+def wants_csv(accept: str) -> bool:
+    """CSV must be asked for by name, and rank no lower than JSON."""
+    ranks = {}
+    for entry in accept.lower().split(","):
+        media_type, *parameters = (part.strip() for part in entry.split(";"))
+        rank = next((p[2:] for p in parameters if p.startswith("q=")), "1")
+        ranks[media_type] = float(rank) if rank.replace(".", "", 1).isdecimal() else 0.0
+    return ranks.get(CSV, 0) >= max(ranks.get("application/json", 0), 1e-9)
+
+
+class _Part:
+    """A stretch of the body: in memory while it is small, and then in a file without a name."""
+
+    def __init__(self, files: ExitStack, require_room: RoomCheck) -> None:
+        self.file = files.enter_context(SpooledTemporaryFile(PIECE_BYTES))  # noqa: SIM115
+        self.size, self._require_room = 0, require_room
+
+    def write(self, piece: bytes) -> None:
+        self.size += len(piece)
+        if self.size > PIECE_BYTES:
+            self._require_room(len(piece))
+        self.file.write(piece)
+
+
+def _response(parts: list[_Part], files: ExitStack, media_type: str) -> Response:
+    def pieces(held: ExitStack) -> Iterator[bytes]:
+        with held:
+            for part in parts:
+                part.file.seek(0)
+                while piece := part.file.read(PIECE_BYTES):
+                    yield piece
+
+    size, body = sum(part.size for part in parts), pieces(files.pop_all())
+    if size <= PIECE_BYTES:
+        return Response(b"".join(body), media_type=media_type)
+    return StreamingResponse(body, headers={"Content-Length": str(size)}, media_type=media_type)
+
+
+def _members(values: Any) -> bytes:
+    """Return a list as JSON without its brackets."""
+    return to_json(values, inf_nan_mode="null")[1:-1]
+
+
+def as_json(answer: Answer, require_room: RoomCheck) -> Response:
+    with ExitStack() as files:
+        predictions, scores = _Part(files, require_room), _Part(files, require_room)
+        for position, slab in enumerate(answer.slabs):
+            predictions.write(b"," if position else b'{"predictions":[')
+            predictions.write(_members(slab.predictions))
+            if slab.scores is not None:
+                scores.write(b"," if position else b',"scores":[')
+                scores.write(_members(slab.scores))
+        predictions.write(b"]")
+        if slab.classes is not None:
+            predictions.write(b',"classes":' + to_json(slab.classes))
+        if slab.scores is not None:
+            scores.write(b"]")
+        scores.write(b',"warnings":%b}' % to_json(answer.warnings))
+        return _response([predictions, scores], files, "application/json")
+
+
+def as_csv(answer: Answer, require_room: RoomCheck) -> Response:
+    with ExitStack() as files:
+        lines = _Part(files, require_room)
+        for position, slab in enumerate(answer.slabs):
+            text = io.StringIO()
+            writer = csv.writer(text)
+            if position == 0:
+                writer.writerow(_header(slab))
+            for row, prediction in enumerate(slab.predictions):
+                cells = prediction if isinstance(prediction, list) else [_cell(prediction)]
+                writer.writerow([*cells, *(slab.scores[row] if slab.scores else ())])
+            lines.write(text.getvalue().encode())
+        response = _response([lines], files, CSV)
+    if answer.warnings:
+        response.headers[WARNINGS_HEADER] = _in_a_header(answer.warnings)
+    return response
+
+
+def _header(slab: Predictions) -> list[str]:
+    first = slab.predictions[0] if slab.predictions else None
+    names = ["prediction"]
+    if isinstance(first, list):
+        names = [f"prediction_{k}" for k in range(len(first))]
+    return names + [f"score_{_written(label)}" for label in slab.classes or []]
+
+
+def _written(label: Label) -> Label:
+    return json.dumps(label) if isinstance(label, bool) else label
+
+
+def _cell(value: Label) -> Label:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
+        return f"'{value}"
+    return _written(value)
+
+
+def _in_a_header(warnings: list[Notice]) -> str:
+    """Return JSON in ASCII, within the size that proxies allow for a header."""
+    shown = [warning.model_dump() for warning in warnings]
+    kept = len(shown)
+    while len(text := json.dumps(shown)) > HEADER_BYTES:
+        kept -= 1
+        detail = f"{len(warnings) - kept} more warnings do not fit here. Ask for JSON to see them."
+        shown = [*shown[:kept], {"code": "more_warnings", "detail": detail}]
+    return text

@@ -1,0 +1,66 @@
+"""Predicting a slab of rows at a time.
+
+Memory then does not grow with the rows, and no single call holds the GIL for long enough to
+stall the other requests of the process.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fityard.algorithms.archive import Trained
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Design, SparseRows
+from fityard.data.table import Table
+from fityard.errors import BadRow
+from fityard.schemas.models import Predictions
+
+ENCODED_CELLS = 1 << 21  # of the input, in one call of the encoder
+PREDICTED_NUMBERS = 1 << 15  # of the answer, in one call of the model
+
+
+def predict_in_slabs(trained: Trained, dataset: Dataset) -> Iterator[Predictions]:
+    """Yield the predictions of all rows in order: at least once, even if there are no rows."""
+    rows_a_call = max(PREDICTED_NUMBERS // trained.model.outputs(), 1)
+    done = 0
+    try:
+        for span in _spans(len(dataset), _rows_to_encode(dataset)):
+            X = trained.encoder.transform(_part(dataset, span))
+            for part in _spans(len(X), rows_a_call):
+                yield trained.model.predict(_rows(X, part))
+                done += part.stop - part.start
+    except BadRow as error:
+        raise BadRow(error.code, done + error.row, error.rest) from None
+
+
+def _spans(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, max(count, 1), size))
+
+
+def _rows_to_encode(dataset: Dataset) -> int:
+    """An encoder pays once a call for each column or feature id, so a slab must outweigh those."""
+    if isinstance(dataset, Table):
+        return max(ENCODED_CELLS // max(len(dataset.types), 16), 512)
+    if not isinstance(dataset.rows, SparseRows):
+        return max(ENCODED_CELLS // max(dataset.rows.shape[1], 1), 16)
+    entries = max(ENCODED_CELLS, len(dataset.feature_ids))
+    return max(entries * len(dataset) // max(len(dataset.rows.indices), len(dataset), 1), 1)
+
+
+def _part(dataset: Dataset, span: slice) -> Dataset:
+    if span == slice(0, len(dataset)):
+        return dataset
+    if isinstance(dataset, Table):
+        return replace(dataset, cells=dataset.cells[span])
+    return replace(dataset, rows=_rows(dataset.rows, span), labels=None)
+
+
+def _rows(X: Design, span: slice) -> Design:
+    """Return some neighbouring rows, sharing their entries with X."""
+    if span == slice(0, len(X)):
+        return X
+    if not isinstance(X, SparseRows):
+        return X[span]
+    indptr = X.indptr[span.start : span.stop + 1]
+    entries = slice(int(indptr[0]), int(indptr[-1]))
+    values = None if X.values is None else X.values[entries]
+    return SparseRows(indptr - indptr[0], X.indices[entries], values, X.width)

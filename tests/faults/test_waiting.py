@@ -1,0 +1,135 @@
+"""The sweep's care of queued jobs, on a real Redis with no worker to interfere."""
+
+import time
+
+import pytest
+
+from fityard.schemas.base import now
+from fityard.schemas.jobs import JobRequest, Progress
+from fityard.schemas.service import WorkerInfo
+from fityard.services.jobs import JobService
+from fityard.store import keys
+from fityard.store.attempts import Lease
+
+CUDA = "a worker with the cuda back end"
+
+
+def offer(bench, *backends):
+    info = WorkerInfo(id="worker", backends=list(backends), threads=1, started_at=now())
+    bench.store.workers.announce(info, None)
+
+
+def submit(bench, count=1, **fields):
+    request = JobRequest(algorithm="mlp", dataset=bench.job.dataset, **fields)
+    service = JobService(bench.store, None, 10_000)
+    return [service.submit(request).id for _ in range(count)]
+
+
+def bytes_sent_for_a_sweep(bench):
+    before = bench.redis.info("stats")["total_net_output_bytes"]
+    bench.store.reaper.sweep()
+    return bench.redis.info("stats")["total_net_output_bytes"] - before
+
+
+def sweep_until(bench, condition):
+    for _ in range(100):
+        bench.store.reaper.sweep()
+        if condition():
+            return
+    pytest.fail("100 sweeps were not enough")
+
+
+def reasons(bench, names):
+    return {bench.jobs.find(name).waiting_for for name in names}
+
+
+@pytest.mark.parametrize("fields", [{}, {"queue_timeout": 3600.0}])
+def test_a_sweep_reads_nothing_of_the_jobs_that_only_wait(bench, fields):
+    offer(bench, "cpu")
+    submit(bench, backend="cuda", **fields)
+    bench.store.reaper.sweep()
+    few = bytes_sent_for_a_sweep(bench)
+    submit(bench, 200, backend="cuda", **fields)
+    submit(bench, 200, backend="cpu", **fields)
+    bench.redis.hset(keys.ABSENT, "cuda", time.time() - 9 * 86_400)  # as where no GPU ever was
+    assert bytes_sent_for_a_sweep(bench) < few + 400  # less than a byte for each
+
+
+def test_waiting_for_follows_the_workers(bench):
+    offer(bench, "cpu", "cuda")
+    names = submit(bench, 30, backend="cuda")
+    assert reasons(bench, names) == {None}
+    offer(bench, "cpu")
+    sweep_until(bench, lambda: reasons(bench, names) == {CUDA})
+    offer(bench, "cuda")
+    sweep_until(bench, lambda: reasons(bench, names) == {None})
+    assert bench.jobs.tickets.queues["cuda"].count == 30
+
+
+def test_a_lost_ticket_is_found_behind_a_backlog(bench):
+    offer(bench, "cpu")
+    submit(bench, 50, backend="cuda")
+    bench.redis.lpop(bench.jobs.tickets.queues["cpu"].key)
+    bench.store.reaper.sweep()
+    assert bench.jobs.tickets.depths() == {"cpu": 1, "cuda": 50, "spark": 0}
+
+
+def test_jobs_that_release_0_2_left_waiting_are_indexed_anew(bench):
+    offer(bench, "cpu")
+    (name,) = submit(bench, backend="cuda")
+    bench.redis.delete(keys.waiting("cuda"))
+    bench.redis.sadd(keys.WAITING_OF_0_2, name)
+    offer(bench, "cpu", "cuda")
+    bench.store.reaper.sweep()
+    assert (reasons(bench, [name]), bench.redis.exists(keys.WAITING_OF_0_2)) == ({None}, 0)
+
+
+def requeued(bench, name, backend):
+    lease = Lease(name, bench.attempts.claim(name, "worker", backend).attempt)
+    progress = Progress(done=7, total=9, unit="iteration", eta_seconds=None)
+    bench.attempts.report(lease, progress, {"gap": 1.0}, [{"step": 7, "elapsed": 0.1, "gap": 1.0}])
+    bench.attempts.release(lease, "its worker stopped answering")
+
+
+@pytest.mark.parametrize(("timeout", "seconds"), [(0.01, 11), (None, 86_401)])
+def test_a_requeued_job_times_out_once_its_back_end_has_long_been_gone(bench, timeout, seconds):
+    offer(bench, "cpu", "cuda")
+    (name,) = submit(bench, backend="cuda", queue_timeout=timeout)
+
+    def backdate(change):
+        change.job.created_at = change.job.created_at.replace(year=2020)
+        change.commit()
+
+    requeued(bench, name, "cuda")
+    bench.jobs.change(name, backdate)
+    for backends in (["cpu", "cuda"], ["cpu"], ["cpu"]):  # busy workers, or one that restarts
+        offer(bench, *backends)
+        time.sleep(0.02)
+        bench.store.reaper.sweep()
+        assert bench.jobs.find(name).state == "queued"
+    bench.redis.hset(keys.ABSENT, "cuda", time.time() - seconds)
+    time.sleep(0.02)
+    bench.store.reaper.sweep()
+    job = bench.jobs.find(name)
+    assert (job.error.code, "cut off" in job.error.detail) == ("no_worker", True)
+    bench.jobs.cancel(bench.name)
+    bench.store.datasets.delete(job.dataset)
+    assert not bench.redis.exists(keys.DEADLINES, keys.waiting("cuda"))
+
+
+def test_a_job_that_moves_to_cpu_starts_its_history_again(bench, monkeypatch):
+    monkeypatch.setattr("fityard.algorithms.mlp.Mlp.gpu_wins", lambda *_: True)
+    offer(bench, "cuda")
+    (name,) = submit(bench)
+    requeued(bench, name, "cuda")
+    bench.store.workers.withdraw("worker")
+    bench.store.reaper.sweep()
+    assert reasons(bench, [name]) == {CUDA}
+    offer(bench, "cpu")
+    bench.store.reaper.sweep()
+    job = bench.attempts.claim(name, "worker", "cpu")
+    assert (job.progress, job.metrics) == (None, {})
+    progress = Progress(done=1, total=9, unit="epoch", eta_seconds=None)
+    bench.attempts.report(Lease(name, job.attempt), progress, {}, [{"step": 1, "elapsed": 0.1}])
+    assert [step for step, _ in bench.redis.xrange(keys.history(name))] == [b"1-1"]
+    assert bench.jobs.tickets.depths()["cuda"] == 0

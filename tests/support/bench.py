@@ -1,0 +1,43 @@
+"""A store on a real Redis, with one queued job and no worker to interfere."""
+
+import time
+
+from fityard.schemas.datasets import ReadOptions
+from fityard.schemas.jobs import JobRequest
+from fityard.services.datasets import DatasetService, Upload
+from fityard.services.jobs import JobService
+from fityard.settings import Settings
+from fityard.store import keys
+from fityard.store.attempts import Lease
+from fityard.store.connection import OUTAGES, connect
+from fityard.store.store import Store
+from tests.support.processes import until
+
+
+class Bench:
+    def __init__(self, folder, url):
+        self.redis, self.store = connect(url), Store(Settings(redis_url=url, data_dir=folder))
+        self.jobs, self.attempts, self.url = self.store.jobs, self.store.attempts, url
+        until(self._answers)
+        datasets = DatasetService(self.store)
+        with (folder / "upload").open("w+b") as file:
+            file.write(b"1 1:1\n0 2:1")
+            dataset, _ = datasets.ingest(Upload(file, ReadOptions()))
+        request = JobRequest(algorithm="ipm_pa", dataset=dataset.id)
+        self.name = JobService(self.store, datasets, 10).submit(request).id
+
+    def _answers(self):
+        try:
+            return self.redis.ping()
+        except OUTAGES:
+            return False
+
+    @property
+    def job(self):
+        return self.jobs.change(self.name, lambda change: None).job
+
+    def claim(self):
+        return Lease(self.name, self.attempts.claim(self.name, "worker", "cpu").attempt)
+
+    def expire_lease(self):
+        self.redis.zadd(keys.LEASES, {self.name: time.time() - 1})

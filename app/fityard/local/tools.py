@@ -13,7 +13,19 @@ from fityard.errors import CannotStart
 
 def conda_prefix(package: str, versions: str) -> Path:
     """Return the folder that holds `package`, installing it the first time."""
-    prefix = user_cache_path("fityard", ensure_exists=True) / f"{package}-{versions.rstrip('.*')}"
+    prefix = user_cache_path("fityard") / f"{package}-{versions.rstrip('.*')}"
+    try:
+        _install_once(package, versions, prefix)
+    except OSError as error:
+        raise CannotStart(
+            f"Cannot install {package} into {prefix.parent} ({error.strerror}). Install it with "
+            "the system's package manager, or set XDG_CACHE_HOME to a folder that can be written."
+        ) from None
+    return prefix
+
+
+def _install_once(package: str, versions: str, prefix: Path) -> None:
+    prefix.parent.mkdir(parents=True, exist_ok=True)
     installed = prefix / ".installed"
     with FileLock(f"{prefix}.lock"):
         if not installed.exists():
@@ -27,7 +39,6 @@ def conda_prefix(package: str, versions: str) -> Path:
                     f"Cannot install {package} from conda-forge ({cause}). "
                     "Install it with the system's package manager."
                 )
-    return prefix
 
 
 async def _install(spec: str, prefix: Path) -> None:

@@ -4,10 +4,10 @@ import faulthandler
 import gc
 import os
 import signal
+import socket
 import sys
 import tempfile
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
@@ -15,14 +15,15 @@ from typing import Any
 
 from fityard import logs
 from fityard.settings import load_settings
+from fityard_workers.runner.channel import Channel
 from fityard_workers.runner.messages import Assignment, Ready, StopRequest
 
 
-def _listen(worker: Connection, assignments: SimpleQueue[Assignment], stop: StopRequest) -> None:
+def _listen(worker: Channel, assignments: SimpleQueue[Assignment], stop: StopRequest) -> None:
     """Kernels release the GIL, so this hears of a stop, or of the worker's death, at once."""
     try:
         while True:
-            message = worker.recv()
+            message = worker.receive()
             if isinstance(message, Assignment):
                 stop.message = None
                 assignments.put(message)
@@ -40,7 +41,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
         Path("/proc/self/oom_score_adj").write_text("1000")
     # The worker decides when we end. Dying of a signal sent to us both would count as a crash.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    worker, stop = Connection(descriptor), StopRequest()
+    worker, stop = Channel(socket.socket(fileno=descriptor)), StopRequest()
     assignments: SimpleQueue[Assignment] = SimpleQueue()
     Thread(target=_listen, args=(worker, assignments, stop), daemon=True).start()
 

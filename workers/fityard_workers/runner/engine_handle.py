@@ -1,4 +1,8 @@
-"""The worker's hold on its engine."""
+"""The worker's hold on its engine.
+
+Threads carry the messages both ways. However long one takes to cross, the worker is thus free to
+renew its lease and to notice a cancel.
+"""
 
 import os
 import signal
@@ -6,13 +10,15 @@ import socket
 import subprocess
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
-from threading import Event
+from threading import Event, Thread
 
 import psutil
 
+from fityard_workers.runner.channel import Channel
 from fityard_workers.runner.messages import Answer, Assignment, Ready, Stop
 
 
@@ -44,8 +50,19 @@ class EngineHandle:
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        self._connection = Connection(ours.detach())
+        self._channel = Channel(ours)
         self._ready: Ready | None = None
+        self._sender = ThreadPoolExecutor(1)
+        self._answers: SimpleQueue[Answer | Exception] = SimpleQueue()
+        self._receiver = Thread(target=self._collect_answers, daemon=True)
+        self._receiver.start()
+
+    def _collect_answers(self) -> None:
+        try:
+            while True:
+                self._answers.put(self._channel.receive())
+        except Exception as error:
+            self._answers.put(error)
 
     def await_ready(self, stopping: Event) -> Ready | None:
         """Wait until an engine is warm, replacing one that died while idle. None if stopping."""
@@ -57,14 +74,29 @@ class EngineHandle:
         return self._ready
 
     def send(self, message: Assignment | Stop) -> None:
-        with suppress(OSError):  # `receive` reports a dead engine
-            self._connection.send(message)
+        """Return at once. Messages arrive in order, and `receive` reports a failure."""
+        self._sender.submit(self._deliver, message)
+
+    def _deliver(self, message: Assignment | Stop) -> None:
+        try:
+            self._channel.send(message)
+        except OSError:
+            pass  # the engine is dead, which the receiving thread notices too
+        except Exception as error:
+            self._answers.put(error)
 
     def receive(self, timeout: float) -> Answer | None:
+        """Return the next answer, or None if none has wholly arrived within `timeout` seconds."""
         try:
-            return self._connection.recv() if self._connection.poll(timeout) else None
-        except (EOFError, OSError):
-            status = self._process.wait()
+            answer = self._answers.get(timeout=timeout)
+        except Empty:
+            return None
+        if not isinstance(answer, Exception):
+            return answer
+        self._answers.put(answer)  # it holds for every later call too
+        if not isinstance(answer, EOFError):
+            raise answer
+        status = self._process.wait()
         if status >= 0:
             raise EngineDied(f"its process ended with status {status}")
         raise EngineDied(f"its process was killed by {signal.Signals(-status).name}")
@@ -80,7 +112,10 @@ class EngineHandle:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        self._connection.close()
+        self._channel.shut_down()
+        self._sender.shutdown(cancel_futures=True)
+        self._receiver.join()
+        self._channel.close()
         self._private.cleanup()
 
     def replace(self) -> None:

@@ -15,16 +15,16 @@ GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/pytest),$(VENV)/bin/python,$(PYTHON))
 .PHONY: run test smoke chaos test-gpu lint bench bench-gpu constraints clean
 
 # make run ARGS="--port 9000"
-run: $(VENV)/.run $(VENV)/.kernels
+run: $(VENV)/.run
 	@exec $(VENV)/bin/fityard serve --demo $(ARGS)
 
-test: $(VENV)/.dev $(VENV)/.kernels
+test: $(VENV)/.dev
 	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-smoke: $(VENV)/.dev $(VENV)/.kernels
+smoke: $(VENV)/.dev
 	PATH="$(abspath $(VENV))/bin:$$PATH" deploy/smoke.sh
 
-chaos: $(VENV)/.dev $(VENV)/.kernels
+chaos: $(VENV)/.dev
 	$(VENV)/bin/python -m tests.support.chaos $(ARGS)
 
 test-gpu:
@@ -40,7 +40,7 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/lint-imports --no-cache
 
 # make bench ARGS=ipm_pa. The peers are installed apart from the product's environment.
-bench: $(BENCH_VENV)/.bench $(VENV)/.kernels
+bench: $(BENCH_VENV)/.bench
 	$(BENCH_VENV)/bin/python -m benchmarks $(if $(QUICK),--quick) $(ARGS)
 
 constraints:
@@ -65,9 +65,4 @@ $(VENV)/.dev: $(PINS) | $(VENV)/bin/python
 $(BENCH_VENV)/.bench: $(PINS) | $(BENCH_VENV)/bin/python
 	$(BENCH_VENV)/bin/python $(INSTALL) --editable '.[bench,spark]'
 	$(BENCH_VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(TORCH)
-	@touch $@
-
-# numba's cache does not notice that a kernel's helper in another file has changed.
-$(VENV)/.kernels: $(shell grep -rl --include='*.py' data.compiled app workers) | $(VENV)/bin/python
-	@find app workers -name '*.nb[ic]' -delete
 	@touch $@

@@ -138,6 +138,39 @@ def test_the_best_value_survives_a_resume(snapshots):
     assert [entry["loss"] for entry in log.take()] == [0.5, 0.2, 0.4]
 
 
+@pytest.mark.parametrize(
+    ("later", "patience", "steps", "best"),
+    [
+        ([6, 6, 6, 6], 2, 5, 1),
+        ([6, 0, 6, 6, 6], 2, 7, 5),
+        ([6, 6, 6, 6], 1, 4, 1),
+        ([6] * 9, 5, 6, 1),
+    ],
+)
+def test_a_run_resumed_after_an_early_stop_waits_again(snapshots, later, patience, steps, best):
+    losses = [1, 2, 3, *later]
+    first = train(Scripted(losses), [*watching(patience=2), saving(snapshots)])
+    assert (first.run.step, first.stop_reason) == (3, "early_stopped")
+    _, end = snapshots.latest("job", 2)
+
+    # An attempt that follows a crash of the same job has nothing left to do.
+    assert train(Scripted(losses), watching(patience=2), end).run.step == 3
+
+    def resumed(start, same_job, *more):
+        result = train(Scripted(losses), [*watching(patience=patience), *more], start, same_job)
+        return result.run.step, result.stop_reason, result.model["step"]
+
+    states = []
+    assert resumed(end, False, Snapshot(1e-9, states.append)) == (steps, "early_stopped", best)
+    for state in states:
+        assert resumed(state, True) == (steps, "early_stopped", best)
+
+
+@pytest.mark.parametrize("bad", [math.nan, -math.inf])
+def test_a_value_that_is_not_finite_is_never_the_best(bad):
+    assert train(Scripted([bad, 3, 2, bad]), watching()).metrics == {"loss": 2, "best_step": 3}
+
+
 @pytest.mark.parametrize("cut", range(1, 8))
 def test_a_run_cut_off_at_any_step_ends_the_same(snapshots, cut):
     def run(start=None, cut=None):

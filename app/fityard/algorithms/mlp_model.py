@@ -102,10 +102,12 @@ class Perceptron(Model):
     def evaluate(self, examples: Examples) -> Metrics:
         outputs, actual = self._outputs(examples.X, examples.rows), examples.targets
         if not len(self.classes):
-            metrics = regression.metrics(outputs.reshape(actual.shape), actual)
+            metrics = regression.metrics(outputs, actual)
             return {"loss": metrics["mse"]} | metrics
         known = np.flatnonzero(actual >= 0)
         loss = -float(outputs[known, actual[known]].mean()) if len(known) else None
+        if np.isnan(outputs).any():  # even in a row whose label the loss leaves out
+            loss = np.nan
         return {"loss": loss} | classification.metrics(outputs, actual)
 
     def baseline(self, data: TrainingSet) -> Metrics:

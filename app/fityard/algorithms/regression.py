@@ -18,10 +18,18 @@ class Sample(BaseModel):
     predicted: list[float]
 
 
+@np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
 def metrics(predicted: Array, actual: Array) -> Metrics:
-    """For several targets, each metric is the mean over them."""
-    errors = (predicted - actual).reshape(len(actual), -1)
-    squares, spread = np.mean(errors**2, axis=0), np.atleast_1d(np.var(actual - actual[0], axis=0))
+    """Both arrays are (rows,) or (rows, targets). Each metric is the mean over the targets."""
+    predicted, actual = predicted.reshape(len(actual), -1), actual.reshape(len(actual), -1)
+    if predicted.shape != actual.shape:
+        raise BadInput(
+            "not_comparable",
+            f"The number of targets is {predicted.shape[1]} in the model, "
+            f"and {actual.shape[1]} in these rows.",
+        )
+    errors = predicted - actual
+    squares, spread = np.mean(errors**2, axis=0), np.var(actual - actual[0], axis=0)
     r2 = float(np.mean(1 - squares / spread)) if spread.all() else None
     return {"mse": float(squares.mean()), "mae": float(np.abs(errors).mean()), "r2": r2}
 
@@ -29,7 +37,8 @@ def metrics(predicted: Array, actual: Array) -> Metrics:
 def baseline(data: TrainingSet) -> Metrics:
     """Always answer with the mean of the training rows."""
     assert data.held_out is not None
-    return metrics(data.train.targets.mean(axis=0), data.held_out.targets)
+    actual = data.held_out.targets
+    return metrics(np.broadcast_to(data.train.targets.mean(axis=0), actual.shape), actual)
 
 
 def sampled(data: TrainingSet) -> Examples:

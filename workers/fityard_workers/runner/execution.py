@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-import numpy as np
-
 from fityard.algorithms.archive import Trained
 from fityard.algorithms.registry import algorithm_named
 from fityard.data.dataset import Dataset
@@ -32,7 +30,7 @@ from fityard_workers.runner.messages import (
     Succeeded,
 )
 from fityard_workers.solvers.registry import SOLVERS
-from fityard_workers.training import extensions
+from fityard_workers.training import extensions, overflow
 from fityard_workers.training.solver import Cancelled, Cluster, State, Task
 from fityard_workers.training.stopping import TimeLimit, early_stopping
 from fityard_workers.training.trainer import Extension, Result, train
@@ -161,7 +159,8 @@ class Execution:
         if job.time_limit is not None:
             chosen.append(TimeLimit(job.time_limit))
         if data.held_out:
-            chosen.append(extensions.Evaluator(data.held_out, job.early_stopping is not None))
+            every_step = job.early_stopping is not None
+            chosen.append(extensions.Evaluator(data.held_out, every_step, data.train))
         if rule := job.early_stopping:
             kind = self._algorithm.model
             chosen += early_stopping(rule, lambda arrays: kind.restore(arrays, job.params))
@@ -169,11 +168,11 @@ class Execution:
 
     def _conclude(self, result: Result, data: TrainingSet, held_out_from: Dataset) -> Succeeded:
         run, stop_reason, model, metrics = *result[:3], dict(result.metrics)
-        for name, array in model.arrays().items():
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
-                raise extensions.diverged(f"the model's {name} is not finite")
+        overflow.require_finite_model(model)
         if data.held_out:
             metrics |= {f"baseline_{name}": value for name, value in model.baseline(data).items()}
+            scores = {k: v for k, v in metrics.items() if k.startswith(("val_", "baseline_"))}
+            overflow.require_finite_scores(scores, model, data.held_out, data.train)
         summary = model.summary(data).model_dump_json()
         warnings, gate = [*data.warnings, *run.solver.warnings, *self._warnings], self._job.gate
         if gate:

@@ -61,6 +61,8 @@ def _compared(metric: str, value: float | None, rule: Rule, baseline: Scores | N
     check.baseline = baseline.model
     if (theirs := _finite(baseline.metrics.get(metric))) is None:
         reason = baseline.obstacles.get(metric, "It gives none on these rows.")
+        if (given := baseline.metrics.get(metric)) is not None:
+            reason = f"It scores {given}: look for very large values in the validation data."
         check.detail = f"{name} has no {metric} to compare with. {reason}"
         return check
     margin, higher = rule.by or 0.0, higher_is_better(metric)

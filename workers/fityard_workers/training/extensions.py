@@ -1,13 +1,12 @@
 """What happens between the steps of every run."""
 
-import math
 from collections.abc import Callable
 from typing import Protocol
 
-from fityard.errors import BadInput
 from fityard.features.examples import Examples
 from fityard.schemas.base import Metrics
 from fityard.schemas.jobs import Progress
+from fityard_workers.training.overflow import diverged, first_not_finite, require_finite_scores
 from fityard_workers.training.solver import Cancelled, State
 from fityard_workers.training.trainer import Extension, Phase, Run
 from fityard_workers.training.triggers import any_of, at_end, every_seconds, every_steps, thinning
@@ -31,29 +30,29 @@ class DivergenceGuard(Extension):
         self.trigger = every_steps(1)
 
     def __call__(self, run: Run) -> None:
-        for name, value in run.metrics.items():
-            if value is not None and not math.isfinite(value):
-                raise diverged(f"{name} became {value} in {run.solver.unit} {run.step}")
-
-
-def diverged(symptom: str) -> BadInput:
-    return BadInput(
-        "diverged", f"Training diverged: {symptom}. Scale the data, or take smaller steps."
-    )
+        if name := first_not_finite(run.metrics):
+            raise diverged(f"{name} became {run.metrics[name]} in {run.solver.unit} {run.step}")
 
 
 class Evaluator(Extension):
+    """Adds the `val_` metrics. If one is not finite, the rows of `train` help to tell why."""
+
     phase = Phase.MEASURE
 
-    def __init__(self, held_out: Examples, every_step: bool = False) -> None:
+    def __init__(
+        self, held_out: Examples, every_step: bool = False, train: Examples | None = None
+    ) -> None:
         self.trigger = every_steps(1) if every_step else any_of(thinning(128), at_end)
-        self._held_out = held_out
+        self._held_out, self._train = held_out, train
 
     def __call__(self, run: Run) -> None:
         if run.solver.scorable or run.stop_reason:
             with run.timing("evaluate"):
-                scores = run.solver.model().evaluate(self._held_out)
-            run.metrics |= {f"val_{name}": value for name, value in scores.items()}
+                model = run.solver.model()
+                scores = model.evaluate(self._held_out)
+            metrics = {f"val_{name}": value for name, value in scores.items()}
+            require_finite_scores(metrics, model, self._held_out, self._train)
+            run.metrics |= metrics
 
 
 class HasRate(Protocol):

@@ -1,5 +1,6 @@
 """Extensions that end a run before its solver would."""
 
+import math
 from collections.abc import Callable
 
 from fityard.algorithms.base import Model
@@ -54,7 +55,8 @@ class Patience(Extension):
     def __call__(self, run: Run) -> None:
         if (value := run.metrics.get(self._metric)) is None:
             return
-        if self._best is None or self._sign * (value - self._best) > self._rule.min_delta:
+        better = self._best is None or self._sign * (value - self._best) > self._rule.min_delta
+        if better and math.isfinite(value):
             self._best, self._waited, run.best_step = value, 0, run.step
             return
         self._waited += 1
@@ -65,7 +67,9 @@ class Patience(Extension):
         return {"best": self._best, "waited": self._waited}
 
     def restore(self, state: State) -> None:
-        self._best, self._waited = state["best"], state["waited"]
+        """A run resumed with its patience spent gets all of it again, and the same best."""
+        self._best = state["best"]
+        self._waited = state["waited"] if state["waited"] < self._rule.patience else 0
 
 
 class KeepBest(Extension):

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
+from scipy.special import log_softmax
 
 from fityard.algorithms import classification
 from fityard.algorithms.base import Algorithm, Model
@@ -116,9 +117,14 @@ class LinearClassifier(Model):
             )
         return classification.predictions(scores, self.classes)
 
+    @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:
         scores, actual = self._scores(examples.X, examples.rows), examples.targets
-        metrics = classification.metrics(scores, actual)
+        if not np.isfinite(scores).all():  # as in `predict`, such a row has no answer
+            return dict.fromkeys(("loss", "accuracy", "f1", "auc"), np.nan)
+        # Training fixes only the differences between a row's scores, but AUC ranks the rows.
+        comparable = log_softmax(scores, axis=1) if len(self.classes) > 2 else scores
+        metrics = classification.metrics(comparable, actual)
         known = np.flatnonzero(actual >= 0)
         margins = scores[known, actual[known]]
         if len(self.classes) > 2:

@@ -26,6 +26,15 @@ def test_every_layout_gives_the_same_matrix(monkeypatch, save, order, dtype, kep
     assert IdEncoder(np.arange(5)).transform(matrix) is matrix.rows
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_several_targets_and_weights_are_kept(monkeypatch, order):
+    monkeypatch.setattr(reader, "PIECE_VALUES", 4)
+    y = np.array(X[:, :3] / 2, order=order)
+    matrix = read(npz(X=X, y=y, weight=X[:, :1]))
+    np.testing.assert_array_equal(matrix.labels, y, strict=True)
+    np.testing.assert_array_equal(matrix.weights, X[:, 0].astype(float), strict=True)
+
+
 def test_labels_are_optional_and_the_file_may_be_packed():
     matrix = read(gzip.compress(npz(X=X)), name="a.npz.gz")
     np.testing.assert_array_equal(matrix.rows, X)
@@ -41,6 +50,14 @@ def test_labels_are_optional_and_the_file_may_be_packed():
         (npz(X=X[0]), "rows × columns"),
         (npz(X=X[:0]), "no rows"),
         (npz(X=X, y=X[0]), "each of 7 rows"),
+        (npz(X=X, y=X[:, :0]), "rows × targets"),
+        (npz(X=X, y=X[:, :, None]), "rows × targets"),
+        (npz(X=X, y=np.where(X == 17, np.nan, X)), r"y\[3, 2\] is nan"),
+        (npz(X=X, weight=X), "weight has the shape"),
+        (npz(X=X, weight=X[:, 0].astype(str)), "weight has the type"),
+        (npz(X=X, weight=np.where(X[:, 0] == 5, np.nan, 1)), r"weight\[1\] is nan"),
+        (npz(X=X, weight=np.where(X[:, 0] == 10, -1, 1)), r"weight\[2\] is -1"),
+        (npz(X=X, weight=np.zeros(7)), "every weight is 0"),
         (npz(data=X), "no array X, only 'data'"),
         (npz(X=X)[:-30], "cut short"),
         (npz(X=X).replace(b"(7, 5)", b"(9, 5)"), "cut short"),

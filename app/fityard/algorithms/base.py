@@ -10,9 +10,10 @@ from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design
 from fityard.errors import BadInput
+from fityard.features.description import has_several_targets
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.selection import Selection, Task
-from fityard.schemas.base import Input, Metrics
+from fityard.schemas.base import Input, Metrics, Notice
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Backend, Job, JobRequest
 from fityard.schemas.models import Predictions
@@ -91,7 +92,18 @@ class Algorithm(ABC, Generic[P]):
         return [*(f"val_{name}" for name in scores), *self.own_metrics, *baselines]
 
     def task_for(self, params: P, request: JobRequest, dataset: DatasetInfo) -> Task:
+        """Name what the job is to learn, and refuse more targets than the algorithm fits."""
+        if has_several_targets(dataset) and not self.many_targets and self.task != "documents":
+            raise BadInput(
+                "several_targets",
+                f"dataset: Its y has several columns, and {self.name} fits one target. "
+                "Use mlp, or save y with one value a row.",
+            )
         return self.task
+
+    def warnings(self, params: P, request: JobRequest, dataset: DatasetInfo) -> list[Notice]:
+        """Tell, at submission, of a guess that the user should check. `params` are as given."""
+        return []
 
     def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
         """Name the metrics that early stopping may watch, its default first."""

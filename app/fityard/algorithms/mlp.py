@@ -9,11 +9,12 @@ from fityard.algorithms import classification
 from fityard.algorithms.base import SCORES, Algorithm
 from fityard.algorithms.mlp_model import MlpSummary, Perceptron
 from fityard.data.dataset import Dataset
+from fityard.data.matrix import Matrix
 from fityard.errors import BadInput
 from fityard.features.columns import names_in, require_column
 from fityard.features.examples import TrainingSet, for_classification, for_regression
-from fityard.features.selection import Selection, Task, columns_of, select
-from fityard.schemas.base import Input
+from fityard.features.selection import Selection, Task, columns_of, select, targets_differ
+from fityard.schemas.base import Input, Notice
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
 
@@ -83,6 +84,11 @@ def _parameters(sizes: list[int]) -> int:
     return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
 
 
+def _target_count(matrix: Matrix) -> int:
+    assert matrix.labels is not None  # checked at submission
+    return int(matrix.labels[0].size)
+
+
 def _check_size(sizes: list[int], batch: int) -> None:
     if (count := _parameters(sizes)) > MAX_PARAMETERS:
         raise BadInput(
@@ -115,6 +121,20 @@ class Mlp(Algorithm[Params]):
             return params.task
         return "classification" if _looks_like_classes(request, dataset) else "regression"
 
+    def warnings(self, params: Params, request: JobRequest, dataset: DatasetInfo) -> list[Notice]:
+        if params.task != "auto" or not _looks_like_classes(request, dataset):
+            return []
+        target = next(iter(names_in(request.target)), None)
+        if target is not None and columns_of(dataset)[target].type != "number":
+            return []
+        if (count := classification.count_classes(dataset, None, target)) == 2:
+            return []
+        detail = (
+            f"The target's {count} different numbers are taken for classes. If they are counts or "
+            "ratings, set params.task to regression. If they are classes, set it to classification."
+        )
+        return [Notice(code="task_guessed", detail=detail)]
+
     def resolve(
         self,
         params: Params,
@@ -139,8 +159,15 @@ class Mlp(Algorithm[Params]):
         return 2 * 8 * _parameters([width, *job.params["hidden"], 1])
 
     def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-        classes = job.params["task"] == "classification"
-        return (for_classification if classes else for_regression)(job, dataset, validation)
+        if job.params["task"] == "classification":
+            return for_classification(job, dataset, validation)
+        if isinstance(dataset, Matrix):  # its record does not say how many targets it has
+            targets, params = _target_count(dataset), job.params
+            if isinstance(validation, Matrix) and _target_count(validation) != targets:
+                raise targets_differ(targets, _target_count(validation))
+            sizes = [len(dataset.feature_ids), *params["hidden"], targets]
+            _check_size(sizes, min(params["batch_size"], len(dataset)))
+        return for_regression(job, dataset, validation)
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
         """A step launches dozens of kernels, so a batch must keep a CPU busy for milliseconds."""

@@ -65,8 +65,9 @@ class Matrix:
 
     rows: Design
     feature_ids: Array
-    labels: Array | None
+    labels: Array | None  # (rows,), or (rows, targets) for two or more targets
     words: list[str] | None = None  # one for each column, from a vocabulary
+    weights: Array | None = None  # one for each row
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,8 +77,9 @@ class Matrix:
         ids = folder.load("feature_ids")
         file = folder.path / WORDS_FILE
         words = file.read_bytes().decode().split("\n") if file.exists() else None
+        labels, weights = folder.get("labels"), folder.get("weights")
         if "dense" in folder:
-            return cls(folder.load("dense"), ids, folder.get("labels"), words)
+            return cls(folder.load("dense"), ids, labels, words, weights)
         indptr, indices = folder.load("indptr"), folder.load("indices")
         rows = SparseRows(indptr, indices, folder.get("values"), len(ids))
-        return cls(rows, ids, folder.get("labels"), words)
+        return cls(rows, ids, labels, words, weights)

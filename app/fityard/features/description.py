@@ -12,7 +12,7 @@ from fityard.data.matrix import Matrix, SparseRows
 from fityard.data.table import Table, folded
 from fityard.features.classes import MAX_CLASSES, as_written
 from fityard.features.counts import total_count
-from fityard.schemas.datasets import Column, LabelCount, Labels, Preview, PreviewRow
+from fityard.schemas.datasets import Column, DatasetInfo, LabelCount, Labels, Preview, PreviewRow
 
 PREVIEW_VALUES = 200
 
@@ -34,6 +34,11 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "vocabulary": dataset.words is not None,
         "labels": _labels(dataset),
     }
+
+
+def has_several_targets(dataset: DatasetInfo) -> bool:
+    """Tell whether the dataset is a matrix whose y is rows × targets."""
+    return dataset.labels is not None and dataset.labels.counts == []
 
 
 def _column(table: Table, name: str) -> Column:
@@ -60,6 +65,8 @@ def _column(table: Table, name: str) -> Column:
 def _labels(matrix: Matrix) -> Labels | None:
     if matrix.labels is None:
         return None
+    if matrix.labels.ndim == 2:  # with several targets, a row has no one label to count
+        return Labels(distinct=len(np.unique(matrix.labels)), counts=[])
     labels, sizes = np.unique(matrix.labels, return_counts=True)
     if len(labels) > MAX_CLASSES:
         return Labels(distinct=len(labels), counts=None)
@@ -76,17 +83,24 @@ def preview(dataset: Dataset, limit: int) -> Preview:
             for row in cells.to_pylist()
         )
         return Preview(rows=[PreviewRow(label=None, values=row) for row in written])
-    count = min(limit, len(dataset))
-    known = dataset.labels
+    return Preview(rows=_matrix_rows(dataset, min(limit, len(dataset))))
+
+
+def _matrix_rows(matrix: Matrix, count: int) -> list[PreviewRow]:
+    """Several targets are no label, so they lead a row's values, as `y[0]`, `y[1]` and so on."""
+    labels, targets = [None] * count, np.empty((count, 0))
+    if matrix.labels is not None and matrix.labels.ndim == 2:
+        targets = matrix.labels[:count, :PREVIEW_VALUES]
+    elif matrix.labels is not None:
+        labels = as_written(matrix.labels[:count]).tolist()
     rows = []
-    for row, label in enumerate(
-        [None] * count if known is None else as_written(known[:count]).tolist()
-    ):
-        ids, values = _entries(dataset, row)
+    for row, label in enumerate(labels):
+        ids, values = _entries(matrix, row)
+        shown = {f"y[{column}]": value for column, value in enumerate(targets[row].tolist())}
         # By way of text, or float32's 0.1 would show as 0.10000000149.
-        shown = values.astype(str).astype(float)
-        rows.append(PreviewRow(label=label, values=dict(zip(map(str, ids), shown, strict=True))))
-    return Preview(rows=rows)
+        shown.update(zip(map(str, ids), values.astype(str).astype(float), strict=True))
+        rows.append(PreviewRow(label=label, values=shown))
+    return rows
 
 
 def _entries(matrix: Matrix, row: int) -> tuple[Array, Array]:

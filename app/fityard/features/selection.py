@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.features.columns import default_features, names_in, require_column, text_columns
+from fityard.features.description import has_several_targets
 from fityard.features.split import held_out_count
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS
 from fityard.schemas.datasets import Column, DatasetInfo
@@ -64,6 +65,14 @@ def not_counts(role: str, place: str) -> BadInput:
         "invalid_count",
         f"The {role} must hold counts of words, which are whole numbers from 0. {place} "
         "Give raw counts, not weights such as tf-idf.",
+    )
+
+
+def targets_differ(ours: int | str, theirs: int | str) -> BadInput:
+    return BadInput(
+        "targets_differ",
+        f"validation: The number of targets is {ours} in the dataset, but {theirs} in the "
+        "validation dataset. Give y the same columns in both.",
     )
 
 
@@ -131,6 +140,15 @@ def _of_matrix(
         if info is not None and info.labels is None:
             remedy = "Add an array y." if info.format == "npz" else "Start each with one."
             raise BadInput("no_labels", f"The rows of the {role} have no labels. {remedy}")
+    several = has_several_targets(dataset)
+    if several and task != "regression":
+        raise BadInput(
+            "several_targets",
+            "dataset: Its y has several columns, and only a regression takes several targets. "
+            "For classes, save y with one label a row, as in y.argmax(axis=1).",
+        )
+    if validation is not None and has_several_targets(validation) != several:
+        raise targets_differ(*(("several", 1) if several else (1, "several")))
     if task == "signal":
         return Selection(None, None, 0)
     if not dataset.features:

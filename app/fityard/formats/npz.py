@@ -1,4 +1,4 @@
-"""NumPy's npz with the arrays X and y, copied to the disk a piece at a time."""
+"""NumPy's npz with the arrays X, y and weight, copied to the disk a piece at a time."""
 
 import math
 import zipfile
@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import DTypeLike
 
 from fityard.data.arrays import Array, ArrayFolder
 from fityard.data.matrix import Matrix
@@ -31,21 +32,21 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
     with source.seekable() as file:
         with source.reading("npz"):
             archive = zipfile.ZipFile(file)
-            X, y = (_open(archive, name) for name in ("X", "y"))
+            X, y, weight = (_open(archive, name) for name in ("X", "y", "weight"))
         if X is None:
             found = ", ".join(quoted(n.removesuffix(".npy")) for n in archive.namelist()[:10])
             raise _refusal(source, f"there is no array X, only {found or 'nothing'}. {HOW}")
-        _check(source, X, y)
+        _check(source, X, y, weight)
         # The narrowest float that holds every value exactly.
         dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
-        source.require_room(math.prod(X.shape) * np.dtype(dtype).itemsize + 8 * X.shape[0])
-        with folder.writer("dense", dtype, X.shape[1:]) as writer:
-            for piece in _rows(source, X, folder):
-                writer.append(_finite(source, "X", piece, writer.length))
+        doubles = sum(math.prod(array.shape) for array in (y, weight) if array is not None)
+        source.require_room(math.prod(X.shape) * np.dtype(dtype).itemsize + 8 * doubles)
+        _copy(source, X, folder, "dense", dtype)
         if y is not None:
-            with folder.writer("labels", np.float64) as writer:
-                for piece in _values(source, y, PIECE_VALUES):
-                    writer.append(_finite(source, "y", piece, writer.length))
+            _copy(source, _flat_if_single(y), folder, "labels", np.float64)
+        if weight is not None:
+            _copy(source, _flat_if_single(weight), folder, "weights", np.float64)
+            _check_weights(source, folder.load("weights"))
     folder.save("feature_ids", np.arange(X.shape[1], dtype=np.uint64))
     return Matrix.load(folder)
 
@@ -63,8 +64,8 @@ def _open(archive: zipfile.ZipFile, name: str) -> Stored | None:
     return Stored(name, *read_header(stream), stream)
 
 
-def _check(source: Source, X: Stored, y: Stored | None) -> None:
-    for array in filter(None, (X, y)):
+def _check(source: Source, X: Stored, y: Stored | None, weight: Stored | None) -> None:
+    for array in filter(None, (X, y, weight)):
         if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
             raise _refusal(
                 source,
@@ -79,10 +80,41 @@ def _check(source: Source, X: Stored, y: Stored | None) -> None:
         raise source.no_rows()
     if not X.shape[1] and y is None:
         raise _refusal(source, f"X has no columns and there is no y. {HOW}")
-    if y is not None and y.shape not in ((X.shape[0],), (X.shape[0], 1)):
+    rows = X.shape[0]
+    if y is not None and not _has_rows(y, rows, MAX_COLUMNS):
         raise _refusal(
-            source, f"y has the shape {y.shape}. Give one value for each of {X.shape[0]} rows."
+            source,
+            f"y has the shape {y.shape}. Give one value for each of {rows} rows, "
+            "or rows × targets.",
         )
+    if weight is not None and not _has_rows(weight, rows, 1):
+        raise _refusal(
+            source, f"weight has the shape {weight.shape}. Give one value for each of {rows} rows."
+        )
+
+
+def _has_rows(array: Stored, rows: int, most_columns: int) -> bool:
+    if len(array.shape) == 2:
+        return array.shape[0] == rows and 1 <= array.shape[1] <= most_columns
+    return array.shape == (rows,)
+
+
+def _flat_if_single(array: Stored) -> Stored:
+    """A single column counts as one value a row."""
+    return array._replace(shape=array.shape[:1]) if array.shape[1:] == (1,) else array
+
+
+def _check_weights(source: Source, weights: Array) -> None:
+    if weights[row := weights.argmin()] < 0:
+        raise _refusal(source, f"weight[{row}] is {weights[row]:g}. Give weights of 0 or more.")
+    if not weights.any():
+        raise _refusal(source, "every weight is 0. Give some row a weight above 0.")
+
+
+def _copy(source: Source, array: Stored, folder: ArrayFolder, name: str, dtype: DTypeLike) -> None:
+    with folder.writer(name, dtype, array.shape[1:]) as writer:
+        for piece in _rows(source, array, folder):
+            writer.append(_finite(source, array.name, piece, writer.length))
 
 
 def _values(source: Source, array: Stored, step: int) -> Iterator[Array]:
@@ -97,17 +129,21 @@ def _values(source: Source, array: Stored, step: int) -> Iterator[Array]:
         yield piece
 
 
-def _rows(source: Source, X: Stored, folder: ArrayFolder) -> Iterator[Array]:
-    rows, width = X.shape
+def _rows(source: Source, array: Stored, folder: ArrayFolder) -> Iterator[Array]:
+    """Yield runs of whole rows, in whichever order the array is stored."""
+    if len(array.shape) == 1:
+        yield from _values(source, array, PIECE_VALUES)
+        return
+    rows, width = array.shape
     if not width:
-        yield np.empty(X.shape)
+        yield np.empty(array.shape)
         return
     step = max(PIECE_VALUES // width, 1)
-    if not X.fortran_order:
-        yield from (piece.reshape(-1, width) for piece in _values(source, X, step * width))
+    if not array.fortran_order:
+        yield from (piece.reshape(-1, width) for piece in _values(source, array, step * width))
         return
-    with folder.writer("by_column", X.dtype) as writer:
-        for piece in _values(source, X, PIECE_VALUES):
+    with folder.writer("by_column", array.dtype) as writer:
+        for piece in _values(source, array, PIECE_VALUES):
             writer.append(piece)
     mapped = folder.load("by_column").reshape(width, rows).T
     yield from (mapped[start : start + step] for start in range(0, rows, step))

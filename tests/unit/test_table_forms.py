@@ -58,9 +58,10 @@ FORMS = {
     "jsonl": lines(OBJECTS),
     "jsonl, xz": lzma.compress(lines(OBJECTS).encode()),
     "jsonl, absent keys": lines({k: v for k, v in row.items() if v is not None} for row in OBJECTS),
-    "jsonl, mixed types": lines([OBJECTS[0] | {"price": "1234.5"}, *OBJECTS[1:]]).replace(
-        "null", '"NA"'
-    ),
+    "jsonl, mixed types": lines([OBJECTS[0] | {"price": "1234.5"}, *OBJECTS[1:]])
+    .replace('"price": null', '"price": "NA"')
+    .replace('"sold": null', '"sold": "NA"')
+    .replace('"kind": null', '"kind": NaN'),
     "jsonl, crlf and blanks": "\ufeff" + lines(OBJECTS).replace("\n", "\r\n\r\n"),
     "xlsx": workbook([HEADER, *ROWS]),
     "xlsx, title and margin": workbook(
@@ -153,7 +154,7 @@ TIMES = [
 
 
 @given(
-    st.lists(st.datetimes(datetime(1969, 1, 1), datetime(2068, 12, 31)), max_size=5),
+    st.lists(st.datetimes(datetime(1969, 1, 1), datetime(2026, 12, 31)), max_size=5),
     st.sampled_from(DAYS),
     st.sampled_from(TIMES),
 )

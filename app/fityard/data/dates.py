@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,8 @@ from fityard.data.table import Habit
 
 Order = Literal["dmy", "mdy"]
 EPOCH = date(1970, 1, 1)
+# A year of two digits lies in the hundred years that end with a "last year".
+POSIX_LAST_YEAR, YEARS_AHEAD, PIVOT = 2068, 5, "years_until:"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 NTH = r"\d\d?(?:st|nd|rd|th|\.)?"
 DAY = "|".join(
@@ -30,13 +32,20 @@ DAY = "|".join(
     ]
 )
 TIME = (
-    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:\.\d+)?))?"
+    r"(?P<hour>[01]?\d|2[0-3])[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-6]\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
 )
 WRITTEN = rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>DAY)(?:(?:t|,? +){TIME})?$"
 DATE = WRITTEN.replace("DAY", DAY)
 DECLARED_DATE = WRITTEN.replace("DAY", DAY + r"|\d{8}")  # 20250304 alone might be any number
 BY_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.](\d\d|\d{4})")
+SHORT_YEAR = re.compile(r"(?i)(?<=[a-z.][-/ ])\d\d$")  # after the name of a month
+
+
+class Dates(NamedTuple):
+    values: Array  # NaN where the cell is null
+    order: Order | None  # None where no cell depends on it
+    short_years: bool  # whether some year has two digits
 
 
 class NotADate(ValueError):
@@ -48,34 +57,51 @@ class AmbiguousDate(NotADate):
     """Day and month may be either way round."""
 
 
-def _day(text: str, order: Order) -> float:
+def pivot_of_today() -> Habit:
+    """Return the habit by which a new table reads years of two digits: none lies far ahead."""
+    return f"{PIVOT}{date.today().year + YEARS_AHEAD}"
+
+
+def last_year(habits: Collection[Habit]) -> int:
+    """Return the latest year that two digits stand for. A model may have no such habit."""
+    years = (int(habit.removeprefix(PIVOT)) for habit in habits if habit.startswith(PIVOT))
+    return next(years, POSIX_LAST_YEAR)
+
+
+def _day(text: str, order: Order, until: int) -> float:
     try:
         if match := BY_NUMBERS.fullmatch(text):
             first, second, year = int(match[1]), int(match[3]), int(match[4])
             if len(match[4]) == 2:
-                year += 1900 if year >= 69 else 2000  # as POSIX has it
+                year = _full_year(year, until)
             day = date(year, *((second, first) if order == "dmy" else (first, second)))
         elif match := re.fullmatch(r"(\d{4})[-/.]?(\d\d?)(?:[-/.]?(\d\d?))?", text):
             day = date(int(match[1]), int(match[2]), int(match[3] or 1))
         else:
-            full = re.sub(r"(?i)(?<=[a-z.][-/ ])\d\d$", lambda m: _full_year(text, m[0]), text)
-            day = parser.parse(full, default=parser.parse("2000-01-01")).date()
+            if _has_short_year(text):  # dateutil would pick the century by today's date
+                text = f"{text[:-2]}{_full_year(int(text[-2:]), until)}"
+            day = parser.parse(text, default=parser.parse("2000-01-01")).date()
     except (ValueError, OverflowError):
         return np.nan
     return float((day - EPOCH).days)
 
 
-def _full_year(text: str, digits: str) -> str:
-    """dateutil would pick the century by today's date."""
-    return digits if text[:4].isdigit() else f"{19 if int(digits) >= 69 else 20}{digits}"
+def _has_short_year(text: str) -> bool:
+    if match := BY_NUMBERS.fullmatch(text):
+        return len(match[4]) == 2
+    return bool(SHORT_YEAR.search(text)) and not text[:4].isdigit()
 
 
-def _days(written: pa.ChunkedArray, order: Order | None, doubt_points: bool) -> Array:
+def _full_year(digits: int, until: int) -> int:
+    return until - (until - digits) % 100
+
+
+def _days(written: pa.ChunkedArray, order: Order | None, doubt_points: bool, until: int) -> Dates:
     """Few days differ, however many rows there are."""
     distinct = pc.unique(written).drop_null()
     texts, codes = distinct.to_pylist(), pc.index_in(written, distinct).fill_null(-1).to_numpy()
     orders: tuple[Order, ...] = (order,) if order else ("dmy", "mdy")
-    readings = [np.array([*(_day(text, each) for text in texts), 0.0]) for each in orders]
+    readings = [np.array([*(_day(text, each, until) for text in texts), 0.0]) for each in orders]
     days = min(readings, key=lambda reading: int(np.isnan(reading).sum()))
     if np.isnan(days).any():
         raise NotADate(int(np.isnan(days)[codes].argmax()))
@@ -85,7 +111,9 @@ def _days(written: pa.ChunkedArray, order: Order | None, doubt_points: bool) -> 
             differs[:-1] &= np.array(["." not in text for text in texts], np.bool_)
         if differs.any():
             raise AmbiguousDate(int(differs[codes].argmax()))
-    return np.asarray(days[codes])
+    found = orders[0] if days is readings[0] else orders[-1]
+    matters = not np.array_equal(readings[0], readings[-1])
+    return Dates(days[codes], found if matters else None, any(map(_has_short_year, texts)))
 
 
 def month_first_with_points(column: pa.ChunkedArray, order: Order | None) -> bool:
@@ -93,8 +121,14 @@ def month_first_with_points(column: pa.ChunkedArray, order: Order | None) -> boo
     return bool(pc.any(pc.match_substring_regex(column, rf"(^| )\d\d?\.{day}\.\d\d")).as_py())
 
 
-def parse_dates(column: pa.ChunkedArray, order: Order | None, doubt_points: bool) -> Array:
-    """Return a number for each text, with NaN for null. A time without a zone counts as UTC."""
+def read_dates(
+    column: pa.ChunkedArray, order: Order | None, doubt_points: bool, until: int
+) -> Dates:
+    """Give each text its number, and say how they were read. A time without a zone counts as UTC.
+
+    With `doubt_points`, 02.10.2025 may have its month first. `until` is the latest year that two
+    digits stand for.
+    """
     parts = pc.extract_regex(column, DECLARED_DATE)
     if (odd := pc.index(pc.and_(pc.is_valid(column), pc.is_null(parts)), True).as_py()) >= 0:
         raise NotADate(odd)
@@ -112,14 +146,22 @@ def parse_dates(column: pa.ChunkedArray, order: Order | None, doubt_points: bool
     hour = np.where(has("half", ""), hour, hour % 12 + 12 * has("half", "pm"))
     ahead = (number("hours") * 60 + number("minutes")) * np.where(has("sign", "-"), -1, 1)
     seconds = (hour * 60 + number("minute") - ahead) * 60 + number("second")
-    return np.asarray(_days(field("day"), order, doubt_points) + seconds / 86_400)
+    days = _days(field("day"), order, doubt_points, until)
+    return days._replace(values=days.values + seconds / 86_400)
+
+
+def parse_dates(
+    column: pa.ChunkedArray, order: Order | None, doubt_points: bool, until: int = POSIX_LAST_YEAR
+) -> Array:
+    """Return a number for each text, with NaN for null. The arguments are those of `read_dates`."""
+    return read_dates(column, order, doubt_points, until).values
 
 
 def parse_dates_as(
     column: pa.ChunkedArray, habits: Collection[Habit], order: Order | None = None
 ) -> Array:
     """Parse dates to predict for, under the `habits` that a model keeps of its training file."""
-    return parse_dates(column, order, "month_first" in habits)
+    return parse_dates(column, order, "month_first" in habits, last_year(habits))
 
 
 def iso_text(days: float) -> str:

@@ -17,9 +17,14 @@ import numpy as np
 from fityard.data.arrays import Array, ArrayFolder
 
 ColumnType = Literal["number", "category", "code", "text", "date"]
-# Ways of writing under which 1.500 or 02.10.2025 does not mean what it usually does. A model
-# keeps those of its training file, since a short file to predict may not show them.
-Habit = Literal["decimal_comma", "month_first", "typed_strings"]
+# A way of writing that decides what a cell means. A model keeps those of its training file, since
+# a short file to predict may not show them.
+#   decimal_comma       1.500 may be a thousand and a half
+#   month_first         02.10.2025 may be in February
+#   years_until:YEAR    the latest year that two digits stand for
+#   typed_strings       a string such as "NA" in JSON or Parquet is a value
+#   markers_kept:NAME   in that column it is a value in every format
+Habit = str
 CELLS_FILE, COLUMNS_FILE, HABITS_FILE = "table.arrow", "columns.json", "habits.json"
 MISSING = -1
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")

@@ -1,29 +1,23 @@
 """The step that all table formats share: give each column a name and a type, and store it."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fityard.data.arrays import ArrayFolder
-from fityard.data.table import CELLS_FILE, ColumnType, Table, match_column
+from fityard.data.table import ColumnType, Table, match_column
 from fityard.errors import BadInput, quoted, suggestion
-from fityard.formats import oddities
+from fityard.formats import missing, oddities
 from fityard.formats.decimal_mark import NO_MARK, Point, proven_marks
-from fityard.formats.numbers import plain_numbers
-from fityard.formats.parallel import map_ahead
 from fityard.formats.source import Source
 from fityard.formats.words import Judge
+from fityard.formats.writing import CellWriter, Pieces, rewrite
 
 MAX_COLUMNS = 100_000
-PROBED_CELLS = 10
-FLOAT = pa.float64()
 
 
 @dataclass(frozen=True)
@@ -31,9 +25,7 @@ class Cells:
     """What a format finds in a file."""
 
     names: list[str]  # empty where the file gives none
-    # Runs of rows, from the start at each call. A column is text or float64. The arguments say
-    # which are thought to be numbers and their mark, for a format that can parse those itself.
-    pieces: Callable[[list[bool], str], Iterator[pa.Table]]
+    pieces: Pieces
     line_of: Callable[[int], int]  # where a row is in the file
     decimal: str | None = None  # as the options or the first rows have it
     point: Point = Point.DECIMAL
@@ -41,6 +33,7 @@ class Cells:
     # Types that the file itself gives, by name. The option `types` and a model's types override
     # them. In such a column a string is a value, even if it reads NA.
     declared: dict[str, ColumnType] = field(default_factory=dict)
+    typed: bool = False  # the format tells strings from numbers, and has a null of its own
     booleans: Collection[str] = ()  # the columns that the file types so
 
 
@@ -54,53 +47,75 @@ def require_width(width: int, source: Source) -> None:
 
 
 def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int) -> Table:
+    """Write the cells into `folder`, and return them as a table with a type for each column."""
     names = _names(cells, source)
     declared = {name: kind for name, kind in cells.declared.items() if name in names}
     forced = declared | _forced_types(names, source)
-    literal = {*declared, *(name for name, kind in forced.items() if kind == "code")}
-    usual, given = pa.array(source.missing), source.options.missing is not None
-    markers = [pa.array([""]) if name in literal and not given else usual for name in names]
-    # Every column is a number until a cell says otherwise, nearly always in the first piece.
-    words = {name for name, kind in forced.items() if kind != "number"}
-    while found := _write(cells, names, words, markers, folder, threads):
-        words |= found
-    stored = Table.map_cells(folder)
+    literal = missing.literal_columns(names, cells.typed, source) | set(declared)
+    literal |= {name for name, kind in forced.items() if kind == "code"}
+    mark = cells.decimal or (NO_MARK if cells.point is Point.DOUBTFUL else ".")
+    writer = CellWriter(names, forced, literal, cells.typed, mark, source)
+    stored = writer.write(cells.pieces, folder, threads)
     if not len(stored):
         raise source.no_rows()
-    if corrected := _with_late_mark(cells, [stored[name] for name in words]):
+    if corrected := _with_late_mark(cells, [stored[name] for name in writer.words]):
         return store_table(corrected, source, folder, threads)
     unnamed = [name for name, given in zip(names, cells.names, strict=True) if not given]
-    if len(unnamed) < len(names) or stored[names[-1]].null_count == len(stored):
-        # A separator at the end of each line, or a spreadsheet's margin.
-        empty = {name for name in unnamed if stored[name].null_count == len(stored)}
-        names = [name for name in names if name not in empty] or names
-    judged = _without_total(stored.select(names), source)
+    index = unnamed[0] if cells.indexed else None
+    judged = _without_total(_without_margins(stored, unnamed), source)
 
     types: dict[str, ColumnType] = {}
     converted: dict[str, Any] = {}
     judge = Judge(source, cells.decimal, cells.line_of)
-    for name in names:
-        if name not in words or forced.get(name) in ("category", "code", "text"):
+    for name in judged.column_names:
+        if name not in writer.words or forced.get(name) in ("category", "code", "text"):
             types[name] = forced.get(name, "number")
-        elif cells.indexed and name == unnamed[0] and name not in forced:
+        elif name == index and name not in forced:
             types[name] = _index_type(judged[name], name, judge, converted)
         else:
             types[name], values = judge(judged[name], name, forced.get(name))
             if values is not None:
                 converted[name] = values
+        if types[name] == "category" and name != index and source.expected is None:
+            judge.check_category(judged[name], name, name in writer.lost_na)
     if converted or len(judged) < len(stored):
-        _rewrite(judged, converted, folder)
+        rewrite(judged, converted, folder)
     if cells.decimal == ",":
         judge.habits.add("decimal_comma")
-    table = Table(Table.map_cells(folder), types, habits=sorted(judge.habits))
-    booleans = [name for name in cells.booleans if types.get(name) in ("category", "code")]
-    table = replace(table, booleans=booleans, missing=source.options.missing)
+    _note_detected(judge, "number" in types.values() and not cells.typed)
+    literal_words = [name for name in literal if types.get(name) in ("category", "text")]
+    table = Table(
+        Table.map_cells(folder),
+        types,
+        habits=sorted(judge.habits | missing.habits_of(judged, literal_words)),
+        booleans=[name for name in cells.booleans if types.get(name) in ("category", "code")],
+        missing=source.options.missing,
+    )
     found_ids = oddities.identifiers(table, unnamed if any(cells.names) else [])
-    index = [unnamed[0]] if cells.indexed and unnamed[0] in types else []
-    left_out = [name for name in dict.fromkeys([*index, *found_ids]) if types[name] != "date"]
+    left_out = [n for n in dict.fromkeys([index, *found_ids]) if n in types and types[n] != "date"]
     table = replace(table, identifiers=tuple(left_out) if len(types) > 1 else ())
     table.save_columns(folder)
     return table
+
+
+def _without_margins(cells: pa.Table, unnamed: list[str]) -> pa.Table:
+    """Leave out the empty columns of a spreadsheet's margin, or of a separator ending each line."""
+    names = cells.column_names
+    if len(unnamed) == len(names) and cells[names[-1]].null_count < len(cells):
+        return cells
+    empty = {name for name in unnamed if cells[name].null_count == len(cells)}
+    return cells.select([name for name in names if name not in empty] or names)
+
+
+def _note_detected(judge: Judge, has_written_numbers: bool) -> None:
+    """Record the options `decimal` and `dates` as the cells decided them."""
+    source = judge.source
+    if source.options.decimal is None and "decimal_comma" in judge.habits:
+        source.detected["decimal"] = ","
+    elif source.options.decimal is None and has_written_numbers:
+        source.detected["decimal"] = "."
+    if source.options.dates is None and len(judge.orders) == 1:
+        [source.detected["dates"]] = judge.orders
 
 
 def _with_late_mark(cells: Cells, words: list[pa.ChunkedArray]) -> Cells | None:
@@ -169,87 +184,3 @@ def _without_total(cells: pa.Table, source: Source) -> pa.Table:
         "total_row", f"The last row is labelled {quoted(label)}. If it is no data, remove it."
     )
     return cells
-
-
-@contextmanager
-def _arrow_file(path: Path, schema: pa.Schema) -> Iterator[Any]:
-    """A file of Python's would take the GIL for each column of each piece."""
-    stream = pa.output_stream(str(path), compression=None, buffer_size=1 << 20)
-    with stream, pa.ipc.new_file(stream, schema) as writer:
-        yield writer
-
-
-def _rewrite(cells: pa.Table, converted: dict[str, Any], folder: ArrayFolder) -> None:
-    for name, values in converted.items():
-        cells = cells.set_column(
-            cells.schema.get_field_index(name), name, pa.array(values, from_pandas=True)
-        )
-    path = folder.path / CELLS_FILE
-    path.unlink()  # its map stays readable
-    with _arrow_file(path, cells.schema) as writer:
-        writer.write_table(cells)
-
-
-def _write(
-    cells: Cells,
-    names: list[str],
-    words: set[str],
-    markers: list[pa.Array],
-    folder: ArrayFolder,
-    threads: int,
-) -> set[str]:
-    """Store the table, or return the columns that prove not to be plain numbers."""
-    schema = pa.schema([(name, pa.string() if name in words else pa.float64()) for name in names])
-    numeric, failed = [name not in words for name in names], set[str]()
-    mark = cells.decimal or (NO_MARK if cells.point is Point.DOUBTFUL else ".")
-    convert = partial(_convert, numeric=numeric, markers=markers, decimal=mark)
-    pieces = cells.pieces(numeric, mark)
-    with _arrow_file(folder.path / CELLS_FILE, schema) as writer:
-        for position, columns in enumerate(map_ahead(convert, pieces, threads)):
-            failed |= {name for name, column in zip(names, columns, strict=True) if column is None}
-            if not failed:
-                writer.write_table(pa.Table.from_arrays(columns, schema=schema))
-            elif position == 0:
-                break
-    return failed
-
-
-def _convert(
-    piece: pa.Table, numeric: list[bool], markers: list[pa.Array], decimal: str
-) -> list[pa.ChunkedArray | None]:
-    columns = piece.columns
-    floats = [c for c, number in zip(columns, numeric, strict=True) if number and c.type == FLOAT]
-    # One call for them all, since calls cost more than cells do.
-    sound = _finite(pa.chunked_array([chunk for c in floats for chunk in c.chunks], FLOAT))
-    return [
-        (column if sound and column.type == FLOAT else _numbers(column, missing, decimal))
-        if number
-        else _trimmed(column.cast(pa.string()), missing)
-        for column, number, missing in zip(columns, numeric, markers, strict=True)
-    ]
-
-
-def _trimmed(column: pa.ChunkedArray, missing: pa.Array) -> pa.ChunkedArray:
-    column = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.is_in(column, missing), None, column)
-
-
-def _numbers(column: pa.ChunkedArray, missing: pa.Array, decimal: str) -> pa.ChunkedArray | None:
-    if pa.types.is_floating(column.type):
-        return column if _finite(column) else None
-    if (
-        len(column) > 100 * PROBED_CELLS
-        and _numbers(column[:PROBED_CELLS], missing, decimal) is None
-    ):
-        return None  # Arrow would go on, and word a complaint for each cell
-    for trim in (False, True):  # few files need trimming, and it is slow
-        with suppress(pa.ArrowInvalid):
-            if _finite(
-                numbers := plain_numbers(_trimmed(column, missing) if trim else column, decimal)
-            ):
-                return numbers
-    return None
-
-
-def _finite(numbers: pa.ChunkedArray) -> bool:
-    return bool(pc.all(pc.is_finite(numbers), min_count=0).as_py())

@@ -1,14 +1,17 @@
 """Parsing one block of whole CSV rows into columns, with Arrow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from fityard.formats.csv_dialect import Dialect
+from fityard.formats.csv_zeros import may_be_zero_padded, zero_padded_columns
 
 
 @dataclass(frozen=True)
@@ -19,15 +22,25 @@ class BlockParser:
 
     def typed(self, text: bytes, numeric: list[bool], decimal: str) -> pa.Table | None:
         """Parse numbers straight from the bytes, if they are plain and no row can be empty."""
+        if any(numeric):
+            numeric = self._without_codes(text, numeric)
         with suppress(pa.ArrowInvalid):
             table = self._parse(text, numeric, decimal) if any(numeric) else None
-            if table and not all(column.null_count for column in compress(table.columns, numeric)):
+            if table and _fill_each_row(compress(table.columns, numeric)):
                 return table
         return None
 
     def texts(self, text: bytes) -> pa.Table:
         """Parse every cell as text."""
         return self._parse(text, [False] * self.width, ".")
+
+    def _without_codes(self, text: bytes, numeric: list[bool]) -> list[bool]:
+        """Return `numeric` less the columns that have leading zeros to lose."""
+        signs, separator = np.frombuffer(text, np.uint8), ord(self.dialect.separator)
+        if not may_be_zero_padded(signs, separator):
+            return numeric
+        padded = zero_padded_columns(signs, separator, self.dialect.quoting, self.width)
+        return [number and not code for number, code in zip(numeric, padded.tolist(), strict=True)]
 
     def _parse(self, text: bytes, numeric: list[bool], decimal: str) -> pa.Table:
         types = {
@@ -51,3 +64,12 @@ class BlockParser:
                 decimal_point=decimal,
             ),
         )
+
+
+def _fill_each_row(columns: Iterable[pa.ChunkedArray]) -> bool:
+    """Say whether every row has a value in one of the columns."""
+    filled = False
+    for column in columns:
+        if not column.null_count or pc.all(filled := pc.or_(filled, column.is_valid())).as_py():
+            return True
+    return False

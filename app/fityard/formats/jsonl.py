@@ -58,7 +58,7 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
     # An object that is null in some rows leaves a column of its own name, which is then empty.
     shown = ["" if n in parents and found[n] == {pa.null()} else n.strip() for n in names]
     booleans = [name.strip() for name in names if found[name] - {pa.null()} == {pa.bool_()}]
-    cells = Cells(shown, pieces, line_of, source.options.decimal, booleans=booleans)
+    cells = Cells(shown, pieces, line_of, source.options.decimal, typed=True, booleans=booleans)
     return store_table(cells, source, folder, threads)
 
 
@@ -141,7 +141,11 @@ def _object(line: bytes, number: int | None, source: Source) -> dict[str, Any]:
     """Return a line's flat cells, with numbers as written. Without `number`, a fault gives {}."""
     try:
         spelt = str if source.options.decimal != "," else lambda text: text.replace(".", ",")
-        as_written: dict[str, Any] = {"parse_int": str, "parse_float": spelt, "parse_constant": str}
+        as_written: dict[str, Any] = {
+            "parse_int": str,
+            "parse_float": spelt,
+            "parse_constant": lambda word: None if word == "NaN" else word,
+        }
         row = json.loads(line.decode(), object_pairs_hook=_unique_keys, **as_written)
         if not isinstance(row, dict):
             raise ValueError("it is not an object")

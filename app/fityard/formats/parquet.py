@@ -55,7 +55,14 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
 
         names = [schema[k].name.strip() for k in kept]
         booleans = [field.name.strip() for field in schema if pa.types.is_boolean(field.type)]
-        cells = Cells(names, pieces, lambda row: row + 1, source.options.decimal, booleans=booleans)
+        cells = Cells(
+            names,
+            pieces,
+            lambda row: row + 1,
+            source.options.decimal,
+            typed=True,
+            booleans=booleans,
+        )
         return store_table(cells, source, folder, threads)
 
 

@@ -58,7 +58,15 @@ def _ticks(unit: str) -> float:
     return {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[unit]
 
 
+def distinct(column: pa.ChunkedArray) -> pa.Array:
+    """Return the values other than null, each once, in the order that they appear."""
+    return pc.unique(_large(column)).drop_null()
+
+
 def count_distinct(column: pa.ChunkedArray) -> int:
+    return int(pc.count_distinct(_large(column)).as_py())
+
+
+def _large(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Arrow's table of distinct strings stops at 2 GiB, unless they have the large type."""
-    large = column.cast(pa.large_string()) if pa.types.is_string(column.type) else column
-    return int(pc.count_distinct(large).as_py())
+    return column.cast(pa.large_string()) if pa.types.is_string(column.type) else column

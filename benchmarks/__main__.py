@@ -8,8 +8,8 @@ import psutil
 
 from benchmarks.harness import HEADER, hardware
 
-SUITES = ["service", "polling", "ipm_pa", "tables", "lasso", "trend_filter", "lda", "spark"]
-SUITES += ["mlp", "trainer", "growth", "kdda"]
+SUITES = ["service", "polling", "load", "ipm_pa", "tables", "lasso", "trend_filter", "lda"]
+SUITES += ["spark", "mlp", "trainer", "growth", "kdda"]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 

@@ -22,23 +22,21 @@ ANSWERS = {"TRUE", "FALSE", "YES", "NO"}
 
 def is_text(column: pa.ChunkedArray) -> bool:
     """Say whether the cells mostly differ, and are long or have several words."""
-    count: int = len(column) - column.null_count
-    if not count:
+    count, different = len(column) - column.null_count, count_distinct(column)
+    if 2 * different <= count:
         return False
-    rows = np.flatnonzero(pc.is_valid(column).to_numpy())[:: max(count // SAMPLED_CELLS, 1)]
-    # Cell by cell, since `take` would first join all pieces of the column.
-    sample = pa.array([column[row].as_py() for row in rows.tolist()], pa.large_string())
+    chosen = np.zeros(len(column), np.bool_)
+    chosen[np.flatnonzero(column.is_valid())[:: max(count // SAMPLED_CELLS, 1)]] = True
+    sample = column.filter(chosen)
 
     def mean(pattern: str) -> float:
         return float(pc.mean(pc.count_substring_regex(sample, pattern)).as_py())
 
-    length = pc.mean(pc.utf8_length(column)).as_py() + 2 * mean(f"[{UNSPACED}]")
-    if length > TEXT_LENGTH:
-        return 2 * count_distinct(column) > count
+    if pc.mean(pc.utf8_length(column)).as_py() + 2 * mean(f"[{UNSPACED}]") > TEXT_LENGTH:
+        return True
     # Telephone numbers and the like have several parts too, but hardly any letters.
-    if mean(WORD) < SENTENCE_WORDS or mean(r"\pL") < mean(r"\d"):
-        return False
-    return count_distinct(column) > max(count / 2, FEWEST_SENTENCES)
+    worded = mean(WORD) >= SENTENCE_WORDS and mean(r"\pL") >= mean(r"\d")
+    return worded and different > FEWEST_SENTENCES
 
 
 def merged_spellings(column: pa.ChunkedArray) -> list[list[str]]:

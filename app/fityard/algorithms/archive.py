@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import ChainMap
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from pydantic_core import to_json
 from fityard.algorithms.base import Model
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.arrays import Array
+from fityard.features.classes import exportable
 from fityard.features.encoders import Encoder, restore_encoder
 from fityard.schemas.versions import FORMATS, require_readable
 
@@ -36,7 +38,10 @@ class Trained:
     def to_npz(self) -> bytes:
         buffer = io.BytesIO()
         header = np.array(json.dumps(self._header()).encode())
-        np.savez(buffer, allow_pickle=False, header=header, **self._arrays())
+        arrays = self._arrays()
+        if "classes" in arrays:
+            arrays["classes"] = exportable(arrays["classes"])
+        np.savez(buffer, allow_pickle=False, header=header, **arrays)
         return buffer.getvalue()
 
     def to_json(self) -> bytes:
@@ -50,4 +55,7 @@ class Trained:
             require_readable(header["format"], "model")
             name, params = header["algorithm"], header["params"]
             encoder = restore_encoder(header["encoding"], arrays)
-            return cls(name, params, encoder, ALGORITHMS[name].model.restore(arrays, params))
+            # Predictions give whole labels, also where the array `classes` has shortened some.
+            labels = header["encoding"].get("labels")
+            whole = ChainMap({"classes": np.array(labels, object)}, arrays) if labels else arrays
+            return cls(name, params, encoder, ALGORITHMS[name].model.restore(whole, params))

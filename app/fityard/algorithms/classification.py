@@ -75,8 +75,9 @@ def class_scores(scores: Array) -> Array:
 
 
 def predictions(scores: Array, classes: Array) -> Predictions:
+    # As objects, the rows share their labels. A string array would give each its own copy.
     return Predictions.model_construct(
-        predictions=classes[scores.argmax(axis=1)].tolist(),
+        predictions=classes.astype(object)[scores.argmax(axis=1)].tolist(),
         classes=classes.tolist(),
         scores=scores.tolist(),
     )

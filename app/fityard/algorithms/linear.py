@@ -17,6 +17,7 @@ from fityard.data.pairs import expansion_of, score_rows
 from fityard.errors import BadInput
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, TrainingSet
+from fityard.features.names import name_array
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.models import Predictions
@@ -49,7 +50,7 @@ class LinearSummary(BaseModel):
 
 
 def feature_names(encoder: Encoder) -> Array:
-    return np.array([encoder.name(column) for column in range(encoder.width)], np.str_)
+    return name_array([encoder.name(column) for column in range(encoder.width)])
 
 
 def require_admm_size(width: int, remedy: str) -> None:

@@ -13,10 +13,9 @@ from scipy.sparse import csr_array
 from fityard.data.arrays import Array, Spool
 from fityard.data.matrix import SparseRows
 from fityard.data.table import Table
-from fityard.features.tokens import tokens_of
 
 PIECE_BYTES = 1 << 23
-Tokenizer = Callable[[str], list[str]]
+Tokenize = Callable[[str], list[str]]
 
 
 def _pieces(table: Table, names: Sequence[str]) -> Iterator[tuple[slice, Any]]:
@@ -29,7 +28,7 @@ def _pieces(table: Table, names: Sequence[str]) -> Iterator[tuple[slice, Any]]:
         yield slice(start, stop), pc.binary_join_element_wise(*parts, " ")
 
 
-def _count(texts: Any, tokenize: Tokenizer) -> tuple[Any, list[str]]:
+def _count(texts: Any, tokenize: Tokenize) -> tuple[Any, list[str]]:
     """Return a matrix of texts × tokens, and its tokens.
 
     Arrow cuts at spaces, so that Python only sees each distinct chunk, such as `Oak,`, once.
@@ -48,13 +47,15 @@ def _ones(encoded: Any, indptr: Array) -> Any:
     return csr_array(arrays, shape=(len(indptr) - 1, len(encoded.dictionary)))
 
 
-def document_frequencies(table: Table, names: Sequence[str], rows: Array) -> Counter[str]:
+def document_frequencies(
+    table: Table, names: Sequence[str], rows: Array, tokenize: Tokenize
+) -> Counter[str]:
     """Count how many of `rows` hold each token."""
     chosen = np.zeros(len(table), np.bool_)
     chosen[rows] = True
     frequencies: Counter[str] = Counter()
     for span, texts in _pieces(table, names):
-        counts, tokens = _count(texts.filter(chosen[span]), tokens_of)
+        counts, tokens = _count(texts.filter(chosen[span]), tokenize)
         sizes = np.bincount(counts.indices, minlength=len(tokens))
         frequencies.update(dict(zip(tokens, sizes.tolist(), strict=True)))
     return frequencies
@@ -65,7 +66,7 @@ def count_words(
     names: Sequence[str],
     columns: Mapping[str, int],
     width: int,
-    tokenize: Tokenizer = tokens_of,
+    tokenize: Tokenize,
 ) -> SparseRows:
     """Count the words that `columns` knows in every row."""
 

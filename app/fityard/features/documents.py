@@ -18,7 +18,7 @@ from fityard.features.selection import not_counts
 from fityard.features.split import held_out_count, split
 from fityard.features.stop_words import stop_words_of
 from fityard.features.texts import TextEncoder
-from fityard.features.tokens import fold
+from fityard.features.tokens import Tokenizer, fitting_tokenizer, fold
 from fityard.schemas.jobs import Job
 
 
@@ -59,10 +59,12 @@ def for_documents(job: Job, dataset: Dataset, validation: Dataset | None) -> Tra
     share = 0.0 if isinstance(job.validation, str) else job.validation or 0.0
     count = held_out_count(len(dataset), share)
     training, held = split(np.zeros(len(dataset), np.int32), count, job.seed)
+    # A matrix comes with its words, so which of them are stop words never depends on new rules.
+    tokenizer = fitting_tokenizer() if isinstance(dataset, Table) else Tokenizer()
     word_filter = WordFilter(
         job.params.get("min_df") or 0,
         job.params.get("max_df") or 1.0,
-        stop_words_of(job.params.get("stop_words")),
+        stop_words_of(job.params.get("stop_words"), tokenizer),
     )
     for role, source in (("dataset", dataset), ("validation dataset", validation)):
         if isinstance(source, Matrix) and (place := total_count(source)[1]):
@@ -85,10 +87,11 @@ def _of_table(
     table: Table, features: list[str] | None, rows: Array, word_filter: WordFilter
 ) -> tuple[TextEncoder, SparseRows]:
     names = features or [name for name, kind in table.types.items() if kind == "text"]
-    found = document_frequencies(table, names, rows)
+    tokenizer = fitting_tokenizer()
+    found = document_frequencies(table, names, rows, tokenizer)
     words = sorted(found)
     kept = word_filter.kept(np.array([found[word] for word in words]), words, len(rows))
-    encoder = TextEncoder(names, list(compress(words, kept)))
+    encoder = TextEncoder(names, list(compress(words, kept)), tokenizer)
     return encoder, encoder.transform(table)
 
 

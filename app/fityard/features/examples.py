@@ -1,6 +1,6 @@
 """From a job's datasets to the arrays that a solver trains on and an evaluator scores."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,23 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, Matrix
 from fityard.data.table import MISSING, Table
 from fityard.errors import BadInput, quoted
-from fityard.features.classes import UNKNOWN, as_written, codes_of
+from fityard.features.classes import (
+    UNKNOWN,
+    as_written,
+    codes_of,
+    differ_only_in_case,
+    exportable,
+    label_words,
+)
 from fityard.features.columns import default_features, names_in, require_column
 from fityard.features.encoders import Encoder
 from fityard.features.ids import IdEncoder
-from fityard.features.levels import count_levels, level_codes
+from fityard.features.levels import LevelFinder, Matching, count_levels
+from fityard.features.markers import markers_of, with_gaps
+from fityard.features.mismatches import validation_mismatches
+from fityard.features.names import all_shortened
+from fityard.features.positions import Positions
 from fityard.features.split import held_out_count, split
-from fityard.features.strangers import unseen_features
 from fityard.features.tables import TableEncoder
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Job
@@ -44,6 +54,12 @@ class TrainingSet:
     warnings: list[Notice] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)  # their names; with several, y has two axes
 
+    @property
+    def labels(self) -> list[str]:
+        """The classes as a table's cells have them. `classes` may have shortened long ones."""
+        whole = self.encoder.labels if isinstance(self.encoder, TableEncoder) else None
+        return whole or label_words(self.classes)
+
 
 class Targets(NamedTuple):
     y: Array  # for every row; without meaning where the row has no target
@@ -55,12 +71,15 @@ def for_classification(
 ) -> TrainingSet:
     """With `scaled`, a table's numbers and dates get mean 0 and deviation 1."""
     classes = _classes(job, dataset)
-    ours = _codes(job, dataset, classes)
-    theirs = None if validation is None else _codes(job, validation, classes)
+    is_code = isinstance(dataset, Table) and dataset.types[_target(job, dataset)] == "code"
+    matching: Matching = "exact" if is_code else "meaning"
+    ours, theirs = _codes(job, dataset, classes, matching), None
+    if validation is not None:
+        theirs = _codes(job, _with_target_gaps(job, validation, dataset), classes, matching)
     data = _assemble(job, dataset, ours, validation, theirs, as_written(classes), scaled)
-    if theirs and (strangers := int(np.sum(theirs.y[theirs.rows] == UNKNOWN))):
+    if theirs and (unknown := int(np.sum(theirs.y[theirs.rows] == UNKNOWN))):
         detail = (
-            f"{strangers} validation rows have a label that training lacks. All count as wrong, "
+            f"{unknown} validation rows have a label that training lacks. All count as wrong, "
             "but val_loss leaves them out, and so passes no gate."
         )
         data.warnings.append(Notice(code="unknown_labels", detail=detail))
@@ -79,7 +98,7 @@ def for_regression(job: Job, dataset: Dataset, validation: Dataset | None) -> Tr
             )
         return Targets(np.nan_to_num(y), rows)
 
-    theirs = None if validation is None else targets(validation)
+    theirs = None if validation is None else targets(_with_target_gaps(job, validation, dataset))
     return _assemble(job, dataset, targets(dataset), validation, theirs, np.empty(0))
 
 
@@ -97,7 +116,10 @@ def held_out_for(
     if data.held_out is None:
         raise BadInput("no_validation", "No rows are held out.")
     X = encoder.transform(source)
-    y = _codes(job, source, classes).y if len(classes) else data.held_out.y
+    y = data.held_out.y
+    if len(classes):
+        matching: Matching = "exact" if differ_only_in_case(data.labels) else "spelling"
+        y = _codes(job, source, classes, matching).y
     return Examples(X, y, data.held_out.rows)
 
 
@@ -111,6 +133,16 @@ def _target(job: Job, table: Table) -> str:
     return name
 
 
+def _with_target_gaps(job: Job, validation: Dataset, dataset: Dataset) -> Dataset:
+    """The training file's option `missing` holds for targets that were read without one."""
+    if not (isinstance(validation, Table) and isinstance(dataset, Table)):
+        return validation
+    if dataset.missing is None or validation.missing is not None:
+        return validation
+    markers = markers_of("category", dataset.missing, ())
+    return with_gaps(validation, ((name, markers) for name in _targets(job, validation)))
+
+
 def _numbers(job: Job, dataset: Dataset) -> Array:
     if isinstance(dataset, Table):
         columns = [dataset.numbers(name) for name in _targets(job, dataset)]
@@ -121,16 +153,18 @@ def _numbers(job: Job, dataset: Dataset) -> Array:
 
 def _classes(job: Job, dataset: Dataset) -> Array:
     if isinstance(dataset, Table) and dataset.types[name := _target(job, dataset)] != "number":
-        return np.array(sorted(count_levels(dataset, name, np.arange(len(dataset)))), np.str_)
+        words = sorted(count_levels(dataset, name, np.arange(len(dataset))))
+        if name in dataset.booleans:
+            return np.array([word == "true" for word in words])
+        return np.array(words, object)
     labels = np.unique(_numbers(job, dataset))
     return np.extract(~np.isnan(labels), labels)
 
 
-def _codes(job: Job, dataset: Dataset, classes: Array) -> Targets:
+def _codes(job: Job, dataset: Dataset, classes: Array, matching: Matching) -> Targets:
     if isinstance(dataset, Matrix):
         return Targets(codes_of(_numbers(job, dataset), classes), np.arange(len(dataset)))
-    labels = [str(label) for label in as_written(classes).tolist()]
-    codes = level_codes(dataset, _target(job, dataset), labels)
+    codes = LevelFinder(label_words(classes), matching).codes(dataset, _target(job, dataset))
     return Targets(np.where(codes < 0, UNKNOWN, codes), np.flatnonzero(codes != MISSING))
 
 
@@ -152,13 +186,17 @@ def _assemble(
         if not len(held) and job.validation != 0:
             warnings.append(no_validation_warning())
     encoder, left_out = _fit_encoder(job, dataset, training, scaled)
+    exported = exportable(classes)
+    if isinstance(encoder, TableEncoder) and exported.tolist() != classes.tolist():
+        encoder = replace(encoder, labels=classes.tolist())
     X = encoder.transform(dataset)
     held_out = Examples(X, ours.y, held) if len(held) else None
     if validation is not None and theirs is not None:
         held_out = Examples(encoder.transform(validation), *theirs)
-        warnings += unseen_features(encoder, validation, "Training")
+        warnings += validation_mismatches(encoder, validation)
     train = Examples(X, ours.y, training)
-    return TrainingSet(encoder, train, held_out, classes, left_out + warnings, names_in(job.target))
+    targets = all_shortened(names_in(job.target))
+    return TrainingSet(encoder, train, held_out, exported, left_out + warnings, targets)
 
 
 def no_validation_warning() -> Notice:
@@ -171,10 +209,11 @@ def _fit_encoder(
 ) -> tuple[Encoder, list[Notice]]:
     if isinstance(dataset, Matrix):
         return IdEncoder(dataset.feature_ids, dataset.words), []
-    if job.features is not None:
-        return TableEncoder.fit(dataset, job.features, rows, scaled), []
-    features, warnings = default_features(dataset.types, dataset.identifiers, job.target)
-    return TableEncoder.fit(dataset, features, rows, scaled), warnings
+    features, warnings = job.features, list[Notice]()
+    if features is None:
+        features, warnings = default_features(dataset.types, dataset.identifiers, job.target)
+    encoder = TableEncoder.fit(dataset, features, rows, scaled)
+    return replace(encoder, positions=Positions.of(dataset, _targets(job, dataset))), warnings
 
 
 def _dropped(job: Job, targets: Targets | None, what: str) -> list[Notice]:

@@ -16,7 +16,8 @@ from fityard.data.table import Table
 from fityard.errors import BadInput, quoted
 from fityard.features.counting import count_words, move_columns
 from fityard.features.json_rows import table_of
-from fityard.features.tokens import describe_tokens, fold, tokens_of
+from fityard.features.names import shortened
+from fityard.features.tokens import Tokenizer, tokens_of
 
 
 @dataclass(frozen=True)
@@ -24,22 +25,25 @@ class IdEncoder:
     feature_ids: Array
     words: list[str] | None = None  # one for each id, from a vocabulary
     dense_width: int | None = None  # of a dense X from which columns were dropped
+    tokenizer: Tokenizer = tokens_of
 
     @property
     def width(self) -> int:
         return len(self.feature_ids)
 
     def name(self, column: int) -> str:
-        return str(self.feature_ids[column]) if self.words is None else self.words[column]
+        if self.words is None:
+            return str(self.feature_ids[column])
+        return shortened(self.words[column])
 
     @cached_property
     def _places(self) -> dict[str, int]:
         """Each word's column, by its folded form and as it is written."""
         exact = {word: place for place, word in enumerate(self.words or ())}
-        return {fold(word): place for word, place in exact.items()} | exact
+        return {self.tokenizer.fold(word): place for word, place in exact.items()} | exact
 
     def describe(self) -> dict[str, Any]:
-        words = {"tokens": describe_tokens(), "words": self.words} if self.words else {}
+        words = {"tokens": self.tokenizer.describe(), "words": self.words} if self.words else {}
         dense = {"dense_width": self.dense_width} if self.dense_width else {}
         return {"kind": "ids"} | words | dense
 
@@ -48,7 +52,8 @@ class IdEncoder:
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
-        return cls(arrays["feature_ids"], description.get("words"), description.get("dense_width"))
+        words, dense_width = description.get("words"), description.get("dense_width")
+        return cls(arrays["feature_ids"], words, dense_width, Tokenizer.of(description))
 
     def transform(self, dataset: Dataset) -> Design:
         """Renumber the columns. Ids that training never saw are dropped."""
@@ -82,13 +87,15 @@ class IdEncoder:
         return SparseRows(indptr, column.astype(np.uint32)[rows.indices[kept]], values, self.width)
 
     def _place(self, word: str) -> int:
-        return self._places.get(word, self._places.get(fold(word), -1))
+        return self._places.get(word, self._places.get(self.tokenizer.fold(word), -1))
 
     def _tokens(self, chunk: str) -> list[str]:
         """A vocabulary may have entries such as new_york or u.s., which tokens would cut up."""
         bare = chunk.strip(punctuation)
-        forms = (chunk, fold(chunk), bare, fold(bare))
-        return next(([form] for form in forms if form in self._places), None) or tokens_of(chunk)
+        for form in (chunk, self.tokenizer.fold(chunk), bare, self.tokenizer.fold(bare)):
+            if form in self._places:
+                return [form]
+        return self.tokenizer(chunk)
 
     def _count(self, table: Table) -> SparseRows:
         names = [name for name, kind in table.types.items() if kind == "text"]

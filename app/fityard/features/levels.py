@@ -1,8 +1,12 @@
-"""The levels of a category. Values that differ only in letter case or spaces are one level."""
+"""The levels of a category, and how another file's words find them.
+
+Values that differ only in letter case or spaces are one level, unless the column's type is `code`.
+"""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +15,12 @@ from fityard.data.table import MISSING, Table, folded
 
 UNSEEN = -2
 TRUTHS = {"false": 0.0, "true": 1.0}
+NO_AND_YES = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"), ("0", "1"))
+ANSWERS = {word: answer for pair in NO_AND_YES for answer, word in enumerate(pair)}
+
+# How far a word is sought. `exact`: only as written. `spelling`: also in another case or spacing,
+# and as a number, so that 20 finds 020. `meaning`: also as a yes or a no, so that true finds yes.
+Matching = Literal["exact", "spelling", "meaning"]
 
 
 def number_in(word: str) -> float | None:
@@ -21,40 +31,70 @@ def number_in(word: str) -> float | None:
     return number if math.isfinite(number) and "_" not in word else None
 
 
-def count_levels(table: Table, name: str, rows: Array) -> Counter[str]:
-    """Count each level in `rows`, under its commonest spelling."""
-    codes, words = table.levels(name)
-    sizes = np.bincount(codes[rows] - MISSING, minlength=len(words) + 1)[1:].tolist()
-    spelling: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    for word, size in sorted(zip(words, sizes, strict=True), key=lambda pair: (-pair[1], pair[0])):
-        if size:
-            counts[spelling.setdefault(folded(word), word)] += size
-    return counts
-
-
 def value_of(level: str) -> float | None:
     """Return the number that a level may be written as in another file."""
     return TRUTHS.get(level.casefold(), number_in(level))
 
 
-def level_codes(table: Table, name: str, levels: Sequence[str]) -> Array:
-    """Return each row's position in `levels`, or MISSING, or UNSEEN.
-
-    A level that is not found as written is sought as a number: another file may have 20 for 020,
-    or 1 for true.
-    """
+def count_levels(table: Table, name: str, rows: Array) -> Counter[str]:
+    """Count each level in `rows`, under its commonest spelling."""
     codes, words = table.levels(name)
-    by_word = {folded(level): position for position, level in enumerate(levels)}
-    values = list(map(value_of, levels))
-    sharers = Counter(values)
-    # Long codes that differ may be one float. Only a column of numbers has lost their digits.
-    limit = math.inf if table.types[name] == "number" else 2**53
-    by_number: dict[float | None, int] = {
-        value: position
-        for position, value in enumerate(values)
-        if value is not None and sharers[value] == 1 and abs(value) < limit
-    }
-    found = [by_word.get(folded(word), by_number.get(value_of(word), UNSEEN)) for word in words]
-    positions: Array = np.array([*found, MISSING], np.int32)[codes]
-    return positions
+    sizes = np.bincount(codes[rows] - MISSING, minlength=len(words) + 1)[1:].tolist()
+    exact = table.types[name] == "code"
+    spelling: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for word, size in sorted(zip(words, sizes, strict=True), key=lambda pair: (-pair[1], pair[0])):
+        if size:
+            counts[word if exact else spelling.setdefault(folded(word), word)] += size
+    return counts
+
+
+class LevelFinder:
+    """Finds words among `levels`. A looser form counts only if it belongs to a single level."""
+
+    def __init__(self, levels: Sequence[str], matching: Matching) -> None:
+        loose = [] if matching == "exact" else levels
+        self._as_written = {level: position for position, level in enumerate(levels)}
+        self._by_word = _positions_by(folded, loose)
+        self._by_number = _positions_by(value_of, loose)
+        self._by_answer = _no_and_yes(self._by_word) if matching == "meaning" else {}
+
+    def find(self, word: str, from_number: bool = False) -> int:
+        """Return the position of the word's level, or UNSEEN."""
+        if word in self._as_written:
+            return self._as_written[word]
+        if (form := folded(word)) in self._by_word:
+            return self._by_word[form]
+        # Long codes that differ may be one float. Only a column of numbers has lost their digits.
+        value = value_of(word)
+        if value is not None and value in self._by_number and (from_number or abs(value) < 2**53):
+            return self._by_number[value]
+        return self._by_answer.get(ANSWERS.get(form), UNSEEN)
+
+    def codes(self, table: Table, name: str) -> Array:
+        """Return each row's position among the levels, or MISSING, or UNSEEN."""
+        codes, words = table.levels(name)
+        found = [self.find(word, table.types[name] == "number") for word in words]
+        positions: Array = np.array([*found, MISSING], np.int32)[codes]
+        return positions
+
+
+def _positions_by(form_of: Callable[[str], Hashable], levels: Sequence[str]) -> dict[Hashable, int]:
+    forms = list(map(form_of, levels))
+    sharers = Counter(forms)
+    return {form: k for k, form in enumerate(forms) if form is not None and sharers[form] == 1}
+
+
+def _no_and_yes(by_word: dict[Hashable, int]) -> dict[int | None, int]:
+    """Return the positions of the levels that say no (0) and yes (1), if the column has such.
+
+    A letter or a digit says so only where there are no other levels: beside M, F is not false.
+    """
+    for pair in NO_AND_YES:
+        found: dict[int | None, int] = {
+            answer: by_word[word] for answer, word in enumerate(pair) if word in by_word
+        }
+        alone, spelt_out = len(found) == len(by_word), len(pair[0]) > 1
+        if found and (alone or (spelt_out and len(found) == 2)):
+            return found
+    return {}

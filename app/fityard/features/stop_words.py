@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from string import ascii_lowercase
 
-from fityard.features.tokens import fold, tokens_of
+from fityard.features.tokens import Tokenizer, fold
 
 # Tokens end at an apostrophe, so "didn't" is here as "didn" and "t".
 _ENGLISH = """
@@ -26,8 +26,8 @@ _ENGLISH = """
 ENGLISH = frozenset([*_ENGLISH.split(), *ascii_lowercase])
 
 
-def stop_words_of(choice: bool | Iterable[str] | None) -> frozenset[str]:
+def stop_words_of(choice: bool | Iterable[str] | None, tokenizer: Tokenizer) -> frozenset[str]:
     """Return the folded words to drop. A listed word also stands for the tokens that it gives."""
     if choice is None or isinstance(choice, bool):
         return ENGLISH if choice else frozenset()
-    return frozenset(form for word in choice for form in (fold(word), *tokens_of(word)))
+    return frozenset(form for word in choice for form in (fold(word), *tokenizer(word)))

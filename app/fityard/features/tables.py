@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import norm
 from scipy.sparse import hstack
 
 from fityard.data.arrays import Array
@@ -16,165 +15,121 @@ from fityard.data.matrix import Design, SparseRows, as_sparse
 from fityard.data.table import MISSING, ColumnType, Habit, Table
 from fityard.errors import BadInput, quoted
 from fityard.features.columns import require_column, text_columns
-from fityard.features.counting import count_words, document_frequencies, scipy_rows, stacked
+from fityard.features.counting import scipy_rows, stacked
 from fityard.features.json_rows import table_of
-from fityard.features.levels import UNSEEN, count_levels, level_codes, number_in, value_of
-from fityard.features.tokens import describe_tokens
+from fityard.features.markers import markers_of, with_gaps
+from fityard.features.names import all_shortened
+from fityard.features.positions import Positions
+from fityard.features.table_columns import (
+    Category,
+    Column,
+    Number,
+    Text,
+    describe_column,
+    restore_column,
+)
+from fityard.features.tokens import Tokenizer, fitting_tokenizer, tokens_of
 
 MAX_LEVELS = 1000
 MAX_WORDS = 100_000
 PIECE_ROWS = 4096
-ROUNDING = 1e-15
 SPARSE_FROM_CELLS = 1 << 23
 SPARSE_FROM_WIDTH_A_COLUMN = 8
 
 
 @dataclass(frozen=True)
-class Number:
-    """A number or a date. It becomes (value - shift) / scale, with `fill` for a missing value."""
-
-    name: str
-    fill: float
-    type: ColumnType = "number"
-    shift: float = 0.0
-    scale: float = 1.0
-
-    @classmethod
-    def fit(cls, table: Table, name: str, rows: Array, scaled: bool) -> Self:
-        values, kind = table.numbers(name)[rows], table.types[name]
-        if table.cells[name].null_count:
-            values = values[~np.isnan(values)]
-        if not len(values):
-            return cls(name, 0.0, kind)
-        # Rounding must not move the mean off a constant column, nor overflow the sum.
-        mean = float(np.clip(np.sum(values / len(values)), values.min(), values.max()))
-        if not scaled:
-            return cls(name, mean, kind)
-        spread = float(norm(values - mean, check_finite=False)) / len(values) ** 0.5
-        return cls(name, mean, kind, mean, spread if spread > ROUNDING * abs(mean) else 1.0)
-
-    def encoded(self, piece: Table, name: str, first_row: int) -> Array:
-        values = _numbers(piece, name, self.type, first_row)
-        if piece.cells[name].null_count:
-            values = np.where(np.isnan(values), self.fill, values)
-        return values if (self.shift, self.scale) == (0, 1) else (values - self.shift) / self.scale
-
-    def names(self) -> list[str]:
-        return [self.name]
-
-
-@dataclass(frozen=True)
-class Category:
-    """An indicator for each of `levels`, and if `pooled` one more for every other value."""
-
-    name: str
-    levels: list[str]
-    pooled: bool
-    type: ColumnType = "category"
-
-    @classmethod
-    def fit(cls, table: Table, name: str, rows: Array) -> Self:
-        counts = count_levels(table, name, rows)
-        levels = sorted(level for level, _ in counts.most_common(MAX_LEVELS))
-        # With gaps, two levels keep both indicators, or a gap would pass for the first level.
-        # So do 1.1 and 1.10, or the first would be taken for the second.
-        if len(levels) == 2 and counts.total() == len(rows):
-            first, second = map(value_of, levels)
-            levels = levels[1:] if first is None or first != second else levels
-        return cls(name, levels or ["(none)"], len(counts) > MAX_LEVELS)
-
-    def names(self) -> list[str]:
-        return [f"{self.name}={level}" for level in self.levels + ["(other)"] * self.pooled]
-
-    def indicators(self, table: Table, name: str) -> Array:
-        """Return which indicator each row sets, or MISSING for none."""
-        codes = level_codes(table, name, self.levels)
-        codes[codes == UNSEEN] = len(self.levels) if self.pooled else MISSING
-        return codes
-
-
-@dataclass(frozen=True)
-class Text:
-    """How often each of `words` occurs."""
-
-    name: str
-    words: list[str]
-    type: ColumnType = "text"
-
-    @classmethod
-    def fit(cls, table: Table, name: str, rows: Array) -> Self:
-        found = document_frequencies(table, [name], rows)
-        commonest = sorted(found, key=lambda word: (-found[word], word))[:MAX_WORDS]
-        return cls(name, sorted(commonest) or ["(none)"])
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {word: place for place, word in enumerate(self.words)}
-
-    def names(self) -> list[str]:
-        return [f"{self.name}:{word}" for word in self.words]
-
-    def counts(self, table: Table, name: str) -> SparseRows:
-        return count_words(table, [name], self._places, len(self.words))
-
-
-KINDS: dict[str, type[Number | Category | Text]] = {
-    "number": Number,
-    "date": Number,
-    "category": Category,
-    "text": Text,
-}
-
-
-@dataclass(frozen=True)
 class TableEncoder:
-    columns: list[Number | Category | Text]
+    columns: list[Column]
     habits: Sequence[Habit] = ()
+    missing: str | None = None  # the option under which the training file was read
+    tokenizer: Tokenizer = tokens_of
+    positions: Positions | None = None  # of a training file without a header
+    labels: list[str] | None = None  # whole, if the model's `classes` had to shorten any
 
     @classmethod
     def fit(cls, table: Table, features: list[str], rows: Array, scaled: bool = False) -> Self:
-        def column(name: str) -> Number | Category | Text:
+        tokenizer = fitting_tokenizer()
+
+        def column(name: str) -> Column:
             if table.types[name] in ("number", "date"):
                 return Number.fit(table, name, rows, scaled)
-            return (Text if table.types[name] == "text" else Category).fit(table, name, rows)
+            if table.types[name] == "text":
+                return Text.fit(table, name, rows, MAX_WORDS, tokenizer)
+            return Category.fit(table, name, rows, MAX_LEVELS)
 
-        return cls(list(map(column, features)), table.habits)
+        return cls(list(map(column, features)), table.habits, table.missing, tokenizer)
 
     @cached_property
     def _names(self) -> list[str]:
-        return [name for column in self.columns for name in column.names()]
+        return all_shortened([name for column in self.columns for name in column.names()])
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return len(self._names)
+        return sum(column.width for column in self.columns)
 
     @property
     def types(self) -> dict[str, ColumnType]:
         return {column.name: column.type for column in self.columns}
 
+    @property
+    def input_types(self) -> dict[str, ColumnType]:
+        """The types to read other rows with. A column that was empty in training may hold words."""
+        unused = [c.name for c in self.columns if isinstance(c, Number) and c.unused]
+        return self.types | dict.fromkeys(unused, "category")
+
     def name(self, column: int) -> str:
         return self._names[column]
 
     def describe(self) -> dict[str, Any]:
-        extras: dict[str, Any] = {"tokens": describe_tokens()} if self._has_text else {}
-        extras |= {"habits": self.habits} if self.habits else {}
-        return {"kind": "table", "columns": [asdict(column) for column in self.columns]} | extras
-
-    @property
-    def _has_text(self) -> bool:
-        return any(isinstance(column, Text) for column in self.columns)
+        has_text = any(isinstance(column, Text) for column in self.columns)
+        description = {
+            "kind": "table",
+            "columns": list(map(describe_column, self.columns)),
+            "tokens": self.tokenizer.describe() if has_text else None,
+            "habits": self.habits or None,
+            "missing": self.missing,
+            "positions": asdict(self.positions) if self.positions else None,
+            "labels": self.labels,
+        }
+        return {key: value for key, value in description.items() if value is not None}
 
     def arrays(self) -> dict[str, Array]:
         return {"feature_names": np.array(self._names, np.str_)}
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
-        columns = [KINDS[column["type"]](**column) for column in description["columns"]]
-        return cls(columns, description.get("habits", ()))
+        positions = description.get("positions")
+        return cls(
+            list(map(restore_column, description["columns"])),
+            description.get("habits", ()),
+            description.get("missing"),
+            Tokenizer.of(description),
+            Positions(**positions) if positions else None,
+            description.get("labels"),
+        )
 
     def dataset_of(self, rows: list[Any]) -> Table:
         """Read the rows of a JSON request: objects by column name, or lists in our order."""
-        return table_of(rows, self.types, self.habits)
+        return table_of(rows, self.input_types, self.habits, self.missing)
+
+    def conformed(self, table: Table) -> tuple[Table, list[str]]:
+        """Return a table with the gaps that training would have seen, and its name for each column.
+
+        The training file's markers of a missing value hold unless the table was read with its own.
+        """
+        if self.positions is not None:
+            self.positions.require_in_place(table, self.types)
+        if list(self.types.values()) == ["text"]:
+            names = text_columns(list(self.types), table.types)
+        else:
+            names = [
+                require_column(column.name, table.types, "missing_column", "The data")
+                for column in self.columns
+            ]
+        if table.missing is None and (self.missing is not None or "typed_strings" in table.habits):
+            markers = (markers_of(c.type, self.missing, self.habits) for c in self.columns)
+            table = with_gaps(table, zip(names, markers, strict=True))
+        return table, names
 
     def transform(self, dataset: Dataset) -> Design:
         if not isinstance(dataset, Table):
@@ -183,50 +138,45 @@ class TableEncoder:
                 "This model was trained on a table, but the data is a matrix with numbered "
                 f"features. Send a table with its columns, such as {quoted(self.columns[0].name)}.",
             )
-        if self._has_text:
-            return self._with_text(dataset)
-        names = [
-            require_column(column.name, dataset.types, "missing_column", "The data")
-            for column in self.columns
-        ]
-        starts = np.cumsum([0, *(len(column.names()) for column in self.columns)])[:-1]
+        table, names = self.conformed(dataset)
+        if any(isinstance(column, Text) for column in self.columns):
+            return self._with_text(table, names)
+        return self._without_text(table, names)
+
+    def _without_text(self, table: Table, names: list[str]) -> Design:
+        starts = np.cumsum([0, *(column.width for column in self.columns)])[:-1]
         # Each column of the table gives a row at most one entry: a value at an offset.
         offsets = {
-            k: column.indicators(dataset, names[k])
+            k: column.indicators(table, names[k])
             for k, column in enumerate(self.columns)
             if isinstance(column, Category)
         }
-        values = self._values(dataset, names, offsets)
+        values = self._values(table, names, offsets)
         if self.width == len(names):
             return values
-        places = np.tile(starts.astype(np.uint32), (len(dataset), 1))
+        places = np.tile(starts.astype(np.uint32), (len(table), 1))
         for k, codes in offsets.items():
             places[:, k] += codes.clip(min=0).astype(np.uint32)
         wide = self.width >= SPARSE_FROM_WIDTH_A_COLUMN * len(names)
-        if wide and len(dataset) * self.width >= SPARSE_FROM_CELLS:
+        if wide and len(table) * self.width >= SPARSE_FROM_CELLS:
             kept = values != 0
             indptr = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
             return SparseRows(indptr, places[kept], values[kept], self.width)
-        dense = np.zeros((len(dataset), self.width))
+        dense = np.zeros((len(table), self.width))
         np.put_along_axis(dense, places, values, axis=1)
         return dense
 
-    def _with_text(self, table: Table) -> SparseRows:
-        first = self.columns[0]
-        if len(self.columns) == 1 and isinstance(first, Text):
-            return first.counts(table, text_columns([first.name], table.types)[0])
+    def _with_text(self, table: Table, names: list[str]) -> SparseRows:
         blocks = []
-        for is_text, run in groupby(self.columns, lambda column: isinstance(column, Text)):
-            columns = list(run)
-            blocks += [
-                text.counts(
-                    table, require_column(text.name, table.types, "missing_column", "The data")
-                )
-                for text in columns
-                if isinstance(text, Text)
-            ]
+        named = zip(self.columns, names, strict=True)
+        for is_text, run in groupby(named, lambda pair: isinstance(pair[0], Text)):
+            pairs = list(run)
+            blocks += [c.counts(table, n, self.tokenizer) for c, n in pairs if isinstance(c, Text)]
             if not is_text:
-                blocks.append(as_sparse(TableEncoder(columns).transform(table)))
+                others = TableEncoder([column for column, _ in pairs])
+                blocks.append(as_sparse(others._without_text(table, [name for _, name in pairs])))
+        if len(blocks) == 1:
+            return blocks[0]
         spans = (span for span, _ in table.pieces(PIECE_ROWS))
         pieces = (hstack([scipy_rows(block, span) for block in blocks], "csr") for span in spans)
         return stacked(pieces, self.width, np.float64)
@@ -243,20 +193,3 @@ class TableEncoder:
                     block[k] = offsets[k][span] != MISSING
             values[span] = block.T
         return values
-
-
-def _numbers(piece: Table, name: str, kind: ColumnType, first_row: int) -> Array:
-    if piece.types[name] == kind:
-        return piece.numbers(name)
-    codes, words = piece.levels(name)
-    convertible = "date" not in (kind, piece.types[name])
-    numbers = [number_in(word) if convertible else None for word in words]
-    if None in numbers:
-        odd = numbers.index(None)
-        raise BadInput(
-            "not_a_number",
-            f"Row {first_row + np.argmax(codes == odd) + 1}, column {quoted(name)}: "
-            f"{quoted(words[odd])} is not a {kind}, as it was in training. Correct or empty it.",
-        )
-    values: Array = np.array([*numbers, np.nan])[codes]
-    return values

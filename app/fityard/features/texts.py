@@ -15,13 +15,14 @@ from fityard.errors import BadInput
 from fityard.features.columns import text_columns
 from fityard.features.counting import count_words, move_columns
 from fityard.features.json_rows import table_of
-from fityard.features.tokens import describe_tokens, fold
+from fityard.features.tokens import Tokenizer, tokens_of
 
 
 @dataclass(frozen=True)
 class TextEncoder:
     columns: list[str]
     words: list[str]
+    tokenizer: Tokenizer = tokens_of
 
     @property
     def width(self) -> int:
@@ -35,7 +36,7 @@ class TextEncoder:
         return self.words[column]
 
     def describe(self) -> dict[str, Any]:
-        tokens = describe_tokens()
+        tokens = self.tokenizer.describe()
         return {"kind": "text", "columns": self.columns, "tokens": tokens, "words": self.words}
 
     def arrays(self) -> dict[str, Array]:
@@ -43,7 +44,7 @@ class TextEncoder:
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
-        return cls(description["columns"], description["words"])
+        return cls(description["columns"], description["words"], Tokenizer.of(description))
 
     def dataset_of(self, rows: list[Any]) -> Table:
         """Read the rows of a JSON request: strings, objects by column name, or lists."""
@@ -55,12 +56,13 @@ class TextEncoder:
         """Count the words of each row. Those that training did not keep are dropped."""
         if isinstance(dataset, Table):
             names = text_columns(self.columns, dataset.types)
-            return count_words(dataset, names, self._places, self.width)
+            return count_words(dataset, names, self._places, self.width, self.tokenizer)
         if dataset.words is None:
             raise BadInput(
                 "wrong_dataset_kind",
                 "This model was trained on text, but the data is a matrix with numbered "
                 "features. Send text, or a dataset that was uploaded with a `vocabulary`.",
             )
-        places = np.array([self._places.get(fold(word), -1) for word in dataset.words], np.int64)
+        words = map(self.tokenizer.fold, dataset.words)
+        places = np.array([self._places.get(word, -1) for word in words], np.int64)
         return move_columns(as_sparse(dataset.rows), places, self.width)

@@ -12,14 +12,14 @@ from fityard.algorithms.registry import algorithm_named
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import as_sparse
-from fityard.data.table import folded
 from fityard.errors import BadInput, FityardError
-from fityard.features.classes import UNKNOWN
+from fityard.features.classes import UNKNOWN, differ_only_in_case, exportable, label_words
 from fityard.features.columns import names_in
 from fityard.features.examples import TrainingSet, held_out_for
+from fityard.features.levels import UNSEEN, LevelFinder
 from fityard.features.rows import take_rows
 from fityard.features.selection import held_out_rows
-from fityard.features.strangers import unseen_features
+from fityard.features.unseen import unseen_features
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.gates import Gate
 from fityard.schemas.jobs import Job
@@ -88,11 +88,12 @@ class Comparison:
 
     def _class_obstacles(self, model: Model) -> dict[str, str]:
         """Return the metrics that mean something else for its classes than for ours."""
-        labels = _classes(model).tolist(), self._data.classes.tolist()
-        theirs, ours = ([folded(str(label)) for label in each] for each in labels)
+        theirs = label_words(classes := _classes(model))
+        ours = _spelt_as(self._data.labels, theirs)
         if theirs == ours:
             return {}
-        detail = f"It has the labels {labels[0][:10]}, and this job {labels[1][:10]}."
+        shown = exportable(classes)[:10].tolist(), self._data.classes[:10].tolist()
+        detail = f"It has the labels {shown[0]}, and this job {shown[1]}."
         if not (set(theirs) <= set(ours) or set(ours) <= set(theirs)):
             raise BadInput("not_comparable", detail)  # wrong throughout, it would be easy to beat
         # F1 is that of the second of two classes, and a mean of more, where a class that is
@@ -127,6 +128,13 @@ class Comparison:
         return held_out_rows(
             algorithm_named(self._job.algorithm).task, len(self._source), validation
         )
+
+
+def _spelt_as(ours: list[str], theirs: list[str]) -> list[str]:
+    """Write our labels as another model does: it may have "True" for true, or 1 for 01."""
+    finder = LevelFinder(theirs, "exact" if differ_only_in_case(ours) else "spelling")
+    found = map(finder.find, ours)
+    return [label if k == UNSEEN else theirs[k] for label, k in zip(ours, found, strict=True)]
 
 
 def _classes(model: Model) -> Array:

@@ -1,0 +1,36 @@
+"""The markers of a missing value in a training file, applied to other rows."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fityard.data.table import MISSING_WORDS, ColumnType, Habit, Table
+from fityard.features.levels import number_in
+
+
+def markers_of(kind: ColumnType, missing: str | None, habits: Collection[Habit]) -> list[str]:
+    """Return what stood for a missing value in a training column of that type.
+
+    `missing` is the option under which the training file was read.
+    """
+    if missing is not None:
+        return ["", *(marker.strip() for marker in missing.split(","))]
+    if kind == "code" or (kind in ("category", "text") and "typed_strings" in habits):
+        return [""]
+    return list(MISSING_WORDS)
+
+
+def with_gaps(table: Table, marked: Iterable[tuple[str, list[str]]]) -> Table:
+    """Empty the cells that hold a marker. `marked` has pairs of a column and its markers."""
+    columns = dict(zip(table.cells.column_names, table.cells.columns, strict=True))
+    for name, markers in marked:
+        if table.types[name] == "date":
+            continue
+        column, values = columns[name], pa.array(markers)
+        if table.types[name] == "number":
+            values = pa.array(map(number_in, markers), pa.float64())
+        if pc.any(gaps := pc.is_in(column, values, skip_nulls=True)).as_py():
+            columns[name] = pc.if_else(gaps, None, column)
+    return replace(table, cells=pa.table(columns))

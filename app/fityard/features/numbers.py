@@ -1,0 +1,47 @@
+"""Numbers that reach a model as words: strings in JSON rows, or a column read as a category."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from fityard.data.arrays import Array
+from fityard.features.levels import value_of
+from fityard.formats.missing import GAPS
+from fityard.formats.numbers import read_numbers
+
+
+class NotANumber(ValueError):
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+
+def without_gaps(words: Sequence[str | None]) -> list[str | None]:
+    """Put None for the words, such as `***`, that stand for a gap among numbers or dates."""
+    gaps = set(GAPS)
+    return [None if word is None or word.lower() in gaps else word for word in words]
+
+
+def numbers_of(words: Sequence[str | None], decimal_comma: bool = False) -> Array:
+    """Return a number for each word as a file's reader does, with NaN for None.
+
+    True and False are 1 and 0. With `decimal_comma` 1,500 is one and a half, and otherwise the
+    comma groups thousands.
+    """
+    values = np.full(len(words), np.nan)
+    dressed = []  # such as $20, 10% and 1,234.5
+    for position, word in enumerate(words):
+        if word is None:
+            continue
+        if (number := value_of(word)) is None:
+            dressed.append(position)
+        else:
+            values[position] = number
+    if dressed:
+        column = pa.chunked_array([[words[position] for position in dressed]], pa.string())
+        readings = [read_numbers(column, mark) for mark in (",." if decimal_comma else ".,")]
+        best = min(readings, key=lambda reading: len(reading.odd))
+        if len(best.odd):
+            raise NotANumber(dressed[best.odd[0]])
+        values[dressed] = best.values
+    return values

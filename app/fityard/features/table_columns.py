@@ -1,0 +1,201 @@
+"""How one column of a table is encoded, and what a model remembers of its training values.
+
+These fields are the export's `encoding.columns`. Those whose default is None are left out
+while they have it, and a model of 0.2.0 has none of them.
+"""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import norm
+
+from fityard.data.arrays import Array
+from fityard.data.matrix import SparseRows
+from fityard.data.table import MISSING, ColumnType, Table
+from fityard.errors import BadInput, quoted
+from fityard.features.counting import count_words, document_frequencies
+from fityard.features.levels import UNSEEN, LevelFinder, count_levels, value_of
+from fityard.features.names import length_limit, shortened
+from fityard.features.numbers import NotANumber, numbers_of, without_gaps
+from fityard.features.tokens import Tokenizer
+
+ROUNDING = 1e-15
+NO_LEVEL = "(none)"  # keeps a feature for a column that was empty in training
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number or a date. It becomes (value - shift) / scale, with `fill` for a missing value."""
+
+    name: str
+    fill: float
+    type: ColumnType = "number"
+    shift: float = 0.0
+    scale: float = 1.0
+    missing_share: float | None = None  # of the training rows
+    range: list[float] | None = None  # the least and the greatest training value
+
+    @classmethod
+    def fit(cls, table: Table, name: str, rows: Array, scaled: bool) -> Self:
+        values, kind = table.numbers(name)[rows], table.types[name]
+        if table.cells[name].null_count:
+            values = values[~np.isnan(values)]
+        if not len(values):
+            return cls(name, 0.0, kind, missing_share=1.0)
+        low, high = float(values.min()), float(values.max())
+        # Rounding must not move the mean off a constant column, nor overflow the sum.
+        mean = float(np.clip(np.sum(values / len(values)), low, high))
+        shift, scale = 0.0, 1.0
+        if scaled:
+            spread = float(norm(values - mean, check_finite=False)) / len(values) ** 0.5
+            shift, scale = mean, spread if spread > ROUNDING * abs(mean) else 1.0
+        return cls(name, mean, kind, shift, scale, 1 - len(values) / len(rows), [low, high])
+
+    @property
+    def unused(self) -> bool:
+        """A column that was empty in training taught the model nothing, and may hold anything."""
+        return self.missing_share == 1
+
+    def values(self, piece: Table, name: str, first_row: int = 0) -> Array:
+        """Return the column's numbers, with NaN for a missing one."""
+        if self.unused:
+            return np.full(len(piece), np.nan)
+        if piece.types[name] == self.type:
+            return piece.numbers(name)
+        codes, words = piece.levels(name)
+        try:
+            if words and "date" in (self.type, piece.types[name]):
+                raise NotANumber(0)
+            values: Array = np.append(numbers_of(without_gaps(words)), np.nan)[codes]
+        except NotANumber as error:
+            row = first_row + np.argmax(codes == error.position) + 1
+            raise BadInput(
+                "not_a_number",
+                f"Row {row}, column {quoted(name)}: {quoted(words[error.position])} is not a "
+                f"{self.type}, as it was in training. Correct or empty it.",
+            ) from None
+        return values
+
+    def encoded(self, piece: Table, name: str, first_row: int) -> Array:
+        values = self.values(piece, name, first_row)
+        if self.unused or piece.cells[name].null_count or piece.types[name] != self.type:
+            values = np.where(np.isnan(values), self.fill, values)
+        return values if (self.shift, self.scale) == (0, 1) else (values - self.shift) / self.scale
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def names(self) -> list[str]:
+        return [self.name]
+
+
+@dataclass(frozen=True)
+class Category:
+    """An indicator for each of `levels`, and if `pooled` one more for every other value."""
+
+    name: str
+    levels: list[str]
+    pooled: bool
+    type: ColumnType = "category"  # or `code`
+    missing_share: float | None = None
+    omitted: list[str] | None = None  # the first of two levels, which needs no indicator
+
+    @classmethod
+    def fit(cls, table: Table, name: str, rows: Array, most_levels: int) -> Self:
+        counts = count_levels(table, name, rows)
+        levels, omitted = sorted(level for level, _ in counts.most_common(most_levels)), []
+        # With gaps, two levels keep both indicators, or a gap would pass for the first level.
+        # So do 1.1 and 1.10, or the first would be taken for the second.
+        if len(levels) == 2 and counts.total() == len(rows):
+            first, second = map(value_of, levels)
+            if first is None or first != second:
+                omitted, levels = levels[:1], levels[1:]
+        pooled, share = len(counts) > most_levels, 1 - counts.total() / len(rows)
+        return cls(name, levels or [NO_LEVEL], pooled, table.types[name], share, omitted)
+
+    @property
+    def known(self) -> list[str]:
+        return self.levels + (self.omitted or [])
+
+    @property
+    def may_have_omitted(self) -> bool:
+        """Of two levels a model of 0.2.0 has only one, so an unknown value may be the other."""
+        return self.omitted is None and len(self.levels) == 1
+
+    @cached_property
+    def finder(self) -> LevelFinder:
+        if self.type == "code":
+            return LevelFinder(self.known, "exact")
+        # A model of 0.2.0 does not take true for yes, and keeps its answers.
+        return LevelFinder(self.known, "spelling" if self.omitted is None else "meaning")
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) + self.pooled
+
+    def names(self) -> list[str]:
+        column = shortened(self.name, length_limit(self.width))
+        other = ["(other)"] if self.pooled else []
+        return [f"{column}={level}" for level in self.levels + other]
+
+    def indicators(self, table: Table, name: str) -> Array:
+        """Return which indicator each row sets, or MISSING for none."""
+        codes = self.finder.codes(table, name)
+        codes[codes >= len(self.levels)] = MISSING
+        codes[codes == UNSEEN] = len(self.levels) if self.pooled else MISSING
+        return codes
+
+
+@dataclass(frozen=True)
+class Text:
+    """How often each of `words` occurs."""
+
+    name: str
+    words: list[str]
+    type: ColumnType = "text"
+    missing_share: float | None = None
+
+    @classmethod
+    def fit(
+        cls, table: Table, name: str, rows: Array, most_words: int, tokenizer: Tokenizer
+    ) -> Self:
+        found = document_frequencies(table, [name], rows, tokenizer)
+        commonest = sorted(found, key=lambda word: (-found[word], word))[:most_words]
+        share = float(table.cells[name].is_null().to_numpy()[rows].mean())
+        return cls(name, sorted(commonest) or [NO_LEVEL], missing_share=share)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {word: place for place, word in enumerate(self.words)}
+
+    @property
+    def width(self) -> int:
+        return len(self.words)
+
+    def names(self) -> list[str]:
+        column = shortened(self.name, length_limit(self.width))
+        return [f"{column}:{word}" for word in self.words]
+
+    def counts(self, table: Table, name: str, tokenizer: Tokenizer) -> SparseRows:
+        return count_words(table, [name], self._places, self.width, tokenizer)
+
+
+Column = Number | Category | Text
+KINDS: dict[str, type[Column]] = {
+    "number": Number,
+    "date": Number,
+    "category": Category,
+    "code": Category,
+    "text": Text,
+}
+
+
+def describe_column(column: Column) -> dict[str, Any]:
+    return {key: value for key, value in asdict(column).items() if value is not None}
+
+
+def restore_column(description: dict[str, Any]) -> Column:
+    return KINDS[description["type"]](**description)

@@ -23,10 +23,11 @@ class Trained:
     params: dict[str, Any]
     encoder: Encoder
     model: Model
+    format: int = FORMATS["model"]  # a stored model keeps its own
 
     def _header(self) -> dict[str, Any]:
         return {
-            "format": FORMATS["model"],
+            "format": self.format,
             "algorithm": self.algorithm,
             "params": self.params,
             "encoding": self.encoder.describe(),
@@ -58,4 +59,5 @@ class Trained:
             # Predictions give whole labels, also where the array `classes` has shortened some.
             labels = header["encoding"].get("labels")
             whole = ChainMap({"classes": np.array(labels, object)}, arrays) if labels else arrays
-            return cls(name, params, encoder, ALGORITHMS[name].model.restore(whole, params))
+            model = ALGORITHMS[name].model.restore(whole, params)
+            return cls(name, params, encoder, model, header["format"])

@@ -14,7 +14,7 @@ from scipy.linalg import norm
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
 from fityard.data.table import MISSING, ColumnType, Table
-from fityard.errors import BadInput, quoted
+from fityard.errors import BadRow, quoted
 from fityard.features.counting import count_words, document_frequencies
 from fityard.features.levels import UNSEEN, LevelFinder, count_levels, value_of
 from fityard.features.names import length_limit, shortened
@@ -70,11 +70,11 @@ class Number:
                 raise NotANumber(0)
             values: Array = np.append(numbers_of(without_gaps(words)), np.nan)[codes]
         except NotANumber as error:
-            row = first_row + np.argmax(codes == error.position) + 1
-            raise BadInput(
+            raise BadRow(
                 "not_a_number",
-                f"Row {row}, column {quoted(name)}: {quoted(words[error.position])} is not a "
-                f"{self.type}, as it was in training. Correct or empty it.",
+                first_row + int(np.argmax(codes == error.position)),
+                f", column {quoted(name)}: {quoted(words[error.position])} is not a {self.type}, "
+                "as it was in training. Correct or empty it.",
             ) from None
         return values
 

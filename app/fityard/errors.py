@@ -50,11 +50,11 @@ class BadInput(FityardError):
 
 
 class BadRow(BadInput):
-    """A fault in one row. `row` counts from 0, and `rest` follows the words "Row N"."""
+    """A fault in one row, which counts from 0. Its number from 1 goes between the two texts."""
 
-    def __init__(self, code: str, row: int, rest: str) -> None:
-        super().__init__(code, f"Row {row + 1}{rest}")
-        self.row, self.rest = row, rest
+    def __init__(self, code: str, before: str, row: int, after: str) -> None:
+        super().__init__(code, f"{before} {row + 1} {after}")
+        self.before, self.row, self.after = before, row, after
 
 
 class QueueFull(FityardError):

@@ -2,9 +2,8 @@
 
 import io
 import json
-from collections import ChainMap
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 from pydantic_core import to_json
@@ -51,13 +50,19 @@ class Trained:
 
     @classmethod
     def from_npz(cls, content: bytes) -> Self:
-        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            header = json.loads(arrays["header"].item())
+        return cls.read(io.BytesIO(content), whole=True)
+
+    @classmethod
+    def read(cls, file: IO[bytes], whole: bool) -> Self:
+        """Open an archive. Unless it is wanted `whole`, what only an export shows is not read."""
+        with np.load(file, allow_pickle=False) as stored:
+            header = json.loads(stored["header"].item())
             require_readable(header["format"], "model")
             name, params = header["algorithm"], header["params"]
-            encoder = restore_encoder(header["encoding"], arrays)
-            # Predictions give whole labels, also where the array `classes` has shortened some.
-            labels = header["encoding"].get("labels")
-            whole = ChainMap({"classes": np.array(labels, object)}, arrays) if labels else arrays
-            model = ALGORITHMS[name].model.restore(whole, params)
-            return cls(name, params, encoder, model, header["format"])
+            kind = ALGORITHMS[name].model
+            arrays = {key: stored[key] for key in stored if whole or key not in kind.export_only}
+        encoder = restore_encoder(header["encoding"], arrays)
+        # Predictions give whole labels, also where the array `classes` has shortened some.
+        if labels := header["encoding"].get("labels"):
+            arrays["classes"] = np.array(labels, object)
+        return cls(name, params, encoder, kind.restore(arrays, params), header["format"])

@@ -16,7 +16,7 @@ from fityard.data.arrays import Array, frozen
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, SparseRows, as_sparse
 from fityard.data.pairs import HASHED_SLOTS, expansion_of, pair_slots, score_rows
-from fityard.errors import BadInput
+from fityard.errors import BadInput, BadRow
 from fityard.features.examples import Examples, TrainingSet, for_classification
 from fityard.features.selection import columns_of, select
 from fityard.schemas.base import Input, Metrics
@@ -112,8 +112,8 @@ class LinearClassifier(Model):
     def predict(self, X: Design) -> Predictions:
         scores = self._scores(X, np.arange(len(X)))
         if len(overflows := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
-            raise BadInput(
-                "invalid_row", f"The score of row {overflows[0] + 1} overflows. Check its values."
+            raise BadRow(
+                "invalid_row", "The score of row", overflows[0], "overflows. Check its values."
             )
         return classification.predictions(scores, self.classes)
 

@@ -20,7 +20,7 @@ from fityard.algorithms.topic_inference import complete_documents, fold_in
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, as_sparse
-from fityard.errors import BadInput, quoted
+from fityard.errors import BadInput, BadRow, quoted
 from fityard.features.documents import for_documents
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.selection import select
@@ -118,9 +118,11 @@ class TopicModel(Model):
         X = as_sparse(X)
         counts = np.ones(0) if X.values is None else X.values
         for entry in np.flatnonzero((counts < 0) | (counts % 1 != 0) | (counts >= 2**31))[:1]:
-            raise BadInput(
+            raise BadRow(
                 "invalid_count",
-                f"Row {np.searchsorted(X.indptr, entry, 'right')} has the count {counts[entry]:g} "
+                "Row",
+                int(np.searchsorted(X.indptr, entry, "right")) - 1,
+                f"has the count {counts[entry]:g} "
                 f"for {quoted(str(self.vocabulary[X.indices[entry]]))}. Give whole counts from 0.",
             )
         shares = fold_in(*X.arrays, np.arange(len(X)), self.word_topic, self.alpha)

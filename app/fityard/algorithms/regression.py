@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.data.arrays import Array
-from fityard.errors import BadInput
+from fityard.errors import BadInput, BadRow
 from fityard.features.examples import Examples, TrainingSet
 from fityard.schemas.base import Metrics
 from fityard.schemas.models import Predictions
@@ -48,8 +48,8 @@ def sampled(data: TrainingSet) -> Examples:
 
 def require_finite(values: Array) -> None:
     if len(overflows := np.nonzero(~np.isfinite(values))[0]):
-        raise BadInput(
-            "invalid_row", f"The prediction of row {overflows[0] + 1} overflows. Check its values."
+        raise BadRow(
+            "invalid_row", "The prediction of row", overflows[0], "overflows. Check its values."
         )
 
 

@@ -1,7 +1,6 @@
 """The application: its routes, and what runs beside them."""
 
 import asyncio
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from threading import Event, Thread
@@ -37,8 +36,7 @@ from fityard.store.janitor import Janitor
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context: Context = app.state.context
-    # Uploads are spooled there too: /tmp is often small, or memory.
-    tempfile.tempdir = str(context.store.folder.scratch)
+    context.store.folder.take_temporary_files()
 
     def prepare() -> None:
         try:

@@ -95,7 +95,7 @@ def export_model(model: str, app: App, format: Literal["npz", "json", "dot"] = "
     elif format == "dot":
         response = Response(app.models.load(model).model.graph(), media_type="text/vnd.graphviz")
     else:
-        response = json_response(app.models.load(model).to_json())
+        response = json_response(app.models.as_json(model))
     response.headers["Content-Disposition"] = f'attachment; filename="{model}.{format}"'
     return response
 

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.lib.format import dtype_to_descr, write_array_header_1_0
@@ -65,6 +65,8 @@ class ArrayWriter:
 class Spool:
     """Collects an array: in memory while it is small, and then in a file without a name."""
 
+    require_room: ClassVar[RoomCheck] = _unchecked  # of the process's folder for temporary files
+
     def __init__(self, dtype: DTypeLike) -> None:
         self.dtype = np.dtype(dtype)
         self.length = 0
@@ -77,6 +79,8 @@ class Spool:
         self._file.close()
 
     def append(self, piece: Array) -> None:
+        if (self.length + len(piece)) * self.dtype.itemsize > SPOOL_BYTES:
+            Spool.require_room(len(piece) * self.dtype.itemsize)
         self._file.write(np.ascontiguousarray(piece, self.dtype).view(np.uint8).data)
         self.length += len(piece)
 

@@ -241,7 +241,12 @@ def _check_validation(
         _check_target(their_target, theirs, task, "validation dataset")
     for column in features:
         twin = theirs[require_column(column.name, theirs, "missing_column", owner)]
-        if column.type in ("number", "date") and twin.type != column.type and twin.distinct != 0:
+        if 0 in (column.distinct, twin.distinct):
+            continue  # an empty column has no type of its own
+        two_values = column.distinct in (1, 2) and twin.distinct in (1, 2)
+        if two_values and (column.type, twin.type) == ("number", "category"):
+            continue  # True and False may stand for 1 and 0; the encoder refuses other words
+        if column.type in ("number", "date") and twin.type != column.type:
             raise BadInput(
                 "not_a_number",
                 f"{owner} has a {twin.type} in {quoted(twin.name)}, where the dataset has a "

@@ -6,12 +6,13 @@ from fityard.errors import Conflict
 
 Stored = Literal["store", "backup", "dataset", "job", "model", "alias", "snapshot"]
 # Each new field is optional, so an older form reads as it is. A job of format 1 has no gate.
+# A dataset of format 1 has no codes and one target, and such a model no profile of its columns.
 FORMATS: dict[Stored, int] = {
     "store": 1,
     "backup": 1,
-    "dataset": 1,
+    "dataset": 2,
     "job": 2,
-    "model": 1,
+    "model": 2,
     "alias": 1,
     "snapshot": 1,
 }

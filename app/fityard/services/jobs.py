@@ -96,6 +96,7 @@ class JobService:
             "gate": Gate(rules=request.gate) if request.gate else None,
         }
         job = Job(id=new_id("job"), created_at=now(), **request.model_dump() | decided)
+        job.warnings += algorithm.warnings(params, request, dataset)
         if validation and validation.sha256 == dataset.sha256 and _alike(validation, dataset):
             detail = (
                 "The validation dataset is the training file, so val_ metrics flatter the model."

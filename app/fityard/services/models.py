@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Lock
 from typing import NamedTuple
+from zipfile import ZipFile
 
 from cachetools import LRUCache
 
@@ -34,16 +35,24 @@ class ModelService:
         self._lock = Lock()
 
     def load(self, name: str) -> Trained:
+        """Return a model, without what only its export shows."""
         name = self._store.aliases.model_id(name)
         self._store.models.require(name)  # another process may have deleted it
         with self._lock:
             if cached := self._cache.get(name):
                 return cached[0]
-        content = self._store.models.content(name)
-        trained = Trained.from_npz(content)
+        with self._store.models.open(name) as file:
+            trained = Trained.read(file, whole=False)
+            members = ZipFile(file).infolist()
+        unread = {f"{array}.npy" for array in trained.model.export_only}
+        size = sum(member.file_size for member in members if member.filename not in unread)
         with self._lock:
-            self._cache[name] = trained, min(len(content), CACHE_BYTES)
+            self._cache[name] = trained, min(size, CACHE_BYTES)
         return trained
+
+    def as_json(self, name: str) -> bytes:
+        with self._store.models.open(self._store.aliases.model_id(name)) as file:
+            return Trained.read(file, whole=True).to_json()
 
     def set_alias(self, name: str, model: str) -> Alias:
         try:

@@ -29,7 +29,7 @@ def predict_in_slabs(trained: Trained, dataset: Dataset) -> Iterator[Predictions
                 yield trained.model.predict(_rows(X, part))
                 done += part.stop - part.start
     except BadRow as error:
-        raise BadRow(error.code, done + error.row, error.rest) from None
+        raise BadRow(error.code, error.before, done + error.row, error.after) from None
 
 
 def _spans(count: int, size: int) -> Iterator[slice]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fityard.data.arrays import ArrayFolder, flush
+from fityard.data.arrays import ArrayFolder, Spool, flush
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
 from fityard.data.table import Table
@@ -71,6 +71,11 @@ class DataFolder:
         """Keep a reserve, because Redis may log to this disk, and stops when it cannot."""
         if shutil.disk_usage(self.root).free - size < self._reserve:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def take_temporary_files(self) -> None:
+        """Have this process's temporary files here, since /tmp is often small, or memory."""
+        tempfile.tempdir = str(self.scratch)
+        Spool.require_room = self.require_room
 
     @contextmanager
     def staging(self) -> Iterator[ArrayFolder]:

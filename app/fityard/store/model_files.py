@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
 from fityard.data.arrays import flush
 from fityard.errors import Conflict, NoRoom, size_text
@@ -39,9 +40,9 @@ class ModelFiles:
                 "Make room in the data folder.",
             ) from error
 
-    def read(self, name: str) -> bytes:
+    def open(self, name: str) -> IO[bytes]:
         try:
-            return self._path(name).read_bytes()
+            return self._path(name).open("rb")
         except FileNotFoundError:
             raise Conflict(
                 "model_file_missing",

@@ -4,8 +4,9 @@ Those lie in Redis, in chunks so that no command stalls other clients. An archiv
 the rows would bloat Redis's log, and is a file in the data folder.
 """
 
+import io
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from fityard.errors import Conflict, NotFound, size_text
 from fityard.schemas.models import ModelInfo
@@ -94,14 +95,12 @@ class ModelStore:
     def in_file(self, name: str) -> bool:
         return bool(self._redis.hget(keys.record("model", name), "in_file") == b"1")
 
-    def content(self, name: str) -> bytes:
+    def content(self, name: str, meanwhile: Callable[[], object] = lambda: None) -> bytes:
+        """Return the archive. `meanwhile` is called between reads, to renew a lease."""
         info, _ = self.get(name)
         if self.in_file(name):
-            try:
-                return self._files.read(info.id)
-            except Conflict:
-                self.require(name)  # it may have been deleted just now
-                raise
+            with self.open(name) as file:
+                return file.read()
         chunks: list[bytes] = []
         while len(chunks) * CHUNK_BYTES < info.bytes:
             first = len(chunks)
@@ -109,7 +108,19 @@ class ModelStore:
             if not more:  # deleted while we read
                 raise NotFound("model", name)
             chunks += more
+            meanwhile()
         return b"".join(chunks)
+
+    def open(self, name: str) -> IO[bytes]:
+        """Return the archive as a file, so that of a large one only parts need be read."""
+        info, _ = self.get(name)
+        if not self.in_file(name):
+            return io.BytesIO(self.content(name))
+        try:
+            return self._files.open(info.id)
+        except Conflict:
+            self.require(name)  # it may have been deleted just now
+            raise
 
     def delete(self, name: str) -> None:
         info, _ = self.get(name)

@@ -63,7 +63,8 @@ class Attempt:
         job, found = self._job, {}
         try:
             for name in job.gate.baselines if job.gate else ():
-                if baseline := self._insist(partial(baselines.fetch, self._store, job, name)):
+                fetch = partial(baselines.fetch, self._store, job, name, self._still_ours)
+                if baseline := self._insist(fetch):
                     found[name] = baseline
                 self._still_ours()
         except FityardError as error:

@@ -1,5 +1,6 @@
 """Fetching the models that a job's gate compares with. An alias counts as it stands now."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from fityard.errors import NotFound
@@ -8,7 +9,7 @@ from fityard.store.store import Store
 from fityard_workers.runner.messages import Baseline
 
 
-def fetch(store: Store, job: Job, name: str) -> Baseline | None:
+def fetch(store: Store, job: Job, name: str, renew: Callable[[], object]) -> Baseline | None:
     held_out = isinstance(job.validation, str) and store.datasets.get(job.validation).sha256
     # If the model goes while we read it, the alias has moved, and the baseline is not missing.
     tried = None
@@ -16,6 +17,6 @@ def fetch(store: Store, job: Job, name: str) -> Baseline | None:
         tried = model
         with suppress(NotFound):
             info, _ = store.models.get(model)
-            content = None if store.models.in_file(model) else store.models.content(model)
+            content = None if store.models.in_file(model) else store.models.content(model, renew)
             return Baseline(info, content, held_out == info.dataset_sha256)
     return None

@@ -1,5 +1,6 @@
 """Scoring a gate's baseline on the rows that the candidate held out."""
 
+import io
 from collections.abc import Mapping
 
 import numpy as np
@@ -75,7 +76,9 @@ class Comparison:
         if info.target is not None and names_in(info.target) != names_in(job.target):
             detail = f"It predicts {info.target!r}, and this job {job.target or 'labels'!r}."
             raise BadInput("not_comparable", detail)
-        return Trained.from_npz(baseline.content or self._files.read(info.id))
+        content = baseline.content
+        with io.BytesIO(content) if content else self._files.open(info.id) as file:
+            return Trained.read(file, whole=False)
 
     def _metrics(self, trained: Trained) -> Metrics:
         if isinstance(trained.model, TopicModel):

@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -53,7 +52,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard_workers.solvers.registry import WARM_UPS
 
     folder = DataFolder(settings.data_dir, settings.min_free_bytes)
-    tempfile.tempdir = str(folder.scratch)  # large arrays are spooled, and /tmp is often small
+    folder.take_temporary_files()
     spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)
     for warm_up in WARM_UPS:
         warm_up()

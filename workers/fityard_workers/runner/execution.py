@@ -10,6 +10,7 @@ from fityard.algorithms.registry import algorithm_named
 from fityard.data.dataset import Dataset
 from fityard.errors import FityardError, NoRoom
 from fityard.features.examples import TrainingSet
+from fityard.features.tokens import Tokenizer, fitting_with, tokens_of
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome
 from fityard.store.folder import NO_ROOM, DataFolder
@@ -61,6 +62,7 @@ class Execution:
             algorithm_named(assignment.job.algorithm),
         )
         self._snapshots = Snapshots(folder)
+        self._tokenizer = tokens_of
         self._warnings: list[Notice] = []
         self._log = extensions.Log()
         self._timings = {"load": 0.0, "train": 0.0, "evaluate": 0.0, "save": 0.0}
@@ -101,7 +103,11 @@ class Execution:
         resources.enter_context(blas_threads(self._threads))
         validation = open_dataset(job.validation) if isinstance(job.validation, str) else None
         dataset = open_dataset(job.dataset)
-        data = algorithm.prepare(job, dataset, validation)
+        owner, start = self._snapshots.latest(job.id, job.attempt)
+        if start is not None:  # its weights stand for the words that its own rules gave
+            self._tokenizer = Tokenizer.of(start)
+        with fitting_with(self._tokenizer):
+            data = algorithm.prepare(job, dataset, validation)
         task = Task(
             data,
             job.seed,
@@ -113,7 +119,6 @@ class Execution:
             self._cancelled,
             watched=job.early_stopping is not None,
         )
-        owner, start = self._snapshots.latest(job.id, job.attempt)
         self._lap("load")
         solver = SOLVERS[job.algorithm](params, task)
         result = train(solver, self._extensions(data), start, same_job=owner == job.id)
@@ -134,7 +139,8 @@ class Execution:
         """A full disk costs the snapshot, and not the job."""
         job = self._job
         try:
-            self._snapshots.save(job.id, job.attempt, state)
+            rules = {"tokens": {"ignore": self._tokenizer.ignore}}
+            self._snapshots.save(job.id, job.attempt, state | rules)
         except NoRoom as error:
             self._warnings = [Notice(code="snapshot_skipped", detail=error.detail)]
             if state["stop_reason"]:  # `resume` must not take an earlier one for the end

@@ -63,7 +63,7 @@ def test_a_bad_file_stores_nothing(api, service, content, code, mention):
     ("arguments", "code", "mention"),
     [
         ({"params": {"fromat": "libsvm"}}, "unknown_field", "Did you mean 'format'"),
-        ({"params": {"format": "arff"}}, "invalid_field", "libsvm"),
+        ({"params": {"format": "sav"}}, "invalid_field", "libsvm"),
         ({"params": {"encoding": "hex"}}, "invalid_field", "not a text encoding"),
         ({"files": {"data": ("a", "1 1:1")}}, "invalid_part", "'data'"),
         ({"files": {"file": (None, "a9a")}}, "invalid_part", "file=@"),

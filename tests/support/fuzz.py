@@ -14,8 +14,11 @@ SEEDS = {
     "libsvm": b"1 qid:3 1:0.5 30:2e-3 # c\r\n-1 7:1 2:1\n\n0 18446744073709551615:1\n",
     "ldac": b"2 3:1 0:2\n0\n1 7:4\n",
     "uci": b"3\n4\n3\n1 2 1\n1 4 2\n3 1 5\n",
-    "csv": b'Title\n"",a,b,d\n1,"1,234.5",x,2025-03-04\n2,$7,"y\n""z",13/4/25\nTotal,1241.5,,\n',
+    "csv": b'Title\n"",a,b,d\n1,"1,234.5",x,2025-03-04\n2,$7,"y\n""z",13/4/25\nTotal,1241.5,,\n'
+    b"\nSource: us,,,\n",
     "jsonl": b'{"a": 1, "b": {"c": "x"}, "d": "2025-03-04"}\n{"a": 2.5, "b": null, "e": [1]}\n',
+    "arff": b"% c\n@relation t\n@attribute 'a b' real\n@attribute y {u,'v w'}\n"
+    b"@attribute d date 'dd.MM.yy'\n@data\n1.5,u,04.03.25\n{0 2, 1 'v w'},{2}\n?,u,? % c\n",
     "text": b"oak elm\n\n\xe6\xa2\x85\xe9\x9b\xa8\n",
 }
 PIECES = [
@@ -24,7 +27,9 @@ PIECES = [
     b"1e308",
     b"NA",
     b"qid:",
+    b"'",
 ]
+LINE_OPTIONS = [{}, {}, {"skip_footer": 1}, {"drop_lines": "3"}, {"skip_rows": 1}]
 
 
 def mutated(draw, content):
@@ -48,6 +53,8 @@ def main(cases=20_000, seed=0):
     for _ in range(cases):
         format_ = draw.choice(list(SEEDS))
         content, options = mutated(draw, SEEDS[format_]), draw.choice([{}, {"format": format_}])
+        if format_ == "csv":
+            options |= draw.choice(LINE_OPTIONS)
         try:
             dataset = read(content, **options)
             describe(dataset)

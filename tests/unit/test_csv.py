@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from fityard.data.arrays import ArrayFolder
 from fityard.errors import BadInput
 from fityard.formats import csv as reader
+from fityard.formats import csv_body
 from fityard.formats.csv_quotes import rest_after_rows
 from tests.support.samples import source
 from tests.support.tables import columns, read
@@ -139,7 +140,7 @@ def test_where_a_row_stands_does_not_change_how_it_is_read(monkeypatch, usual, o
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_cells_of_many_lines_are_read_whole_wherever_a_block_ends(monkeypatch, delimiter):
     monkeypatch.setattr(reader, "SAMPLE_BYTES", 100)
-    monkeypatch.setattr(reader, "MAX_LINE_BYTES", 2000)
+    monkeypatch.setattr(csv_body, "MAX_LINE_BYTES", 2000)
     rows = [(n, "\n".join(f"line {k} of {n}" for k in range(n % 4 + 9))) for n in range(300)]
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(rows)

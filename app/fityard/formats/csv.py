@@ -1,28 +1,26 @@
 """CSV and its relatives. Blocks of whole rows are parsed on threads."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from itertools import islice
-
-import pyarrow as pa
 
 from fityard.data.arrays import ArrayFolder
 from fityard.data.table import Table
-from fityard.errors import BadInput, quoted
+from fityard.errors import quoted
 from fityard.formats.cells import Cells, require_width, store_table
-from fityard.formats.csv_blocks import BlockParser
+from fityard.formats.csv_body import Body, require_text
 from fityard.formats.csv_dialect import (
     NUMBER,
-    BadQuote,
+    SPACES,
     Dialect,
     Record,
     dialect_of,
+    run_of_numbers,
     usual_width,
 )
 from fityard.formats.decimal_mark import Point, mark_of
-from fityard.formats.header import head_of
+from fityard.formats.header import head_of, is_header_over_numbers, without_notes
+from fityard.formats.lines import Lines
 from fityard.formats.parallel import map_ahead
 from fityard.formats.source import MAX_LINE_BYTES, Source
 from fityard.schemas.datasets import ReadOptions
@@ -31,6 +29,8 @@ SAMPLE_BYTES, SAMPLE_LINES = 1 << 16, 30
 BLOCK_BYTES, BLOCK_BYTES_A_COLUMN = 1 << 21, 1 << 12
 MAX_THREADS = 4  # each holds several blocks in memory
 PAIRS = re.compile(rb"\s*([-+.,\deE]+)?(\s*(?<!\S)(qid|\d+):[^\s:,;|]+)+\s*(#.*)?")
+SEP_LINE = re.compile(rb'"?sep=([,;|\t:^~])"?[,;\t ]*')  # by which Excel is told the delimiter
+COMMENT = re.compile(rb'\s*"?#')
 
 
 def fits(lines: list[bytes]) -> bool:
@@ -42,27 +42,19 @@ def fits(lines: list[bytes]) -> bool:
 
 
 def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_BYTES) -> Table:
-    skipped = source.options.skip_rows or 0
-    sample = _sample(source, skipped)
-    dialect = dialect_of(sample, source.options, _after(source, skipped, block))
-    records = [
-        Record(first + skipped, last + skipped, cells)
-        for first, last, cells in dialect.filled(sample)
-    ]
-    if not records:
-        raise source.no_rows()
-    require_width(max(len(record.cells) for record in records), source)
+    lines = Lines.of(source)
+    dialect, records = _first_records(lines, block)
+    source.detected["delimiter"] = dialect.delimiter
     head = head_of(records, source)
-    source.warnings += head.warnings
     threads, width = min(threads, MAX_THREADS), len(head.names)
     block = min(block * max(width * BLOCK_BYTES_A_COLUMN // BLOCK_BYTES, 1), MAX_LINE_BYTES // 2)
-    rows = [record.cells for record in records if record.line > head.lines]
-    body = Body(source, dialect, head.lines, width, block)
+    rows = [record for record in records if record.line > head.lines]
+    body = Body(source, dialect, replace(lines, skipped=head.lines), rows, width, block)
     cells = Cells(
         names=head.names,
         pieces=lambda *how: map_ahead(partial(body.parse, *how), body.blocks(), threads),
         line_of=body.line_of,
-        decimal=source.options.decimal or mark_of(rows),
+        decimal=source.options.decimal or mark_of([row.cells for row in rows]),
         point=_point(dialect, width, source),
         indexed=head.indexed,
     )
@@ -76,133 +68,70 @@ def _point(dialect: Dialect, width: int, source: Source) -> Point:
     return Point.LIKELY_DECIMAL
 
 
-def _after(source: Source, lines: int, size: int) -> Iterator[bytes]:
-    for block in source.blocks(size):
-        if lines:
-            parts = block.splitlines(keepends=True)
-            block, lines = b"".join(parts[lines:]), max(lines - len(parts), 0)
-        if block:
-            yield block
+def _first_records(lines: Lines, block: int) -> tuple[Dialect, list[Record]]:
+    """Return how the file is cut, and the first records of its table with their line numbers."""
+    source, options = lines.source, lines.source.options
+    sample = _sample(lines)
+    above = 0  # lines of the sample that are no part of the table
+    if options.skip_rows is None:
+        if sample and (told := SEP_LINE.fullmatch(sample[0].rstrip(b"\r\n"))):
+            options = options.model_copy(
+                update={"delimiter": options.delimiter or told[1].decode()}
+            )
+            above = 1
+        above += _comments(sample[above:], options, source)
+    notes = lines.number(above) if above else 0
+    lines, text = replace(lines, skipped=notes or lines.skipped), b"".join(sample[above:])
+    dialect = dialect_of(text, options, lines.blocks(block))
+    records = [
+        Record(lines.number(first), lines.number(last), cells)
+        for first, last, cells in dialect.filled(text)
+    ]
+    if not records:
+        raise source.no_rows()
+    require_width(max(len(record.cells) for record in records), source)
+    if dialect.delimiter == "\t" and not options.delimiter and (run := run_of_numbers(records)):
+        source.warn(
+            "delimiter_guessed",
+            f"The rows are cut at tabs, so {quoted(run)} is one cell. If spaces also stand "
+            "between columns, set the option delimiter=space.",
+        )
+    return dialect, without_notes(records, source, notes)
 
 
-def _sample(source: Source, skipped: int) -> bytes:
-    sample = b""
-    for block in _after(source, skipped, SAMPLE_BYTES):
-        sample += block
-        if len(sample.splitlines()) >= SAMPLE_LINES or len(sample) > 64 * SAMPLE_BYTES:
+def _sample(lines: Lines) -> list[bytes]:
+    """Return the first lines with their ends, enough to reach past any comments."""
+    sample: list[bytes] = []
+    size = filled = 0
+    for block in lines.blocks(SAMPLE_BYTES):
+        require_text(block, lines.source)
+        sample += (more := block.splitlines(keepends=True))
+        size += len(block)
+        filled += sum(not line.isspace() and not COMMENT.match(line) for line in more)
+        if filled >= SAMPLE_LINES or size > 64 * SAMPLE_BYTES:
             break
-    _require_text(sample, source)
     return sample
 
 
-def _require_text(block: bytes, source: Source) -> None:
-    try:
-        block.decode()
-    except UnicodeDecodeError:
-        raise source.not_text() from None
-    if b"\0" in block:
-        raise source.not_text()
-
-
-@dataclass(frozen=True)
-class Body:
-    """The rows below the header. In a file of one column, an empty line is a missing value."""
-
-    source: Source
-    dialect: Dialect
-    skipped: int
-    width: int
-    block_bytes: int
-
-    def blocks(self) -> Iterator[bytes]:
-        """Yield blocks that end outside quotes, and leave out the blank lines at the end."""
-        held = b""
-        for block in _after(self.source, self.skipped, self.block_bytes):
-            held += block
-            if held.isspace() and len(held) <= MAX_LINE_BYTES:
-                continue
-            rest = self.dialect.unfinished(held)
-            if len(rest) > MAX_LINE_BYTES:
-                self._require_sound_quotes(rest)
-                rest = b""
-            whole = held[: len(held) - len(rest)]
-            if self.width == 1 and not rest and not whole.isspace():
-                end = whole.find(b"\n", len(whole.rstrip())) + 1 or len(whole)
-                whole, rest = whole[:end], whole[end:]
-            if whole:
-                yield whole
-            held = rest
-        if held.strip():
-            self._require_sound_quotes(held)
-            yield held
-
-    def _require_sound_quotes(self, block: bytes) -> None:
-        """Arrow lets a quote that lacks its partner swallow the rows below it."""
-        try:
-            list(self.dialect.records([block], strict=True))
-        except BadQuote as error:
-            raise self._first_fault(error) from None
-
-    def _has_quotes(self, block: bytes) -> bool:
-        return self.dialect.quoting and b'"' in block
-
-    def parse(self, numeric: list[bool], decimal: str, block: bytes) -> pa.Table:
-        if b"\0" in block:
-            raise self.source.not_text()
-        text = self.dialect.tidy(block)
-        parser = BlockParser(self.dialect, self.width, self.source.missing)
-        try:
-            table = parser.typed(text, numeric, decimal)
-            if table is None:
-                text = self._without_empty_rows(text)
-                table = parser.texts(text)
-        except pa.ArrowInvalid as error:
-            _require_text(block, self.source)
-            raise self._first_fault(error) from None
-        if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
-            self._require_sound_quotes(block)
-        return table
-
-    def _without_empty_rows(self, text: bytes) -> bytes:
-        if self.width == 1:
-            return text
-        mark, text = re.escape(self.dialect.separator.encode()), b"\n" + text + b"\n"
-        empty_row = rb"(?:\r\n?+|\n)(?:[ \t%b]%b)*(?=[\r\n])"
-        if not self._has_quotes(text):
-            return re.sub(empty_row % (mark, b""), b"", text)
-        quoted_cell = rb'(?<=[\r\n%b])("[^"]*(?:""[^"]*)*")' % mark
-        return re.sub(quoted_cell + b"|" + empty_row % (mark, b'|""(?!")'), rb"\1", text)
-
-    def _rows(self, strict: bool) -> Iterator[Record]:
-        blocks = _after(self.source, self.skipped, self.block_bytes)
-        for record in self.dialect.records(blocks, strict):
-            if self.width == 1 or any(record.cells):
-                yield record._replace(line=record.line + self.skipped)
-
-    def line_of(self, row: int) -> int:
-        return next((record.line for record in islice(self._rows(False), row, None)), row + 1)
-
-    def _first_fault(self, error: Exception) -> BadInput:
-        try:
-            for line, _, cells in self._rows(strict=True):
-                if cells and len(cells) != self.width:
-                    return self.source.malformed(line, self._ragged(cells))
-        except BadQuote as fault:
-            return self.source.malformed(
-                fault.line + self.skipped,
-                'a quoted cell does not end with its quote. Close it, and write inner ones as "".',
-            )
-        return BadInput(
-            "malformed_file",
-            f"Cannot read {self.source.title} as CSV: {quoted(str(error), 200)}. "
-            "Check its quotes and the option `delimiter`.",
-        )
-
-    def _ragged(self, cells: list[str]) -> str:
-        column = min(len(cells), self.width + 1)
-        fault = "is one too many" if len(cells) > self.width else "is its last"
-        return (
-            f"the row is {len(cells)} wide, but the table is {self.width} wide: "
-            f"{quoted(cells[column - 1])} in column {column} {fault}. "
-            "Correct the row, or set the option `delimiter`, `decimal` or `skip_rows`."
-        )
+def _comments(sample: list[bytes], options: ReadOptions, source: Source) -> int:
+    """Count the leading lines that are # comments, so that they have no say in the delimiter."""
+    ends = (k for k, line in enumerate(sample) if not line.isspace() and not COMMENT.match(line))
+    count = next(ends, 0)
+    marked = [k for k in range(count) if not sample[k].isspace()]
+    if not marked:
+        return 0
+    table = b"".join(sample[count:])
+    dialect = dialect_of(table, options)
+    rows = dialect.filled(table)
+    width, _ = usual_width(rows)
+    if len(rows) > 1 and is_header_over_numbers(rows[0], rows[1], source.missing):
+        return marked[-1] + 1
+    # Lines as wide as the table may be part of it: a header such as `# x,y`, or rows like `#7,a`.
+    while marked and width > 1:
+        cells = dialect.filled(sample[marked[-1]])[0].cells
+        if len(cells) != width or (cells[0] == "#" and dialect.delimiter == SPACES):
+            break
+        marked.pop()
+        if cells[0].startswith("# "):
+            break
+    return marked[-1] + 1 if marked else 0

@@ -16,6 +16,9 @@ SPACES = " "  # as a delimiter: any run of spaces and tabs
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 SPACED_CELL = re.compile(rb'"(?:[^"]|"")*"(?!\S)|\S+')
 ALL_QUOTED = re.compile(rb'"[^"\t]*"(\t"[^"\t]*")+[\r\n]')
+NOTE_LABEL = r"(?i:(?:data )?sources?|(?:foot)?notes?|quellen?|fuentes?|fonte|bron) ?\d* ?:"
+NOTES_BELOW = re.compile(rb'(?<=[\r\n])"?%b' % NOTE_LABEL.encode())
+GROUPED = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
 
 csv.field_size_limit(MAX_LINE_BYTES)
 
@@ -89,7 +92,10 @@ def usual_width(records: list[Record]) -> tuple[int, float]:
 
 def dialect_of(sample: bytes, options: ReadOptions, blocks: Iterable[bytes] = ()) -> Dialect:
     """`blocks` are the whole file, if there is more than the sample."""
-    delimiter = options.delimiter or _delimiter(sample, options.decimal)
+    # Below a short table, the notes may outnumber the rows.
+    above_notes = NOTES_BELOW.split(sample, maxsplit=1)[0]
+    judged = above_notes if len(above_notes.strip().splitlines()) > 2 else sample
+    delimiter = options.delimiter or _delimiter(judged, options.decimal)
     return Dialect(delimiter, delimiter != "\t" or _tabs_quote(sample, blocks or [sample + b"\n"]))
 
 
@@ -126,7 +132,8 @@ def _delimiter(sample: bytes, decimal: str | None) -> str:
                 shares[delimiter] = max(share, shares.get(delimiter, 0))
     spaced = Dialect(SPACES).filled(sample)
     width, share = usual_width(spaced)
-    last = spaced[-1].cells if spaced and width > 1 else []
+    regular = [r for r in spaced if len(r.cells) == width] if share > 0.5 else spaced
+    last = regular[-1].cells if width > 1 else []
     numbers = [bool(NUMBER.fullmatch(cell)) and cell[-1] != "," != cell[0] for cell in last]
     best = max(shares, key=shares.__getitem__, default=None)
     if best is None:
@@ -135,4 +142,26 @@ def _delimiter(sample: bytes, decimal: str | None) -> str:
         in_numbers = all(number for cell, number in zip(last, numbers, strict=True) if "," in cell)
         if in_numbers and (share > shares[best] or (share == shares[best] and all(numbers))):
             return SPACES
+    if best == "\t" and share >= shares[best]:
+        # Numbers that are padded to line up are columns, whatever sets the last one apart.
+        run = run_of_numbers(Dialect("\t").filled(sample))
+        if run and "  " in run:
+            return SPACES
     return best
+
+
+def run_of_numbers(records: list[Record]) -> str | None:
+    """If every row has a cell such as `18.0  8  307`, return the last row's."""
+
+    def is_run(cell: str) -> bool:
+        parts = cell.split()
+        numbers = sum(bool(NUMBER.fullmatch(part)) for part in parts)
+        return numbers > max(len(parts) / 2, 1) and not GROUPED.fullmatch(cell)
+
+    width, _ = usual_width(records)
+    rows = [record.cells for record in records if len(record.cells) == width]
+    run = None
+    for cells in rows[1:] or rows:  # the first may be a header
+        if not (run := next(filter(is_run, cells), None)):
+            break
+    return run

@@ -8,19 +8,19 @@ from typing import NamedTuple
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, quoted
-from fityard.formats import csv, jsonl, ldac, libsvm, npz, parquet, text, uci, xlsx
+from fityard.formats import arff, csv, jsonl, ldac, libsvm, npz, parquet, text, uci, xlsx
 from fityard.formats.source import Source
 from fityard.schemas.datasets import Format, ReadOptions
 
 COMPRESSIONS = {".gz", ".bz2", ".xz", ".zst"}
 TABLE_OPTIONS = ("decimal", "dates", "types", "missing")
-HEADER_OPTIONS = ("header", "names", "skip_rows")
+HEADER_OPTIONS = ("header", "names", "skip_rows", "skip_footer", "drop_lines")
 CSV_OPTIONS = ("encoding", "delimiter", *TABLE_OPTIONS, *HEADER_OPTIONS)
 
 
 class Reader(NamedTuple):
     extensions: tuple[str, ...]
-    fits: Callable[[list[bytes]], bool] | None  # a text format, by its first lines
+    fits: Callable[[list[bytes]], bool] | None  # by its first lines, if no signature tells
     read: Callable[[Source, ArrayFolder, int], Dataset]
     options: tuple[str, ...]
 
@@ -35,6 +35,7 @@ READERS: dict[Format, Reader] = {
     "text": Reader((".text",), text.fits, text.read, ("encoding",)),
     "uci": Reader((".uci",), uci.fits, uci.read, ("encoding",)),
     "ldac": Reader((".ldac", ".lda-c"), ldac.fits, ldac.read, ("encoding",)),
+    "arff": Reader((".arff",), None, arff.read, ("encoding", "types", "missing")),
 }
 
 
@@ -54,6 +55,10 @@ def format_of(source: Source) -> Format:
     lines = source.first_lines()
     if not lines:
         raise source.no_rows()
+    if arff.has_signature(lines):
+        return "arff"
+    if csv.SEP_LINE.fullmatch(lines[0]):
+        return "csv"
     fitting = _fitting(lines)
     if set(fitting) <= {"csv", "text"} and _given(source, CSV_OPTIONS) - {"encoding"}:
         return "csv"
@@ -101,6 +106,14 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> tuple[Format, Dat
             f"{source.title}. Leave it out, or set `format`.",
         )
     return format_, reader.read(source, folder, threads)
+
+
+def read_as(source: Source) -> dict[str, str | int | bool]:
+    """Return the options that would read `source` again as it has just been read."""
+    assert source.format is not None
+    known = {"encoding": "utf-8"} | source.detected | source.options.model_dump(exclude_none=True)
+    options = {name: known[name] for name in READERS[source.format].options if name in known}
+    return {"format": source.format} | options
 
 
 def warm_up() -> None:

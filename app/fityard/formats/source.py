@@ -1,6 +1,7 @@
 """An uploaded file, unpacked and cut into blocks of whole lines."""
 
 import codecs
+import errno
 import io
 import os
 import re
@@ -12,6 +13,7 @@ from typing import IO, Any
 
 from xopen import xopen
 
+from fityard.data.arrays import RoomCheck
 from fityard.data.table import MISSING_WORDS, Habit
 from fityard.errors import BadInput, FityardError, TooLarge, quoted
 from fityard.schemas.base import Notice
@@ -20,6 +22,12 @@ from fityard.schemas.datasets import MAX_UNPACKED_BYTES, ColumnType, Format, Rea
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 26
 FREE_BYTES, MAX_RATIO = 1 << 28, 500
+# These say that the machine is in trouble, and nothing of the file.
+MACHINE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ESTALE, errno.EMFILE}
+BYTE_ORDER_MARKS = {  # UTF-32 first, since its mark begins with that of UTF-16
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
 
 
 class _Pass(io.RawIOBase):
@@ -48,7 +56,12 @@ class _Pass(io.RawIOBase):
 
 
 class Source:
-    """To predict, a model gives its `expected` types, the formats to `prefer`, and its `habits`."""
+    """A file with its options, and what reading it has found.
+
+    To predict, a model gives its `expected` types, the formats to `prefer`, and its `habits`.
+    `require_disk` raises OSError unless that many more bytes may be written. It is asked as
+    unpacked bytes pass, and a reader that writes more than it reads asks it too.
+    """
 
     def __init__(
         self,
@@ -58,9 +71,11 @@ class Source:
         prefer: Collection[Format] = (),
         habits: Collection[Habit] = (),
         max_unpacked: int = MAX_UNPACKED_BYTES,
+        require_disk: RoomCheck = lambda size: None,
     ) -> None:
         file.flush()
         self._file, self._max_unpacked = file, max_unpacked
+        self.require_disk = require_disk
         self._size = os.fstat(file.fileno()).st_size
         self.options, self.expected, self.prefer, self.habits = options, expected, prefer, habits
         self.format: Format | None = None  # once it is decided
@@ -68,6 +83,11 @@ class Source:
         self.unit = "Line"
         self.warnings: list[Notice] = []
         self.detected: dict[str, str | int | bool] = {}  # options, as the file decided them
+
+    @property
+    def predicting(self) -> bool:
+        """Whether a model waits for the rows. Each must then get its answer, even an empty one."""
+        return self.expected is not None
 
     @property
     def missing(self) -> tuple[str, ...]:
@@ -78,7 +98,9 @@ class Source:
         return tuple(dict.fromkeys(["", *(marker.strip() for marker in given.split(","))]))
 
     def warn(self, code: str, detail: str) -> None:
-        self.warnings.append(Notice(code=code, detail=detail))
+        """Add a warning once, however many passes over the file come upon its cause."""
+        if (notice := Notice(code=code, detail=detail)) not in self.warnings:
+            self.warnings.append(notice)
 
     def malformed(self, line: int, message: str) -> BadInput:
         return BadInput("malformed_file", f"{self.unit} {line} of {self.title}: {message}")
@@ -101,8 +123,16 @@ class Source:
         return BadInput(
             "bad_encoding",
             f"The bytes of {self.title} are not {encoding} text{place}. "
-            "Save it as UTF-8, or set the option `encoding`, as in encoding=utf-16.",
+            f"Save it as UTF-8, or set the option `encoding`{self._encoding_hint()}.",
         )
+
+    def _encoding_hint(self) -> str:
+        for encoding, marks in BYTE_ORDER_MARKS.items():
+            if self.head().startswith(marks) and encoding != self.options.encoding:
+                return f": its byte order mark suggests encoding={encoding}"
+        if codecs.lookup(self.options.encoding or "utf-8").name != "utf-8":
+            return " to the one in which it was saved"
+        return ", as in encoding=cp1252 for Western text from Windows"
 
     def _place_of_bad_bytes(self) -> str:
         line = 1
@@ -125,6 +155,8 @@ class Source:
         except (FityardError, MemoryError):
             raise
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in MACHINE_ERRORS:
+                raise
             raise BadInput(
                 "damaged_archive",
                 f"Cannot read {self.title} as {kind}: {str(error)[:200].rstrip('.')}. "
@@ -139,6 +171,7 @@ class Source:
         with self.reading("an archive"), self._raw() as raw, xopen(raw, "rb", threads=0) as stream:
             while piece := stream.read(size):
                 self.require_room(done := done + len(piece), raw.tell())
+                self.require_disk(len(piece))
                 yield piece
 
     @contextmanager

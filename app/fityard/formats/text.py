@@ -71,6 +71,7 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
                 lines = pa.array(block.splitlines(), pa.binary()).cast(pa.string())
             except pa.ArrowInvalid:
                 raise source.not_text() from None
+            source.require_disk(lines.nbytes)
             writer.write_table(pa.table([lines], schema=schema))
             blank = blank and block.isspace()
     if blank:

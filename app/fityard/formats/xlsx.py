@@ -1,10 +1,8 @@
 """Excel workbooks. A sheet's header and cells are judged like those of a CSV file."""
 
-import json
+import os
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -15,14 +13,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fityard.data.arrays import ArrayFolder
+from fityard.data.arrays import Array, ArrayFolder
 from fityard.data.table import Table
-from fityard.errors import BadInput, TooLarge, quoted, suggestion
+from fityard.errors import BadInput, quoted, suggestion
 from fityard.formats.cells import Cells, store_table
 from fityard.formats.csv_dialect import Record
 from fityard.formats.decimal_mark import Point, mark_of
-from fityard.formats.header import head_of
+from fityard.formats.footer import footer_of, report_footer
+from fityard.formats.header import head_of, without_notes
+from fityard.formats.lines import last_kept_line, require_dropped_lines_exist
 from fityard.formats.source import Source
+from fityard.formats.xlsx_process import convert_sheet
 
 SAMPLE_ROWS, PIECE_ROWS = 200, 1 << 14
 UNCOMPUTED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
@@ -34,82 +35,93 @@ def is_workbook(source: Source) -> bool:
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
-    source.unit, skipped = "Row", source.options.skip_rows or 0
-    with tempfile.TemporaryDirectory() as scratch:
-        sheet = _sheet(source, Path(scratch))[skipped:]
-        filled = [
-            pc.not_equal(pc.utf8_trim_whitespace(c), "").fill_null(False) for c in sheet.columns
-        ]
-        used = [k for k, cells in enumerate(filled) if pc.any(cells).as_py()]
-        if not used:
-            raise source.no_rows()
-        positions = np.flatnonzero(reduce(pc.or_, filled).to_numpy())
-        sheet, lines = sheet.select(used), positions + skipped + 1
-        first_rows = zip(*sheet.take(positions[:SAMPLE_ROWS]).to_pydict().values(), strict=True)
-        records = [
-            Record(line, line, [(cell or "").strip() for cell in row])
-            for line, row in zip(lines.tolist(), first_rows, strict=False)
-        ]
-        head = head_of(records, source)
-        source.warnings += head.warnings
-        body = positions[lines > head.lines]
-        if len(used) == 1 and len(body):  # as in a file of one column, an empty row is a gap
-            body = np.arange(head.lines - skipped, body[-1] + 1)
+    source.unit = "Row"
+    # Within the dataset's own folder these files are safe from tidying.
+    scratch = Path(tempfile.mkdtemp(dir=folder.path))
+    try:
+        return store_table(_cells(_sheet(source, scratch), source), source, folder, threads)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)  # NFS keeps a file for as long as it is mapped
 
-        def pieces(*_: object) -> Iterator[pa.Table]:
-            return (sheet.take(body[k : k + PIECE_ROWS]) for k in range(0, len(body), PIECE_ROWS))
 
-        rows = [record.cells for record in records if record.line > head.lines]
-        cells = Cells(
-            names=head.names,
-            pieces=pieces,
-            line_of=lambda row: int(body[row]) + skipped + 1,
-            decimal=source.options.decimal or mark_of(rows),
-            point=Point.DOUBTFUL,
-            indexed=head.indexed,
-        )
-        return store_table(cells, source, folder, threads)
+def _cells(sheet: pa.Table, source: Source) -> Cells:
+    """Find the table in a sheet. Here `rows` are always the sheet's own numbers, from 1."""
+    filled = [pc.not_equal(pc.utf8_trim_whitespace(c), "").fill_null(False) for c in sheet.columns]
+    if not any(pc.any(cells).as_py() for cells in filled):
+        raise source.no_rows()
+
+    def columns_in(rows: Array) -> pa.Table:
+        return sheet.select([k for k, c in enumerate(filled) if pc.any(c.take(rows - 1)).as_py()])
+
+    rows = np.flatnonzero(reduce(pc.or_, filled).to_numpy()) + 1
+    last, dropped = int(rows[-1]), list(source.options.dropped_lines())
+    require_dropped_lines_exist(source, last)
+    rows = rows[(rows > (source.options.skip_rows or 0)) & (rows <= last_kept_line(source, last))]
+    rows = rows[~np.isin(rows, dropped)]
+    if not len(rows):
+        raise source.no_rows()
+
+    table = columns_in(rows)
+    first = without_notes(_records(table, rows[:SAMPLE_ROWS]), source)
+    rows, footer = rows[rows >= first[0].line], None
+    if source.options.skip_footer is None:
+        ending = _records(table, rows[-SAMPLE_ROWS:])
+        footer = footer_of(ending, first[1:], table.num_columns, source)
+    if footer and footer.sure:
+        rows = rows[rows < footer.first.line]
+
+    table = columns_in(rows)  # the notes may have stood in a column of their own
+    records = _records(table, rows[:SAMPLE_ROWS])
+    head = head_of(records, source)
+    if footer:
+        report_footer(footer, footer.first.line, last, source)
+    body = rows[rows > head.lines]
+    if len(body) and (table.num_columns == 1 or source.predicting):  # empty rows count, as in CSV
+        body = np.setdiff1d(np.arange(head.lines + 1, body[-1] + 1), np.array(dropped, int))
+
+    def pieces(*_: object) -> Iterator[pa.Table]:
+        return (table.take(body[k : k + PIECE_ROWS] - 1) for k in range(0, len(body), PIECE_ROWS))
+
+    return Cells(
+        names=head.names,
+        pieces=pieces,
+        line_of=lambda row: int(body[row]),
+        decimal=source.options.decimal
+        or mark_of([r.cells for r in records if r.line > head.lines]),
+        point=Point.DOUBTFUL,
+        indexed=head.indexed,
+    )
+
+
+def _records(table: pa.Table, rows: Array) -> list[Record]:
+    cells = zip(*table.take(rows - 1).to_pydict().values(), strict=True)
+    return [
+        Record(row, row, [(cell or "").strip() for cell in found])
+        for row, found in zip(rows.tolist(), cells, strict=True)
+    ]
 
 
 def _sheet(source: Source, scratch: Path) -> pa.Table:
-    book, output, wanted = scratch / "book.xlsx", scratch / "sheet.arrow", source.options.sheet
+    book, output = scratch / "book.xlsx", scratch / "sheet.arrow"
     with source.seekable() as file, book.open("wb") as copy:
         with source.reading("xlsx"):
             archive = zipfile.ZipFile(file)
             source.require_room(sum(member.file_size for member in archive.infolist()))
             _check_members(archive, source)
+        source.require_disk(file.seek(0, os.SEEK_END))
         file.seek(0)
         shutil.copyfileobj(file, copy)
-    result = subprocess.run(
-        [sys.executable, "-P", "-m", "fityard.formats.xlsx_sheet"],
-        input=json.dumps(
-            {
-                "path": str(book),
-                "wanted": wanted or "",
-                "output": str(output),
-                "decimal": source.options.decimal or ".",
-            }
-        ),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if result.returncode < 0 or "MemoryError" in result.stderr:
-        raise TooLarge(
-            "too_large",
-            f"A sheet of {source.title} does not fit in memory. Delete stray cells far below or "
-            "beside the table, or save it as CSV.",
-        )
-    answer = json.loads(result.stdout or json.dumps({"damage": result.stderr.strip()[-200:]}))
+    answer = convert_sheet(book, output, source)
     with source.reading("xlsx"):
         if "damage" in answer:
             raise ValueError(answer["damage"])
     if "sheets" in answer:
         raise _which_sheet(source, answer["sheets"])
+    source.detected["sheet"] = answer["sheet"]
     if answer["errors"]:
         detail = f"{answer['errors']} cells hold an error such as #DIV/0!, and are read as missing."
         source.warn("error_cells", detail)
-    return pa.ipc.open_file(pa.memory_map(str(output))).read_all()
+    return pa.ipc.open_stream(pa.memory_map(str(output))).read_all()
 
 
 def _check_members(archive: zipfile.ZipFile, source: Source) -> None:

@@ -1,4 +1,6 @@
-"""One sheet of a workbook to an Arrow file of text cells. This runs as a process of its own.
+"""One sheet of a workbook to a table of text cells. This runs as a process of its own.
+
+It takes the arguments of `convert` as JSON, and prints a line of JSON and then an Arrow stream.
 
 The library holds the whole rectangle from the first cell to the last in memory, and ends its
 process if it cannot. A stray cell in a far corner must not end the API.
@@ -7,7 +9,9 @@ process if it cannot. A stray cell in a far corner must not end the API.
 import json
 import resource
 import sys
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import fastexcel
@@ -64,8 +68,9 @@ def _cells(book: Any, name: str, decimal: str) -> tuple[pa.Table, int]:
     return pa.table(columns, texts.schema.names), len(errors.errors) if errors else 0
 
 
-def convert(path: str, wanted: str, output: str, decimal: str) -> dict[str, Any]:
-    book = fastexcel.read_excel(path)
+def convert(path: str, wanted: str, decimal: str) -> tuple[dict[str, Any], pa.Table | None]:
+    """Return the sheet's name and cells, or else the names among which the user must choose."""
+    book = fastexcel.read_excel(Path(path).read_bytes())  # it would call a failed read damage
     if wanted:
         names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
         if not names and wanted.isdecimal() and 0 < int(wanted) <= len(book.sheet_names):
@@ -76,18 +81,28 @@ def convert(path: str, wanted: str, output: str, decimal: str) -> dict[str, Any]
         )
         names = [sheet.name for sheet in sheets if sheet.height and sheet.visible == "visible"]
     if len(names) != 1:
-        return {"sheets": book.sheet_names if wanted else names}
+        return {"sheets": book.sheet_names if wanted else names}, None
     table, errors = _cells(book, names[0], decimal)
-    with pa.ipc.new_file(output, table.schema) as writer:
-        writer.write_table(table)
-    return {"errors": errors}
+    return {"sheet": names[0], "errors": errors}, table
+
+
+def main() -> None:
+    for limit, most in (resource.RLIMIT_DATA, MAX_MEMORY), (resource.RLIMIT_CORE, 0):
+        with suppress(ValueError, OSError):  # macOS refuses, as does a limit that is lower already
+            resource.setrlimit(limit, (most, most))
+    try:
+        answer, table = convert(**json.loads(sys.argv[1]))
+    except BaseException as error:
+        # The library's Rust code panics at some damage, with a class that cannot be imported.
+        panicked = type(error).__name__ == "PanicException"
+        if not panicked and not isinstance(error, fastexcel.FastExcelError):
+            raise
+        answer, table = {"damage": str(error).partition("\n")[0]}, None
+    print(json.dumps(answer), flush=True)
+    if table is not None:
+        with pa.ipc.new_stream(sys.stdout.buffer, table.schema) as writer:
+            writer.write_table(table)
 
 
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    try:
-        answer = convert(**json.load(sys.stdin))
-    except fastexcel.FastExcelError as error:
-        answer = {"damage": str(error).splitlines()[0]}
-    json.dump(answer, sys.stdout)
+    main()

@@ -1,5 +1,6 @@
 """Datasets, and the options for reading a file."""
 
+import re
 import string
 from datetime import datetime
 from typing import Literal, get_args
@@ -10,7 +11,8 @@ from fityard.errors import quoted
 from fityard.schemas.base import Notice
 
 MAX_UNPACKED_BYTES = 256 << 30
-Format = Literal["libsvm", "csv", "parquet", "jsonl", "xlsx", "npz", "text", "uci", "ldac"]
+MAX_DROPPED_LINES = 10_000
+Format = Literal["libsvm", "csv", "parquet", "jsonl", "xlsx", "npz", "text", "uci", "ldac", "arff"]
 ColumnType = Literal["number", "category", "code", "text", "date"]
 
 
@@ -23,6 +25,20 @@ def _column_types(text: str | None) -> dict[str, ColumnType]:
             raise ValueError(f"Write {quoted(entry)} as NAME:TYPE, with one of {', '.join(known)}")
         types[name] = known[kind]
     return types
+
+
+def _line_numbers(text: str | None) -> set[int]:
+    lines: set[int] = set()
+    for entry in () if text is None else text.split(","):
+        span = re.fullmatch(r"\s*([0-9]+)(?:\s*-\s*([0-9]+))?\s*", entry)
+        if not span or not 1 <= (first := int(span[1])) <= (last := int(span[2] or span[1])):
+            raise ValueError(f"{quoted(entry)} is no line. Count from 1, as in 2 or 2,7-9")
+        if len(lines) + last - first >= MAX_DROPPED_LINES:
+            raise ValueError(
+                f"These are over {MAX_DROPPED_LINES} lines. Use `skip_rows` and `skip_footer`"
+            )
+        lines.update(range(first, last + 1))
+    return lines
 
 
 class ReadOptions(BaseModel):
@@ -38,7 +54,9 @@ class ReadOptions(BaseModel):
     )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark of a table.")
     dates: Literal["dmy", "mdy"] | None = Field(None, description="How to read 03/04/2025.")
-    sheet: str | None = Field(None, description="Of a workbook: its name, or its number from 1.")
+    sheet: str | None = Field(
+        None, max_length=255, description="Of a workbook: its name, or its number from 1."
+    )
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     names: str | None = Field(None, description="The columns' names, with commas between them.")
     skip_rows: int | None = Field(None, ge=0, le=10**9, description="Lines above the table.")
@@ -51,6 +69,17 @@ class ReadOptions(BaseModel):
         description="The markers of a missing value, as in `***,-99`, in place of the default "
         "ones. If it is empty, only an empty cell is missing.",
     )
+    skip_footer: int | None = Field(
+        None, ge=0, le=10**9, description="Lines below the table, up to the last that is not blank."
+    )
+    drop_lines: str | None = Field(
+        None,
+        max_length=1000,
+        description="The numbers of lines to leave out, as in `2` for a row of units, or `2,7-9`.",
+    )
+
+    def dropped_lines(self) -> set[int]:
+        return _line_numbers(self.drop_lines)
 
     def column_types(self) -> dict[str, ColumnType]:
         return _column_types(self.types)
@@ -59,6 +88,12 @@ class ReadOptions(BaseModel):
     @classmethod
     def _known_types(cls, text: str | None) -> str | None:
         _column_types(text)
+        return text
+
+    @field_validator("drop_lines")
+    @classmethod
+    def _known_lines(cls, text: str | None) -> str | None:
+        _line_numbers(text)
         return text
 
     @field_validator("delimiter")
@@ -109,6 +144,12 @@ class DatasetInfo(BaseModel):
     sha256: str = Field(description="Of the bytes as they were uploaded.")
     options: dict[str, str | int | bool] | None = Field(
         None, description="Those given for reading it. Null where they were not recorded."
+    )
+    read_as: dict[str, str | int | bool] | None = Field(
+        None,
+        description="The format and the options, given or detected, that yield this dataset. "
+        "Null where they were not recorded.",
+        examples=[{"format": "libsvm", "encoding": "utf-8"}],
     )
     vocabulary_sha256: str | None = None
     bytes: int

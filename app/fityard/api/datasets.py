@@ -1,24 +1,29 @@
 """/datasets"""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from fityard.api.bodies import is_multipart, multipart, raw_upload
 from fityard.api.context import App
 from fityard.api.openapi import BINARY, body_or_multipart
 from fityard.api.problems import documented
-from fityard.api.queries import After, Limit, Options, page_response
+from fityard.api.queries import READ_OPTIONS, After, Limit, Options, page_response
+from fityard.errors import BadInput
 from fityard.schemas.base import Page
 from fityard.schemas.datasets import DatasetInfo, Preview
 
 router = APIRouter(tags=["datasets"])
+KNOWN: dict[int | str, dict[str, Any]] = {
+    200: {"model": DatasetInfo, "description": "These bytes and options are known."}
+}
 
 
 @router.post(
     "/datasets",
     status_code=201,
-    responses={200: {"model": DatasetInfo, "description": "These bytes and options are known."}}
-    | documented(413, 507),
+    responses=KNOWN | documented(413, 507),
     openapi_extra=body_or_multipart(
         "application/octet-stream", BINARY, {"file": BINARY}, vocabulary=BINARY
     ),
@@ -33,6 +38,37 @@ async def upload_dataset(
     else:
         async with raw_upload(request, options) as upload:
             info, new = await run_in_threadpool(app.datasets.ingest, upload)
+    return _located(info, new, response)
+
+
+@router.post(
+    "/datasets/{id}/reread",
+    status_code=201,
+    responses=KNOWN | documented(404, 409, 413, 507),
+    openapi_extra={"parameters": READ_OPTIONS},
+)
+async def reread_dataset(
+    id: str,
+    request: Request,
+    response: Response,
+    app: App,
+    options: Options,
+    reset: Annotated[bool, Query(description="Forget the options that it was given.")] = False,
+) -> DatasetInfo:
+    """Make a dataset from the same bytes, if they were at most 256 MiB. This one stays.
+
+    The options in the query are added to those that it was given, or replace them one by one.
+    """
+    async for piece in request.stream():
+        if piece.strip() not in (b"", b"{}"):
+            raise BadInput(
+                "invalid_field", "This route takes no body. Put the options in the query."
+            )
+    info, new = await run_in_threadpool(app.datasets.reread, id, options, reset)
+    return _located(info, new, response)
+
+
+def _located(info: DatasetInfo, new: bool, response: Response) -> DatasetInfo:
     response.status_code = 201 if new else 200
     response.headers["Location"] = f"/datasets/{info.id}"
     return info

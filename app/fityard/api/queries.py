@@ -23,7 +23,10 @@ Require = Annotated[
 ]
 # Of a repeated parameter the last counts. With these, the answer would pass for that of all.
 SEEM_TO_ADD_UP = {
-    **dict.fromkeys(("names", "types", "fields", "metrics"), "Give one list, with commas."),
+    **dict.fromkeys(
+        ("names", "types", "missing", "drop_lines", "fields", "metrics"),
+        "Give one list, with commas.",
+    ),
     **dict.fromkeys(("state", "algorithm", "sha256"), "Make a request for each value."),
 }
 READ_OPTIONS = [

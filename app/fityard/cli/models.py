@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from fityard.cli import display
 from fityard.cli.outputs import STDOUT, ExportFormat, export_format, save
 from fityard.cli.remote import AsJson, Url, connected, source_of, with_read_flags
 
@@ -28,9 +29,11 @@ def predict(
     with connected(url) as client:
         if as_json or export_format(output) == "json":
             result = client.predict(model, source_of(file), **options)
-            text = result.model_dump_json(exclude_none=True) + "\n"
+            text, warnings = result.model_dump_json(exclude_none=True) + "\n", result.warnings
         else:
             text = client.predict_csv(model, source_of(file), **options)
+            warnings = text.warnings
+        display.warn(warnings)
         save(text.encode(), output)
 
 

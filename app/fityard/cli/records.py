@@ -126,6 +126,23 @@ def upload(
 
 
 @datasets.command()
+@with_read_flags
+def reread(
+    id: str,
+    *,
+    reset: Annotated[bool, Option("--reset", help="Forget the options that it was given.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    options: dict[str, Any],
+) -> None:
+    """Read a dataset's file again with other options, and print the new dataset's id."""
+    with connected(url) as client:
+        dataset = client.reread(id, reset=reset, **options)
+        display.warn(dataset.warnings)
+        print(dataset.model_dump_json() if as_json else dataset.id)
+
+
+@datasets.command()
 def show(id: str, url: Url = None) -> None:
     """Describe a dataset, as JSON."""
     with connected(url) as client:

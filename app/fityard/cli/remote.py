@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -19,7 +20,7 @@ Url = Annotated[str | None, typer.Option(help="The service; by default FITYARD_U
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON, and nothing else, to stdout.")]
 READ_FLAGS: dict[str, tuple[Any, str, str]] = {
     "name": (str, "--file-name", "The dataset's name; by default the file's."),
-    "format": (str, "--format", "libsvm, csv, parquet, jsonl, xlsx, npz, text, uci or ldac."),
+    "format": (str, "--format", "libsvm, csv, parquet, jsonl, xlsx, arff, npz, text, uci or ldac."),
     "encoding": (str, "--encoding", "Of a text file; by default UTF-8."),
     "delimiter": (str, "--delimiter", "One character, tab or space."),
     "decimal": (str, "--decimal", "The decimal mark: . or ,"),
@@ -28,6 +29,9 @@ READ_FLAGS: dict[str, tuple[Any, str, str]] = {
     "header": (bool, "--header/--no-header", "Whether the first row names the columns."),
     "names": (list[str], "--names", "The columns' names, with commas between them."),
     "skip_rows": (int, "--skip-rows", "Lines above the table."),
+    "skip_footer": (int, "--skip-footer", "Lines below the table."),
+    "drop_lines": (list[str], "--drop-lines", "Lines to leave out, as in 2 or 2,7-9."),
+    "missing": (list[str], "--missing", "As in '***,-99'. With '' only an empty cell is missing."),
     "types": (list[str], "--types", "As in zip:category,age:number."),
 }
 
@@ -69,6 +73,8 @@ def connected(url: str | None, token: str | None = None) -> Iterator["Client"]:
     """Lend a client, and turn whatever goes wrong into one line and an exit status."""
     from fityard.client import Client, NotPassed, ServiceError, Unreachable
 
+    # A newer service's value is printed as it came, whatever type this release expects.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     try:
         with Client(url, token) as client:
             yield client

@@ -12,15 +12,16 @@ from typing import Any, Literal, Self
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json
 
-from fityard.client.connection import SLOW, Connection, Document
+from fityard.client.connection import SLOW, Connection
+from fityard.client.documents import Document
 from fityard.client.errors import NotPassed, Unreachable
 from fityard.client.files import OnProgress, outgoing
 from fityard.client.uploads import known_dataset, send
 from fityard.schemas.aliases import Alias
-from fityard.schemas.base import Page
+from fityard.schemas.base import Notice, Page
 from fityard.schemas.datasets import DatasetInfo, ReadOptions
 from fityard.schemas.jobs import HistoryEntry, Job, State
 from fityard.schemas.models import DescribedModel, ModelInfo, Predictions
@@ -30,6 +31,12 @@ LONG_POLL = 20.0
 # A path, a dataset or its id, bytes, an open file, a table, a column, X, or (X, y).
 Data = Any
 Named = str | BaseModel  # an id, or a document that has one
+
+
+class CsvPredictions(str):
+    """Predictions as CSV text, which also has the `warnings` that came with it."""
+
+    warnings: list[Notice]
 
 
 class Client:
@@ -70,6 +77,14 @@ class Client:
             words = None if vocabulary is None else files.enter_context(outgoing(vocabulary))
             known = known_dataset(self._connection, file, options, words)
             return known or send(self._connection, file, options, words)
+
+    def reread(self, dataset: Named, *, reset: bool = False, **options: Any) -> DatasetInfo:
+        """Return the dataset of the same file under other `options`, without sending it again.
+
+        The options that `dataset` was given still apply, unless they are replaced or `reset`.
+        """
+        path, query = _path("datasets", dataset, "reread"), _read_options(options)
+        return self._fetch(DatasetInfo, "POST", path, params=query | {"reset": reset}, timeout=SLOW)
 
     def submit(
         self,
@@ -116,6 +131,8 @@ class Client:
 
     def conclude(self, job: Job) -> Job:
         """Return a job that has passed, or raise NotPassed. An unfinished one is cancelled."""
+        if _ended(job) and not job.finished:
+            raise NotPassed("job_failed", f"{job.id} has ended as {job.state}.", job)
         if not job.finished:
             was = f"{job.state}, waiting for {job.waiting_for}" if job.waiting_for else job.state
             if (job := self.cancel(job)).state == "cancelled":
@@ -128,7 +145,7 @@ class Client:
     def wait(self, job: Named, timeout: float | None = None) -> Job:
         """Return the job when it ends, however it ends, or as it is at `timeout`."""
         for seconds in _waits(timeout, LONG_POLL, LONG_POLL):
-            if (latest := self.job(job, seconds)).finished:
+            if _ended(latest := self.job(job, seconds)):
                 break
         return latest
 
@@ -142,7 +159,7 @@ class Client:
             steps = self.history(job, after)
             after = steps[-1].step if steps else after
             yield latest, steps
-            if latest.finished:
+            if _ended(latest):
                 return
 
     def follow(self, job: Named, timeout: float | None = None) -> Iterator[HistoryEntry]:
@@ -179,10 +196,13 @@ class Client:
     def predict(self, model: Named, data: Data, **options: Any) -> Predictions:
         """`data` is a list of rows, or anything that can be uploaded. None of it is stored."""
         reply = self._predict(model, data, _read_options(options), "application/json")
-        return Predictions.model_validate_json(reply.content)
+        return self._connection.parsed(Predictions, reply)
 
-    def predict_csv(self, model: Named, data: Data, **options: Any) -> str:
-        return self._predict(model, data, _read_options(options), "text/csv").text
+    def predict_csv(self, model: Named, data: Data, **options: Any) -> CsvPredictions:
+        reply = self._predict(model, data, _read_options(options), "text/csv")
+        text, warnings = CsvPredictions(reply.text), reply.headers.get("X-Fityard-Warnings", "[]")
+        text.warnings = TypeAdapter(list[Notice]).validate_json(warnings)
+        return text
 
     def _predict(
         self, model: Named, data: Data, options: dict[str, Any], accept: str
@@ -203,7 +223,9 @@ class Client:
             return post(content=_json({"dataset": name}), params=options)
         with outgoing(data) as file:
             options = file.read_with(options)
-            if known := known_dataset(self._connection, file, options):
+            known = known_dataset(self._connection, file, options)
+            # A stored CSV file or sheet has lost its empty rows, each of which must get an answer.
+            if known and known.format not in ("csv", "xlsx"):
                 # A table that is sent is read with the model's column types; a stored one was not.
                 info = self.model(model)
                 if known.kind == "matrix" or known.id in (info.dataset, info.validation):
@@ -265,6 +287,11 @@ def dataset_id(data: Data) -> str | None:
     return data if is_id and not Path(data).exists() else None
 
 
+def _ended(job: Job) -> bool:
+    """A newer service may end a job in a state that this client does not know."""
+    return job.finished or job.finished_at is not None
+
+
 def _id(kind: str, thing: Named) -> str:
     """Where a model is asked for, a job or an alias stands for its model."""
     if isinstance(thing, str):
@@ -289,12 +316,12 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """`names` may be a list, and `types` a dict."""
+    """`names`, `missing` and `drop_lines` may be lists, and `types` a dict."""
 
     def joined(value: Any) -> Any:
         if isinstance(value, Mapping):
             value = [f"{name}:{kind}" for name, kind in value.items()]
-        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        return ",".join(map(str, value)) if isinstance(value, list | tuple | range) else value
 
     return {name: joined(value) for name, value in _given(options).items()}
 

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
-from pydantic import BaseModel, ValidationError
 
+from fityard.client.documents import Document, parse
 from fityard.client.errors import ServiceError, Unreachable
 from fityard.schemas.base import Problem
 
@@ -17,7 +17,24 @@ HURRY = 2.0  # a CI runner kills what has not ended some seconds after its signa
 # The service reads a file before it answers, which can take long.
 QUICK, SLOW = httpx.Timeout(30, connect=5), httpx.Timeout(3600, connect=5)
 LOOPBACK = {"127.0.0.1", "::1", "localhost"}
-Document = TypeVar("Document", bound=BaseModel)
+# What it means when something other than fityard, such as a proxy before it, gives this status.
+PROXY_REFUSALS = {
+    401: ("unauthorized", "A proxy wants credentials of its own. Let it pass fityard's token."),
+    403: ("forbidden", "A proxy refuses the request. Check its rules for this address and method."),
+    407: ("unauthorized", "A proxy wants credentials. Give them in HTTP_PROXY or HTTPS_PROXY."),
+    413: (
+        "too_large",
+        "The body is over a proxy's limit. Raise that (in nginx, client_max_body_size), or "
+        "compress the file.",
+    ),
+}
+PROXY_FAILURES = {
+    404: "Check the URL, with the path under which a proxy serves fityard.",
+    429: "A proxy limits the rate of requests. Slow down, or raise its limit.",
+    502: "A proxy cannot reach the service. Check that it runs, and where the proxy looks for it.",
+    503: "A proxy cannot reach the service. Check that it runs, and where the proxy looks for it.",
+    504: "A proxy gave up waiting. Raise its time limit (in nginx, proxy_read_timeout).",
+}
 
 
 class Connection:
@@ -78,6 +95,7 @@ class Connection:
                     return reply
                 if not isinstance(failure := self._error_of(reply), Unreachable):
                     raise failure
+                unsure |= reply.status_code in (502, 504)  # the proxy may have passed it on
                 retry_after = reply.headers.get("retry-after", "")
                 asked = int(retry_after) if retry_after.isdecimal() else 0
             give_up_at = give_up_at or time.monotonic() + self._patience(failure)
@@ -94,21 +112,29 @@ class Connection:
 
     def parsed(self, kind: type[Document], reply: httpx.Response) -> Document:
         try:
-            return kind.model_validate_json(reply.content)
-        except ValidationError as error:
-            detail = (
-                f"{self.url} answers {reply.status_code} {reply.reason_phrase}, and not as fityard "
-                "does. Check the URL and any proxy."
-            )
-            raise Unreachable("no_service", detail, reply.status_code) from error
+            return parse(kind, reply.content)
+        except ValueError as error:
+            raise self._foreign(reply) from error
 
     def _error_of(self, reply: httpx.Response) -> ServiceError:
-        """Return what a refusal stands for. It is Unreachable if another try may help."""
+        """Return what a refusal stands for, as Unreachable if another try may help."""
         busy = reply.status_code in BUSY
         try:
-            problem = self.parsed(Problem, reply)
-        except Unreachable as stranger:
+            problem = Problem.model_validate_json(reply.content)
+        except ValueError:
             if busy:
-                return stranger
-            raise
+                return self._foreign(reply)
+            raise self._foreign(reply) from None
         return (Unreachable if busy else ServiceError)(problem.code, problem.detail, problem.status)
+
+    def _foreign(self, reply: httpx.Response) -> ServiceError:
+        """Explain an answer that did not come from fityard."""
+        status = reply.status_code
+        cause = f"{self.url} answers {status} {reply.reason_phrase}, and not as fityard does."
+        if status in PROXY_REFUSALS:
+            code, remedy = PROXY_REFUSALS[status]
+            return ServiceError(code, f"{cause} {remedy}", status)
+        remedy = PROXY_FAILURES.get(status, "Check the URL and any proxy.")
+        if reply.has_redirect_location:
+            remedy = f"It points to {reply.headers['location']}. Give the service's own URL."
+        return Unreachable("no_service", f"{cause} {remedy}", status)

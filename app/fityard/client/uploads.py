@@ -3,6 +3,8 @@
 from pathlib import PurePosixPath
 from typing import Any
 
+import httpx
+
 from fityard.client.connection import SLOW, Connection
 from fityard.client.files import Outgoing
 from fityard.schemas.base import Page
@@ -20,7 +22,10 @@ def known_dataset(
     if not candidates or not set(options) <= set(ReadOptions.model_fields):
         return None
     try:
-        wanted = ReadOptions(**{"name": file.file_name} | options).model_dump(exclude_none=True)
+        query = {"name": file.file_name} | dict(
+            httpx.QueryParams(options)
+        )  # as the service sees it
+        wanted = ReadOptions.model_validate(query).model_dump(exclude_none=True)
     except ValueError:  # the service will say what is wrong
         return None
     matches = [

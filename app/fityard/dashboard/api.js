@@ -1,5 +1,7 @@
 // The public API. Paths are relative, so the dashboard also works under a proxy's prefix.
 
+const PROXY_LIMIT = "The file is over a proxy's limit. Compress it, or have the limit raised.";
+
 export class Refusal extends Error {
   constructor(status, detail) {
     super(detail);
@@ -7,13 +9,16 @@ export class Refusal extends Error {
   }
 }
 
+// An empty value is left out of a query. This one is sent, as an empty text.
+export const EMPTY = Symbol("empty");
+
 export async function call(path, { query = {}, json, ...init } = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "").map(([name, value]) => [name, value === EMPTY ? "" : value]);
   if (json) Object.assign(init, { method: "POST", body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
   const reply = await fetch(given.length ? `${path}?${new URLSearchParams(given)}` : path, init);
   const body = await reply.json().catch(() => null);
   if (reply.status === 401 && path !== "session") dispatchEvent(new Event("unauthorized"));
-  if (!reply.ok) throw new Refusal(reply.status, body?.detail ?? `The service answered ${reply.status}.`);
+  if (!reply.ok) throw new Refusal(reply.status, body?.detail ?? (reply.status === 413 ? PROXY_LIMIT : `The service answered ${reply.status}.`));
   return body;
 }
 

@@ -1,7 +1,7 @@
 // A model: its picture, a prediction to try, and its export.
 import { call, sendFile } from "./api.js";
 import { draw, weights } from "./charts.js";
-import { attempt, card, field, fill, h, link, show, table } from "./dom.js";
+import { attempt, card, field, fill, h, link, show, table, warnings } from "./dom.js";
 import { tiles } from "./job.js";
 import { PICTURES } from "./pictures.js";
 
@@ -29,8 +29,9 @@ async function tryCard(model) {
   const text = h("textarea", { rows: 3 }, JSON.stringify(Object.fromEntries(cells)));
   const row = () => (byName ? Object.fromEntries(inputs.map(([name, input]) => [name, input.value])) : JSON.parse(text.value));
   const [path, output] = [`models/${model.id}/predict`, h("div.stack", { "aria-live": "polite" })];
-  const predict = attempt(output, async () => fill(output, answerOf(await call(path, { json: { rows: [row()] } }))));
-  const fromFile = attempt(output, async ({ target }) => target.files[0] && fill(output, answerOf(await sendFile(path, target.files[0]))));
+  const answer = (result) => fill(output, warnings(result.warnings ?? []), answerOf(result));
+  const predict = attempt(output, async () => answer(await call(path, { json: { rows: [row()] } })));
+  const fromFile = attempt(output, async ({ target }) => target.files[0] && answer(await sendFile(path, target.files[0])));
   return card("Try a prediction", h("form.stack", { onsubmit: predict },
     byName ? h("div.fields", {}, inputs.map(([name, input]) => field(name, input))) : field("A row, as JSON", text),
     h("div.bar", {}, h("button.primary", {}, "Predict"), h("label.muted", {}, "or for a whole file: ", h("input", { type: "file", onchange: fromFile }))),

@@ -53,7 +53,7 @@ class BadRow(BadInput):
     """A fault in one row, which counts from 0. Its number from 1 goes between the two texts."""
 
     def __init__(self, code: str, before: str, row: int, after: str) -> None:
-        super().__init__(code, f"{before} {row + 1} {after}")
+        super().__init__(code, f"{before} {row + 1}{after}")
         self.before, self.row, self.after = before, row, after
 
 

@@ -113,7 +113,7 @@ class LinearClassifier(Model):
         scores = self._scores(X, np.arange(len(X)))
         if len(overflows := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
             raise BadRow(
-                "invalid_row", "The score of row", overflows[0], "overflows. Check its values."
+                "invalid_row", "The score of row", overflows[0], " overflows. Check its values."
             )
         return classification.predictions(scores, self.classes)
 

@@ -122,7 +122,7 @@ class TopicModel(Model):
                 "invalid_count",
                 "Row",
                 int(np.searchsorted(X.indptr, entry, "right")) - 1,
-                f"has the count {counts[entry]:g} "
+                f" has the count {counts[entry]:g} "
                 f"for {quoted(str(self.vocabulary[X.indices[entry]]))}. Give whole counts from 0.",
             )
         shares = fold_in(*X.arrays, np.arange(len(X)), self.word_topic, self.alpha)

@@ -49,7 +49,7 @@ def sampled(data: TrainingSet) -> Examples:
 def require_finite(values: Array) -> None:
     if len(overflows := np.nonzero(~np.isfinite(values))[0]):
         raise BadRow(
-            "invalid_row", "The prediction of row", overflows[0], "overflows. Check its values."
+            "invalid_row", "The prediction of row", overflows[0], " overflows. Check its values."
         )
 
 

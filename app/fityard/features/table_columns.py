@@ -72,6 +72,7 @@ class Number:
         except NotANumber as error:
             raise BadRow(
                 "not_a_number",
+                "Row",
                 first_row + int(np.argmax(codes == error.position)),
                 f", column {quoted(name)}: {quoted(words[error.position])} is not a {self.type}, "
                 "as it was in training. Correct or empty it.",

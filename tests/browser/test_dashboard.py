@@ -179,6 +179,26 @@ def test_the_list_is_live_filters_and_compares(visit, demo):
     expect(page.get_by_role("link", name="Open model")).to_be_visible()
 
 
+def test_a_dataset_is_read_again_with_no_marker_of_missing_values(visit, demo):
+    dataset = demo.api.upload("region\ty\nNA\t1\nEU\t2\n", delimiter="tab")
+    page = visit(demo, f"#/datasets/{dataset['id']}")
+    expect(page.locator("thead")).to_contain_text("1 missing")
+    page.get_by_text("Other options").click()
+    expect(page.get_by_label("delimiter")).to_have_value("tab")
+    page.get_by_label("missing").fill('""')
+    page.get_by_role("button", name="Read as a new dataset").click()
+    expect(page.locator("tbody")).to_contain_text("NA")
+
+
+def test_a_predictions_warnings_are_shown(visit, demo):
+    dataset = demo.api.upload("x,y\n1,2\n2,4\n3,6\n")
+    job = demo.api.train("lasso", dataset, target="y", params={"alpha": 0.01}, validation=0)
+    page = visit(demo, f"#/models/{job['model']}")
+    rows = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"x\n1\n2\n\nSource: us\n"}
+    page.locator("input[type=file]").set_input_files(rows)
+    expect(page.get_by_text("left out as notes")).to_be_visible()
+
+
 def test_refusals_failures_and_gates_are_shown(visit, demo):
     page = visit(demo, "#/datasets", allowed=["422"])
     odd = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"d,y\n03/04/2025,1\n"}

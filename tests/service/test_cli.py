@@ -164,7 +164,7 @@ def test_the_other_commands(run, api, tmp_path):
     rows = list(csv.reader(run("predict", alias, HELD).stdout.splitlines()))
     assert (rows[0], [float(value) for (value,) in rows[1:]]) == (["prediction"], expected)
     piped = run("predict", alias, "-", "--json", stdin=HELD.read_text())
-    assert json.loads(piped.stdout) == {"predictions": expected}
+    assert json.loads(piped.stdout) == {"predictions": expected, "warnings": []}
     run("predict", alias, HELD, "-o", tmp_path / "p.json")
     assert (tmp_path / "p.json").read_text() == piped.stdout
     assert json.loads(run("models", "show", alias).stdout)["id"] == job["model"]

@@ -289,6 +289,22 @@ def test_a_row_of_units_names_its_line(content, line):
         read(content, format="xlsx" if isinstance(content, bytes) else "csv")
 
 
+def test_a_second_row_of_units_is_named_with_the_first():
+    text = "area,price\nm2,EUR\nnet,gross\n50,100\n60,200\n"
+    with pytest.raises(BadInput, match=r"drop_lines=2,3\."):
+        read(text, drop_lines="2")
+    assert columns(read(text, drop_lines="2,3")) == {"area": [50, 60], "price": [100, 200]}
+
+
+def test_declared_types_hold_unless_the_user_or_a_model_gives_others():
+    head = "@relation t\n@attribute x {01,NA}\n@attribute y numeric\n@data\n"
+    upload = Upload(head + "01,1\nNA,02\n?,3\n")
+    assert (upload.cells, upload.warnings) == (["01", "NA", None], {})
+    assert upload.table.types["y"] == "number"
+    assert Upload(head + "01,1\n", types="x:number").cells == [1]
+    assert Upload(head + "01,1\n", {"x": "number"}).cells == [1]
+
+
 @every_format
 @pytest.mark.parametrize(
     ("cells", "numbers"),

@@ -82,7 +82,7 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
         rewrite(judged, converted, folder)
     if cells.decimal == ",":
         judge.habits.add("decimal_comma")
-    _note_detected(judge, "number" in types.values() and not cells.typed)
+    _note_detected(judge, "number" in types.values() and not (cells.typed or declared))
     literal_words = [name for name in literal if types.get(name) in ("category", "text")]
     table = Table(
         Table.map_cells(folder),

@@ -96,15 +96,12 @@ class Judge:
         remedy = "If it stands for a missing value, list it in the option `missing`. "
         if self.source.format in ("csv", "xlsx") and self.source.expected is None:
             if row == 0:
-                lines = ",".join(map(str, [*self._dropped_lines(), self.line_of(row)]))
+                dropped, line = self.source.options.drop_lines, self.line_of(row)
+                lines = f"{dropped},{line}" if dropped else line
                 remedy = f"If the row holds units, set drop_lines={lines}. {remedy}"
             elif row == rows - 1:
                 remedy = f"If the row is a footnote, set the option `skip_footer`. {remedy}"
         return f"{remedy}Else correct the cell"
-
-    def _dropped_lines(self) -> list[str]:
-        given = getattr(self.source.options, "drop_lines", None)
-        return [given] if given else []
 
     def _only_like_dates(self, column: pa.ChunkedArray, name: str) -> bool:
         if self.source.options.dates is None and codes.are_versions(column, name):

@@ -81,3 +81,13 @@ def test_topics_are_predicted_without_reading_those_of_the_training_documents(se
             spoilt.writestr(name, content[:200] if name == "document_topic.npy" else content)
     assert sum(api.predict(job, rows=["rain"])["predictions"][0]) == pytest.approx(1)
     api.delete(f"/models/{job['model']}").raise_for_status()
+
+
+def test_a_long_json_body_is_read_as_a_short_one(api):
+    job = api.train("ipm_pa", api.upload("1 1:1 4:2\n-1 2:1"))
+    path, padding = f"/models/{job['model']}/predict", " " * (5 << 20)
+    for rows in ('{"1": 0.1, "2": -3}', '{"1": NaN}', '{"1": 1e999}', '"\\ud800"', "[" * 5000, "{"):
+        short, long = (
+            api.post(path, content=f'{{"rows": [{rows}]}}{end}') for end in ("", padding)
+        )
+        assert (long.status_code, long.json()) == (short.status_code, short.json())

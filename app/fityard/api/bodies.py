@@ -2,10 +2,12 @@
 
 import asyncio
 import hashlib
+import json
+import re
 import tempfile
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from fastapi import Request
@@ -20,7 +22,8 @@ from fityard.schemas.base import Checked, checked
 from fityard.schemas.datasets import ReadOptions
 from fityard.services.datasets import Upload
 
-MAX_JSON_BYTES = 64 << 20
+MAX_JSON_BYTES, LONG_JSON_BYTES = 64 << 20, 4 << 20
+SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 WRITE_BYTES, CHECKED_BYTES = 4 << 20, 1 << 20
 
 
@@ -66,9 +69,27 @@ def _upload_request(request: Request) -> Request:
     return _limited(request, limit, remedy, to_disk=True)
 
 
+def _parsed(text: bytes | str) -> Any:
+    """pydantic's parser holds the GIL from start to end, about a second for the largest body.
+
+    Python's is slower, but lets other requests run at each call of a hook. It would let half a
+    surrogate pair pass, so such escapes stay with pydantic's, as does the wording of errors.
+    """
+    if isinstance(text, bytes) and len(text) > LONG_JSON_BYTES and not SURROGATE.search(text):
+        with suppress(ValueError, RecursionError):
+            return json.loads(
+                text.decode(),
+                parse_float=lambda digits: float(digits),
+                parse_int=lambda digits: int(digits),
+                parse_constant=int,  # which refuses NaN and Infinity
+                object_hook=lambda members: members,
+            )
+    return from_json(text, allow_inf_nan=False)
+
+
 def parse_json(text: bytes | str, kind: type[Checked], place: str = "The body") -> Checked:
     try:
-        data: Any = from_json(text, allow_inf_nan=False)
+        data = _parsed(text)
     except ValueError as error:
         detail = f"{place} is not valid JSON: {error}. Check its quoting; NaN is not allowed."
         raise BadInput("invalid_json", detail) from None

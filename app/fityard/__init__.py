@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from fityard.client import Client, NotPassed, ServiceError, Unreachable
 
 __all__ = ["Client", "NotPassed", "ServiceError", "Unreachable", "__version__"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> Any:

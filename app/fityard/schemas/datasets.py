@@ -123,7 +123,9 @@ class LabelCount(BaseModel):
 
 class Labels(BaseModel):
     distinct: int
-    counts: list[LabelCount] | None = Field(description="Null for over 1,000 distinct labels.")
+    counts: list[LabelCount] | None = Field(
+        description="Null for over 1,000 distinct labels, and empty if `y` has several columns."
+    )
 
 
 class Column(BaseModel):

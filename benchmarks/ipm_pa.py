@@ -15,7 +15,7 @@ from benchmarks.generators.sparse import write_sparse
 from benchmarks.harness import DATA, Row, best_of, cached, peak_growth, service, speedup, upload
 from fityard.data.arrays import ArrayFolder
 from fityard.data.matrix import Matrix
-from fityard.formats import libsvm
+from fityard.formats.matrices import libsvm
 from fityard.formats.source import Source
 from fityard.schemas.datasets import ReadOptions
 

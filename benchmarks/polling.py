@@ -17,8 +17,8 @@ import uvloop
 
 from benchmarks.harness import Row, best_of, service, upload, within
 from benchmarks.ipm_pa import sparse_file
-from fityard.store import keys
-from fityard.store.connection import connect
+from fityard.store.redis import keys
+from fityard.store.redis.connection import connect
 from tests.support.processes import Api
 from tests.support.samples import classes, libsvm_text
 

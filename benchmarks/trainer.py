@@ -9,10 +9,10 @@ from unittest import mock
 
 from benchmarks.harness import Row, duration, service
 from fityard.schemas.jobs import Job
-from fityard.store.folder import DataFolder
+from fityard.store.files.folder import DataFolder
 from fityard_workers.backends.spark import Spark
-from fityard_workers.runner.execution import Execution
-from fityard_workers.runner.messages import Assignment, StopRequest, Succeeded
+from fityard_workers.engine.messages import Assignment, StopRequest, Succeeded
+from fityard_workers.engine.train import Execution
 from fityard_workers.solvers.registry import SOLVERS, WARM_UPS
 from tests.support.samples import classes, libsvm_text
 

@@ -7,13 +7,14 @@ from datetime import timedelta
 import pytest
 
 from fityard.errors import Conflict, Gone
+from fityard.maintenance.backup import back_up
+from fityard.maintenance.janitor import Janitor
 from fityard.schemas.base import Notice
 from fityard.settings import Settings
-from fityard.store import changes, keys
-from fityard.store.backup import back_up
-from fityard.store.feed import Feed
-from fityard.store.janitor import Janitor
-from fityard.store.pairing import paired
+from fityard.store.jobs import changes
+from fityard.store.jobs.feed import Feed
+from fityard.store.redis import keys
+from fityard.store.store_identity import paired
 
 
 def test_a_job_whose_ticket_was_lost_gets_another(bench):

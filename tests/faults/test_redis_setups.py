@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import redis
 
-from fityard.store.requirements import ACL_RULE
+from fityard.store.redis.requirements import ACL_RULE
 from tests.support.commands import fityard
 from tests.support.failover import failed_over, free_port, redis_server
 from tests.support.processes import Serve, until

@@ -8,13 +8,13 @@ from zipfile import ZipFile
 
 import pytest
 
+from fityard.maintenance.backup import back_up
+from fityard.maintenance.janitor import Janitor
+from fityard.maintenance.retention import expire
 from fityard.settings import Settings
-from fityard.store import keys
-from fityard.store.backup import back_up
-from fityard.store.janitor import Janitor
-from fityard.store.pairing import paired
-from fityard.store.retention import expire
+from fityard.store.redis import keys
 from fityard.store.store import Store
+from fityard.store.store_identity import paired
 from tests.support.processes import Serve, until
 from tests.support.samples import classes, libsvm_text, themed_text
 

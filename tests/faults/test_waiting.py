@@ -8,8 +8,8 @@ from fityard.schemas.base import now
 from fityard.schemas.jobs import JobRequest, Progress
 from fityard.schemas.service import WorkerInfo
 from fityard.services.jobs import JobService
-from fityard.store import keys
-from fityard.store.attempts import Lease
+from fityard.store.jobs.attempts import Lease
+from fityard.store.redis import keys
 
 CUDA = "a worker with the cuda back end"
 

@@ -22,7 +22,7 @@ def test_the_documented_extension_and_algorithm_train_and_resume(tmp_path, monke
     (tmp_path / "example.py").write_text("\n".join([*blocks, REGISTER]))
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
-        "if {'api', 'fityard_workers.runner.engine'} & set(sys.orig_argv):\n import example"
+        "if {'api', 'fityard_workers.engine.process'} & set(sys.orig_argv):\n import example"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     X, y = regression()

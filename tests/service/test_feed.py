@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fityard.store.connection import connect
+from fityard.store.redis.connection import connect
 from tests.support.processes import Api, Serve, environment, until
 from tests.support.samples import assert_problem, classes, libsvm_text
 

@@ -7,9 +7,9 @@ from fityard.schemas.jobs import JobRequest
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.jobs import JobService
 from fityard.settings import Settings
-from fityard.store import keys
-from fityard.store.attempts import Lease
-from fityard.store.connection import OUTAGES, connect
+from fityard.store.jobs.attempts import Lease
+from fityard.store.redis import keys
+from fityard.store.redis.connection import OUTAGES, connect
 from fityard.store.store import Store
 from tests.support.processes import until
 

@@ -153,7 +153,7 @@ class Chaos:
                 # The standby must see a job through, before the primary comes back.
                 self._result(self._submit(0, "failover"))
             return True
-        word = {"engine": "fityard_workers.runner.engine", "api": "api", "redis": "redis-server"}
+        word = {"engine": "fityard_workers.engine.process", "api": "api", "redis": "redis-server"}
         with suppress(psutil.NoSuchProcess, IndexError):
             victim = self.random.choice(serve.find(word.get(fault, "fityard_workers")))
             if fault == "freeze":

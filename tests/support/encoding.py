@@ -12,7 +12,7 @@ from fityard.features.mismatches import mismatches
 from fityard.schemas.datasets import ReadOptions
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.model_inputs import file_for
-from fityard.store.folder import DataFolder
+from fityard.store.files.folder import DataFolder
 from tests.support.tables import read
 
 

@@ -136,7 +136,7 @@ class Serve:
         return self.find("fityard_workers")
 
     def engines(self):
-        return self.find("fityard_workers.runner.engine")
+        return self.find("fityard_workers.engine.process")
 
     def stop(self, number=signal.SIGTERM):
         self.process.send_signal(number)

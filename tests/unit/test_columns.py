@@ -17,7 +17,7 @@ from fityard.data.dates import iso_text, parse_dates_as
 from fityard.data.table import Table
 from fityard.errors import BadInput
 from fityard.formats import registry
-from fityard.formats.csv_zeros import may_be_zero_padded, zero_padded_columns
+from fityard.formats.tables.csv_zeros import may_be_zero_padded, zero_padded_columns
 from tests.support.samples import source
 from tests.support.tables import columns, lines, read, workbook
 
@@ -39,9 +39,9 @@ def file_of(cells, form="csv", name="x"):
 class Upload:
     """A file as it is read for training, or with `expected` for a model."""
 
-    def __init__(self, content, expected=None, habits=(), **options):
+    def __init__(self, content, expected=None, locale_hints=(), **options):
         upload = source(content, **options)
-        upload.expected, upload.habits = expected, habits
+        upload.expected, upload.locale_hints = expected, locale_hints
         with tempfile.TemporaryDirectory() as path:
             folder = ArrayFolder(Path(path))
             registry.read(upload, folder, 2)
@@ -106,16 +106,16 @@ def test_a_word_that_outnumbers_the_measurements_draws_a_warning():
 def test_a_typed_string_stays_a_string(form):
     upload = Upload(file_of(["NA", "EU", "null", None], form))
     assert (upload.cells, upload.warnings) == (["NA", "EU", "null", None], {})
-    assert "typed_strings" in upload.table.habits
-    assert not Upload(file_of(["AS", "EU"], form)).table.habits
+    assert "typed_strings" in upload.table.locale_hints
+    assert not Upload(file_of(["AS", "EU"], form)).table.locale_hints
 
 
 @every_format
 def test_to_predict_na_is_what_it_was_in_training(form):
     trained = Upload(file_of(["NA", "EU"], "parquet")).table
     content = file_of(["NA", "EU"], form)
-    assert Upload(content, trained.types, trained.habits).cells == ["NA", "EU"]
-    assert Upload(content, trained.types, habits=()).cells == [None, "EU"]
+    assert Upload(content, trained.types, trained.locale_hints).cells == ["NA", "EU"]
+    assert Upload(content, trained.types, locale_hints=()).cells == [None, "EU"]
 
 
 @pytest.mark.parametrize("form", ["csv", "xlsx"])
@@ -231,15 +231,17 @@ def test_years_of_two_digits_are_not_far_in_the_future(pattern):
     assert f"{year - 94} to {year + 5}" in upload.warnings["two_digit_years"]
 
 
-@pytest.mark.parametrize(("habits", "year"), [((), 2055), (["years_until:2031"], 1955)])
-def test_a_model_keeps_its_century(habits, year):
-    assert Upload(file_of(["23/10/55"]), {"x": "date"}, habits).days == [f"{year}-10-23"]
-    assert iso_text(*parse_dates_as(pa.chunked_array([["23/10/55"]]), habits)) == f"{year}-10-23"
+@pytest.mark.parametrize(("locale_hints", "year"), [((), 2055), (["years_until:2031"], 1955)])
+def test_a_model_keeps_its_century(locale_hints, year):
+    assert Upload(file_of(["23/10/55"]), {"x": "date"}, locale_hints).days == [f"{year}-10-23"]
+    assert (
+        iso_text(*parse_dates_as(pa.chunked_array([["23/10/55"]]), locale_hints)) == f"{year}-10-23"
+    )
 
 
 def test_any_table_with_dates_hands_on_its_century():
     upload = Upload(file_of(["1955-10-23", "2001-01-01"]))
-    assert upload.table.habits == [f"years_until:{date.today().year + 5}"]
+    assert upload.table.locale_hints == [f"years_until:{date.today().year + 5}"]
     assert not upload.warnings
 
 

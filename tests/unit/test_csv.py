@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from fityard.data.arrays import ArrayFolder
 from fityard.errors import BadInput
-from fityard.formats import csv as reader
-from fityard.formats import csv_body
-from fityard.formats.csv_quotes import rest_after_rows
+from fityard.formats.tables import csv as reader
+from fityard.formats.tables import csv_body
+from fityard.formats.tables.csv_quotes import rest_after_rows
 from tests.support.samples import source
 from tests.support.tables import columns, read
 

@@ -12,11 +12,11 @@ from unittest.mock import Mock
 import pytest
 
 from fityard.settings import Settings
-from fityard_workers.runner import baselines
-from fityard_workers.runner.attempt import Attempt
-from fityard_workers.runner.channel import Channel
-from fityard_workers.runner.engine_handle import EngineDied, EngineHandle
-from fityard_workers.runner.messages import Baseline, Succeeded
+from fityard_workers.engine.channel import Channel
+from fityard_workers.engine.messages import Baseline, Succeeded
+from fityard_workers.worker import baselines
+from fityard_workers.worker.attempt import Attempt
+from fityard_workers.worker.engine_handle import EngineDied, EngineHandle
 
 LARGE = bytes(8 << 20)  # far more than a socket buffers
 RESULT = pickle.dumps(Succeeded(SimpleNamespace(timings={"save": 0.0}), [], LARGE, False))

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from fityard.data.arrays import ArrayFolder
 from fityard.errors import BadInput
-from fityard.formats import csv as reader
 from fityard.formats import registry
+from fityard.formats.tables import csv as reader
 from fityard.schemas.datasets import ReadOptions
 from tests.support.samples import source
 from tests.support.tables import columns, read, workbook

@@ -15,7 +15,7 @@ from xopen import xopen
 
 from fityard.data.arrays import ArrayFolder
 from fityard.errors import BadInput
-from fityard.formats import libsvm
+from fityard.formats.matrices import libsvm
 from fityard.formats.registry import format_of
 from tests.support.samples import classes, libsvm_text, source
 

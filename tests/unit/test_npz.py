@@ -6,7 +6,7 @@ import pytest
 
 from fityard.errors import BadInput
 from fityard.features.ids import IdEncoder
-from fityard.formats import npz as reader
+from fityard.formats.matrices import npz as reader
 from tests.support.tables import npz, read
 
 X = np.arange(35).reshape(7, 5)

@@ -5,9 +5,9 @@ import pytest
 
 from fityard.algorithms.mlp_model import Perceptron
 from fityard.errors import BadInput
+from fityard.evaluation.gates import Scores, judge
 from fityard.features.examples import Examples
 from fityard.schemas.gates import Gate, Rule
-from fityard_workers.runner.judging import Scores, judge
 from fityard_workers.training.overflow import require_finite_scores
 
 

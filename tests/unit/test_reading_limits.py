@@ -11,7 +11,8 @@ import pytest
 
 from fityard.data.arrays import ArrayFolder
 from fityard.errors import BadInput, FityardError, TooLarge
-from fityard.formats import registry, xlsx_process
+from fityard.formats import registry
+from fityard.formats.tables import xlsx_process
 from tests.support.samples import source
 from tests.support.tables import columns, read, workbook
 
@@ -54,7 +55,7 @@ def test_a_sheet_that_swells_stops_when_the_disk_is_full(tmp_path):
 
 
 def run_before_the_child(monkeypatch, code):
-    main = "from fityard.formats.xlsx_sheet import main; main()"
+    main = "from fityard.formats.tables.xlsx_sheet import main; main()"
     monkeypatch.setattr(xlsx_process, "COMMAND", [sys.executable, "-c", f"{code}\n{main}"])
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from fityard.errors import BadInput, Conflict
 from fityard.schemas.jobs import EarlyStopping
-from fityard.store.folder import DataFolder
-from fityard.store.snapshots import Snapshots
+from fityard.store.files.folder import DataFolder
+from fityard.store.files.snapshots import Snapshots
 from fityard_workers.training.extensions import (
     Cancellation,
     DivergenceGuard,

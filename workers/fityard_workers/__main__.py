@@ -10,7 +10,7 @@ from fityard.machine import usable_cores
 from fityard.schemas.jobs import Backend
 from fityard.settings import load_settings
 from fityard.store.marker import require_known_format
-from fityard_workers.runner.engine_handle import EngineDied, EngineHandle
+from fityard_workers.worker.engine_handle import EngineDied, EngineHandle
 
 
 def main() -> None:
@@ -26,7 +26,7 @@ def main() -> None:
     require_known_format(settings.data_dir.expanduser())
     engine = EngineHandle(arguments.threads, arguments.backends or get_args(Backend))
     try:
-        from fityard_workers.runner.worker import Worker  # loads while the engine warms up
+        from fityard_workers.worker.worker import Worker  # loads while the engine warms up
 
         Worker(settings, engine).run(arguments.backends)
     except EngineDied as death:

@@ -14,9 +14,9 @@ from fityard.algorithms.linear import Dtype, LinearRegressor, LinearSummary, Max
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput
+from fityard.evaluation.splits import held_out_count
 from fityard.features.examples import TrainingSet, for_regression
 from fityard.features.selection import Selection, columns_of, select
-from fityard.features.split import held_out_count
 from fityard.schemas.base import Input
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest

@@ -29,8 +29,8 @@ from fityard.api.proxies import PrefixedLocations
 from fityard.api.queries import refuse_unknown_parameters
 from fityard.api.request_log import RequestLog
 from fityard.formats.registry import warm_up
+from fityard.maintenance.janitor import Janitor
 from fityard.settings import Settings
-from fityard.store.janitor import Janitor
 
 
 @asynccontextmanager

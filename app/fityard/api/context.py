@@ -10,7 +10,7 @@ from fityard.services.datasets import DatasetService
 from fityard.services.jobs import JobService
 from fityard.services.models import ModelService
 from fityard.settings import Settings
-from fityard.store.feed import Feed
+from fityard.store.jobs.feed import Feed
 from fityard.store.store import Store
 
 

@@ -30,8 +30,8 @@ from fityard.errors import BadInput, Overloaded
 from fityard.schemas.base import Page
 from fityard.schemas.jobs import Deletion, HistoryEntry, Job, JobRequest, State
 from fityard.services import plots
-from fityard.store.connection import OUTAGES
-from fityard.store.feed import JobDocument
+from fityard.store.jobs.feed import JobDocument
+from fityard.store.redis.connection import OUTAGES
 
 SVG = "image/svg+xml"
 router = APIRouter(tags=["jobs"])

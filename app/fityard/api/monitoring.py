@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fityard.api.context import App
 from fityard.schemas.jobs import Backend
-from fityard.store.measures import REQUESTS, RUNS, WAITS, Histogram, Measures
+from fityard.store.service_metrics import REQUESTS, RUNS, WAITS, Histogram, Measures
 from fityard.store.store import Store
 
 FLUSH_SECONDS = 1.0

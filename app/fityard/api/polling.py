@@ -12,8 +12,8 @@ from starlette.types import Scope
 
 from fityard.errors import BadInput, NotFound, Overloaded, quoted, suggestion
 from fityard.schemas.jobs import Job
-from fityard.store.connection import OUTAGES
-from fityard.store.feed import Feed
+from fityard.store.jobs.feed import Feed
+from fityard.store.redis.connection import OUTAGES
 
 MAX_HISTORY = 10_000
 NOT_MODIFIED: dict[int | str, dict[str, Any]] = {

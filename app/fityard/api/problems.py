@@ -13,9 +13,9 @@ from fityard.errors import FityardError, Overloaded, TimedOut, quoted
 from fityard.logs import request_id
 from fityard.schemas.base import Problem, invalid
 from fityard.schemas.jobs import Job
-from fityard.store.connection import REFUSALS, is_full, is_outage
-from fityard.store.folder import NO_ROOM
-from fityard.store.requirements import ACL_RULE
+from fityard.store.files.folder import NO_ROOM
+from fityard.store.redis.connection import REFUSALS, is_full, is_outage
+from fityard.store.redis.requirements import ACL_RULE
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.schemas.base import checked
 from fityard.schemas.datasets import ReadOptions
-from fityard.store.feed import Documents
+from fityard.store.jobs.feed import Documents
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 After = Annotated[int | None, Query(ge=0, lt=2**53, description="The `next` of the last page.")]

@@ -32,7 +32,7 @@ def backup(
 ) -> None:
     """Save all datasets, jobs, models and aliases to one file. The service may be running."""
     from fityard.local.stores import opened_store
-    from fityard.store.backup import back_up
+    from fityard.maintenance.backup import back_up
 
     with opened_store(settings_for("backup", data_dir), must_exist=True) as store:
         if file == STDOUT:
@@ -47,7 +47,7 @@ def restore(
 ) -> None:
     """Put a backup into an empty install."""
     from fityard.local.stores import opened_store
-    from fityard.store.restore import restore
+    from fityard.maintenance.restore import restore
 
     with opened_store(settings_for("restore", data_dir), must_exist=False) as store:
         _report(f"Restored {file}", *restore(store, file))

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from fityard.data.arrays import Array
-from fityard.data.table import Habit
+from fityard.data.table import LocaleHint
 
 Order = Literal["dmy", "mdy"]
 EPOCH = date(1970, 1, 1)
@@ -57,14 +57,14 @@ class AmbiguousDate(NotADate):
     """Day and month may be either way round."""
 
 
-def pivot_of_today() -> Habit:
+def pivot_of_today() -> LocaleHint:
     """Return the habit by which a new table reads years of two digits: none lies far ahead."""
     return f"{PIVOT}{date.today().year + YEARS_AHEAD}"
 
 
-def last_year(habits: Collection[Habit]) -> int:
+def last_year(locale_hints: Collection[LocaleHint]) -> int:
     """Return the latest year that two digits stand for. A model may have no such habit."""
-    years = (int(habit.removeprefix(PIVOT)) for habit in habits if habit.startswith(PIVOT))
+    years = (int(habit.removeprefix(PIVOT)) for habit in locale_hints if habit.startswith(PIVOT))
     return next(years, POSIX_LAST_YEAR)
 
 
@@ -158,10 +158,10 @@ def parse_dates(
 
 
 def parse_dates_as(
-    column: pa.ChunkedArray, habits: Collection[Habit], order: Order | None = None
+    column: pa.ChunkedArray, locale_hints: Collection[LocaleHint], order: Order | None = None
 ) -> Array:
-    """Parse dates to predict for, under the `habits` that a model keeps of its training file."""
-    return parse_dates(column, order, "month_first" in habits, last_year(habits))
+    """Parse dates to predict for, under the hints that a model keeps of its training file."""
+    return parse_dates(column, order, "month_first" in locale_hints, last_year(locale_hints))
 
 
 def iso_text(days: float) -> str:

@@ -24,8 +24,8 @@ ColumnType = Literal["number", "category", "code", "text", "date"]
 #   years_until:YEAR    the latest year that two digits stand for
 #   typed_strings       a string such as "NA" in JSON or Parquet is a value
 #   markers_kept:NAME   in that column it is a value in every format
-Habit = str
-CELLS_FILE, COLUMNS_FILE, HABITS_FILE = "table.arrow", "columns.json", "habits.json"
+LocaleHint = str
+CELLS_FILE, COLUMNS_FILE, LOCALE_HINTS_FILE = "table.arrow", "columns.json", "habits.json"
 MISSING = -1
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
 
@@ -48,7 +48,7 @@ class Table:
     cells: Any  # a pyarrow.Table
     types: dict[str, ColumnType]  # in the order of the file
     identifiers: Sequence[str] = ()  # the columns that only name the rows
-    habits: Sequence[Habit] = ()
+    locale_hints: Sequence[LocaleHint] = ()
     booleans: Sequence[str] = ()  # the columns that the file typed so; their cells are false, true
     missing: str | None = None  # the option `missing` under which it was read
 
@@ -105,12 +105,12 @@ class Table:
         if self.missing is not None:
             columns["missing"] = self.missing
         (folder.path / COLUMNS_FILE).write_text(json.dumps(columns))
-        if self.habits:
-            (folder.path / HABITS_FILE).write_text(json.dumps(self.habits))
+        if self.locale_hints:
+            (folder.path / LOCALE_HINTS_FILE).write_text(json.dumps(self.locale_hints))
 
     @classmethod
     def load(cls, folder: ArrayFolder) -> Self:
         columns = json.loads((folder.path / COLUMNS_FILE).read_text())
-        path = folder.path / HABITS_FILE
-        habits = json.loads(path.read_text()) if path.exists() else ()
-        return cls(cls.map_cells(folder), **columns, habits=habits)
+        path = folder.path / LOCALE_HINTS_FILE
+        locale_hints = json.loads(path.read_text()) if path.exists() else ()
+        return cls(cls.map_cells(folder), **columns, locale_hints=locale_hints)

@@ -10,12 +10,12 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix, SparseRows, as_sparse
 from fityard.data.table import Table
 from fityard.errors import BadInput
+from fityard.evaluation.splits import held_out_count, split
 from fityard.features.counting import document_frequencies, move_columns, scipy_rows
 from fityard.features.counts import total_count
 from fityard.features.examples import Examples, TrainingSet, no_validation_warning
 from fityard.features.ids import IdEncoder
 from fityard.features.selection import not_counts
-from fityard.features.split import held_out_count, split
 from fityard.features.stop_words import stop_words_of
 from fityard.features.texts import TextEncoder
 from fityard.features.tokens import Tokenizer, fitting_tokenizer, fold

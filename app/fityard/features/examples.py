@@ -10,6 +10,7 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, Matrix
 from fityard.data.table import MISSING, Table
 from fityard.errors import BadInput, quoted
+from fityard.evaluation.splits import held_out_count, split
 from fityard.features.classes import (
     UNKNOWN,
     as_written,
@@ -26,7 +27,6 @@ from fityard.features.markers import markers_of, with_gaps
 from fityard.features.mismatches import validation_mismatches
 from fityard.features.names import all_shortened
 from fityard.features.positions import Positions
-from fityard.features.split import held_out_count, split
 from fityard.features.tables import TableEncoder
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Job

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fityard.data.dates import NotADate, parse_dates_as
-from fityard.data.table import ColumnType, Habit, Table, match_column
+from fityard.data.table import ColumnType, LocaleHint, Table, match_column
 from fityard.errors import BadInput, quoted
 from fityard.features.columns import require_column
 from fityard.features.markers import markers_of
@@ -33,28 +33,30 @@ class JsonRows(Table):
 def table_of(
     rows: list[Any],
     types: dict[str, ColumnType],
-    habits: Collection[Habit] = (),
+    locale_hints: Collection[LocaleHint] = (),
     missing: str | None = None,
 ) -> JsonRows:
-    """`habits` and `missing` are the training file's."""
+    """`locale_hints` and `missing` are the training file's."""
     cells = [_cells(row, types, f"rows.{position}") for position, row in enumerate(rows)]
     columns: dict[str, Any] = {}
     percentages, doubtful_points = [], {}
     for k, (name, kind) in enumerate(types.items()):
         values = [row[k] for row in cells]
-        markers = [""] if kind == "text" and missing is None else markers_of(kind, missing, habits)
+        markers = (
+            [""] if kind == "text" and missing is None else markers_of(kind, missing, locale_hints)
+        )
         words = _words(values, name, kind, set(markers))
         if kind in ("number", "date") and missing is None:
             words = without_gaps(words)
         if kind == "number":
-            columns[name] = _numbers(words, name, "decimal_comma" in habits)
+            columns[name] = _numbers(words, name, "decimal_comma" in locale_hints)
             if any(word and "%" in word for word in words):
                 percentages.append(name)
-            if "decimal_comma" in habits:
+            if "decimal_comma" in locale_hints:
                 strings = (value for value in values if isinstance(value, str))
                 doubtful_points[name] = sum(bool(DOUBTFUL_POINT.fullmatch(s)) for s in strings)
         elif kind == "date":
-            columns[name] = _dates(words, name, habits)
+            columns[name] = _dates(words, name, locale_hints)
         else:
             columns[name] = pa.array(words, pa.string())
     return JsonRows(
@@ -130,9 +132,9 @@ def _numbers(words: list[str | None], name: str, decimal_comma: bool) -> pa.Arra
     return pa.array(values, from_pandas=True)
 
 
-def _dates(words: list[str | None], name: str, habits: Collection[Habit]) -> pa.Array:
+def _dates(words: list[str | None], name: str, locale_hints: Collection[LocaleHint]) -> pa.Array:
     try:
-        days = parse_dates_as(pa.chunked_array([words], pa.string()), habits)
+        days = parse_dates_as(pa.chunked_array([words], pa.string()), locale_hints)
     except NotADate as error:
         remedy = "Give a date as in 2025-03-04 or 2025-03-04T17:30:00Z, or null."
         raise _invalid(error.row, name, words[error.row], remedy) from None

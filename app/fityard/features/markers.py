@@ -6,18 +6,20 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fityard.data.table import MISSING_WORDS, ColumnType, Habit, Table
+from fityard.data.table import MISSING_WORDS, ColumnType, LocaleHint, Table
 from fityard.features.levels import number_in
 
 
-def markers_of(kind: ColumnType, missing: str | None, habits: Collection[Habit]) -> list[str]:
+def markers_of(
+    kind: ColumnType, missing: str | None, locale_hints: Collection[LocaleHint]
+) -> list[str]:
     """Return what stood for a missing value in a training column of that type.
 
     `missing` is the option under which the training file was read.
     """
     if missing is not None:
         return ["", *(marker.strip() for marker in missing.split(","))]
-    if kind == "code" or (kind in ("category", "text") and "typed_strings" in habits):
+    if kind == "code" or (kind in ("category", "text") and "typed_strings" in locale_hints):
         return [""]
     return list(MISSING_WORDS)
 

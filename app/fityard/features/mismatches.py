@@ -19,7 +19,7 @@ from fityard.features.json_rows import JsonRows
 from fityard.features.levels import UNSEEN, value_of
 from fityard.features.table_columns import NO_LEVEL, Category, Column, Number
 from fityard.features.tables import TableEncoder
-from fityard.features.unseen import unseen_features
+from fityard.features.unseen_features import unseen_features
 from fityard.schemas.base import Notice
 
 SHOWN_COLUMNS, SHOWN_LEVELS = 10, 3
@@ -136,7 +136,7 @@ def _check_reading(column: Category, table: Table, name: str) -> Iterator[Findin
         values = Counter(map(value_of, column.known))
         if any(count > 1 for value, count in values.items() if value is not None):
             yield "types_differ", "holds numbers, which cannot tell levels like 1.1 and 1.10 apart"
-    kept_markers = table.missing is not None or "typed_strings" in table.habits
+    kept_markers = table.missing is not None or "typed_strings" in table.locale_hints
     if (gaps := table.cells[name].null_count) and not kept_markers:
         for level in sorted(set(MISSING_WORDS).intersection(column.known))[:1]:
             yield "types_differ", f"is empty {_in_rows(gaps, table)}, perhaps for {quoted(level)}"

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from fityard.data.arrays import Array
 from fityard.features.levels import value_of
-from fityard.formats.missing import GAPS
-from fityard.formats.numbers import read_numbers
+from fityard.formats.tables.missing import GAPS
+from fityard.formats.tables.numbers import read_numbers
 
 
 class NotANumber(ValueError):

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 from fityard.errors import BadInput, quoted, suggestion
+from fityard.evaluation.splits import held_out_count
 from fityard.features.columns import default_features, names_in, require_column, text_columns
 from fityard.features.description import has_several_targets
-from fityard.features.split import held_out_count
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS
 from fityard.schemas.datasets import Column, DatasetInfo
 from fityard.schemas.jobs import JobRequest

@@ -12,7 +12,7 @@ from scipy.sparse import hstack
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, SparseRows, as_sparse
-from fityard.data.table import MISSING, ColumnType, Habit, Table
+from fityard.data.table import MISSING, ColumnType, LocaleHint, Table
 from fityard.errors import BadInput, quoted
 from fityard.features.columns import require_column, text_columns
 from fityard.features.counting import scipy_rows, stacked
@@ -40,7 +40,7 @@ SPARSE_FROM_WIDTH_A_COLUMN = 8
 @dataclass(frozen=True)
 class TableEncoder:
     columns: list[Column]
-    habits: Sequence[Habit] = ()
+    locale_hints: Sequence[LocaleHint] = ()
     missing: str | None = None  # the option under which the training file was read
     tokenizer: Tokenizer = tokens_of
     positions: Positions | None = None  # of a training file without a header
@@ -57,7 +57,7 @@ class TableEncoder:
                 return Text.fit(table, name, rows, MAX_WORDS, tokenizer)
             return Category.fit(table, name, rows, MAX_LEVELS)
 
-        return cls(list(map(column, features)), table.habits, table.missing, tokenizer)
+        return cls(list(map(column, features)), table.locale_hints, table.missing, tokenizer)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -86,7 +86,7 @@ class TableEncoder:
             "kind": "table",
             "columns": list(map(describe_column, self.columns)),
             "tokens": self.tokenizer.describe() if has_text else None,
-            "habits": self.habits or None,
+            "habits": self.locale_hints or None,
             "missing": self.missing,
             "positions": asdict(self.positions) if self.positions else None,
             "labels": self.labels,
@@ -110,7 +110,7 @@ class TableEncoder:
 
     def dataset_of(self, rows: list[Any]) -> Table:
         """Read the rows of a JSON request: objects by column name, or lists in our order."""
-        return table_of(rows, self.input_types, self.habits, self.missing)
+        return table_of(rows, self.input_types, self.locale_hints, self.missing)
 
     def conformed(self, table: Table) -> tuple[Table, list[str]]:
         """Return a table with the gaps that training would have seen, and its name for each column.
@@ -126,8 +126,10 @@ class TableEncoder:
                 require_column(column.name, table.types, "missing_column", "The data")
                 for column in self.columns
             ]
-        if table.missing is None and (self.missing is not None or "typed_strings" in table.habits):
-            markers = (markers_of(c.type, self.missing, self.habits) for c in self.columns)
+        if table.missing is None and (
+            self.missing is not None or "typed_strings" in table.locale_hints
+        ):
+            markers = (markers_of(c.type, self.missing, self.locale_hints) for c in self.columns)
             table = with_gaps(table, zip(names, markers, strict=True))
         return table, names
 

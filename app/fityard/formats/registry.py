@@ -8,8 +8,9 @@ from typing import NamedTuple
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, quoted
-from fityard.formats import arff, csv, jsonl, ldac, libsvm, npz, parquet, text, uci, xlsx
+from fityard.formats.matrices import ldac, libsvm, npz, uci
 from fityard.formats.source import Source
+from fityard.formats.tables import arff, csv, jsonl, parquet, text, xlsx
 from fityard.schemas.datasets import Format, ReadOptions
 
 COMPRESSIONS = {".gz", ".bz2", ".xz", ".zst"}

@@ -14,7 +14,7 @@ from typing import IO, Any
 from xopen import xopen
 
 from fityard.data.arrays import RoomCheck
-from fityard.data.table import MISSING_WORDS, Habit
+from fityard.data.table import MISSING_WORDS, LocaleHint
 from fityard.errors import BadInput, FityardError, TooLarge, quoted
 from fityard.schemas.base import Notice
 from fityard.schemas.datasets import MAX_UNPACKED_BYTES, ColumnType, Format, ReadOptions
@@ -58,7 +58,7 @@ class _Pass(io.RawIOBase):
 class Source:
     """A file with its options, and what reading it has found.
 
-    To predict, a model gives its `expected` types, the formats to `prefer`, and its `habits`.
+    To predict, a model gives its `expected` types, the formats to `prefer`, and its `locale_hints`.
     `require_disk` raises OSError unless that many more bytes may be written. It is asked as
     unpacked bytes pass, and a reader that writes more than it reads asks it too.
     """
@@ -69,7 +69,7 @@ class Source:
         options: ReadOptions,
         expected: Mapping[str, ColumnType] | None = None,
         prefer: Collection[Format] = (),
-        habits: Collection[Habit] = (),
+        locale_hints: Collection[LocaleHint] = (),
         max_unpacked: int = MAX_UNPACKED_BYTES,
         require_disk: RoomCheck = lambda size: None,
     ) -> None:
@@ -77,7 +77,12 @@ class Source:
         self._file, self._max_unpacked = file, max_unpacked
         self.require_disk = require_disk
         self._size = os.fstat(file.fileno()).st_size
-        self.options, self.expected, self.prefer, self.habits = options, expected, prefer, habits
+        self.options, self.expected, self.prefer, self.locale_hints = (
+            options,
+            expected,
+            prefer,
+            locale_hints,
+        )
         self.format: Format | None = None  # once it is decided
         self.title = quoted(options.name) if options.name else "the file"
         self.unit = "Line"

@@ -10,13 +10,13 @@ from typing import IO, Any, NamedTuple
 
 from fityard.data.arrays import ArrayFolder, flush
 from fityard.data.dataset import Dataset
-from fityard.data.table import Habit, Table
+from fityard.data.table import LocaleHint, Table
 from fityard.errors import Conflict
 from fityard.features.columns import identifier_warning
 from fityard.features.description import describe, preview
+from fityard.formats.matrices.vocabulary import name_features, read_words
 from fityard.formats.registry import READERS, read, read_as
 from fityard.formats.source import Source
-from fityard.formats.vocabulary import name_features, read_words
 from fityard.machine import usable_cores
 from fityard.schemas.base import Notice, now
 from fityard.schemas.datasets import (
@@ -27,8 +27,8 @@ from fityard.schemas.datasets import (
     Preview,
     ReadOptions,
 )
-from fityard.store.folder import MANIFEST
-from fityard.store.keys import new_id
+from fityard.store.files.folder import MANIFEST
+from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
 
 MAX_KEPT_BYTES = 256 << 20  # a file up to this size is stored with its dataset, to be read again
@@ -139,10 +139,10 @@ class DatasetService:
         upload: Upload,
         expected: dict[str, ColumnType] | None = None,
         prefer: Collection[Format] = (),
-        habits: Collection[Habit] = (),
+        locale_hints: Collection[LocaleHint] = (),
     ) -> Source:
         limits = self._max_unpacked, self._store.folder.require_room
-        return Source(upload.file, upload.options, expected, prefer, habits, *limits)
+        return Source(upload.file, upload.options, expected, prefer, locale_hints, *limits)
 
     @contextmanager
     def borrowed(
@@ -150,10 +150,10 @@ class DatasetService:
         upload: Upload,
         expected: dict[str, ColumnType] | None,
         prefer: list[Format],
-        habits: Collection[Habit],
+        locale_hints: Collection[LocaleHint],
     ) -> Iterator[tuple[Dataset, list[Notice]]]:
         """Parse a file for one request, and keep nothing of it. Yield it with its warnings."""
-        source = self._source(upload, expected, prefer, habits)
+        source = self._source(upload, expected, prefer, locale_hints)
         with self._store.folder.staging() as staged:
             yield read(source, staged, usable_cores())[1], source.warnings
 

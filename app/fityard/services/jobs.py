@@ -11,6 +11,7 @@ from fityard.algorithms.base import Algorithm
 from fityard.algorithms.registry import algorithm_named
 from fityard.errors import BadInput, NotFound
 from fityard.features.selection import select
+from fityard.maintenance.waiting import waiting_for
 from fityard.schemas.base import Notice, checked, now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.gates import Gate
@@ -19,10 +20,9 @@ from fityard.services import schedule
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.gates import require_judgeable
 from fityard.services.memory import require_fits
-from fityard.store.keys import new_id
-from fityard.store.receipts import Receipt
+from fityard.store.jobs.idempotency import Receipt
+from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
-from fityard.store.waiting import waiting_for
 
 log = logging.getLogger(__name__)
 

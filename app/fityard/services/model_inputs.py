@@ -42,9 +42,9 @@ def _preferred(types: dict[str, ColumnType]) -> list[Format]:
 def _table_for(encoder: TableEncoder, upload: Upload, datasets: DatasetService) -> Iterator[Read]:
     types, prefer = encoder.input_types, _preferred(encoder.types)
     upload = _with_markers(upload, encoder.missing, prefer)
-    with datasets.borrowed(upload, types, prefer, encoder.habits) as (dataset, warnings):
+    with datasets.borrowed(upload, types, prefer, encoder.locale_hints) as (dataset, warnings):
         if isinstance(dataset, Table):
-            dataset = replace(dataset, habits=encoder.habits)  # it was read under them
+            dataset = replace(dataset, locale_hints=encoder.locale_hints)  # it was read under them
             needed = {name: kind for name, kind in dataset.types.items() if name in types}
             # A header may read c1, c2, … too. Without the other columns, these are no places.
             if encoder.positions and len(needed) == len(types) and _named(upload.options, warnings):

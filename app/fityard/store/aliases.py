@@ -6,9 +6,9 @@ from fityard.errors import NotFound
 from fityard.schemas.aliases import MODEL_PREFIX, Alias
 from fityard.schemas.base import now
 from fityard.schemas.versions import FORMATS
-from fityard.store import keys
-from fityard.store.records import document
-from fityard.store.when_full import transact_when_full
+from fityard.store.redis import keys
+from fityard.store.redis.records import document
+from fityard.store.redis.when_full import transact_when_full
 
 
 class AliasStore:

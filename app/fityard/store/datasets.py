@@ -8,10 +8,10 @@ from fityard.data.dataset import Dataset
 from fityard.errors import Conflict, NotFound
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.versions import FORMATS
-from fityard.store import keys
-from fityard.store.folder import DataFolder
-from fityard.store.records import document
-from fityard.store.when_full import transact_when_full
+from fityard.store.files.folder import DataFolder
+from fityard.store.redis import keys
+from fityard.store.redis.records import document
+from fityard.store.redis.when_full import transact_when_full
 
 
 class DatasetStore:

@@ -11,11 +11,11 @@ from typing import IO, Any, NamedTuple
 from fityard.errors import Conflict, NotFound, size_text
 from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import FORMATS, require_readable
-from fityard.store import keys
-from fityard.store.folder import DataFolder
-from fityard.store.model_files import ModelFiles
-from fityard.store.room import FOR_MODELS, Room
-from fityard.store.when_full import transact_when_full
+from fityard.store.files.folder import DataFolder
+from fityard.store.files.model_files import ModelFiles
+from fityard.store.redis import keys
+from fityard.store.redis.redis_memory import FOR_MODELS, Room
+from fityard.store.redis.when_full import transact_when_full
 
 CHUNK_BYTES = 1 << 20
 CHUNKS_A_READ = 4

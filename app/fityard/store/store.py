@@ -3,20 +3,20 @@
 from contextlib import suppress
 
 from fityard.errors import CannotStart, Unavailable
+from fityard.maintenance.reaper import Reaper
 from fityard.settings import Settings
-from fityard.store import keys
 from fityard.store.aliases import AliasStore
-from fityard.store.attempts import Attempts
-from fityard.store.connection import OUTAGES, connect
 from fityard.store.datasets import DatasetStore
-from fityard.store.folder import DataFolder
-from fityard.store.jobs import JobStore
-from fityard.store.measures import Measures
+from fityard.store.files.folder import DataFolder
+from fityard.store.files.snapshots import Snapshots
+from fityard.store.jobs.attempts import Attempts
+from fityard.store.jobs.lifecycle import JobStore
 from fityard.store.models import ModelStore
-from fityard.store.reaper import Reaper
-from fityard.store.requirements import obstacle
-from fityard.store.room import Room
-from fityard.store.snapshots import Snapshots
+from fityard.store.redis import keys
+from fityard.store.redis.connection import OUTAGES, connect
+from fityard.store.redis.redis_memory import Room
+from fityard.store.redis.requirements import obstacle
+from fityard.store.service_metrics import Measures
 from fityard.store.workers import WorkerStore
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from fityard.schemas.jobs import Backend
 from fityard.schemas.service import WorkerInfo
-from fityard.store import keys
-from fityard.store.when_full import transact_when_full
+from fityard.store.redis import keys
+from fityard.store.redis.when_full import transact_when_full
 
 
 class WorkerStore:

@@ -2,7 +2,7 @@
 
 import sys
 
-if "fityard_workers.runner.engine" in sys.orig_argv:
+if "fityard_workers.engine.process" in sys.orig_argv:
     from fityard_workers.backends import cuda
     from tests.cuda.stand_in.strict_cupy import StrictCupy
 

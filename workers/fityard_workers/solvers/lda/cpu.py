@@ -6,8 +6,8 @@ from typing import Any, Protocol
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lda.crew import Alone, Crew, is_measured, metrics_of, word_counts
 from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows, zeroed_counts
+from fityard_workers.solvers.lda.sweep import Alone, Crew, is_measured, metrics_of, word_counts
 
 
 class Sampler(Protocol):

@@ -16,7 +16,7 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, kernel
 from fityard_workers.backends.intrinsics import prefetch, random_bits
-from fityard_workers.solvers.lda.lanes import LANES, lane_sum, move, pick_lane
+from fityard_workers.solvers.lda.simd import LANES, lane_sum, move, pick_lane
 
 U = np.uint64
 F32 = np.float32

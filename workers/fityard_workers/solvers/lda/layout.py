@@ -16,7 +16,7 @@ from fityard.data.compiled import kernel
 from fityard.data.matrix import SparseRows
 from fityard.errors import BadInput
 from fityard_workers.solvers.lda.kernels import Prior, Tokens
-from fityard_workers.solvers.lda.lanes import LANES
+from fityard_workers.solvers.lda.simd import LANES
 
 MOST_DENSE_TOPICS = 48
 OFTEN = 250

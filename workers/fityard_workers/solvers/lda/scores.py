@@ -7,7 +7,7 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, kernel
 from fityard_workers.solvers.lda.kernels import Prior, Tokens, masses_of
-from fityard_workers.solvers.lda.lanes import lane_sum
+from fityard_workers.solvers.lda.simd import lane_sum
 
 U = np.uint64
 F32 = np.float32

@@ -14,9 +14,9 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lda.crew import Alone, Crew, Link, is_measured, metrics_of
+from fityard_workers.solvers.lda.checkpoints import Checkpoint, Report, Shelf
 from fityard_workers.solvers.lda.ring import join_ring
-from fityard_workers.solvers.lda.shelf import Checkpoint, Report, Shelf
+from fityard_workers.solvers.lda.sweep import Alone, Crew, Link, is_measured, metrics_of
 
 Message = tuple[int, tuple[str, Any]]  # to a task: what it is, and itself
 

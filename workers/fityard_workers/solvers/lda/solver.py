@@ -11,10 +11,10 @@ from fityard.algorithms.topic_inference import complete_documents, fold_in
 from fityard.data.matrix import SparseRows, as_sparse
 from fityard.schemas.base import Metrics, Notice
 from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.lda.checkpoints import Shelf
 from fityard_workers.solvers.lda.coherence import TOP_WORDS, coherence
 from fityard_workers.solvers.lda.cpu import Sampler, ThreadSampler
 from fityard_workers.solvers.lda.layout import Layout
-from fityard_workers.solvers.lda.shelf import Shelf
 from fityard_workers.solvers.lda.spark import SparkSampler
 from fityard_workers.training.solver import Observation, Solver, State, Task
 

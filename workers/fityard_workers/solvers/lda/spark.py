@@ -11,10 +11,10 @@ from typing import Any
 from fityard.data.arrays import Array
 from fityard.errors import Unavailable
 from fityard_workers.backends.spark import Spark, cause_of
-from fityard_workers.solvers.lda.crew import is_measured, word_counts
+from fityard_workers.solvers.lda.checkpoints import Checkpoint, Report, Shelf
 from fityard_workers.solvers.lda.ring import RingUnavailableError
 from fityard_workers.solvers.lda.segments import Segment, by_ring, by_shuffle
-from fityard_workers.solvers.lda.shelf import Checkpoint, Report, Shelf
+from fityard_workers.solvers.lda.sweep import is_measured, word_counts
 
 ATTEMPTS = 4
 POLL_SECONDS = 0.05

@@ -6,7 +6,7 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, kernel
-from fityard_workers.solvers.trend_filter.registers import Depth, depth_of, vector
+from fityard_workers.solvers.trend_filter.simd import Depth, depth_of, vector
 
 EPSILON = float(np.finfo(np.float64).eps)
 

@@ -10,7 +10,7 @@ from fityard.data.arrays import Array
 from fityard_workers.solvers.trend_filter import fused, interior_point
 from fityard_workers.solvers.trend_filter.certificate import EPSILON, largest_useful_lam
 from fityard_workers.solvers.trend_filter.method import Iterate, Method
-from fityard_workers.solvers.trend_filter.registers import depth_of
+from fityard_workers.solvers.trend_filter.simd import depth_of
 
 
 def direct_method(order: int) -> Method:

@@ -12,7 +12,7 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard.data.compiled import kernel
 from fityard_workers.solvers.trend_filter.certificate import transposed_difference
-from fityard_workers.solvers.trend_filter.registers import Depth, depth_of, square, vector
+from fityard_workers.solvers.trend_filter.simd import Depth, depth_of, square, vector
 
 NO_INFORMATION = 1e-60  # not 0, which the first rotations would divide by
 

@@ -1,0 +1,186 @@
+"""The rows of a CSV file below its header: cut into blocks, parsed, and searched for a fault."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import pyarrow as pa
+
+from fityard.errors import BadInput, quoted
+from fityard.formats.source import MAX_LINE_BYTES, Source
+from fityard.formats.tables.csv_blocks import BlockParser
+from fityard.formats.tables.csv_dialect import BadQuote, Dialect, Record
+from fityard.formats.tables.footer import footer_of, report_footer
+from fityard.formats.tables.lines import Lines, last_filled_line
+
+TAIL_BYTES = 1 << 14  # how far above the end of a file its notes may begin
+
+
+def require_text(block: bytes, source: Source) -> None:
+    try:
+        block.decode()
+    except UnicodeDecodeError:
+        raise source.not_text() from None
+    if b"\0" in block:
+        raise source.not_text()
+
+
+@dataclass(frozen=True)
+class Body:
+    """The rows below the header. In a file of one column, an empty line is a missing value."""
+
+    source: Source
+    dialect: Dialect
+    lines: Lines
+    first_rows: list[Record]
+    width: int
+    block_bytes: int
+
+    def blocks(self) -> Iterator[bytes]:
+        """Yield blocks of whole rows, without the notes and the empty rows at the file's end."""
+        filled = re.compile(b"[^%b]" % re.escape(self._padding))
+        held: list[bytes] = []  # the file may end within these
+        size = 0
+        for block in self._whole_rows():
+            if filled.search(block, TAIL_BYTES) or size > MAX_LINE_BYTES:
+                yield from held
+                held, size = [], 0
+            held.append(block)
+            size += len(block)
+        left = self._end_of_rows(b"".join(held))
+        for block in held:
+            if left > 0:
+                yield block[:left]
+            left -= len(block)
+
+    @cached_property
+    def _padding(self) -> bytes:
+        """The bytes of which an empty row consists."""
+        return b" \t\r\n" + (self.dialect.separator.encode() if self.width > 1 else b"")
+
+    def _end_of_rows(self, text: bytes) -> int:
+        """Return where the rows end in the file's last `text`, which begins with a whole row."""
+        start = text.rfind(b"\n", 0, max(len(text.rstrip(self._padding)) - TAIL_BYTES, 0)) + 1
+        start -= len(self.dialect.unfinished(text[:start]))
+        tail = text[start:]
+        records, footer = self.dialect.filled(tail), None
+        if self.source.options.skip_footer is None:
+            footer = footer_of(records, self.first_rows, self.width, self.source)
+        if footer:
+            above = self._last_lines[0] - last_filled_line([tail])
+            first_line = self.lines.number(above + footer.first.line)
+            report_footer(footer, first_line, self._last_lines[1], self.source)
+        if footer and footer.sure:
+            records = records[: records.index(footer.first)]
+        elif self.width == 1:
+            return len(text)
+        count = records[-1].last_line if records else 0
+        lines = tail.splitlines(keepends=True)
+        if self.source.predicting and not footer and b"".join(lines[count:]).strip(b" \r\n"):
+            self.source.warn("empty_rows", "Empty rows below the last filled one get no answer.")
+        return start + sum(map(len, lines[:count]))
+
+    @cached_property
+    def _last_lines(self) -> tuple[int, int]:
+        """The last filled line, among those kept and in the file. Only notes cost these passes."""
+        return last_filled_line(self.lines.blocks()), last_filled_line(self.source.blocks())
+
+    def _whole_rows(self) -> Iterator[bytes]:
+        """Yield blocks that end outside quotes, and leave out the blank lines at the end."""
+        held = b""
+        for block in self.lines.blocks(self.block_bytes):
+            held += block
+            if held.isspace() and len(held) <= MAX_LINE_BYTES:
+                continue
+            rest = self.dialect.unfinished(held)
+            if len(rest) > MAX_LINE_BYTES:
+                self._require_sound_quotes(rest)
+                rest = b""
+            whole = held[: len(held) - len(rest)]
+            if self.width == 1 and not rest and not whole.isspace():
+                end = whole.find(b"\n", len(whole.rstrip())) + 1 or len(whole)
+                whole, rest = whole[:end], whole[end:]
+            if whole:
+                yield whole
+            held = rest
+        if held.strip():
+            self._require_sound_quotes(held)
+            yield held
+
+    def _require_sound_quotes(self, block: bytes) -> None:
+        """Arrow lets a quote that lacks its partner swallow the rows below it."""
+        try:
+            list(self.dialect.records([block], strict=True))
+        except BadQuote as error:
+            raise self._first_fault(error) from None
+
+    def _has_quotes(self, block: bytes) -> bool:
+        return self.dialect.quoting and b'"' in block
+
+    def parse(self, numeric: list[bool], decimal: str, block: bytes) -> pa.Table:
+        if b"\0" in block:
+            raise self.source.not_text()
+        text = self.dialect.tidy(block)
+        parser = BlockParser(self.dialect, self.width, self.source.missing)
+        try:
+            table = parser.typed(text, numeric, decimal)
+            if table is None:
+                text = self._without_empty_rows(text)
+                table = parser.texts(text)
+        except pa.ArrowInvalid as error:
+            require_text(block, self.source)
+            raise self._first_fault(error) from None
+        if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
+            self._require_sound_quotes(block)
+        return table
+
+    def _without_empty_rows(self, text: bytes) -> bytes:
+        if self.width == 1:
+            return text
+        quotes = self._has_quotes(text)
+        mark, text = re.escape(self.dialect.separator.encode()), b"\n" + text + b"\n"
+        line_end = rb"(?:\r\n?+|\n)"
+        if self.source.predicting:  # a line with all its separators is a row, and gets an answer
+            line_end += rb'(?!(?:[ "]*%b){%d}[ "]*[\r\n])' % (mark, self.width - 1)
+        empty_row = line_end + rb"(?:[ \t%b]%b)*(?=[\r\n])" % (mark, b'|""(?!")' if quotes else b"")
+        if not quotes:
+            return re.sub(empty_row, b"", text)
+        quoted_cell = rb'(?<=[\r\n%b])("[^"]*(?:""[^"]*)*")' % mark
+        return re.sub(quoted_cell + b"|" + empty_row, rb"\1", text)
+
+    def _rows(self, strict: bool) -> Iterator[Record]:
+        for record in self.dialect.records(self.lines.blocks(self.block_bytes), strict):
+            gets_answer = self.source.predicting and len(record.cells) == self.width
+            if self.width == 1 or any(record.cells) or gets_answer:
+                yield record._replace(line=self.lines.number(record.line))
+
+    def line_of(self, row: int) -> int:
+        return next((record.line for record in islice(self._rows(False), row, None)), row + 1)
+
+    def _first_fault(self, error: Exception) -> BadInput:
+        try:
+            for line, _, cells in self._rows(strict=True):
+                if cells and len(cells) != self.width:
+                    return self.source.malformed(line, self._ragged(line, cells))
+        except BadQuote as fault:
+            return self.source.malformed(
+                self.lines.number(fault.line),
+                'a quoted cell does not end with its quote. Close it, and write inner ones as "".',
+            )
+        return BadInput(
+            "malformed_file",
+            f"Cannot read {self.source.title} as CSV: {quoted(str(error), 200)}. "
+            "Check its quotes and the option `delimiter`.",
+        )
+
+    def _ragged(self, line: int, cells: list[str]) -> str:
+        column = min(len(cells), self.width + 1)
+        fault = "is one too many" if len(cells) > self.width else "is its last"
+        return (
+            f"the row is {len(cells)} wide, but the table is {self.width} wide: "
+            f"{quoted(cells[column - 1])} in column {column} {fault}. "
+            "Correct the row, or set the option `delimiter` or `decimal`. If it is no row, leave "
+            f"it out with `skip_rows`, `skip_footer` or drop_lines={line}."
+        )

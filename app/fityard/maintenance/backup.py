@@ -1,0 +1,138 @@
+"""A backup of a running service, as one zip file: each kind's records as JSON lines, and the files.
+
+No moment is frozen. Each record is read whole, and the kinds are read in the order of their
+references, so what a record names is there unless a user deleted it meanwhile.
+"""
+
+import json
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from fityard import __version__
+from fityard.data.arrays import flush
+from fityard.errors import BadInput, Conflict, NotFound
+from fityard.schemas.base import now
+from fityard.schemas.jobs import FINAL_STATES
+from fityard.schemas.versions import FORMATS
+from fityard.store.files.folder import files_in
+from fityard.store.redis import keys
+from fityard.store.redis.records import every, fields_of
+from fityard.store.store import Store
+from fityard.store.store_identity import mismatch, paired
+
+MANIFEST = "backup.json"
+
+
+class Tally(NamedTuple):
+    counts: Counter[str]  # of each kind
+    lost: list[str]  # what had to be left out, and why
+
+
+def back_up(store: Store, target: Path | IO[bytes]) -> Tally:
+    """A path appears only once it is whole."""
+    if not paired(store):  # an empty backup would replace a good one
+        raise Conflict("wrong_redis", mismatch(store.folder))
+    with (
+        _replacing(target) if isinstance(target, Path) else nullcontext(target) as file,
+        zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
+    ):
+        return _Writer(store, archive).write()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    if path.is_dir() or not path.parent.is_dir():
+        raise BadInput("invalid_field", f"{path}: Name a file, in a folder that exists.")
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        partial.touch(0o600)
+        with partial.open("wb") as file:
+            yield file
+        flush(partial)
+        partial.replace(path)
+        flush(path.parent)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class _Writer:
+    def __init__(self, store: Store, archive: zipfile.ZipFile) -> None:
+        self._store, self._archive = store, archive
+        self._counts: Counter[str] = Counter()
+        self._lost: list[str] = []
+        self._jobs: set[str] = set()
+        self._unfinished: set[str] = set()
+
+    def write(self) -> Tally:
+        manifest = {"formats": FORMATS, "version": __version__, "created_at": now().isoformat()}
+        self._archive.writestr(MANIFEST, json.dumps(manifest))
+        self._records("job", self._jobs_with_history())
+        for path in (self._store.folder.root / "snapshots").glob("*.npz"):
+            if path.name.partition(".")[0] in self._jobs:
+                with suppress(FileNotFoundError):
+                    self._archive.write(path, f"snapshots/{path.name}")
+        aliases = list(every(self._store.redis, "alias"))
+        self._records("alias", aliases)
+        self._records("model", list(self._models({_doc(fields)["model"] for fields in aliases})))
+        self._records("dataset", list(self._datasets()))
+        return Tally(self._counts, self._lost)
+
+    def _records(self, kind: keys.Kind, records: Iterable[dict[str, Any]]) -> None:
+        member = zipfile.ZipInfo(f"{kind}.jsonl")
+        member.compress_type = zipfile.ZIP_DEFLATED
+        with self._archive.open(member, "w", force_zip64=True) as file:
+            for fields in records:
+                file.write(json.dumps(fields).encode() + b"\n")
+                self._counts[kind] += 1
+
+    def _jobs_with_history(self) -> Iterator[dict[str, Any]]:
+        for listed in every(self._store.redis, "job"):
+            name = _doc(listed)["id"]
+            with self._store.redis.pipeline() as pipe:  # of one moment, even while it runs
+                pipe.hgetall(keys.record("job", name)).xrange(keys.history(name))
+                record, history = pipe.execute()
+            if record:
+                fields = fields_of("job", record)
+                self._jobs.add(name)
+                if fields["state"] not in FINAL_STATES:
+                    self._unfinished.add(name)
+                yield fields | {"history": [json.loads(entry[b"doc"]) for _, entry in history]}
+
+    @contextmanager
+    def _unless_gone(self) -> Iterator[None]:
+        """One record whose files are lost must not cost the backup of all others."""
+        try:
+            yield
+        except NotFound:
+            pass
+        except Conflict as error:
+            self._lost.append(error.detail)
+
+    def _models(self, aliased: set[str]) -> Iterator[dict[str, str]]:
+        for fields in every(self._store.redis, "model"):
+            info = _doc(fields)
+            # A job that was saved unfinished runs again, and makes its model then.
+            if info["job"] not in self._unfinished or info["id"] in aliased:
+                with self._unless_gone():
+                    content = self._store.models.content(info["id"])
+                    self._archive.writestr(f"models/{info['id']}.npz", content)
+                    yield fields
+
+    def _datasets(self) -> Iterator[dict[str, str]]:
+        for fields in every(self._store.redis, "dataset"):
+            name = _doc(fields)["id"]
+            with suppress(FileNotFoundError):
+                for path in files_in(self._store.folder.root / "datasets" / name):
+                    self._archive.write(path, f"datasets/{name}/{path.name}")
+            # A deletion takes the record first, so if that is still there, no file went missing.
+            with self._unless_gone():
+                self._store.datasets.open(name)
+                yield fields
+
+
+def _doc(fields: dict[str, str]) -> Any:
+    return json.loads(fields["doc"])

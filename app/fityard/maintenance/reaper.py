@@ -1,0 +1,65 @@
+"""The sweep that keeps every accepted job moving. The API and the workers take turns at it."""
+
+import logging
+from threading import Event
+from typing import Any
+
+from fityard.maintenance.waiting import WaitingJobs
+from fityard.store.jobs.attempts import requeue
+from fityard.store.jobs.lifecycle import JobStore
+from fityard.store.jobs.records import Change
+from fityard.store.redis import keys
+from fityard.store.redis.connection import clock, will_pass
+from fityard.store.workers import WorkerStore
+
+INTERVAL = 0.5
+GAP_THAT_IS_AN_OUTAGE = 4 * INTERVAL
+log = logging.getLogger(__name__)
+
+
+class Reaper:
+    def __init__(
+        self, redis: Any, jobs: JobStore, workers: WorkerStore, lease_seconds: float
+    ) -> None:
+        self._redis, self._jobs = redis, jobs
+        self._waiting = WaitingJobs(redis, jobs, workers, lease_seconds)
+        self._lease_seconds = lease_seconds
+
+    def run(self, stopping: Event) -> None:
+        """It visits Redis all the time, so it is also what tells the log of an outage, once."""
+        failures, enough = 0, GAP_THAT_IS_AN_OUTAGE // INTERVAL
+        while not stopping.wait(INTERVAL):
+            try:
+                if self._redis.set(keys.SWEEP_TURN, 1, nx=True, px=int(INTERVAL * 900)):
+                    self.sweep()
+            except Exception as error:
+                if not will_pass(error):
+                    log.exception("The sweep failed")
+                elif (failures := failures + 1) == enough:
+                    log.warning("Waiting for Redis: %s", error)
+            else:
+                if failures >= enough:
+                    log.warning("Redis works again")
+                failures = 0
+
+    def sweep(self) -> None:
+        self._reap_leases()
+        self._waiting.tend(seconds=INTERVAL / 2)  # the rest waits, so that leases never do
+
+    def _reap_leases(self) -> None:
+        time, remembered = clock(self._redis), int(GAP_THAT_IS_AN_OUTAGE * 1000)
+        if not self._redis.set(keys.SWEPT_RECENTLY, 1, px=remembered, get=True):
+            # Nobody could sweep, so perhaps nobody could renew: every lease starts afresh.
+            self._redis.delete(keys.ABSENT)
+            for job in self._redis.zrange(keys.LEASES, 0, -1):
+                self._redis.zadd(keys.LEASES, {job: time + self._lease_seconds}, xx=True)
+
+        def reap(change: Change) -> None:
+            lease_end = change.pipe.zscore(keys.LEASES, change.job.id)
+            if lease_end is not None and lease_end <= time:
+                fields = {"action": "reap", "job_id": change.job.id}
+                log.warning("%s: its worker stopped answering", change.job.id, extra=fields)
+                requeue(change, "its worker stopped answering")
+
+        for job in self._redis.zrangebyscore(keys.LEASES, "-inf", time):
+            self._jobs.change(job.decode(), reap)

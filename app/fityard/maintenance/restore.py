@@ -1,0 +1,113 @@
+"""Putting a backup into an empty store. Ids stay, and unfinished jobs are queued again."""
+
+import json
+import re
+import shutil
+import zipfile
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from fityard.data.arrays import flush
+from fityard.errors import BadInput, Conflict
+from fityard.maintenance.backup import MANIFEST, Tally
+from fityard.schemas.aliases import Alias
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Job
+from fityard.schemas.models import ModelInfo
+from fityard.schemas.versions import FORMATS, require_readable
+from fityard.store.jobs.records import Custody
+from fityard.store.models import Staged
+from fityard.store.redis import keys
+from fityard.store.store import Store
+from fityard.store.store_identity import owned_files
+
+MEMBER = re.compile(
+    rf"\w+\.jsonl?|models/{keys.ID}\.npz|snapshots/{keys.ID}\.\d+\.npz"
+    rf"|datasets/{keys.ID}/\w[\w.-]*"
+)
+
+
+def restore(store: Store, path: Path) -> Tally:
+    """A damaged file is refused before anything is stored."""
+    records = store.redis.exists(*map(keys.index, get_args(keys.Kind)))
+    if records or owned_files(store.folder):
+        raise Conflict(
+            "store_not_empty",
+            "This install holds records or files. Restore into a new data folder and Redis.",
+        )
+    with _checked(path) as archive:
+        return _Reader(store, archive).read()
+
+
+def _checked(path: Path) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(path)
+        formats = json.loads(archive.read(MANIFEST))["formats"]
+        for kind in FORMATS:
+            require_readable(formats.get(kind, 0), kind)
+        strange = (name for name in archive.namelist() if not MEMBER.fullmatch(name))
+        if name := next(strange, None) or archive.testzip():
+            raise zipfile.BadZipFile(f"its member {name!r} is not as it was written")
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
+        raise BadInput(
+            "backup_damaged", f"{path} is no whole backup of fityard: {error}. Use another copy."
+        ) from None
+    return archive
+
+
+class _Reader:
+    def __init__(self, store: Store, archive: zipfile.ZipFile) -> None:
+        self._store, self._archive = store, archive
+        self._counts: Counter[str] = Counter()
+        self._members: defaultdict[str, list[str]] = defaultdict(list)
+        for member in archive.namelist():
+            self._members[member.rpartition("/")[0]].append(member)
+
+    def read(self) -> Tally:
+        store, lost = self._store, []
+        for fields in self._records("dataset"):
+            dataset = DatasetInfo.model_validate_json(fields["doc"])
+            with store.folder.staging() as staged:
+                self._extract(f"datasets/{dataset.id}", staged.path)
+                store.datasets.add(dataset, fields["fingerprint"], staged)
+        for fields in self._records("model"):
+            info = ModelInfo.model_validate_json(fields["doc"])
+            model = Staged(
+                info.id, self._archive.read(f"models/{info.id}.npz"), fields["in_file"] == "1"
+            )
+            store.models.stage(model, lambda: True)
+            with store.redis.pipeline() as pipe:
+                store.models.publish(pipe, info, fields["summary"], model)
+                pipe.execute()
+        for fields in self._records("alias"):
+            alias = Alias.model_validate_json(fields["doc"])
+            if store.redis.exists(keys.record("model", alias.model)):
+                store.aliases.put(alias)
+            else:
+                self._counts["alias"] -= 1
+                lost.append(f"The alias {alias.name} is not set: the backup lacks {alias.model}.")
+        flush(*self._extract("snapshots", store.folder.root / "snapshots"))
+        for fields in self._records("job"):  # last, since a worker may start one at once
+            job, custody = Job.model_validate_json(fields["doc"]), fields["custody"]
+            store.jobs.adopt(job, Custody.model_validate_json(custody), fields["history"])
+        return Tally(self._counts, lost)
+
+    def _records(self, kind: keys.Kind) -> Iterator[dict[str, Any]]:
+        with self._archive.open(f"{kind}.jsonl") as file:
+            for line in file:
+                fields = json.loads(line)
+                name = json.loads(fields["doc"]).get("id")
+                if name is not None and not re.fullmatch(keys.ID, name):  # ids name files
+                    raise BadInput("backup_damaged", f"{name!r} is no id. Use another backup.")
+                self._counts[kind] += 1
+                yield fields
+
+    def _extract(self, folder: str, into: Path) -> list[Path]:
+        paths = [into / member.rpartition("/")[2] for member in self._members[folder]]
+        for member, path in zip(self._members[folder], paths, strict=True):
+            with self._archive.open(member) as source, path.open("wb") as file:
+                shutil.copyfileobj(source, file, 1 << 20)
+        return paths

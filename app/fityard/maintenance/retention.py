@@ -1,0 +1,49 @@
+"""Deleting by age: finished jobs, and then the models and datasets that nothing refers to."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from fityard.errors import Conflict, NotFound
+from fityard.schemas.base import now
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Job
+from fityard.schemas.models import ModelInfo
+from fityard.store.jobs.records import Custody
+from fityard.store.redis import keys
+from fityard.store.redis.records import every
+from fityard.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def expire(store: Store, age: timedelta) -> None:
+    cutoff = now() - age
+    wanted: set[object] = set()
+    for fields in every(store.redis, "job"):
+        job = Job.model_validate_json(fields["doc"])
+        if job.finished_at and job.finished_at < cutoff:
+            _delete(store.jobs.delete, job.id)
+        else:
+            wanted |= {job.model, *Custody.model_validate_json(fields["custody"]).datasets}
+            wanted |= job.gate.baselines if job.gate and not job.finished else set()
+    for fields in every(store.redis, "model"):
+        model = ModelInfo.model_validate_json(fields["doc"])
+        unwanted = model.created_at < cutoff and model.id not in wanted
+        if not (unwanted and _delete(store.models.delete, model.id)):
+            wanted |= {model.dataset, model.validation}
+    for fields in every(store.redis, "dataset"):
+        dataset = DatasetInfo.model_validate_json(fields["doc"])
+        unwanted = dataset.created_at < cutoff and dataset.id not in wanted
+        if unwanted and not store.redis.exists(keys.offered(dataset.sha256)):
+            _delete(store.datasets.delete, dataset.id)
+
+
+def _delete(delete: Callable[[str], None], name: str) -> bool:
+    """The store itself refuses to delete an aliased model, or a dataset that a job now needs."""
+    with suppress(Conflict, NotFound):
+        delete(name)
+        log.info("Deleted %s, which is past its retention", name, extra={"action": "expire"})
+        return True
+    return False

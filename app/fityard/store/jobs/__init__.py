@@ -1,0 +1,1 @@
+"""Jobs' records, queue and feed."""

@@ -1,0 +1,141 @@
+"""Reads for pollers: asynchronous, and of ready-made JSON, so that they cost little."""
+
+from contextlib import aclosing
+from functools import partial
+from typing import Any, NamedTuple
+
+from fityard.errors import NotFound
+from fityard.schemas.jobs import FINAL_STATES
+from fityard.schemas.versions import require_readable
+from fityard.store.jobs.changes import cursor_from
+from fityard.store.redis import keys
+from fityard.store.redis.connection import connect_async
+from fityard.store.redis.wakeups import ANY_JOB, Wakeups, end_of
+
+Facets = list[tuple[str, str]]
+# One command for a page: a pipeline of as many costs several times more in the client.
+DOCUMENTS = """
+local documents = {}
+for i = 2, #ARGV do documents[i - 1] = redis.call('HGET', ARGV[1] .. ARGV[i], 'doc') end
+return documents
+"""
+
+
+class JobDocument(NamedTuple):
+    json: bytes
+    finished: bool
+
+
+class Documents(NamedTuple):
+    items: list[bytes]
+    next: str | None
+
+
+class Feed:
+    def __init__(self, url: str) -> None:
+        self._redis: Any = connect_async(url)
+        self.wakeups = Wakeups(self._redis)
+        self._fetch = self._redis.register_script(DOCUMENTS)
+
+    async def job(self, name: str, wait: float = 0) -> JobDocument:
+        """Return a job, after waiting up to `wait` seconds for it to finish."""
+        read = partial(self._job, name)
+        if not wait:
+            return await read()
+        async with aclosing(self.wakeups.ticks(end_of(name), wait)) as ticks:
+            async for woken in ticks:
+                job = await (self.wakeups.together(name, read) if woken else read())
+                if job.finished:
+                    break
+        return job
+
+    async def changes(self, cursor: str, facets: Facets, limit: int, wait: float) -> Documents:
+        """Return the jobs that changed since `cursor`, waiting up to `wait` seconds for one."""
+        async with aclosing(self.wakeups.ticks(ANY_JOB, wait)) as ticks:
+            async for woken in ticks:
+                read, key = partial(self._changes, cursor, facets, limit), (cursor, limit, *facets)
+                page = await (self.wakeups.together(key, read) if woken else read())
+                if page.items:
+                    break
+                cursor = str(page.next)
+        return page
+
+    async def _changes(self, text: str, facets: Facets, limit: int) -> Documents:
+        items: list[bytes] = []
+        while True:
+            cursor = cursor_from(text, await self._redis.hgetall(keys.FEED))
+            async with self._redis.pipeline() as pipe:
+                pipe.zrangebyscore(keys.CHANGES, f"({cursor.seen}", "+inf", 0, limit, True)
+                changed, feed = await pipe.hgetall(keys.FEED).execute()
+            cursor = cursor_from(str(cursor), feed)  # a deletion may have been forgotten meanwhile
+            names = [name for name, _ in changed]
+            wanted = {
+                name
+                for name, _ in await self._having(changed, [keys.index("job", *f) for f in facets])
+            }
+            for (name, number), doc in zip(
+                changed, await self._documents("job", names), strict=True
+            ):
+                if doc is not None and name in wanted:
+                    items.append(doc)
+                elif doc is None and number > cursor.joined:
+                    items.append(b'{"id":"%b","deleted":true}' % name)
+            text = str(cursor._replace(seen=int(changed[-1][1])) if changed else cursor)
+            if items or len(changed) < limit:
+                return Documents(items, text)
+
+    async def _documents(self, kind: keys.Kind, names: list[bytes]) -> list[bytes | None]:
+        return await self._fetch([], [keys.record(kind, ""), *names]) if names else []
+
+    async def _having(
+        self, found: list[tuple[bytes, float]], indexes: list[str]
+    ) -> list[tuple[bytes, float]]:
+        for index in indexes:
+            scores = await self._redis.zmscore(index, [name for name, _ in found]) if found else []
+            found = [item for item, score in zip(found, scores, strict=True) if score]
+        return found
+
+    async def _job(self, name: str) -> JobDocument:
+        key = keys.record("job", name)
+        version, doc, state = await self._redis.hmget(key, "format", "doc", "state")
+        if doc is None:
+            raise NotFound("job", name)
+        require_readable(version, "job")
+        return JobDocument(doc, state.decode() in FINAL_STATES)
+
+    async def history(self, name: str, after: int | None, limit: int) -> Documents:
+        await self._job(name)
+        first = "-" if after is None else f"{after + 1}-0"
+        entries = await self._redis.xrange(keys.history(name), first, "+", limit + 1)
+        cursor = entries[limit - 1][0].decode().partition("-")[0] if len(entries) > limit else None
+        return Documents([fields[b"doc"] for _, fields in entries[:limit]], cursor)
+
+    async def page(
+        self, kind: keys.Kind, facets: Facets, after: int | None, limit: int
+    ) -> Documents:
+        """List the records that have every one of `facets`, newest first."""
+        indexes = [keys.index(kind, *facet) for facet in facets] or [keys.index(kind)]
+        if len(indexes) > 1:
+            sizes = {index: await self._redis.zcard(index) for index in indexes}
+            indexes.sort(key=sizes.__getitem__)
+        found = await self._intersect(indexes, after, limit + 1)
+        docs = await self._documents(kind, [name for name, _ in found[:limit]])
+        cursor = str(int(found[limit - 1][1])) if len(found) > limit else None
+        return Documents([doc for doc in docs if doc is not None], cursor)
+
+    async def _intersect(
+        self, indexes: list[str], after: int | None, count: int
+    ) -> list[tuple[bytes, float]]:
+        found: list[tuple[bytes, float]] = []
+        below = "+inf" if after is None else f"({after}"
+        size = count if len(indexes) == 1 else max(count, 1000)
+        while len(found) < count:
+            batch = await self._redis.zrevrangebyscore(indexes[0], below, "-inf", 0, size, True)
+            found += await self._having(batch, indexes[1:])
+            if len(batch) < size:
+                break
+            below = f"({int(batch[-1][1])}"
+        return found
+
+    async def close(self) -> None:
+        await self._redis.aclose()

@@ -1,0 +1,67 @@
+"""Counts and histograms for monitoring. They are in Redis, so every API process gives the same."""
+
+import json
+from bisect import bisect_left
+from collections import defaultdict
+from threading import Lock
+from typing import Any, NamedTuple, get_args
+
+from fityard.schemas.jobs import Job, State
+from fityard.store.redis import keys
+from fityard.store.redis.when_full import transact_when_full
+
+Labels = tuple[str, ...]
+
+
+class Histogram(NamedTuple):
+    key: str
+    bounds: tuple[float, ...]
+
+    def increments(self, labels: Labels, seconds: float) -> dict[tuple[Labels, int], float]:
+        """Bucket -1 holds the sum."""
+        return {(labels, bisect_left(self.bounds, seconds)): 1, (labels, -1): seconds}
+
+    def add(self, pipe: Any, increments: dict[tuple[Labels, int], float]) -> None:
+        for field, amount in increments.items():
+            pipe.hincrbyfloat(self.key, json.dumps(field), amount)
+
+
+JOB_BOUNDS = (0.01, 0.1, 1, 10, 60, 600, 3600, 21_600)
+RUNS, WAITS = (Histogram(keys.histogram(name), JOB_BOUNDS) for name in ("runs", "waits"))
+REQUESTS = Histogram(keys.histogram("requests"), (0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 30))
+
+
+def count_end(pipe: Any, job: Job) -> None:
+    assert job.finished_at is not None
+    started = job.started_at or job.finished_at
+    WAITS.add(
+        pipe, WAITS.increments((job.backend,), max((started - job.created_at).total_seconds(), 0))
+    )
+    labels = job.algorithm, job.state
+    RUNS.add(pipe, RUNS.increments(labels, max((job.finished_at - started).total_seconds(), 0)))
+
+
+class Measures:
+    def __init__(self, redis: Any) -> None:
+        self._redis, self._lock = redis, Lock()
+        self._requests: defaultdict[tuple[Labels, int], float] = defaultdict(float)
+
+    def count_request(self, labels: Labels, seconds: float) -> None:
+        with self._lock:
+            for field, amount in REQUESTS.increments(labels, seconds).items():
+                self._requests[field] += amount
+
+    def flush(self) -> None:
+        with self._lock:
+            pending, self._requests = self._requests, defaultdict(float)
+        transact_when_full(self._redis, lambda pipe: REQUESTS.add(pipe, pending))
+
+    def read(self, histogram: Histogram) -> dict[Labels, dict[int, float]]:
+        series: dict[Labels, dict[int, float]] = defaultdict(dict)
+        for field, amount in self._redis.hgetall(histogram.key).items():
+            labels, bucket = json.loads(field)
+            series[tuple(labels)][bucket] = float(amount)
+        return series
+
+    def jobs_by_state(self) -> dict[State, int]:
+        return {s: self._redis.zcard(keys.index("job", "state", s)) for s in get_args(State)}

@@ -1,0 +1,69 @@
+"""The engine: a long-lived process that keeps its kernels warm and trains one job at a time."""
+
+import faulthandler
+import gc
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+from fityard import logs
+from fityard.settings import load_settings
+from fityard_workers.engine.channel import Channel
+from fityard_workers.engine.messages import Assignment, Ready, StopRequest
+
+
+def _listen(worker: Channel, assignments: SimpleQueue[Assignment], stop: StopRequest) -> None:
+    """Kernels release the GIL, so this hears of a stop, or of the worker's death, at once."""
+    try:
+        while True:
+            message = worker.receive()
+            if isinstance(message, Assignment):
+                stop.message = None
+                assignments.put(message)
+            else:
+                stop.message = message
+    finally:
+        os.killpg(0, signal.SIGKILL)  # the group is ours alone: this process and its children
+
+
+def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> None:
+    settings = load_settings(needs_redis=False)
+    logs.configure("engine", settings)
+    faulthandler.enable()  # a crash in a kernel then leaves a traceback
+    with suppress(OSError):  # if memory runs out, Linux should kill us, and not Redis
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    # The worker decides when we end. Dying of a signal sent to us both would count as a crash.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    worker, stop = Channel(socket.socket(fileno=descriptor)), StopRequest()
+    assignments: SimpleQueue[Assignment] = SimpleQueue()
+    Thread(target=_listen, args=(worker, assignments, stop), daemon=True).start()
+
+    gc.disable()  # nothing that loads is garbage
+    from fityard.store.files.folder import DataFolder
+    from fityard_workers.backends.probe import PROBES
+    from fityard_workers.backends.spark import Spark
+    from fityard_workers.engine.train import Execution
+    from fityard_workers.solvers.registry import WARM_UPS
+
+    folder = DataFolder(settings.data_dir, settings.min_free_bytes)
+    folder.take_temporary_files()
+    spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)
+    for warm_up in WARM_UPS:
+        warm_up()
+    gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
+    gc.enable()
+    worker.send(Ready({backend: PROBES[backend]() for backend in backends}))
+    while True:
+        worker.send(Execution(assignments.get(), folder, spark, worker.send, stop).run())
+
+
+if __name__ == "__main__":
+    if os.getpgrp() != os.getpid():
+        sys.exit("The engine is started by a worker. Run `fityard worker`.")
+    main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4:])

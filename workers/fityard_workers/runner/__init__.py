@@ -1,1 +1,0 @@
-"""The RQ worker, its lease, and the engine process that it hands jobs to."""

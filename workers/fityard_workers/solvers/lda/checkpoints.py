@@ -1,0 +1,118 @@
+"""What the driver and the executors hand each other, through a folder that they share.
+
+Each attempt at a segment reads one checkpoint and writes another under a new name. So it can be
+repeated, and a task that outlives its attempt spoils nothing.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fityard.data.arrays import Array, ArrayFolder
+from fityard.data.matrix import SparseRows
+from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows, zeroed_counts
+from fityard_workers.solvers.lda.sweep import Crew
+
+PIECE = 1 << 20
+
+
+class Report(NamedTuple):
+    sweep: int
+    metrics: dict[str, float]
+    ends_segment: bool  # such a sweep is always measured
+
+
+class Checkpoint(NamedTuple):
+    name: str
+    sweep: int
+
+
+@dataclass(frozen=True)
+class Shelf:
+    folder: ArrayFolder
+    layout: Layout
+
+    def put_corpus(self, X: SparseRows, rows: Array) -> None:
+        """Copy the counts piece by piece. Only executors turn them into tokens."""
+        for name, array in zip(("indptr", "indices", "values"), X.arrays, strict=True):
+            if array is not None:
+                with self.folder.writer(name, array.dtype) as writer:
+                    for start in range(0, len(array), PIECE):
+                        writer.append(array[start : start + PIECE])
+        self.folder.save("rows", rows)
+
+    def crew(self, shards: range, start: Checkpoint | None) -> Crew:
+        """Load some shards, each with the column of its own number. None is before the start."""
+        folder, layout = self.folder, self.layout
+        arrays = folder.load("indptr"), folder.load("indices"), folder.get("values")
+        X, rows = (
+            SparseRows(*arrays, layout.prior.words),
+            dict(shard_rows(layout, folder.load("rows"))),
+        )
+        own = [Shard.of(layout, number, X, rows[number]) for number in shards]
+        columns = {number: self.column(start, number) for number in shards}
+        crew = Crew(layout, own, columns, zeroed_counts(layout.prior.width))
+        if start is not None:
+            crew.totals[:] = folder.load(f"{start.name}-totals")
+            for shard in own:
+                shard.adopt(folder.load(f"{start.name}-topics-{shard.number}"), layout.prior.width)
+        return crew
+
+    def column(self, checkpoint: Checkpoint | None, number: int) -> Array:
+        counts = zeroed_counts(int(self.layout.column_sizes[number]))
+        if checkpoint is not None:
+            counts[:] = self.folder.load(f"{checkpoint.name}-words-{number}")
+        return counts
+
+    def totals(self, checkpoint: Checkpoint) -> Array:
+        return np.array(self.folder.load(f"{checkpoint.name}-totals"))
+
+    def documents(self, checkpoint: Checkpoint, number: int) -> Array:
+        if (counts := self.folder.get(f"{checkpoint.name}-documents-{number}")) is None:
+            # A snapshot lacks them, and no sweep has followed this one.
+            counts = self.crew(range(number, number + 1), checkpoint).shards[0].counts
+        return counts.reshape(-1, self.layout.prior.width)
+
+    def put(self, crew: Crew, name: str) -> None:
+        for shard in crew.shards:
+            self.folder.save(f"{name}-topics-{shard.number}", shard.tokens.topic)
+            self.folder.save(f"{name}-documents-{shard.number}", shard.counts)
+            self.folder.save(f"{name}-words-{shard.number}", crew.columns[shard.number])
+        if crew.shards[0].number == 0:
+            self.folder.save(f"{name}-totals", crew.totals)
+
+    def state(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        parts = range(self.layout.parts)
+        mapped = {
+            kind: [self.folder.load(f"{checkpoint.name}-{kind}-{number}") for number in parts]
+            for kind in ("topics", "words")
+        }
+        return {"sweep": checkpoint.sweep, "totals": self.totals(checkpoint), **mapped}
+
+    def put_state(self, state: dict[str, Any], name: str) -> None:
+        self.folder.save(f"{name}-totals", state["totals"])
+        for kind in ("topics", "words"):
+            for number, array in enumerate(state[kind]):
+                self.folder.save(f"{name}-{kind}-{number}", array)
+
+    def ask_to_end(self, name: str) -> None:
+        (self.folder.path / f"{name}-end").touch()
+
+    def asked_to_end(self, name: str) -> bool:
+        return (self.folder.path / f"{name}-end").exists()
+
+    def discard(self, name: str) -> None:
+        for path in self.folder.path.glob(f"{name}-*"):
+            path.unlink(missing_ok=True)
+
+    def report(self, name: str, report: Report) -> None:
+        """This fails once the job's folder is gone, and so ends the tasks of a cancelled job."""
+        with (self.folder.path / f"{name}-reports").open("a") as file:
+            file.write(json.dumps(report) + "\n")
+
+    def reports(self, name: str, skip: int) -> list[Report]:
+        path = self.folder.path / f"{name}-reports"
+        whole_lines = path.read_text().split("\n")[skip:-1] if path.exists() else []
+        return [Report(*json.loads(line)) for line in whole_lines]

@@ -1,0 +1,191 @@
+"""The worker: takes tickets from RQ, and hands their jobs to its engine.
+
+RQ's forking worker would pay for imports and compilation with every job, and its SimpleWorker
+sends no heartbeat during one. This light process does no training, so it can always answer.
+"""
+
+import logging
+import signal
+import socket
+import sys
+from contextlib import suppress
+from secrets import token_hex
+from threading import Event, Thread
+from types import FrameType
+from typing import Any
+
+import redis
+from rq import Queue, SimpleWorker
+from rq.exceptions import StopRequested
+from rq.job import Job as Ticket
+from rq.serializers import JSONSerializer
+from rq.worker import DequeueStrategy
+
+from fityard.errors import CannotStart, FityardError
+from fityard.machine import usable_memory
+from fityard.schemas.base import now
+from fityard.schemas.jobs import Backend
+from fityard.schemas.service import WorkerInfo
+from fityard.settings import Settings
+from fityard.store.redis.connection import connect, will_pass
+from fityard.store.redis.keys import queue as queue_name
+from fityard.store.store import Store
+from fityard.store.store_identity import is_elsewhere
+from fityard_workers.engine.messages import Ready
+from fityard_workers.worker.attempt import Attempt
+from fityard_workers.worker.engine_handle import EngineDied, EngineHandle
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, settings: Settings, engine: EngineHandle) -> None:
+        self._settings, self._engine = settings, engine
+        self._store = Store(settings)
+        self._id = f"{socket.gethostname()}-{token_hex(4)}"
+        self._elsewhere: bool | None = False if settings.serve_id else None
+        self.stopping = Event()
+
+    def run(self, required: list[Backend]) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: self.stopping.set())
+        self._store.require_suitable_redis()
+        with suppress(redis.RedisError):
+            self._stop_if_elsewhere()
+        if ready := self._engine.await_ready(self.stopping):
+            self._work(required, ready)
+        if self._elsewhere:
+            raise CannotStart(
+                f"{self._store.folder.root} holds none of this service's datasets. "
+                "Give the API's data folder as --data-dir or FITYARD_DATA_DIR."
+            )
+
+    def _stop_if_elsewhere(self) -> None:
+        """In the wrong folder this worker would fail every job that it takes."""
+        if self._elsewhere is None:
+            self._elsewhere = is_elsewhere(self._store)
+        if self._elsewhere:
+            self.stopping.set()
+
+    def _work(self, required: list[Backend], ready: Ready) -> None:
+        for backend in required:
+            if reason := ready.obstacles[backend]:
+                raise CannotStart(f"The {backend} back end does not work here: {reason}.")
+        backends = [backend for backend, reason in ready.obstacles.items() if reason is None]
+        info = WorkerInfo(
+            id=self._id,
+            backends=backends,
+            threads=self._engine.threads,
+            memory=min(usable_memory(), self._settings.max_job_bytes or sys.maxsize),
+            started_at=now(),
+        )
+        presence = Thread(target=self._stay_listed, args=[info], daemon=True)
+        presence.start()
+        Thread(target=self._store.reaper.run, args=[self.stopping], daemon=True).start()
+        while not self.stopping.is_set():
+            # RQ ends its loop when Redis fails at a bad moment.
+            with suppress(redis.RedisError, StopRequested):
+                assert self._settings.redis_url is not None
+                with connect(self._settings.redis_url) as connection:
+                    _Listener(self, backends, connection).work(
+                        logging_level="WARNING", dequeue_strategy=DequeueStrategy.ROUND_ROBIN
+                    )
+            with suppress(StopRequested):  # RQ leaves its signal handler in place
+                self.stopping.wait(0.5)
+        presence.join(2)
+
+    def _stay_listed(self, info: WorkerInfo) -> None:
+        pause = 0.0
+        while not self.stopping.wait(pause):
+            try:
+                self._store.workers.announce(info, self._settings.serve_id)
+                pause = self._settings.lease_seconds / 5
+            except redis.RedisError:
+                pause = 0.2
+        with suppress(redis.RedisError):
+            self._store.workers.withdraw(info.id)
+
+    def take(self, name: str, backend: Backend) -> None:
+        """If the job is not claimed here and is still queued, the sweep gives it a new ticket."""
+        try:
+            self._stop_if_elsewhere()
+            if not self._engine_is_warm():
+                return
+            job = self._store.attempts.claim(name, self._id, backend)
+        except (redis.RedisError, FityardError) as error:
+            log.warning("%s cannot be claimed: %s", name, error, extra={"job_id": name})
+            return
+        if job:
+            Attempt(job, self._store, self._engine, self._settings, self.stopping).run()
+            self._engine_is_warm()  # leave the next ticket to a warm worker
+
+    def _engine_is_warm(self) -> bool:
+        """Wait for it. False means that the worker is stopping."""
+        while True:
+            try:
+                return bool(self._engine.await_ready(self.stopping)) and not self.stopping.is_set()
+            except EngineDied as death:
+                log.warning("The engine ended while warming up: %s", death)
+                self.stopping.wait(0.5)
+                self._engine.replace()
+
+
+def _is_no_outage(record: logging.LogRecord) -> bool:
+    """RQ would report one every second, and as the end of the worker."""
+    parts = (*(record.args or ()), *(record.exc_info or ()))
+    return not any(isinstance(part, Exception) and will_pass(part) for part in parts)
+
+
+class _Listener(SimpleWorker):
+    """RQ's loop. What became of a job is in our record, so RQ's registries are left out."""
+
+    max_connection_wait_time = 1.0
+
+    def __init__(self, worker: Worker, backends: list[Backend], connection: Any) -> None:
+        self._worker, self._busy = worker, False
+        self._backends = {queue_name(backend): backend for backend in backends}
+        super().__init__(
+            list(self._backends),
+            connection=connection,
+            serializer=JSONSerializer,
+            prepare_for_work=False,
+        )
+        self.log.addFilter(_is_no_outage)
+
+    def subscribe(self) -> None:
+        """RQ's remote commands are not used."""
+
+    def check_for_suspension(self, burst: bool) -> None:
+        """Nor is its suspension."""
+
+    def set_state(self, state: str, pipeline: Any = None) -> None:
+        """/workers tells who is busy."""
+
+    def register_birth(self) -> None:
+        """And who is alive."""
+
+    def register_death(self) -> None:
+        """With Redis frozen, RQ would wait minutes here."""
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
+        """RQ would send nine commands a job, to keep a key that nobody reads."""
+
+    def request_stop(self, signum: int, frame: FrameType | None) -> None:
+        already = self._worker.stopping.is_set()
+        self._worker.stopping.set()
+        if not (self._busy or already):
+            raise StopRequested
+
+    def dequeue_job_and_maintain_ttl(
+        self, timeout: int | None, max_idle_time: int | None = None
+    ) -> tuple[Ticket, Queue] | None:
+        if self._worker.stopping.is_set():
+            raise StopRequested
+        return super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
+
+    def execute_job(self, job: Ticket, queue: Queue) -> None:
+        self._busy = True
+        try:
+            self._worker.take(job.args[0], self._backends[queue.name])
+        finally:
+            self._busy = False

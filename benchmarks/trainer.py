@@ -12,7 +12,7 @@ from fityard.schemas.jobs import Job
 from fityard.store.files.folder import DataFolder
 from fityard_workers.backends.spark import Spark
 from fityard_workers.engine.messages import Assignment, StopRequest, Succeeded
-from fityard_workers.engine.train import Execution
+from fityard_workers.engine.train import TrainingJob
 from fityard_workers.solvers.registry import SOLVERS, WARM_UPS
 from tests.support.samples import classes, libsvm_text
 
@@ -30,7 +30,7 @@ def _times(job: Job, folder: DataFolder) -> tuple[dict[str, float], float]:
 
     spark = Spark("local", {}, Path(tempfile.gettempdir()))
     with mock.patch.object(solver, "step", timed):
-        answer = Execution(Assignment(job, 1), folder, spark, lambda _: None, StopRequest()).run()
+        answer = TrainingJob(Assignment(job, 1), folder, spark, lambda _: None, StopRequest()).run()
     assert isinstance(answer, Succeeded)
     return answer.outcome.timings, stepping
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from fityard.algorithms.base import Model
-from fityard.algorithms.registry import ALGORITHMS
+from fityard.algorithms.registry import algorithm_named
 from fityard.data.arrays import Array
 from fityard.features.classes import exportable
 from fityard.features.encoders import Encoder, restore_encoder
@@ -59,7 +59,7 @@ class Trained:
             header = json.loads(stored["header"].item())
             require_readable(header["format"], "model")
             name, params = header["algorithm"], header["params"]
-            kind = ALGORITHMS[name].model
+            kind = algorithm_named(name).model
             arrays = {key: stored[key] for key in stored if whole or key not in kind.export_only}
         encoder = restore_encoder(header["encoding"], arrays)
         # Predictions give whole labels, also where the array `classes` has shortened some.

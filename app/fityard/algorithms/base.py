@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -10,24 +10,31 @@ from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design
 from fityard.errors import BadInput
+from fityard.evaluation.metrics import BASELINE, HELD_OUT, has_baseline, scores_of
 from fityard.features.description import has_several_targets
-from fityard.features.examples import Examples, TrainingSet
-from fityard.features.selection import Selection, Task
-from fityard.schemas.base import Input, Metrics, Notice
+from fityard.features.encoders import Encoder
+from fityard.features.examples import Examples, Split, TrainingSet, examples
+from fityard.features.selection import Selection
+from fityard.schemas.base import Input, Metrics, Notice, Task
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Backend, Job, JobRequest
 from fityard.schemas.models import Predictions
 
 P = TypeVar("P", bound=Input)
-SCORES: dict[Task, tuple[str, ...]] = {
-    "classification": ("accuracy", "f1", "auc"),
-    "regression": ("mse", "mae", "r2"),
-    "documents": ("perplexity",),
-    "signal": (),
-}
+
+
+class Submission(NamedTuple):
+    """A request with the records of its datasets, and the columns that were found for it."""
+
+    request: JobRequest
+    dataset: DatasetInfo
+    validation: DatasetInfo | None
+    selection: Selection
 
 
 class Model(ABC):
+    """A trained model, as arrays. It sees only encoded rows."""
+
     grows_with_rows: ClassVar[bool] = False  # then it is stored as a file, not in Redis
     # Arrays that only the export shows. `restore`, `predict` and `evaluate` work without them.
     export_only: ClassVar[frozenset[str]] = frozenset()
@@ -38,7 +45,8 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self: ...
+    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
+        """Rebuild the model from what `arrays` returned, and from its job's parameters."""
 
     def outputs(self) -> int:
         """Count the numbers in one row's prediction."""
@@ -48,7 +56,8 @@ class Model(ABC):
         """Refuse to predict, before any rows are read."""
 
     @abstractmethod
-    def predict(self, X: Design) -> Predictions: ...
+    def predict(self, X: Design) -> Predictions:
+        """Predict for X, which is (rows, features). A large request comes in several calls."""
 
     @abstractmethod
     def evaluate(self, examples: Examples) -> Metrics:
@@ -67,7 +76,13 @@ class Model(ABC):
         raise BadInput("no_graph", "query.format: Only an mlp has a graph. Use npz or json.")
 
 
-class Algorithm(ABC, Generic[P]):
+class Algorithm(Generic[P]):
+    """What the service knows of an algorithm. Its solver lives with the workers.
+
+    At submission the service calls `task_for`, selects the columns, and calls `complete`. A worker
+    splits the rows, calls `examples`, and hands the result to the solver.
+    """
+
     name: ClassVar[str]
     description: ClassVar[str]
     task: ClassVar[Task]
@@ -83,13 +98,17 @@ class Algorithm(ABC, Generic[P]):
 
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
         """Name what the model's `evaluate` gives."""
-        return SCORES[self.task]
+        return scores_of(self.task_of(params))
 
     def metrics(self, params: dict[str, Any]) -> list[str]:
         """Name every metric that a job with held-out rows ends with. A gate may use these."""
         scores = self.scores(params)
-        baselines = (f"baseline_{name}" for name in scores if name != "loss")
-        return [*(f"val_{name}" for name in scores), *self.own_metrics, *baselines]
+        baselines = [BASELINE + name for name in scores if has_baseline(name)]
+        return [*(HELD_OUT + name for name in scores), *self.own_metrics, *baselines]
+
+    def task_of(self, params: dict[str, Any]) -> Task:
+        """Name what a job learns whose parameters are complete."""
+        return self.task
 
     def task_for(self, params: P, request: JobRequest, dataset: DatasetInfo) -> Task:
         """Name what the job is to learn, and refuse more targets than the algorithm fits."""
@@ -107,16 +126,28 @@ class Algorithm(ABC, Generic[P]):
 
     def step_metrics(self, params: dict[str, Any]) -> tuple[str, ...]:
         """Name the metrics that early stopping may watch, its default first."""
-        return *(f"val_{name}" for name in self.scores(params)), *self.own_metrics
+        return *(HELD_OUT + name for name in self.scores(params)), *self.own_metrics
 
-    @abstractmethod
+    def complete(self, params: P, submission: Submission) -> dict[str, Any]:
+        """Refuse a job that its data cannot serve. Return the parameters with every default."""
+        return self.resolve(params, submission.request, submission.dataset, submission.validation)
+
     def resolve(
         self, params: P, request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None
     ) -> dict[str, Any]:
-        """Refuse a job that its data cannot serve. Return the parameters with every default."""
+        """Do what `complete` does, without the selection. Plug-ins for 0.2 override this one."""
+        return params.model_dump()
 
-    @abstractmethod
-    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet: ...
+    def examples(
+        self,
+        params: dict[str, Any],
+        dataset: Dataset,
+        selection: Selection,
+        split: Split,
+        encoder: Encoder | None = None,
+    ) -> TrainingSet:
+        """Encode a dataset in the form that the solver takes. See `features.examples.examples`."""
+        return examples(dataset, selection, split, encoder)
 
     def inputs(self, params: P) -> dict[str, str]:
         """Return the ids of the datasets that the parameters name, each under its field."""

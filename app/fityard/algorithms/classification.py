@@ -1,14 +1,14 @@
-"""What all classifiers share: checks of their labels, metrics, and the form of a prediction."""
+"""What all classifiers share: checks of their labels, their scores, and their predictions."""
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.data.arrays import Array
 from fityard.errors import BadInput, quoted
+from fityard.evaluation.classification import baseline as baseline
+from fityard.evaluation.classification import metrics as metrics
 from fityard.features.classes import MAX_CLASSES, UNKNOWN
-from fityard.features.examples import TrainingSet
 from fityard.features.selection import columns_of
-from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.models import Label, Predictions
 
@@ -81,45 +81,6 @@ def predictions(scores: Array, classes: Array) -> Predictions:
         classes=classes.tolist(),
         scores=scores.tolist(),
     )
-
-
-def _label_metrics(actual: Array, predicted: Array, classes: int) -> Metrics:
-    right = actual == predicted
-    hits = np.bincount(actual[right], minlength=classes)
-    sizes = np.bincount(actual + 1, minlength=classes + 1)
-    rows = sizes[1:] + np.bincount(predicted, minlength=classes)
-    if classes == 2:
-        f1 = 2 * hits[1] / rows[1] if rows[1] else None
-    else:  # all unknown labels together count as one more class, never found
-        f1 = np.sum(2 * hits[rows > 0] / rows[rows > 0]) / (np.sum(rows > 0) + (sizes[0] > 0))
-    return {"accuracy": int(hits.sum()) / len(actual), "f1": None if f1 is None else float(f1)}
-
-
-def _auc(scores: Array, positive: Array) -> float | None:
-    """The chance that a positive row outscores a negative one, ties counting half."""
-    ones, zeros = np.sort(scores[positive]), np.sort(scores[~positive])
-    if not len(ones) or not len(zeros):
-        return None
-    below = np.searchsorted(zeros, ones, "left").sum() + np.searchsorted(zeros, ones, "right").sum()
-    return int(below) / (2 * len(ones) * len(zeros))
-
-
-def metrics(scores: Array, actual: Array) -> Metrics:
-    """For two classes F1 and AUC are those of the second; for more, means over the classes."""
-    classes = scores.shape[1]
-    areas = [_auc(scores[:, c], actual == c) for c in (range(classes) if classes > 2 else [1])]
-    defined = [area for area in areas if area is not None]
-    auc = sum(defined) / len(defined) if defined else None
-    return _label_metrics(actual, scores.argmax(axis=1), classes) | {"auc": auc}
-
-
-def baseline(data: TrainingSet) -> Metrics:
-    """Always answer with the commonest class of the training rows."""
-    assert data.held_out is not None
-    actual, commonest = data.held_out.targets, np.bincount(data.train.targets).argmax()
-    always = np.full(len(actual), commonest)
-    has_auc = (actual != actual[0]).any() and (len(data.classes) > 2 or (actual == 1).any())
-    return _label_metrics(actual, always, len(data.classes)) | {"auc": 0.5 if has_auc else None}
 
 
 def confusion(scores: Array, actual: Array, classes: Array) -> Confusion | None:

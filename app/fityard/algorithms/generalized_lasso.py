@@ -6,18 +6,18 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from fityard.algorithms import linear
-from fityard.algorithms.base import Algorithm
+from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.linear import Dtype, LinearRegressor, LinearSummary, MaxIter, Tolerance
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, Matrix, SparseRows
 from fityard.errors import BadInput, quoted
 from fityard.features.encoders import Encoder
-from fityard.features.examples import TrainingSet, for_regression
+from fityard.features.examples import TrainingSet
 from fityard.features.ids import IdEncoder
-from fityard.features.selection import Selection, select
+from fityard.features.selection import Selection
 from fityard.schemas.base import Input
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.jobs import Job
 
 MAX_PENALTY_CELLS = 2**27
 Edge = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=2, max_length=2)]
@@ -113,14 +113,8 @@ class GeneralizedLasso(Algorithm[Params]):
     params = Params
     own_metrics = ("objective", "primal_residual", "dual_residual", "nonzeros")
 
-    def resolve(
-        self,
-        params: Params,
-        request: JobRequest,
-        dataset: DatasetInfo,
-        validation: DatasetInfo | None,
-    ) -> dict[str, Any]:
-        width = select(request, dataset, validation, self.task).width
+    def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
+        width = submission.selection.width
         linear.require_admm_size(width, "Use fewer, or for a signal use trend_filter.")
         params.penalty.require_fits(width)
         if not params.alpha and not params.sparsity:
@@ -129,9 +123,6 @@ class GeneralizedLasso(Algorithm[Params]):
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         return 8 * width * width if job.backend == "cpu" else 0
-
-    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-        return for_regression(job, dataset, validation)
 
     def inputs(self, params: Params) -> dict[str, str]:
         name = params.penalty.dataset

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from scipy.special import log_softmax
 
 from fityard.algorithms import classification
-from fityard.algorithms.base import Algorithm, Model
+from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.algorithms.classification import Confusion
 from fityard.algorithms.coefficients import largest
 from fityard.data.arrays import Array, frozen
@@ -17,11 +17,12 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, SparseRows, as_sparse
 from fityard.data.pairs import HASHED_SLOTS, expansion_of, pair_slots, score_rows
 from fityard.errors import BadInput, BadRow
-from fityard.features.examples import Examples, TrainingSet, for_classification
-from fityard.features.selection import columns_of, select
+from fityard.features.encoders import Encoder
+from fityard.features.examples import Examples, Split, TrainingSet, examples
+from fityard.features.selection import Selection, columns_of
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.jobs import Job
 from fityard.schemas.models import Label, Predictions
 
 MAX_DEFAULT_SHARDS = 16
@@ -192,15 +193,10 @@ class IpmPa(Algorithm[Params]):
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
         return "loss", *super().scores(params)
 
-    def resolve(
-        self,
-        params: Params,
-        request: JobRequest,
-        dataset: DatasetInfo,
-        validation: DatasetInfo | None,
-    ) -> dict[str, Any]:
-        target, features, width = select(request, dataset, validation, self.task)
-        classes = classification.count_classes(dataset, validation, target)
+    def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
+        _, dataset, validation, selection = submission
+        features, width = selection.features, selection.width
+        classes = classification.count_classes(dataset, validation, selection.target)
         entries = dataset.nonzeros
         if entries is None:
             entries = dataset.rows * min(width, len(features) if features else dataset.features)
@@ -241,10 +237,17 @@ class IpmPa(Algorithm[Params]):
         columns = width + pair_slots(width, job.params["degree"])
         return int(4 * columns * (classes if classes > 2 else 1) * (job.params["shards"] + 2))
 
-    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-        data = for_classification(job, dataset, validation, bool(job.params.get("standardize")))
+    def examples(
+        self,
+        params: dict[str, Any],
+        dataset: Dataset,
+        selection: Selection,
+        split: Split,
+        encoder: Encoder | None = None,
+    ) -> TrainingSet:
+        data = examples(dataset, selection, split, encoder, scaled=bool(params.get("standardize")))
         X, held = as_sparse(data.train.X), data.held_out
-        if job.params["degree"] == 2:
+        if params["degree"] == 2:
             refuse_long_rows(X)
         if held is not None:
             held = replace(held, X=X if held.X is data.train.X else as_sparse(held.X))

@@ -8,18 +8,17 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.algorithms import linear
-from fityard.algorithms.base import Algorithm
+from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.coefficients import largest
 from fityard.algorithms.linear import Dtype, LinearRegressor, LinearSummary, MaxIter, Tolerance
 from fityard.data.arrays import Array
-from fityard.data.dataset import Dataset
 from fityard.errors import BadInput
-from fityard.evaluation.splits import held_out_count
-from fityard.features.examples import TrainingSet, for_regression
-from fityard.features.selection import Selection, columns_of, select
+from fityard.evaluation.splits import held_out_rows
+from fityard.features.examples import TrainingSet
+from fityard.features.selection import Selection, columns_of
 from fityard.schemas.base import Input
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.jobs import Job
 
 PATH_ONLY = {"n_alphas", "alpha_min_ratio", "cv"}
 DEFAULT_PATH_CELLS, MAX_PATH_CELLS, MAX_BATCH_CELLS = 2**25, 2**28, 2**27
@@ -145,14 +144,9 @@ class Lasso(Algorithm[Params]):
     def metrics(self, params: dict[str, Any]) -> list[str]:
         return super().metrics(params) + ["cv_mse"] * bool(params.get("cv"))
 
-    def resolve(
-        self,
-        params: Params,
-        request: JobRequest,
-        dataset: DatasetInfo,
-        validation: DatasetInfo | None,
-    ) -> dict[str, Any]:
-        target, _, width = select(request, dataset, validation, self.task)
+    def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
+        request, dataset, _, selection = submission
+        target, width = selection.target, selection.width
         if params.solver == "cd" and request.backend == "cuda":
             raise _invalid("solver", "cd runs on a CPU only. Use auto or admm, or backend cpu.")
         if by_admm := params.solver == "admm" or request.backend == "cuda":
@@ -162,16 +156,12 @@ class Lasso(Algorithm[Params]):
                 raise _invalid(field, "It shapes the path, and `alpha` asks for none. Drop one.")
             return params.model_dump(exclude=PATH_ONLY)
         rows = dataset.rows - (columns_of(dataset)[str(target)].missing if target else 0)
-        if validation is None and not isinstance(request.validation, str):
-            rows = max(rows - held_out_count(rows, request.validation), 1)
+        rows = max(rows - held_out_rows(self.task, rows, request.validation), 1)
         return params.model_dump() | _path_params(params, rows, width, by_admm)
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         gram = width * width * (job.params["solver"] == "admm" and job.backend == "cpu")
         return int(8 * (2 * job.params.get("n_alphas", 1) * width + gram))
-
-    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-        return for_regression(job, dataset, validation)
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
         batch = (params.cv + 1) * max(params.n_alphas, selection.width) * selection.width

@@ -14,19 +14,20 @@ from pydantic import (
     field_validator,
 )
 
-from fityard.algorithms.base import Algorithm, Model
+from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.algorithms.coefficients import largest
 from fityard.algorithms.topic_inference import complete_documents, fold_in
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, as_sparse
 from fityard.errors import BadInput, BadRow, quoted
-from fityard.features.documents import for_documents
-from fityard.features.examples import Examples, TrainingSet
-from fityard.features.selection import select
+from fityard.features.documents import WordFilter
+from fityard.features.encoders import Encoder
+from fityard.features.examples import Examples, Split, TrainingSet, examples
+from fityard.features.selection import Selection
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.jobs import Job
 from fityard.schemas.models import Predictions
 
 SHOWN_WORDS, MOST_TOPICS_SHOWN = 15, 1000
@@ -199,17 +200,9 @@ class Lda(Algorithm[Params]):
     length, adjustable = "sweeps", frozenset({"alpha", "eta"})
     own_metrics = ("perplexity", "log_likelihood", "coherence")
 
-    def resolve(
-        self,
-        params: Params,
-        request: JobRequest,
-        dataset: DatasetInfo,
-        validation: DatasetInfo | None,
-    ) -> dict[str, Any]:
-        words, is_text = (
-            select(request, dataset, validation, self.task).width,
-            dataset.kind == "table",
-        )
+    def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
+        dataset, words = submission.dataset, submission.selection.width
+        is_text = dataset.kind == "table"
         if params.stop_words and not is_text and not dataset.vocabulary:
             raise BadInput(
                 "invalid_field",
@@ -232,5 +225,12 @@ class Lda(Algorithm[Params]):
         filtered = {"min_df", "max_df", "stop_words"} & set(job.params)
         return int(2 * 8 * job.params["topics"] * (dataset.rows + (0 if filtered else width)))
 
-    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-        return for_documents(job, dataset, validation)
+    def examples(
+        self,
+        params: dict[str, Any],
+        dataset: Dataset,
+        selection: Selection,
+        split: Split,
+        encoder: Encoder | None = None,
+    ) -> TrainingSet:
+        return examples(dataset, selection, split, encoder, words=WordFilter.of(params, dataset))

@@ -6,15 +6,20 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from fityard.algorithms import classification
-from fityard.algorithms.base import SCORES, Algorithm
+from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.mlp_model import MlpSummary, Perceptron
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
 from fityard.errors import BadInput
 from fityard.features.columns import names_in, require_column
-from fityard.features.examples import TrainingSet, for_classification, for_regression
-from fityard.features.selection import Selection, Task, columns_of, select, targets_differ
-from fityard.schemas.base import Input, Notice
+from fityard.features.encoders import Encoder
+from fityard.features.examples import (
+    Split,
+    TrainingSet,
+    examples,
+)
+from fityard.features.selection import Selection, columns_of, targets_differ
+from fityard.schemas.base import Input, Notice, Task
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
 
@@ -135,15 +140,9 @@ class Mlp(Algorithm[Params]):
         )
         return [Notice(code="task_guessed", detail=detail)]
 
-    def resolve(
-        self,
-        params: Params,
-        request: JobRequest,
-        dataset: DatasetInfo,
-        validation: DatasetInfo | None,
-    ) -> dict[str, Any]:
-        task = self.task_for(params, request, dataset)
-        selection = select(request, dataset, validation, task)
+    def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
+        _, dataset, validation, selection = submission
+        task = selection.task
         outputs = max(len(names_in(selection.target)), 1)
         if task == "classification":
             outputs = classification.count_classes(dataset, validation, selection.target)
@@ -153,21 +152,31 @@ class Mlp(Algorithm[Params]):
         return params.model_dump() | {"task": task, "batch_size": batch, "learning_rate": rate}
 
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
-        return "loss", *SCORES[params["task"]]
+        return "loss", *super().scores(params)
+
+    def task_of(self, params: dict[str, Any]) -> Task:
+        task: Task = params["task"]
+        return task
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         return 2 * 8 * _parameters([width, *job.params["hidden"], 1])
 
-    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-        if job.params["task"] == "classification":
-            return for_classification(job, dataset, validation)
-        if isinstance(dataset, Matrix):  # its record does not say how many targets it has
-            targets, params = _target_count(dataset), job.params
+    def examples(
+        self,
+        params: dict[str, Any],
+        dataset: Dataset,
+        selection: Selection,
+        split: Split,
+        encoder: Encoder | None = None,
+    ) -> TrainingSet:
+        # A matrix's record does not say how many targets it has, so these checks come late.
+        if selection.task == "regression" and isinstance(dataset, Matrix):
+            targets, validation = _target_count(dataset), split.validation
             if isinstance(validation, Matrix) and _target_count(validation) != targets:
                 raise targets_differ(targets, _target_count(validation))
             sizes = [len(dataset.feature_ids), *params["hidden"], targets]
             _check_size(sizes, min(params["batch_size"], len(dataset)))
-        return for_regression(job, dataset, validation)
+        return examples(dataset, selection, split, encoder)
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
         """A step launches dozens of kernels, so a batch must keep a CPU busy for milliseconds."""

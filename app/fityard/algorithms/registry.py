@@ -1,4 +1,4 @@
-"""The algorithms that the service offers."""
+"""The algorithms that the service offers: its own, and those of installed plug-ins."""
 
 from typing import Any
 
@@ -9,13 +9,19 @@ from fityard.algorithms.lasso import Lasso
 from fityard.algorithms.lda import Lda
 from fityard.algorithms.mlp import Mlp
 from fityard.algorithms.trend_filter import TrendFilter
-from fityard.errors import BadInput, quoted, suggestion
+from fityard.errors import BadInput, CannotStart, quoted, suggestion
+from fityard.plugins import load_plugins
 
 _ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso(), TrendFilter(), Lda(), Mlp()]
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}
+for _name, _kind in load_plugins("fityard.algorithms", ALGORITHMS).items():
+    if getattr(_kind, "name", None) != _name:
+        raise CannotStart(f"The entry point {_name!r} must be an Algorithm class with that `name`.")
+    ALGORITHMS[_name] = _kind()
 
 
 def algorithm_named(name: str) -> Algorithm[Any]:
+    """Return an algorithm, or refuse the name with those that there are."""
     if name not in ALGORITHMS:
         raise BadInput(
             "unknown_algorithm",

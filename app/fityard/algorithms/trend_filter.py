@@ -7,16 +7,15 @@ from typing import Any, ClassVar, Literal, NoReturn, Self
 import numpy as np
 from pydantic import BaseModel, Field
 
-from fityard.algorithms.base import Algorithm, Model
+from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.data.arrays import Array
-from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design
 from fityard.errors import BadInput
-from fityard.features.examples import Examples, TrainingSet, for_signal
-from fityard.features.selection import columns_of, select
+from fityard.features.examples import Examples, TrainingSet
+from fityard.features.selection import columns_of
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.jobs import Job
 from fityard.schemas.models import Predictions
 
 MOST_POINTS_SHOWN, MOST_KNOTS_SHOWN = 1000, 200
@@ -147,20 +146,15 @@ class TrendFilter(Algorithm[Params]):
     params = Params
     own_metrics = ("objective", "duality_gap", "knots", "lam")
 
-    def resolve(
-        self,
-        params: Params,
-        request: JobRequest,
-        dataset: DatasetInfo,
-        validation: DatasetInfo | None,
-    ) -> dict[str, Any]:
+    def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
+        request, dataset, validation, selection = submission
         if validation is not None or request.validation:
             raise BadInput(
                 "invalid_field",
                 "validation: trend_filter fits every row of one signal and holds none out. "
                 "Leave it out, or give 0.",
             )
-        target = select(request, dataset, None, self.task).target
+        target = selection.target
         values = dataset.rows - (0 if target is None else columns_of(dataset)[str(target)].missing)
         if values <= params.order:
             raise BadInput(
@@ -180,6 +174,3 @@ class TrendFilter(Algorithm[Params]):
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         return 3 * 8 * dataset.rows
-
-    def prepare(self, job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-        return for_signal(job, dataset)

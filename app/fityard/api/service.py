@@ -6,6 +6,7 @@ from fityard import __version__
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.api.context import App
 from fityard.errors import Unavailable
+from fityard.evaluation.metrics import HEADLINES
 from fityard.schemas.base import Page
 from fityard.schemas.service import AlgorithmInfo, Health, WorkerInfo
 
@@ -22,6 +23,7 @@ def list_algorithms() -> Page[AlgorithmInfo]:
             task=algorithm.task,
             backends=list(algorithm.backends),
             params=algorithm.params.model_json_schema(),
+            headlines=list(HEADLINES),
         )
         for algorithm in ALGORITHMS.values()
     ]

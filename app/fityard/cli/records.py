@@ -19,11 +19,12 @@ commands.add_typer(aliases, name="aliases")
 LIMIT = 50
 Limit = Annotated[int, Option(min=1, help="The most to list, newest first.")]
 Ids = Annotated[list[str], Argument(metavar="ID...")]
-HEADLINES = ("val_accuracy", "val_r2", "val_perplexity", "perplexity", "objective", "loss")
 
 
 def _list(items: Iterable[Any], limit: int, as_json: bool, columns: str) -> None:
     from pydantic_core import to_json
+
+    from fityard.evaluation.metrics import HEADLINES
 
     def cell(item: Any, column: str) -> object:
         if column != "metrics":

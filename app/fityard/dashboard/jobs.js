@@ -2,7 +2,6 @@
 import { call, follow } from "./api.js";
 import { card, duration, h, link, options, patch, show, state, table, when } from "./dom.js";
 
-const HEADLINES = ["val_accuracy", "val_mse", "val_perplexity", "perplexity", "knots", "objective", "loss"];
 const STATES = ["queued", "running", "succeeded", "failed", "cancelled"];
 
 export const titleOf = (job) => job.name || job.id;
@@ -17,8 +16,8 @@ export function progressOf(job) {
   return [h("progress", { value: done, max: total, "aria-label": "Progress" }), ` ${show(done)}/${show(total)}, ${duration(eta)} left`];
 }
 
-function headline(job) {
-  const name = HEADLINES.find((metric) => job.metrics[metric] != null);
+function headline(job, headlines = []) {
+  const name = headlines.find((metric) => job.metrics[metric] != null);
   const baseline = name && baselineOf(job, name);
   return name && [h("b", {}, show(job.metrics[name])), h("small", {}, ` ${name}`, baseline != null && `, baseline ${show(baseline)}`)];
 }
@@ -33,7 +32,9 @@ const firstSteps = () =>
   );
 
 export async function jobsPage(view, _, query, signal) {
-  const algorithms = (await call("algorithms")).items.map(({ name }) => [name]);
+  const offered = (await call("algorithms")).items;
+  const algorithms = offered.map(({ name }) => [name]);
+  const headlines = Object.fromEntries(offered.map(({ name, headlines }) => [name, headlines]));
   const filters = Object.fromEntries(query);
   const picked = new Set();
   const list = h("div.stack");
@@ -49,7 +50,7 @@ export async function jobsPage(view, _, query, signal) {
     h("tr", { "data-id": job.id }, [
       h("input", { type: "checkbox", value: job.id, checked: picked.has(job.id), "aria-label": `Compare ${titleOf(job)}`, onchange: pick }),
       [link("jobs", job.id, titleOf(job)), h("small", {}, Object.entries(job.labels).map(([key, value]) => ` ${key}:${value}`))],
-      state(job.state), job.algorithm, headline(job), progressOf(job), h("small", {}, when(job.created_at)),
+      state(job.state), job.algorithm, headline(job, headlines[job.algorithm]), progressOf(job), h("small", {}, when(job.created_at)),
     ].map((cell) => h("td", {}, cell)));
 
   async function refresh() {

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from fityard.evaluation.metrics import higher_is_better
 from fityard.schemas.base import Metrics
 from fityard.schemas.gates import Check, Gate, Rule
-from fityard_workers.training.stopping import higher_is_better
 
 
 class Scores(NamedTuple):
@@ -18,6 +18,7 @@ class Scores(NamedTuple):
 
 
 def judge(gate: Gate, metrics: Metrics, baselines: Mapping[str, Scores]) -> Gate:
+    """Check `metrics` against each rule. `baselines` has the models that the rules name, if any."""
     checks = []
     for metric, rule in gate.rules.items():
         value = _finite(metrics.get(metric))
@@ -50,13 +51,13 @@ def _compared(metric: str, value: float | None, rule: Rule, baseline: Scores | N
     )
     if baseline is None:
         check.passed = rule.if_missing == "pass" and value is not None
-        check.detail = f"There is no model {name!r} to compare {metric} with" + (
-            f", and {metric} is not defined."
-            if value is None
-            else ", which if_missing allows."
-            if check.passed
-            else ". Set that alias, or set if_missing to pass."
-        )
+        if value is None:
+            ending = f", and {metric} is not defined."
+        elif check.passed:
+            ending = ", which if_missing allows."
+        else:
+            ending = ". Set that alias, or set if_missing to pass."
+        check.detail = f"There is no model {name!r} to compare {metric} with{ending}"
         return check
     check.baseline = baseline.model
     if (theirs := _finite(baseline.metrics.get(metric))) is None:

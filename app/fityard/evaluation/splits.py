@@ -1,14 +1,65 @@
-"""Which rows are held out. It depends on the labels, the share and the seed, and nothing else."""
+"""The one place that decides which rows are held out.
+
+That depends on the targets, the share and the seed, and on nothing else.
+"""
 
 import numpy as np
 
 from fityard.data.arrays import Array
+from fityard.data.dataset import Dataset
+from fityard.features.examples import Split
+from fityard.features.selection import Selection
+from fityard.features.targets import targets_of
+from fityard.schemas.base import Notice, Task
 
 DEFAULT_SHARE = 0.2
 DEFAULT_MOST_ROWS = 100_000
+UNSUPERVISED = ("documents", "signal")  # these hold nothing out unless they are asked to
+
+
+def split_rows(
+    dataset: Dataset, selection: Selection, validation: float | Dataset | None, seed: int
+) -> Split:
+    """Decide which rows of `dataset` train, and which rows judge the model.
+
+    `validation` is the share of the rows to hold out, None for the task's default share, or another
+    dataset, all of whose rows are then held out. Rows without a target are on neither side. Each
+    class gives its share.
+    """
+    strata = None
+    if selection.task in UNSUPERVISED:
+        rows = np.arange(len(dataset))
+    else:
+        targets = targets_of(dataset, selection)
+        rows = targets.rows
+        if selection.task == "classification":
+            strata = targets.y[rows]
+    if isinstance(validation, Dataset):
+        return Split(rows, rows[:0], validation)
+    if validation == 0 or (validation is None and selection.task in UNSUPERVISED):
+        return Split(rows, rows[:0])
+    if strata is None:
+        strata = np.zeros(len(rows), np.int32)
+    training, held = split(strata, held_out_count(len(rows), validation), seed)
+    warnings = []
+    if not len(held):
+        detail = "The dataset is too small to hold rows out. Name a dataset as `validation`."
+        warnings.append(Notice(code="no_validation", detail=detail))
+    return Split(rows[training], rows[held], None, warnings)
+
+
+def held_out_rows(task: Task, rows: int, validation: float | str | None) -> int:
+    """Count, before any row is read, how many of a dataset's `rows` a job will hold out.
+
+    `validation` is as in a request, where a string names another dataset.
+    """
+    if isinstance(validation, str) or (validation is None and task in UNSUPERVISED):
+        return 0
+    return held_out_count(rows, validation)
 
 
 def held_out_count(rows: int, share: float | None) -> int:
+    """Turn a share of `rows`, or None for the default, into a count."""
     if share is None:
         return min(round(rows * DEFAULT_SHARE), DEFAULT_MOST_ROWS)
     return round(rows * share)
@@ -17,7 +68,8 @@ def held_out_count(rows: int, share: float | None) -> int:
 def split(strata: Array, count: int, seed: int) -> tuple[Array, Array]:
     """Return the ascending positions of the training rows and of about `count` held-out rows.
 
-    Each stratum gives its share, and keeps at least one row for training.
+    `strata` is (rows,), each row's group, counted from 0. Each group gives its share, rounded by
+    the largest remainders, and keeps at least one row for training.
     """
     sizes = np.bincount(strata)
     exact = sizes * (count / len(strata))

@@ -1,7 +1,10 @@
-"""From a job's datasets to counts of documents × words, and which words are kept."""
+"""From a dataset to counts of documents × words, and which words are kept."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,23 +13,30 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix, SparseRows, as_sparse
 from fityard.data.table import Table
 from fityard.errors import BadInput
-from fityard.evaluation.splits import held_out_count, split
 from fityard.features.counting import document_frequencies, move_columns, scipy_rows
 from fityard.features.counts import total_count
-from fityard.features.examples import Examples, TrainingSet, no_validation_warning
 from fityard.features.ids import IdEncoder
 from fityard.features.selection import not_counts
 from fityard.features.stop_words import stop_words_of
 from fityard.features.texts import TextEncoder
 from fityard.features.tokens import Tokenizer, fitting_tokenizer, fold
-from fityard.schemas.jobs import Job
 
 
 @dataclass(frozen=True)
 class WordFilter:
-    min_df: int
-    max_df: float
-    stop_words: frozenset[str]
+    """Which words count. By default all do."""
+
+    min_df: int = 0  # the fewest training documents that must hold a word
+    max_df: float = 1.0  # the largest share of them that may
+    stop_words: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any], dataset: Dataset) -> Self:
+        """Build the filter that the parameters `min_df`, `max_df` and `stop_words` ask for."""
+        # A matrix comes with its words, so which of them are stop words never depends on new rules.
+        tokenizer = fitting_tokenizer() if isinstance(dataset, Table) else Tokenizer()
+        stop_words = stop_words_of(params.get("stop_words"), tokenizer)
+        return cls(params.get("min_df") or 0, params.get("max_df") or 1.0, stop_words)
 
     @property
     def keeps_all(self) -> bool:
@@ -55,32 +65,20 @@ class WordFilter:
         return kept
 
 
-def for_documents(job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
-    share = 0.0 if isinstance(job.validation, str) else job.validation or 0.0
-    count = held_out_count(len(dataset), share)
-    training, held = split(np.zeros(len(dataset), np.int32), count, job.seed)
-    # A matrix comes with its words, so which of them are stop words never depends on new rules.
-    tokenizer = fitting_tokenizer() if isinstance(dataset, Table) else Tokenizer()
-    word_filter = WordFilter(
-        job.params.get("min_df") or 0,
-        job.params.get("max_df") or 1.0,
-        stop_words_of(job.params.get("stop_words"), tokenizer),
-    )
+def require_counts(dataset: Dataset, validation: Dataset | None) -> None:
+    """Refuse a matrix with a negative or fractional value."""
     for role, source in (("dataset", dataset), ("validation dataset", validation)):
         if isinstance(source, Matrix) and (place := total_count(source)[1]):
             raise not_counts(role, place)
-    encoder, X = (
-        _of_table(dataset, job.features, training, word_filter)
-        if isinstance(dataset, Table)
-        else _of_matrix(dataset, training, word_filter)
-    )
-    nothing = np.empty(0)
-    held_out = Examples(X, nothing, held) if len(held) else None
-    if validation is not None:
-        theirs = as_sparse(encoder.transform(validation))
-        held_out = Examples(theirs, nothing, np.arange(len(validation)))
-    warnings = [no_validation_warning()] if share and held_out is None else []
-    return TrainingSet(encoder, Examples(X, nothing, training), held_out, nothing, warnings)
+
+
+def word_counts(
+    dataset: Dataset, features: list[str] | None, rows: Array, words: WordFilter
+) -> tuple[TextEncoder | IdEncoder, SparseRows]:
+    """Choose the words by the training `rows`. Return the encoder and the counts of all rows."""
+    if isinstance(dataset, Table):
+        return _of_table(dataset, features, rows, words)
+    return _of_matrix(dataset, rows, words)
 
 
 def _of_table(
@@ -119,3 +117,10 @@ def _of_matrix(
     if kept.all():
         return encoder, X
     return encoder, move_columns(X, np.where(kept, np.cumsum(kept) - 1, -1), encoder.width)
+
+
+def __getattr__(name: str) -> Any:
+    """Plug-ins for 0.2 import this from here. It also splits, so it lives a layer above."""
+    if name == "for_documents":
+        return import_module("fityard.algorithms.prepare").for_documents
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

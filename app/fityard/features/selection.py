@@ -1,28 +1,33 @@
 """A job's target and features, checked at submission against what its datasets hold."""
 
 from collections import Counter
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
 
 from fityard.errors import BadInput, quoted, suggestion
-from fityard.evaluation.splits import held_out_count
 from fityard.features.columns import default_features, names_in, require_column, text_columns
 from fityard.features.description import has_several_targets
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS
+from fityard.schemas.base import Task
 from fityard.schemas.datasets import Column, DatasetInfo
 from fityard.schemas.jobs import JobRequest
 
-Task = Literal["classification", "regression", "signal", "documents"]
 
+@dataclass(frozen=True)
+class Selection:
+    """What a fit is to learn, and from which columns of a table. A matrix has no names."""
 
-class Selection(NamedTuple):
-    target: str | list[str] | None  # a list has several
-    features: list[str] | None  # None if the request lists none
-    width: int  # once encoded; with categories or text, an upper bound
+    task: Task
+    target: str | list[str] | None = None  # a list has several
+    features: list[str] | None = None  # None for the default: all others but the ids
+    # How many features there are once encoded; with categories or text, an upper bound. `select`
+    # estimates it for the checks at submission, and a fit does not need it.
+    width: int = 0
 
 
 def select(
     request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None, task: Task
 ) -> Selection:
+    """Find the columns that a request names, and refuse those that cannot serve `task`."""
     if validation is not None and validation.kind != dataset.kind:
         raise BadInput(
             "wrong_dataset_kind",
@@ -41,19 +46,12 @@ def select(
             raise BadInput(
                 "invalid_field", "features: A signal is its target column alone. Leave it out."
             )
-        return Selection(target, None, 0)
+        return Selection(task, target)
     features = _features(request.features, columns, targets)
     if validation is not None:
         _check_validation(columns_of(validation), [columns[n] for n in features], targets, task)
     width = sum(_width(columns[name]) for name in features)
-    return Selection(target, features if request.features else None, width)
-
-
-def held_out_rows(task: Task, rows: int, validation: float | str | None) -> int:
-    """Count the rows that a job takes out of its own dataset."""
-    if isinstance(validation, str) or (validation is None and task in ("documents", "signal")):
-        return 0
-    return held_out_count(rows, validation)
+    return Selection(task, target, features if request.features else None, width)
 
 
 def columns_of(dataset: DatasetInfo) -> dict[str, Column]:
@@ -91,7 +89,7 @@ def _of_documents(
             theirs = {name: column.type for name, column in columns_of(validation).items()}
             text_columns(names, theirs, "validation: The validation dataset")
         width = sum(_most_words(columns[name]) for name in names)
-        return Selection(None, names if request.features else None, width)
+        return Selection("documents", None, names if request.features else None, width)
     if request.features is not None:
         raise BadInput(
             "invalid_field",
@@ -103,7 +101,7 @@ def _of_documents(
     if not dataset.features or dataset.tokens == 0:
         raise BadInput("no_words", "The documents hold no words. Add some with counts above 0.")
     _check_width(dataset, validation)
-    return Selection(None, None, dataset.features)
+    return Selection("documents", width=dataset.features)
 
 
 def _texts(listed: list[str] | None, columns: dict[str, Column]) -> list[str]:
@@ -150,11 +148,11 @@ def _of_matrix(
     if validation is not None and has_several_targets(validation) != several:
         raise targets_differ(*(("several", 1) if several else (1, "several")))
     if task == "signal":
-        return Selection(None, None, 0)
+        return Selection(task)
     if not dataset.features:
         raise BadInput("no_features", "The dataset has labels but no features. Add some.")
     _check_width(dataset, validation)
-    return Selection(None, None, dataset.features)
+    return Selection(task, width=dataset.features)
 
 
 def _check_width(dataset: DatasetInfo, validation: DatasetInfo | None) -> None:

@@ -1,7 +1,7 @@
 """What all documents share."""
 
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -11,6 +11,8 @@ from fityard.errors import BadInput, quoted, suggestion
 Item = TypeVar("Item")
 Checked = TypeVar("Checked", bound=BaseModel)
 Metrics = dict[str, int | float | None]
+# What a fit learns. A signal is one column in its order, and documents have no target.
+Task = Literal["classification", "regression", "signal", "documents"]
 
 
 class Input(BaseModel):

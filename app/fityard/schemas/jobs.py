@@ -11,6 +11,7 @@ from fityard.schemas.base import Input, Metrics, Notice, Problem
 from fityard.schemas.gates import Gate, Rules
 
 Backend = Literal["cpu", "cuda", "spark"]
+Kind = Literal["train"]
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 StopReason = Literal["converged", "completed", "early_stopped", "iteration_limit", "time_limit"]
 FINAL_STATES = frozenset({"succeeded", "failed", "cancelled"})
@@ -98,6 +99,7 @@ class Progress(BaseModel):
 
 class Job(BaseModel):
     id: str = Field(examples=["job_9d02c4e17ab35f68"])
+    kind: Kind = Field("train", description="What the job does.")
     name: str | None
     labels: dict[str, str]
     algorithm: str = Field(examples=["ipm_pa"])

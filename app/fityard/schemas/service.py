@@ -14,6 +14,7 @@ class AlgorithmInfo(BaseModel):
     task: str = Field(description="What it fits. `documents` takes no target.")
     backends: list[Backend]
     params: dict[str, Any] = Field(description="A JSON Schema.")
+    headlines: list[str] = Field([], description="A list shows the first of these that a job has.")
 
 
 class WorkerInfo(BaseModel):

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from fityard.algorithms.base import Algorithm
+from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.registry import algorithm_named
 from fityard.errors import BadInput, NotFound
 from fityard.features.selection import select
@@ -16,7 +16,7 @@ from fityard.schemas.base import Notice, checked, now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.gates import Gate
 from fityard.schemas.jobs import Job, JobRequest
-from fityard.services import schedule
+from fityard.services import early_stopping, resume
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.gates import require_judgeable
 from fityard.services.memory import require_fits
@@ -40,7 +40,7 @@ class JobService:
     ) -> Job:
         # What needs no data is checked first, so that a slip costs no parsing.
         algorithm = algorithm_named(request.algorithm)
-        schedule.require_steps(algorithm, request)
+        resume.require_steps(algorithm, request)
         params = checked(algorithm.params, request.params, "params")
         _check_form(algorithm, request, file, validation_file)
         for field, upload in (("dataset", file), ("validation", validation_file)):
@@ -52,12 +52,12 @@ class JobService:
         if receipt and (earlier := jobs.replay(receipt)):
             return earlier
         if parent := self._parent(request):
-            request = schedule.inherit(request, parent)
+            request = resume.inherit(request, parent)
             params = checked(algorithm.params, request.params, "params")
         self._store.room.require("another job")
         job, needs = self._draft(algorithm, params, request)
         if parent:
-            schedule.require_continuation(algorithm, job, parent)
+            resume.require_continuation(algorithm, job, parent)
             if not jobs.snapshots.inherit(job.id, parent.id, parent.attempt):
                 detail = f"resume: The snapshot of {parent.id} is gone. Start a new job."
                 raise BadInput("cannot_resume", detail)
@@ -81,7 +81,7 @@ class JobService:
         for field, name in algorithm.inputs(params).items():
             needs.append(self._dataset(field, name))
             algorithm.check_input(needs[-1], dataset, selection)
-        resolved = algorithm.resolve(params, request, dataset, validation)
+        resolved = algorithm.complete(params, Submission(request, dataset, validation, selection))
 
         workers, backend = self._store.workers.alive(), request.backend
         offered = {backend for worker in workers for backend in worker.backends}
@@ -91,7 +91,7 @@ class JobService:
         decided = {
             "params": resolved,
             "backend": backend,
-            "early_stopping": schedule.watched_rule(algorithm, request, resolved, dataset),
+            "early_stopping": early_stopping.watched_rule(algorithm, request, resolved, dataset),
             "waiting_for": waiting_for(backend, offered),
             "gate": Gate(rules=request.gate) if request.gate else None,
         }
@@ -102,7 +102,7 @@ class JobService:
                 "The validation dataset is the training file, so val_ metrics flatter the model."
             )
             job.warnings.append(Notice(code="validation_is_training", detail=detail))
-        require_judgeable(algorithm, job, schedule.holds_out(algorithm, request, dataset))
+        require_judgeable(algorithm, job, early_stopping.holds_out(algorithm, request, dataset))
         require_fits(algorithm, job, dataset, selection, workers)
         return job, needs
 

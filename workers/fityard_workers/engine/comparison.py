@@ -15,12 +15,13 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import as_sparse
 from fityard.errors import BadInput, FityardError
 from fityard.evaluation.gates import Scores, judge
+from fityard.evaluation.splits import held_out_rows
 from fityard.features.classes import UNKNOWN, differ_only_in_case, exportable, label_words
 from fityard.features.columns import names_in
 from fityard.features.examples import TrainingSet, held_out_for
 from fityard.features.levels import UNSEEN, LevelFinder
 from fityard.features.rows import take_rows
-from fityard.features.selection import held_out_rows
+from fityard.features.selection import Selection
 from fityard.features.unseen_features import unseen_features
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.gates import Gate
@@ -30,11 +31,15 @@ from fityard_workers.engine.messages import Baseline
 
 
 class Comparison:
-    def __init__(self, job: Job, data: TrainingSet, source: Dataset, files: ModelFiles) -> None:
+    """Judges a job's gate. The models that it names are scored on the job's held-out rows."""
+
+    def __init__(
+        self, job: Job, selection: Selection, data: TrainingSet, source: Dataset, files: ModelFiles
+    ) -> None:
         """`source` is the dataset that the held-out rows are in."""
         assert job.gate is not None
         self._job, self._data, self._source, self._files = job, data, source, files
-        self._gate = job.gate
+        self._gate, self._selection = job.gate, selection
         self.warnings: list[Notice] = []
 
     def verdict(self, metrics: Metrics, baselines: Mapping[str, Baseline]) -> Gate:
@@ -42,7 +47,9 @@ class Comparison:
         if held and len(self._data.classes) and (held.targets == UNKNOWN).any():
             metrics = metrics | {"val_loss": None}  # it leaves out the rows that go worst
         gate = judge(self._gate, metrics, {n: self._score(n, b) for n, b in baselines.items()})
-        for name in sorted(gate.baselines - set(baselines)) if gate.passed else ():
+        if not gate.passed:
+            return gate
+        for name in sorted(gate.baselines - set(baselines)):
             detail = f"There is no model {name!r}, so the gate passed without that comparison."
             self.warnings.append(Notice(code="baseline_missing", detail=detail))
         return gate
@@ -85,7 +92,9 @@ class Comparison:
             scores = self._of_topics(trained.model)
         else:
             classes = _classes(trained.model)
-            examples = held_out_for(self._job, self._source, self._data, trained.encoder, classes)
+            examples = held_out_for(
+                self._source, self._selection, self._data, trained.encoder, classes
+            )
             scores = trained.model.evaluate(examples)
         return {f"val_{name}": value for name, value in scores.items()}
 
@@ -102,7 +111,9 @@ class Comparison:
         # F1 is that of the second of two classes, and a mean of more, where a class that is
         # lacking counts against the model.
         fair_f1 = len(theirs) > 2 and set(theirs) <= set(ours)
-        unfair = ["val_loss", "val_auc"] + ["val_f1"] * (not fair_f1)
+        unfair = ["val_loss", "val_auc"]
+        if not fair_f1:
+            unfair.append("val_f1")
         return dict.fromkeys(unfair, f"{detail} Compare val_accuracy instead.")
 
     def _of_topics(self, model: TopicModel) -> Metrics:
@@ -116,6 +127,7 @@ class Comparison:
         return aligned.evaluate(held)
 
     def _leak(self, baseline: Baseline) -> str | None:
+        """Say why the baseline may have trained on the held-out rows, if it may have."""
         job, info = self._job, baseline.info
         if isinstance(job.validation, str):
             same = job.validation == info.dataset or baseline.trained_on_validation
@@ -128,9 +140,7 @@ class Comparison:
 
     def _held(self, validation: float | str | None) -> int:
         """Count the rows that a job like ours would hold out of its dataset."""
-        return held_out_rows(
-            algorithm_named(self._job.algorithm).task, len(self._source), validation
-        )
+        return held_out_rows(self._selection.task, len(self._source), validation)
 
 
 def _spelt_as(ours: list[str], theirs: list[str]) -> list[str]:

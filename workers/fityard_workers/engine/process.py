@@ -13,6 +13,7 @@ from threading import Thread
 from typing import Any
 
 from fityard import logs
+from fityard.errors import CannotStart
 from fityard.settings import load_settings
 from fityard_workers.engine.channel import Channel
 from fityard_workers.engine.messages import Assignment, Ready, StopRequest
@@ -48,7 +49,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard.store.files.folder import DataFolder
     from fityard_workers.backends.probe import PROBES
     from fityard_workers.backends.spark import Spark
-    from fityard_workers.engine.train import Execution
+    from fityard_workers.engine.train import TrainingJob
     from fityard_workers.solvers.registry import WARM_UPS
 
     folder = DataFolder(settings.data_dir, settings.min_free_bytes)
@@ -59,11 +60,17 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
     gc.enable()
     worker.send(Ready({backend: PROBES[backend]() for backend in backends}))
+    kinds = {"train": TrainingJob}
     while True:
-        worker.send(Execution(assignments.get(), folder, spark, worker.send, stop).run())
+        assignment = assignments.get()
+        kind = kinds[assignment.job.kind]
+        worker.send(kind(assignment, folder, spark, worker.send, stop).run())
 
 
 if __name__ == "__main__":
     if os.getpgrp() != os.getpid():
         sys.exit("The engine is started by a worker. Run `fityard worker`.")
-    main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4:])
+    try:
+        main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4:])
+    except CannotStart as error:
+        sys.exit(str(error))

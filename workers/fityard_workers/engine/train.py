@@ -1,27 +1,28 @@
-"""One job, from its datasets to its model's bytes. This runs in the engine."""
+"""A job of the kind `train`, from its datasets to its model's bytes."""
 
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
 
 from fityard.algorithms.archive import Trained
-from fityard.algorithms.registry import algorithm_named
+from fityard.algorithms.base import Algorithm
+from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.dataset import Dataset
-from fityard.errors import FityardError, NoRoom
+from fityard.errors import BadInput, FityardError, NoRoom
+from fityard.evaluation.splits import split_rows
 from fityard.features.examples import TrainingSet
+from fityard.features.selection import Selection
 from fityard.features.tokens import Tokenizer, fitting_with, tokens_of
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome
 from fityard.store.files.folder import NO_ROOM, DataFolder
 from fityard.store.files.model_files import ModelFiles
 from fityard.store.files.snapshots import Snapshots
-from fityard_workers.backends.blas import blas_threads
-from fityard_workers.backends.cuda import gpu
-from fityard_workers.backends.device import HOST
 from fityard_workers.backends.spark import Spark
-from fityard_workers.backends.threads import Threads
 from fityard_workers.engine.comparison import Comparison
+from fityard_workers.engine.fit import Fitted, Start, fit, resources_for
 from fityard_workers.engine.messages import (
     Assignment,
     Failed,
@@ -31,10 +32,10 @@ from fityard_workers.engine.messages import (
     Succeeded,
 )
 from fityard_workers.solvers.registry import SOLVERS
-from fityard_workers.training import extensions, overflow
-from fityard_workers.training.solver import Cancelled, Cluster, State, Task
+from fityard_workers.training import extensions
+from fityard_workers.training.solver import Cancelled, Cluster, State
 from fityard_workers.training.stopping import TimeLimit, early_stopping
-from fityard_workers.training.trainer import Extension, Result, train
+from fityard_workers.training.trainer import Extension
 
 SHORTFALLS = {
     "iteration_limit": "The fit did not reach `tol`; its metrics show how near it came. "
@@ -46,7 +47,9 @@ ANY_NUMBER = 1 << 30
 log = logging.getLogger(__name__)
 
 
-class Execution:
+class TrainingJob:
+    """Calls `fit` with what a job adds: reports, snapshots, a cancel, a time limit and a gate."""
+
     def __init__(
         self,
         assignment: Assignment,
@@ -57,10 +60,7 @@ class Execution:
     ) -> None:
         self._job, self._threads = assignment.job, assignment.threads
         self._folder, self._spark, self._send, self._stop = folder, spark, send, stop
-        self._baselines, self._algorithm = (
-            assignment.baselines,
-            algorithm_named(assignment.job.algorithm),
-        )
+        self._baselines = assignment.baselines
         self._snapshots = Snapshots(folder)
         self._tokenizer = tokens_of
         self._warnings: list[Notice] = []
@@ -69,13 +69,23 @@ class Execution:
         self._mark = time.perf_counter()
 
     def run(self) -> Succeeded | Failed | Stopped:
+        """Return how the job ended. No exception leaves, since the engine must take the next."""
         try:
-            with ExitStack() as resources:
-                return self._fit(resources)
+            return self._train()
         except Cancelled:
             return Stopped()
         except Exception as error:
             return Failed(self._cause(error), self._log.take())
+
+    @cached_property
+    def _algorithm(self) -> Algorithm[Any]:
+        name = self._job.algorithm
+        if name not in ALGORITHMS or name not in SOLVERS:
+            detail = (
+                f"This worker lacks the algorithm {name}. Install its plug-in for every worker."
+            )
+            raise BadInput("unknown_algorithm", detail)
+        return ALGORITHMS[name]
 
     def _cause(self, error: Exception) -> Notice:
         if isinstance(error, FityardError):
@@ -93,45 +103,62 @@ class Execution:
         return Notice(code="internal_error", detail=detail)
 
     def _lap(self, phase: str) -> None:
+        """Count the time since the last call as `phase`."""
         before, self._mark = self._mark, time.perf_counter()
         self._timings[phase] += self._mark - before
 
-    def _fit(self, resources: ExitStack) -> Succeeded:
-        job, open_dataset = self._job, self._folder.open_dataset
-        algorithm = self._algorithm
-        params = algorithm.params.model_validate(job.params)
-        resources.enter_context(blas_threads(self._threads))
-        validation = open_dataset(job.validation) if isinstance(job.validation, str) else None
+    def _train(self) -> Succeeded:
+        job, algorithm, open_dataset = self._job, self._algorithm, self._folder.open_dataset
         dataset = open_dataset(job.dataset)
-        owner, start = self._snapshots.latest(job.id, job.attempt)
-        if start is not None:  # its weights stand for the words that its own rules gave
-            self._tokenizer = Tokenizer.of(start)
-        with fitting_with(self._tokenizer):
-            data = algorithm.prepare(job, dataset, validation)
-        task = Task(
-            data,
-            job.seed,
+        validation = open_dataset(job.validation) if isinstance(job.validation, str) else None
+        named = algorithm.inputs(algorithm.params.model_validate(job.params))
+        inputs = {name: open_dataset(name) for name in named.values()}
+        selection = Selection(algorithm.task_of(job.params), job.target, job.features)
+        start = self._start()
+        with resources_for(
             job.backend,
-            resources.enter_context(Threads(self._threads)),
-            resources.enter_context(gpu()) if job.backend == "cuda" else HOST,
-            {name: open_dataset(name) for name in algorithm.inputs(params).values()},
-            self._cluster(),
-            self._cancelled,
-            watched=job.early_stopping is not None,
-        )
-        self._lap("load")
-        solver = SOLVERS[job.algorithm](params, task)
-        result = train(solver, self._extensions(data), start, same_job=owner == job.id)
-        self._lap("train")
-        for phase, seconds in result.run.aside.items():
-            self._timings["train"] -= seconds
-            self._timings[phase] += seconds
-        return self._conclude(result, data, dataset if validation is None else validation)
+            self._threads,
+            cluster=self._cluster(),
+            inputs=inputs,
+            cancelled=self._cancelled,
+        ) as resources:
+            with fitting_with(self._tokenizer):
+                data = self._examples(dataset, selection, validation)
+            self._lap("load")
+            chosen = self._extensions()
+            fitted = fit(algorithm, job.params, data, resources, chosen, start, job.seed)
+            self._lap("train")
+            for phase, seconds in fitted.run.aside.items():
+                self._timings["train"] -= seconds
+                self._timings[phase] += seconds
+            held_out_from = dataset if validation is None else validation
+            return self._conclude(fitted, data, held_out_from, selection)
+
+    def _start(self) -> Start | None:
+        """Find the snapshot of an earlier attempt, or of the job that this one resumes."""
+        owner, state = self._snapshots.latest(self._job.id, self._job.attempt)
+        if state is None:
+            return None
+        self._tokenizer = Tokenizer.of(state)  # its weights stand for the words of its own rules
+        return Start(state, same_run=owner == self._job.id)
+
+    def _examples(
+        self, dataset: Dataset, selection: Selection, validation: Dataset | None
+    ) -> TrainingSet:
+        job = self._job
+        if prepare := getattr(self._algorithm, "prepare", None):  # a plug-in written for 0.2
+            data: TrainingSet = prepare(job, dataset, validation)
+            return data
+        held_out = validation if isinstance(job.validation, str) else job.validation
+        split = split_rows(dataset, selection, held_out, job.seed)
+        return self._algorithm.examples(job.params, dataset, selection, split)
 
     def _leaving(self) -> bool:
+        """Tell whether the worker wants the job back, with a snapshot or without."""
         return self._stop.message is not None
 
     def _cancelled(self) -> bool:
+        """Tell whether to stop at once, since no snapshot is wanted or none can be taken."""
         stop = self._stop.message
         return stop is not None and not (stop.snapshot and self._algorithm.length)
 
@@ -151,12 +178,11 @@ class Execution:
             return None
         return Cluster(self._spark, self._folder.staging, self._job.threads or ANY_NUMBER)
 
-    def _extensions(self, data: TrainingSet) -> list[Extension]:
+    def _extensions(self) -> list[Extension]:
         job = self._job
         chosen = [
             self._log,
             extensions.Cancellation(self._cancelled),
-            extensions.DivergenceGuard(),
             extensions.ProgressReport(self._log, lambda *report: self._send(Report(*report))),
         ]
         if self._algorithm.length is not None:
@@ -164,25 +190,21 @@ class Execution:
             chosen.append(extensions.Snapshot(seconds, self._snapshot, self._leaving))
         if job.time_limit is not None:
             chosen.append(TimeLimit(job.time_limit))
-        if data.held_out:
-            every_step = job.early_stopping is not None
-            chosen.append(extensions.Evaluator(data.held_out, every_step, data.train))
         if rule := job.early_stopping:
             kind = self._algorithm.model
             chosen += early_stopping(rule, lambda arrays: kind.restore(arrays, job.params))
         return chosen
 
-    def _conclude(self, result: Result, data: TrainingSet, held_out_from: Dataset) -> Succeeded:
-        run, stop_reason, model, metrics = *result[:3], dict(result.metrics)
-        overflow.require_finite_model(model)
-        if data.held_out:
-            metrics |= {f"baseline_{name}": value for name, value in model.baseline(data).items()}
-            scores = {k: v for k, v in metrics.items() if k.startswith(("val_", "baseline_"))}
-            overflow.require_finite_scores(scores, model, data.held_out, data.train)
+    def _conclude(
+        self, fitted: Fitted, data: TrainingSet, held_out_from: Dataset, selection: Selection
+    ) -> Succeeded:
+        model, metrics, stop_reason = fitted.model, fitted.metrics, fitted.stop_reason
         summary = model.summary(data).model_dump_json()
-        warnings, gate = [*data.warnings, *run.solver.warnings, *self._warnings], self._job.gate
+        warnings = [*data.warnings, *fitted.warnings, *self._warnings]
+        gate = self._job.gate
         if gate:
-            comparison = Comparison(self._job, data, held_out_from, ModelFiles(self._folder))
+            files = ModelFiles(self._folder)
+            comparison = Comparison(self._job, selection, data, held_out_from, files)
             gate = comparison.verdict(metrics, self._baselines)
             warnings += comparison.warnings
         self._lap("evaluate")
@@ -195,7 +217,7 @@ class Execution:
             detail = f"{rule.metric} was never defined, so the model is the last. Watch another."
             warnings.append(Notice(code="no_best_step", detail=detail))
         outcome = Outcome(
-            progress=extensions.progress_of(run),
+            progress=extensions.progress_of(fitted.run),
             metrics=metrics,
             stop_reason=stop_reason,
             warnings=warnings,

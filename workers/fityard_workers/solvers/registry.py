@@ -1,8 +1,9 @@
-"""Each algorithm's solver."""
+"""Each algorithm's solver, those of installed plug-ins included."""
 
 from collections.abc import Callable
 from typing import Any
 
+from fityard.plugins import load_plugins
 from fityard_workers.solvers.generalized_lasso.solver import GeneralizedLassoSolver
 from fityard_workers.solvers.ipm_pa import cpu as ipm_pa
 from fityard_workers.solvers.lasso import solver as lasso
@@ -19,6 +20,8 @@ SOLVERS: dict[str, Callable[[Any, Task], Solver]] = {
     "trend_filter": trend_filter.TrendFilterSolver,
     "mlp": mlp.MlpSolver,
 }
+SOLVERS |= load_plugins("fityard.solvers", SOLVERS)
+# Each loads or compiles an algorithm's kernels, so that no job waits for that.
 WARM_UPS: list[Callable[[], None]] = [
     ipm_pa.warm_up,
     lda.warm_up,

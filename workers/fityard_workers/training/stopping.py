@@ -5,18 +5,14 @@ from collections.abc import Callable
 
 from fityard.algorithms.base import Model
 from fityard.data.arrays import Array
+from fityard.evaluation.metrics import higher_is_better
 from fityard.schemas.base import Metrics
 from fityard.schemas.jobs import EarlyStopping
 from fityard_workers.training.solver import State
 from fityard_workers.training.trainer import Extension, Phase, Run
 from fityard_workers.training.triggers import every_steps, on_best
 
-HIGHER_IS_BETTER = {"accuracy", "f1", "auc", "r2", "log_likelihood", "coherence"}
 Rebuild = Callable[[dict[str, Array]], Model]
-
-
-def higher_is_better(metric: str) -> bool:
-    return metric.removeprefix("val_") in HIGHER_IS_BETTER
 
 
 class TimeLimit(Extension):

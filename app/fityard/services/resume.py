@@ -1,17 +1,16 @@
-"""Checks of the fields that shape a run: early stopping, snapshots and `resume`."""
+"""Checks of `resume` at submission: a run goes on only with the same data and the same shape."""
 
 from typing import Any
 
 from fityard.algorithms.base import Algorithm
-from fityard.errors import BadInput, quoted, suggestion
-from fityard.features.selection import held_out_rows
-from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import EarlyStopping, Job, JobRequest
+from fityard.errors import BadInput
+from fityard.schemas.jobs import Job, JobRequest
 
 SAME_DATA = ("dataset", "target", "features", "validation", "seed")
 
 
 def require_steps(algorithm: Algorithm[Any], request: JobRequest) -> None:
+    """Refuse the fields that only an algorithm with epochs and snapshots can follow."""
     for field in ("early_stopping", "snapshot_every", "resume"):
         if algorithm.length is None and getattr(request, field) is not None:
             raise BadInput(
@@ -19,34 +18,6 @@ def require_steps(algorithm: Algorithm[Any], request: JobRequest) -> None:
                 f"{field}: {algorithm.name} solves to a tolerance and has no epochs, so this "
                 "would have no effect. Leave it out.",
             )
-
-
-def holds_out(algorithm: Algorithm[Any], request: JobRequest, dataset: DatasetInfo) -> bool:
-    named = isinstance(request.validation, str)
-    return named or held_out_rows(algorithm.task, dataset.rows, request.validation) > 0
-
-
-def watched_rule(
-    algorithm: Algorithm[Any], request: JobRequest, params: dict[str, Any], dataset: DatasetInfo
-) -> EarlyStopping | None:
-    """Fill in the metric, and refuse one that the job will not report."""
-    if (rule := request.early_stopping) is None:
-        return None
-    known = algorithm.step_metrics(params)
-    metric = known[0] if rule.metric is None else rule.metric
-    if metric not in known:
-        raise BadInput(
-            "unknown_metric",
-            f"early_stopping.metric: This job does not report {quoted(metric)} as it goes. "
-            + suggestion(metric, known),
-        )
-    if metric.startswith("val_") and not holds_out(algorithm, request, dataset):
-        raise BadInput(
-            "unknown_metric",
-            f"early_stopping.metric: No rows are held out, so there will be no {metric}. "
-            "Set `validation`, or watch a metric of the training rows.",
-        )
-    return rule.model_copy(update={"metric": metric})
 
 
 def _cannot_resume(message: str) -> BadInput:
@@ -65,6 +36,7 @@ def inherit(request: JobRequest, parent: Job) -> JobRequest:
 
 
 def require_continuation(algorithm: Algorithm[Any], job: Job, parent: Job) -> None:
+    """Refuse a job that would not be a longer run of `parent`."""
     assert algorithm.length is not None and parent.progress is not None
     fixed = sorted({*parent.params, *job.params} - algorithm.adjustable - {algorithm.length})
     pairs = [(field, getattr(parent, field), getattr(job, field)) for field in SAME_DATA]

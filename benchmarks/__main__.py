@@ -1,44 +1,52 @@
+"""`python -m benchmarks` runs suites, prints their tables, and can put them into the docs."""
+
 import argparse
 import importlib
-import re
 import time
-from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import HEADER, hardware
+from benchmarks.harness import HEADER, Row, hardware
+from benchmarks.page import PAGE, with_table
 
-SUITES = ["service", "polling", "load", "ipm_pa", "tables", "lasso", "trend_filter", "lda"]
-SUITES += ["spark", "mlp", "trainer", "growth", "kdda"]
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
-
-
-def record(suite: str, table: str) -> None:
-    """Replace the table that follows the suite's mark."""
-    pattern = rf"(<!-- {suite} -->\n)(\|.*\n)*"
-    PAGE.write_text(re.sub(pattern, lambda found: f"{found[1]}{table}\n", PAGE.read_text()))
+DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "tables", "lasso", "trend_filter", "lda"]
+DEFAULT_SUITES += ["spark", "mlp", "trainer", "growth"]
+SUITES = [*DEFAULT_SUITES, "kdda"]
 
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all but kdda")
-mode = parser.add_mutually_exclusive_group()
-mode.add_argument("--quick", action="store_true", help="less data; the targets are for all of it")
-mode.add_argument("--write", action="store_true", help="put the tables into docs/benchmarks.md")
-arguments = parser.parse_args()
-if unknown := set(arguments.suites) - set(SUITES):
-    parser.error(f"there is no suite {unknown.pop()}")
-print(hardware())
-verdicts = []
-for suite in arguments.suites or SUITES[:-1]:
+def run_suite(suite: str, quick: bool, write: bool) -> list[Row]:
+    """Print a suite's rows as they come, and return them."""
     print(f"\n## {suite}\n\n{HEADER}", flush=True)
-    lines, started = [HEADER], time.monotonic()
-    psutil.cpu_times_percent()
-    for row in importlib.import_module(f"benchmarks.{suite}").run(arguments.quick):
+    rows, started = [], time.monotonic()
+    psutil.cpu_times_percent()  # the next call reports on the time since this one
+    for row in importlib.import_module(f"benchmarks.{suite}").run(quick):
         print(row, flush=True)
-        lines.append(str(row))
-        verdicts += [] if row.met is None else [bool(row.met)]
+        rows.append(row)
     stolen = getattr(psutil.cpu_times_percent(), "steal", 0)
-    print(f"\n{time.monotonic() - started:.0f} s, of which the host took {stolen:.0f}% for others")
-    if arguments.write:
-        record(suite, "\n".join(lines))
-print(f"\n{sum(verdicts)} of {len(verdicts)} targets are met.")
+    host = f"the host took {stolen:.0f}% of the time for others"
+    print(f"\n{time.monotonic() - started:.0f} s; {host}")
+    if write:
+        table = "\n".join([HEADER, *map(str, rows)])
+        PAGE.write_text(with_table(PAGE.read_text(), suite, table, f"{hardware()}; {host}"))
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default not kdda")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--quick", action="store_true", help="less data; the targets need all of it")
+    mode.add_argument("--write", action="store_true", help="put the tables into docs/benchmarks.md")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    print(hardware())
+    rows = []
+    for suite in arguments.suites or DEFAULT_SUITES:
+        rows += run_suite(suite, arguments.quick, arguments.write)
+    verdicts = [row.met for row in rows if row.met is not None]
+    print(f"\n{sum(verdicts)} of {len(verdicts)} targets are met.")
+
+
+if __name__ == "__main__":
+    main()

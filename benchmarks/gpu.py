@@ -1,19 +1,18 @@
 """Cross-validation of a large Lasso on a real GPU, beside our CPU path and scikit-learn.
 
-It needs only numpy, scipy, numba, cupy and scikit-learn, and so calls the solvers directly.
+It needs only numpy, scipy, numba, cupy and scikit-learn, and so calls the solvers directly. Each
+side runs once on a small problem as a warm-up, and is then timed once.
 """
 
 import argparse
 import os
 import sys
-import time
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LassoCV
 
 from benchmarks.generators.regression import make_regression
+from benchmarks.timing import timed
 from fityard_workers.backends import cuda
 from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
@@ -22,19 +21,14 @@ from fityard_workers.solvers.lasso.path import Path, Request, Steps
 from fityard_workers.solvers.lasso.scaling import Regression, deal_folds
 
 
-def _timed(run: Callable[[], Any]) -> tuple[float, Any]:
-    started = time.perf_counter()
-    result = run()
-    return time.perf_counter() - started, result
-
-
 def _finish(steps: Steps) -> Path:
     *_, (path, _) = steps
     assert path.converged.all()
     return path
 
 
-def compare(device: Device, rows: int, features: int) -> None:
+def compare(device: Device, rows: int, features: int) -> list[str]:
+    """Time every side once, and return the lines of the report."""
     X, y, _ = make_regression(rows, features)
     folds, cores = deal_folds(np.arange(rows), 5, 0), os.cpu_count() or 1
 
@@ -48,27 +42,30 @@ def compare(device: Device, rows: int, features: int) -> None:
         with Threads(cores) as threads:
             return _finish(descent.descend(Regression(X, y, folds), Request(), threads))
 
-    cpu, path = min((_timed(on_cpu) for _ in range(2)), key=lambda pair: pair[0])
+    def on_device(dtype: str) -> Path:
+        return _finish(admm.solve(device, Regression(X, y, folds, dtype=dtype), Request()))
+
+    cpu, path = timed(on_cpu)
     splits = [(np.setdiff1d(np.arange(rows), fold), fold) for fold in folds]
     model = LassoCV(
         alphas=path.alphas, cv=splits, precompute=True, tol=5e-7, max_iter=10**5, n_jobs=-1
     )
-    standardised = (X - X.mean(axis=0)) / X.std(axis=0)
-    peer, _ = _timed(lambda: model.fit(standardised, y))
-    crossing = min(_timed(transfer)[0] for _ in range(2))
-    print(
+    standardised = np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0))
+    peer = timed(model.fit, standardised, y).seconds
+    np.testing.assert_allclose(model.mse_path_.mean(axis=1), path.cv_mse, rtol=1e-3)
+    crossing = timed(transfer).seconds
+    lines = [
         f"{rows:,}×{features:,}, {cores} cores: our CPU path {cpu:.2f} s, scikit-learn {peer:.1f} s"
-    )
+    ]
     for dtype in ("float64", "float32"):
-        data = Regression(X, y, folds, dtype=dtype)
-        runs = [_timed(lambda d=data: _finish(admm.solve(device, d, Request()))) for _ in range(3)]
-        seconds, result = min(runs, key=lambda pair: pair[0])
+        seconds, result = timed(on_device, dtype)
         np.testing.assert_allclose(result.cv_mse, path.cv_mse, rtol=1e-3)
-        print(
+        lines.append(
             f"{dtype}: {seconds:.2f} s, of which the transfer alone takes {crossing:.2f} s; "
             f"{cpu / seconds:.1f}× our CPU path (target 3×), "
             f"{peer / seconds:.1f}× scikit-learn (target 30×)"
         )
+    return lines
 
 
 if __name__ == "__main__":
@@ -79,4 +76,5 @@ if __name__ == "__main__":
         sys.exit(f"There is no GPU to measure: {reason}.")
     with cuda.gpu() as gpu:
         print(gpu.xp.cuda.runtime.getDeviceProperties(0)["name"].decode())
-        compare(gpu, 100_000 if quick else 1_000_000, 1000)
+        compare(gpu, 10_000, 1000)  # the warm-up
+        print(*compare(gpu, 100_000 if quick else 1_000_000, 1000), sep="\n")

@@ -8,9 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.generators.regression import make_regression
-from benchmarks.harness import Row, cached, duration, peak_growth, service, upload
+from benchmarks.harness import (
+    Row,
+    cached,
+    duration,
+    megabytes,
+    peak_growth,
+    service,
+    training,
+    upload,
+)
 from benchmarks.ipm_pa import sparse_file
 from benchmarks.lda import corpus_file
+from benchmarks.timing import Run
 from benchmarks.trend_filter import square_wave
 
 LINEAR = 12.5  # the most that ten times the size may cost and still count as linear
@@ -29,74 +39,69 @@ def _signal(points: int) -> Path:
     return cached(f"signal-{points}.npz", write)
 
 
-class Problem(NamedTuple):
+class Workload(NamedTuple):
+    """An algorithm's job. `size` counts the units of `what`, and `file` makes data of any size."""
+
     what: str
     size: int
     file: Callable[[int], Path]
     params: dict[str, Any]
     metric: str
-    has_target: bool = False
 
 
-PROBLEMS = {
-    "ipm_pa": Problem(
+WORKLOADS = {
+    "ipm_pa": Workload(
         "rows, 2.5 features a row",
         1_000_000,
         lambda rows: sparse_file(rows, rows * 5 // 2),
         {"shards": 1},
         "val_accuracy",
-        True,
     ),
-    "lasso": Problem("rows × 100, with CV", 500_000, _dense, {}, "val_r2"),
-    "generalized_lasso": Problem("rows × 100", 500_000, _dense, {"alpha": 0.01}, "val_r2"),
-    "trend_filter": Problem(
+    "lasso": Workload("rows × 100, with CV", 500_000, _dense, {}, "val_r2"),
+    "generalized_lasso": Workload("rows × 100", 500_000, _dense, {"alpha": 0.01}, "val_r2"),
+    "trend_filter": Workload(
         "points, order 1", 1_000_000, _signal, {"order": 1, "lam": 1e3}, "knots"
     ),
-    "lda": Problem(
+    "lda": Workload(
         "tokens, 16 topics, 10 sweeps",
         20_000_000,
         corpus_file,
         {"topics": 16, "sweeps": 10},
         "perplexity",
-        True,
     ),
-    "mlp": Problem(
+    "mlp": Workload(
         "rows × 100, 3 epochs", 500_000, _dense, {"epochs": 3, "batch_size": 256}, "val_r2"
     ),
 }
 
 
-def _measure(algorithm: str, size: int, repeats: int) -> tuple[float, int, float]:
-    """Return the training time, the rise of a fresh engine's memory, and the metric."""
-    problem, jobs = PROBLEMS[algorithm], []
+def _measure(algorithm: str, size: int, repeats: int) -> tuple[int, Run]:
+    """Return the rise of a fresh engine's memory in its first job, and the fastest of its jobs."""
+    workload = WORKLOADS[algorithm]
     with service() as serve:
-        dataset = upload(serve, problem.file(size))
+        dataset = upload(serve, workload.file(size))
+        train = partial(training, serve, algorithm, dataset, params=workload.params)
+        peak, first = peak_growth(serve.engines()[0], train)
+        runs = [first, *(train() for _ in range(repeats - 1))]
+    return peak, min(runs, key=lambda run: run.seconds)
 
-        def train() -> None:
-            jobs.append(serve.api.train(algorithm, dataset, params=problem.params))
 
-        peak = peak_growth(serve.engines()[0], train)
-        for _ in range(repeats):
-            train()
-    return min(job["timings"]["train"] for job in jobs), peak, jobs[0]["metrics"][problem.metric]
+def _judge(
+    what: str, whole: float, tenth: float, show: Callable[[float], str], quality: str = ""
+) -> Row:
+    ratio = whole / max(tenth, 1e-9)  # a small job may need no new memory
+    values = show(whole), f"a tenth {show(tenth)}"
+    return Row(what, *values, f"{ratio:.1f}×", f"under {LINEAR}×", ratio < LINEAR, quality)
 
 
 def run(quick: bool) -> Iterator[Row]:
-    for algorithm, problem in PROBLEMS.items():
-        if quick and not problem.has_target:
-            continue
-        size = problem.size // (10 if quick else 1)
-        small, large = (_measure(algorithm, n, 0 if quick else 2) for n in (size // 10, size))
-        quality = f"{problem.metric} {large[2]:.4g}; a tenth {small[2]:.4g}"
-        for k, (measure, show) in enumerate([("time", duration), ("memory", _megabytes)]):
-            what = f"`{algorithm}`, {size:,} {problem.what}: {measure}"
-            ratio, values = (
-                large[k] / max(small[k], 1e-9),
-                (show(large[k]), f"a tenth {show(small[k])}"),
-            )
-            goal = (f"under {LINEAR}×", ratio < LINEAR) if problem.has_target else ("", None)
-            yield Row(what, *values, f"{ratio:.1f}×", *goal, "" if k else quality)
-
-
-def _megabytes(size: float) -> str:
-    return f"{size / 1e6:,.0f} MB"
+    scale, repeats = (10, 1) if quick else (1, 3)
+    for algorithm, workload in WORKLOADS.items():
+        size = workload.size // scale
+        tenth_peak, tenth = _measure(algorithm, size // 10, repeats)
+        whole_peak, whole = _measure(algorithm, size, repeats)
+        scores = [run.result["metrics"][workload.metric] for run in (whole, tenth)]
+        quality = f"{workload.metric} {scores[0]:.4g}; a tenth {scores[1]:.4g}"
+        what = f"`{algorithm}`, {size:,} {workload.what}"
+        yield _judge(f"{what}: time", whole.seconds, tenth.seconds, duration, quality)
+        yield _judge(f"{what}: memory", whole_peak, tenth_peak, megabytes)

@@ -1,4 +1,7 @@
-"""The LIBSVM reader and ipm_pa, on data shaped like KDD Cup 2010 algebra."""
+"""The LIBSVM reader and ipm_pa, on data shaped like KDD Cup 2010 algebra.
+
+Both sides train for exactly 10 epochs, and are scored on a test file after their clock has stopped.
+"""
 
 import tempfile
 import warnings
@@ -7,22 +10,37 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xgboost
 from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import SGDClassifier
 
 from benchmarks.generators.sparse import write_sparse
-from benchmarks.harness import DATA, Row, best_of, cached, peak_growth, service, speedup, upload
+from benchmarks.harness import (
+    DATA,
+    Row,
+    cached,
+    memory_within,
+    peak_growth,
+    service,
+    speedup,
+    training,
+    upload,
+)
+from benchmarks.timing import Run, take_turns, timed
 from fityard.data.arrays import ArrayFolder
 from fityard.data.matrix import Matrix
 from fityard.formats.matrices import libsvm
 from fityard.formats.source import Source
 from fityard.schemas.datasets import ReadOptions
+from tests.support.processes import Serve
 
-THREADS = 2
+THREADS, EPOCHS = 2, 10
+Labelled = tuple[Any, Any]  # a SciPy CSR matrix, and its labels
 
 
 def sparse_file(rows: int, features: int, seed: int = 0) -> Path:
+    """Return a generated LIBSVM file. Another seed gives other rows of the same task."""
     write = partial(write_sparse, rows=rows, features=features, seed=seed)
     return cached(f"sparse-{rows}-{features}-{seed}.svm", write)
 
@@ -32,79 +50,107 @@ def _parse(path: Path) -> Matrix:
         return libsvm.read(Source(file, ReadOptions()), ArrayFolder(Path(folder)), THREADS)
 
 
-def _load(path: Path, features: int) -> tuple[Any, Any]:
+def _peer_parse(path: Path, features: int) -> Labelled:
     X, y = load_svmlight_file(path, n_features=features, dtype="float32", zero_based=False)
-    X.indices, X.indptr = X.indices.astype("int32"), X.indptr.astype("int32")
+    X.indices, X.indptr = X.indices.astype("int32"), X.indptr.astype("int32")  # as SGD requires
     return X, y
+
+
+def _peer_fit(data: Labelled, average: bool) -> SGDClassifier:
+    peer = SGDClassifier(
+        learning_rate="pa1", eta0=1.0, penalty=None, max_iter=EPOCHS, tol=None, average=average
+    )
+    return peer.fit(*data)
+
+
+def _parsing(path: Path, warm_up: Path, features: int) -> tuple[list[Row], Labelled]:
+    """Return the rows on parsing, and the file as scikit-learn has read it."""
+    _parse(warm_up)
+    _peer_parse(warm_up, features)
+    parse = partial(timed, _parse, path)
+    ours, theirs = take_turns(1, parse, partial(timed, _peer_parse, path, features))
+    X, y = theirs.result
+    assert (ours.result.rows.indptr[-1], ours.result.labels.sum()) == (X.nnz, y.sum())
+    same = "as many entries and positive labels"
+    rows = [speedup("parsing", ours.seconds, "scikit-learn", theirs.seconds, 15, same)]
+
+    peer = partial(timed, xgboost.DMatrix, f"{path}?format=libsvm", nthread=THREADS)
+    with warnings.catch_warnings(action="ignore"):
+        ours, theirs = take_turns(5, parse, peer)
+    assert ours.result.rows.indptr[-1] == theirs.result.num_nonmissing()
+    rows.append(speedup("parsing", ours.seconds, "XGBoost", theirs.seconds, 1.5, "as many entries"))
+    return rows, (X, y)
+
+
+def _file_to_model(serve: Serve, path: Path, test_path: Path, test_data: Labelled) -> Row:
+    """Time each side once, from a file that the service has not seen. The test file warms up."""
+    X_test, y_test = test_data
+
+    def ours(file: Path) -> dict[str, Any]:
+        dataset = upload(serve, file)
+        return serve.api.train("ipm_pa", dataset, params={"epochs": EPOCHS}, validation=0)
+
+    def peer(file: Path) -> SGDClassifier:
+        return _peer_fit(_peer_parse(file, X_test.shape[1]), average=True)
+
+    test = ours(test_path)["dataset"]
+    peer(test_path)
+    mine, theirs = take_turns(1, partial(timed, ours, path), partial(timed, peer, path))
+    predicted = serve.api.predict(mine.result, dataset=test)["predictions"]
+    accuracy = np.mean(np.array(predicted, float) == y_test)
+    quality = f"{accuracy:.2%} right; the peer {theirs.result.score(X_test, y_test):.2%}"
+    what = f"file to model over HTTP, shards: {mine.result['params']['shards']}"
+    return speedup(what, mine.seconds, "scikit-learn", theirs.seconds, 6, quality)
+
+
+def _training(
+    serve: Serve, path: Path, data: Labelled, test_path: Path, test_data: Labelled
+) -> Iterator[Row]:
+    dataset, test = upload(serve, path), upload(serve, test_path)
+
+    def ours(shards: int, average: bool = True) -> Run:
+        """The result is the job's accuracy on the test file."""
+        params = {"shards": shards, "average": average, "epochs": EPOCHS}
+        fields = {"params": params, "validation": test["id"], "threads": min(shards, THREADS)}
+        seconds, job = training(serve, "ipm_pa", dataset, **fields)
+        assert job["progress"]["done"] == EPOCHS
+        serve.api.delete(f"/models/{job['model']}")
+        return Run(seconds, job["metrics"]["val_accuracy"])
+
+    for average, name in ((False, "not averaged"), (True, "averaged")):
+        peer = partial(timed, _peer_fit, data, average)
+        mine, theirs = take_turns(2, partial(ours, 1, average), peer)
+        quality = f"{mine.result:.2%} right; the peer {theirs.result.score(*test_data):.2%}"
+        what = f"training, one shard, {name}"
+        yield speedup(what, mine.seconds, "scikit-learn", theirs.seconds, 3, quality)
+
+    two, one = take_turns(5, partial(ours, 2), partial(ours, 1))
+    quality = f"{two.result:.2%} right; one shard {one.result:.2%}"
+    yield speedup("two shards on two threads", two.seconds, "one shard", one.seconds, 1.5, quality)
+
+    accuracy = ours(16).result
+    points = 100 * (accuracy - one.result)
+    accuracies = f"{accuracy:.2%}", f"one shard {one.result:.2%}"
+    yield Row("accuracy, 16 shards", *accuracies, f"{points:+.2f}", "-0.2", points > -0.2)
+
+
+def _memory(path: Path, X: Any) -> Row:
+    with service() as serve:  # a fresh engine
+        fields = {"validation": 0, "params": {"shards": 1}}
+        train = partial(serve.api.train, "ipm_pa", upload(serve, path), **fields)
+        peak, _ = peak_growth(serve.engines()[0], train)
+    size = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes + 4 * X.shape[1]
+    return memory_within("peak memory", peak, "CSR and weights", size, 1.5)
 
 
 def run(quick: bool) -> Iterator[Row]:
     rows = 100_000 if quick else 1_000_000
     features = rows * 5 // 2
     path, test_path = sparse_file(rows, features), sparse_file(rows // 10, features, seed=1)
-
-    parsing, parsed = best_of(5, lambda: _parse(path))
-    loading, (X, y) = best_of(1, lambda: _load(path, features))
-    assert (parsed.rows.indptr[-1], parsed.labels.sum()) == (X.nnz, y.sum())
-    yield speedup(
-        "parsing", parsing, "scikit-learn", loading, 15, "as many entries and positive labels"
-    )
-    with warnings.catch_warnings(action="ignore"):
-        theirs, _ = best_of(3, lambda: xgboost.DMatrix(f"{path}?format=libsvm", nthread=THREADS))
-    yield speedup("parsing", parsing, "XGBoost", theirs, 1.5)
-
-    fits, test_data = {}, _load(test_path, features)
-    for average in (True, False):
-        peer = SGDClassifier(
-            learning_rate="pa1", eta0=1.0, penalty=None, max_iter=10, tol=None, average=average
-        )
-        seconds, _ = best_of(2, partial(peer.fit, X, y))
-        fits[average] = seconds, peer.score(*test_data)
-
+    parsing, data = _parsing(path, test_path, features)
+    yield from parsing
+    test_data = _peer_parse(test_path, features)
     with service() as serve:
-        dataset, test = upload(serve, path), upload(serve, test_path)
-
-        # The settings take turns, so that a busy spell of the machine falls on all alike.
-        settings = [(1, False), (1, True), (2, True)] * 5 + [(16, True)]
-        times: dict[tuple[int, bool], float] = {}
-        scores = {}
-        for key in settings:
-            fields = {"validation": test["id"], "threads": min(key[0], THREADS)}
-            params = {"shards": key[0], "average": key[1]}
-            job = serve.api.train("ipm_pa", dataset, params=params, **fields)
-            serve.api.delete(f"/models/{job['model']}")
-            times[key] = min(job["timings"]["train"], times.get(key, float("inf")))
-            scores[key] = job["metrics"]["val_accuracy"]
-
-        for average in (False, True):
-            one, accuracy, (seconds, score) = times[1, average], scores[1, average], fits[average]
-            what = f"training, one shard, {'' if average else 'not '}averaged"
-            quality = f"{accuracy:.2%} right; the peer {score:.2%}"
-            yield speedup(what, one, "scikit-learn", seconds, 3, quality)
-        two = f"{scores[2, True]:.2%} right"
-        yield speedup("two shards on two threads", times[2, True], "one shard", one, 1.5, two)
-        score = scores[16, True]
-        gap, peer_text = 100 * (score - accuracy), f"one shard {accuracy:.2%}"
-        yield Row(
-            "accuracy, 16 shards", f"{score:.2%}", peer_text, f"{gap:+.2f}", "-0.2", gap > -0.2
-        )
-
-        def file_to_model() -> None:
-            serve.api.delete(f"/datasets/{dataset['id']}")
-            dataset.update(upload(serve, path))
-            serve.api.train("ipm_pa", dataset, validation=0)
-
-        ours, _ = best_of(3, file_to_model)
-        yield speedup(
-            "file to model over HTTP", ours, "scikit-learn", loading + fits[True][0], 6, quality
-        )
-
-    with service() as serve:  # a fresh engine
-        fields = {"validation": 0, "params": {"shards": 1}}
-        train = partial(serve.api.train, "ipm_pa", upload(serve, path), **fields)
-        peak = peak_growth(serve.engines()[0], train)
-    csr, weights = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes, 4 * features
-    ratio, peer_text = peak / (csr + weights), f"CSR and weights {(csr + weights) / 1e6:.0f} MB"
-    yield Row(
-        "peak memory", f"{peak / 1e6:.0f} MB", peer_text, f"{ratio:.2f}×", "1.5×", ratio < 1.5
-    )
+        yield _file_to_model(serve, path, test_path, test_data)
+        yield from _training(serve, path, data, test_path, test_data)
+    yield _memory(path, data[0])

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -14,25 +13,33 @@ import tomotopy
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.generators.corpus import Corpus, make_corpus, write_corpus
-from benchmarks.harness import Row, cached, peak_growth, service, upload
+from benchmarks.harness import Row, cached, peak_growth, service, training, upload
+from benchmarks.timing import Run, take_turns, timed
 from fityard.data.arrays import Array
+from tests.support.processes import Serve
 from tests.support.samples import arrays_of
 
 THREADS, SWEEPS, ALPHA, ETA = 2, 200, 0.1, 0.01
+TOKENS_A_DOCUMENT, PLANTED_TOPICS, PLANTED_TOKENS = 200, 50, 500_000
+Documents = list[list[str]]
 
 
 def corpus_file(tokens: int) -> Path:
-    return cached(
-        f"corpus-{tokens}.uci", lambda path: write_corpus(make_corpus(tokens // 200), path)
-    )
+    """Return a generated corpus of about that many tokens, in UCI's bag-of-words format."""
+
+    def write(path: Path) -> None:
+        write_corpus(make_corpus(tokens // TOKENS_A_DOCUMENT), path)
+
+    return cached(f"corpus-{tokens}.uci", write)
 
 
-def _documents(corpus: Corpus) -> list[list[str]]:
+def _documents(corpus: Corpus) -> Documents:
     doc, word = corpus.tokens()
     return [part.tolist() for part in np.split(word.astype(str), np.flatnonzero(np.diff(doc)) + 1)]
 
 
-def _newswire() -> tuple[Path, list[list[str]]] | None:
+def _newswire() -> tuple[Path, Documents] | None:
+    """Return the Associated Press corpus, as a file and as words, if it is at hand."""
     path = Path(os.environ.get("FITYARD_TEST_DATA", "")) / "text" / "ap.dat.gz"
     if not path.exists():
         return None
@@ -41,83 +48,95 @@ def _newswire() -> tuple[Path, list[list[str]]] | None:
     return path, [[word for word, count in row for _ in range(int(count))] for row in pairs]
 
 
-def _tomotopy(documents: list[list[str]], topics: int, seed: int = 1) -> tuple[float, float, Any]:
-    """Return its seconds, its perplexity by our definition, and the model."""
+def _ours(serve: Serve, file: Path, topics: int, seed: int = 0) -> Run:
+    params = {"topics": topics, "sweeps": SWEEPS, "alpha": ALPHA, "eta": ETA}
+    return training(serve, "lda", upload(serve, file), params=params, threads=THREADS, seed=seed)
+
+
+def _tomotopy(documents: Documents, topics: int, seed: int = 1) -> Run:
+    """Time the peer's sweeps. The result is its model."""
     model = tomotopy.LDAModel(k=topics, alpha=ALPHA, eta=ETA, seed=seed)
-    model.optim_interval = 0
+    model.optim_interval = 0  # the priors stay fixed
     for words in documents:
         model.add_doc(words)
-    started = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):  # that threads make it unrepeatable
-        model.train(SWEEPS, workers=THREADS)
-    seconds = time.perf_counter() - started
-    phi = np.array([model.get_topic_word_dist(k) for k in range(topics)]).T.copy()
+        return Run(timed(model.train, SWEEPS, workers=THREADS).seconds, model)
+
+
+def _topic_word(model: Any) -> Array:
+    """Return a tomotopy model's topics, (topics, words), with the words in its own order."""
+    return np.array([model.get_topic_word_dist(k) for k in range(model.k)])
+
+
+def _perplexity(model: Any) -> float:
+    """Return a tomotopy model's perplexity on its corpus, by our definition."""
+    phi = _topic_word(model).T.copy()
     logs = [np.log(phi[np.array(d.words)] @ d.get_topic_dist()) for d in model.docs]
-    return seconds, float(np.exp(-np.concatenate(logs).mean())), model
+    return float(np.exp(-np.concatenate(logs).mean()))
 
 
 def _recovery(truth: Array, found: Array) -> float:
-    """The mean cosine between each planted topic and the one matched to it."""
+    """Return the mean cosine between each planted topic and the one matched to it."""
     cosines = truth @ found.T / np.outer(*(np.linalg.norm(m, axis=1) for m in (truth, found)))
     return float(cosines[linear_sum_assignment(-cosines)].mean())
 
 
+def _speed(serve: Serve, planted: Corpus, quick: bool) -> Iterator[Row]:
+    if newswire := _newswire():
+        name, (path, documents) = "AP", newswire
+    else:
+        name, path, documents = "generated", corpus_file(PLANTED_TOKENS), _documents(planted)
+    millions = sum(map(len, documents)) * SWEEPS / 1e6
+    targets = {20: 1.3, 100: 1.7}
+    if not quick:
+        targets[1000] = 7
+    for topics, target in targets.items():
+        sides = partial(_ours, serve, path, topics), partial(_tomotopy, documents, topics)
+        ours, theirs = take_turns(1 if quick else 3, *sides)
+        what = f"{name}, {topics} topics"
+        perplexity, peer = ours.result["metrics"]["perplexity"], _perplexity(theirs.result)
+        gap = perplexity / peer - 1
+
+        rates = f"{millions / ours.seconds:.1f}M/s", f"tomotopy {millions / theirs.seconds:.1f}M/s"
+        ratio = theirs.seconds / ours.seconds
+        verdict = f"{ratio:.2f}×", f"{target}×", ratio >= target
+        yield Row(f"{what}, tokens", *rates, *verdict, f"perplexity {gap:+.1%}")
+        values = f"{perplexity:.0f}", f"tomotopy {peer:.0f}"
+        yield Row(f"{what}, perplexity", *values, f"{1 + gap:.3f}×", "1.02×", gap < 0.02)
+
+
+def _planted_topics(serve: Serve, planted: Corpus, seeds: range) -> Row:
+    scores = []
+    for seed in seeds:
+        job = _ours(serve, corpus_file(PLANTED_TOKENS), PLANTED_TOPICS, seed).result
+        found = arrays_of(serve.api.export(job))["topic_word"]
+        model = _tomotopy(_documents(planted), PLANTED_TOPICS, seed).result
+        peers = np.zeros_like(found)
+        peers[:, list(map(int, model.used_vocabs))] = _topic_word(model)
+        scores.append([_recovery(planted.topic_word, matrix) for matrix in (found, peers)])
+    mine, peer = np.mean(scores, axis=0)
+    what = f"planted topics, mean cosine, seeds: {len(seeds)}"
+    values = f"{mine:.3f}", f"tomotopy {peer:.3f}"
+    return Row(what, *values, f"{mine - peer:+.3f}", "-0.02", mine > peer - 0.02)
+
+
+def _memory(tokens: int) -> Row:
+    with service() as serve:  # a fresh engine
+        dataset = upload(serve, corpus_file(tokens))
+        train = partial(serve.api.train, "lda", dataset, params={"topics": 16, "sweeps": 10})
+        peak, _ = peak_growth(serve.engines()[0], train, mapped=False)
+    count_tables = 4 * 16 * (dataset["rows"] + dataset["features"])
+    each = (peak - count_tables) / tokens
+    what = f"memory a token beside the count tables, {tokens:,} tokens"
+    result = f"{each / 16:.2f}× the target"
+    return Row(what, f"{each:.1f} bytes", "", result, "16 bytes", each <= 16)
+
+
 def run(quick: bool) -> Iterator[Row]:
-    planted, newswire = make_corpus(2500), _newswire()
-    generated = corpus_file(500_000), _documents(planted)
-    name, (path, documents) = ("AP", newswire) if newswire else ("generated", generated)
+    planted = make_corpus(PLANTED_TOKENS // TOKENS_A_DOCUMENT)
     with service() as serve:
-
-        def ours(file: Path, topics: int, seed: int = 0) -> dict[str, Any]:
-            params = {"topics": topics, "sweeps": SWEEPS}
-            return serve.api.train(
-                "lda", upload(serve, file), params=params, threads=THREADS, seed=seed
-            )
-
-        for topics, target in ((20, 1.3), (100, 1.7), (1000, 7))[: 2 if quick else 3]:
-            turns = [
-                (ours(path, topics), _tomotopy(documents, topics)) for _ in range(1 if quick else 3)
-            ]
-            seconds = min(job["timings"]["train"] for job, _ in turns)
-            theirs, work = (
-                min(peer[0] for _, peer in turns),
-                sum(map(len, documents)) * SWEEPS / 1e6,
-            )
-            rates = f"{work / seconds:.1f}M/s", f"tomotopy {work / theirs:.1f}M/s"
-            ratio = theirs / seconds
-            value, peer = turns[0][0]["metrics"]["perplexity"], turns[0][1][1]
-            values, gap = (f"{value:.0f}", f"tomotopy {peer:.0f}"), value / peer - 1
-            what, goal = f"{name}, {topics} topics", (f"{target}×", ratio >= target)
-            yield Row(f"{what}, tokens", *rates, f"{ratio:.2f}×", *goal, f"perplexity {gap:+.1%}")
-            yield Row(f"{what}, perplexity", *values, f"{value / peer:.3f}×", "1.02×", gap < 0.02)
-
-        scores = []
-        for seed in range(1, 2 if quick else 4):
-            found = arrays_of(serve.api.export(ours(generated[0], 50, seed)))["topic_word"]
-            model = _tomotopy(generated[1], 50, seed)[2]
-            peers = np.zeros_like(found)
-            peers[:, list(map(int, model.used_vocabs))] = [
-                model.get_topic_word_dist(k) for k in range(50)
-            ]
-            scores.append([_recovery(planted.topic_word, matrix) for matrix in (found, peers)])
-        mine, peer = np.mean(scores, axis=0)
-        what = f"planted topics, mean cosine, seeds: {len(scores)}"
-        yield Row(
-            what,
-            f"{mine:.3f}",
-            f"tomotopy {peer:.3f}",
-            f"{mine - peer:+.3f}",
-            "-0.02",
-            mine > peer - 0.02,
-        )
-
-    for tokens in (2_000_000, 20_000_000)[: 1 if quick else 2]:
-        with service() as serve:
-            dataset = upload(serve, corpus_file(tokens))
-            train = partial(serve.api.train, "lda", dataset, params={"topics": 16, "sweeps": 10})
-            peak = peak_growth(serve.engines()[0], train, mapped=False)
-        each = (peak - 4 * 16 * (dataset["rows"] + dataset["features"])) / tokens
-        what = f"memory a token beside the count tables, {tokens:,} tokens"
-        yield Row(
-            what, f"{each:.1f} bytes", "", f"{each / 16:.2f}× the target", "16 bytes", each <= 16
-        )
+        yield from _speed(serve, planted, quick)
+        yield _planted_topics(serve, planted, range(1, 2 if quick else 4))
+    yield _memory(2_000_000)
+    if not quick:
+        yield _memory(20_000_000)

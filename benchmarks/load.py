@@ -2,18 +2,30 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Row, best_of, cached, duration, peak_growth, service, upload, within
-from tests.support.processes import Api, Serve, until
+from benchmarks.harness import (
+    Row,
+    cached,
+    duration,
+    latencies_during,
+    megabytes,
+    peak_growth,
+    service,
+    upload,
+    within,
+)
+from benchmarks.timing import timed
+from tests.support.processes import Serve, until
 from tests.support.samples import classes, libsvm_text
 
-LEASE = 3
+LEASE = 3  # seconds
+PAUSE = 0.01  # seconds between the requests whose latency is measured
 
 
 def _cpu_seconds(serve: Serve) -> float:
@@ -29,7 +41,8 @@ def _backlog(count: int) -> Iterator[Row]:
         time.sleep(2)
         before = _cpu_seconds(serve)
         time.sleep(10)
-        share, what = (_cpu_seconds(serve) - before) / 10, f"{count:,} jobs wait for `cuda`"
+        share = (_cpu_seconds(serve) - before) / 10
+        what = f"{count:,} jobs wait for `cuda`"
         yield Row(f"{what}: the idle service", f"{share:.1%} of a core", "", "", "5%", share < 0.05)
 
         job = api.start("ipm_pa", dataset, params={"epochs": 10**6})
@@ -39,18 +52,8 @@ def _backlog(count: int) -> Iterator[Row]:
             current = api.job(job)
             return current["state"] == "queued" or current["attempt"] > 1
 
-        seconds = best_of(1, partial(until, recovered, 120))[0]
+        seconds = timed(until, recovered, 120).seconds
         yield within(f"{what}: a killed worker's job is queued again", seconds, 2 * LEASE)
-
-
-def _slowest_answer(serve: Serve, path: str, work: Callable[[], object]) -> tuple[float, float]:
-    """Return the longest that a GET of `path` takes during `work`, and how long that takes."""
-    with ThreadPoolExecutor(1) as pool, Api(serve.url) as poller:
-        working, slowest = pool.submit(best_of, 1, work), 0.0
-        while not working.done():
-            slowest = max(slowest, best_of(1, lambda: poller.get(path).raise_for_status())[0])
-            time.sleep(0.01)
-        return slowest, working.result()[0]
 
 
 def _write_table(path: Path, rows: int) -> None:
@@ -76,10 +79,12 @@ def _predicting(serve: Serve, rows: int) -> Iterator[Row]:
                 for _ in reply.raise_for_status().iter_raw():
                     pass
 
-        peak = peak_growth(serve.find("api")[0], predict, mapped=False)
-        slowest, seconds = _slowest_answer(serve, "/healthz", predict)
-        row = within(f"the slowest `/healthz` while {what} are predicted", slowest, 0.25)
-        yield row._replace(quality=f"they take {duration(seconds)} and {peak / 1e6:.0f} MB")
+        probing = partial(latencies_during, predict, serve, "/healthz", PAUSE)
+        peak, (latencies, seconds) = peak_growth(serve.find("api")[0], probing, mapped=False)
+        cost = f"they take {duration(seconds)} and {megabytes(peak)}"
+        yield within(
+            f"the slowest `/healthz` while {what} are predicted", max(latencies), 0.25, cost
+        )
 
 
 def _uploading(serve: Serve, count: int, rows: int) -> Row:
@@ -89,9 +94,9 @@ def _uploading(serve: Serve, count: int, rows: int) -> Row:
         with ThreadPoolExecutor(count) as pool:
             list(pool.map(lambda k: upload(serve, file, name=f"{k}.csv"), range(count)))
 
-    slowest, seconds = _slowest_answer(serve, "/workers", upload_all)
-    what = f"the slowest `/workers` during {count} uploads of {file.stat().st_size / 1e6:.0f} MB"
-    return within(what, slowest, 1)._replace(quality=f"they take {duration(seconds)}")
+    latencies, seconds = latencies_during(upload_all, serve, "/workers", PAUSE)
+    what = f"the slowest `/workers` during {count} uploads of {megabytes(file.stat().st_size)}"
+    return within(what, max(latencies), 1, f"they take {duration(seconds)}")
 
 
 def run(quick: bool) -> Iterator[Row]:

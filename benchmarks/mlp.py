@@ -20,7 +20,8 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import Row, best_of, service, speedup, upload
+from benchmarks.harness import Row, service, speedup, training, upload
+from benchmarks.timing import take_turns, timed
 from fityard.data.arrays import Array
 from tests.support.processes import Serve
 from tests.support.samples import csv_text
@@ -60,29 +61,29 @@ def _speed(serve: Serve, rows: int) -> Iterator[Row]:
     dataset = serve.api.upload(csv_text(names, values), name="uniform.csv")
     params = {"batch_size": BATCH, "epochs": EPOCHS}
     fields = {"target": names[FEATURES:], "params": params, "validation": 0}
-    jobs = [serve.api.train("mlp", dataset, backend="cpu", **fields) for _ in range(REPEATS)]
-    predicted = serve.api.predict(jobs[0], dataset=dataset["id"])["predictions"]
-    fit_of_ours = r2_score(values[:, FEATURES:], predicted)
-    ours = min(job["timings"]["train"] for job in jobs) / EPOCHS
+    train = partial(training, serve, "mlp", dataset, backend="cpu", **fields)
 
     scaled = StandardScaler().fit_transform(values).astype(np.float32)
     X, y = scaled[:, :FEATURES].copy(), scaled[:, FEATURES:].copy()
     peers = [("scikit-learn", _scikit_learn, 1.5)]
     if importlib.util.find_spec("torch"):
         peers.append(("PyTorch", _pytorch, 1))
-    for name, fit, target in peers:
-        seconds, predict = best_of(REPEATS, partial(fit, X, y))
-        what = f"an epoch of {rows:,}×100 → 100 → 100 → 10"
-        quality = (
-            f"R² on the training noise {fit_of_ours:.3f}; the peer {r2_score(y, predict()):.3f}"
-        )
-        yield speedup(what, ours, name, seconds / EPOCHS, target, quality)
+    peer_sides = [partial(timed, fit, X, y) for _, fit, _ in peers]
+    ours, *peer_runs = take_turns(REPEATS, train, *peer_sides)
+
+    assert ours.result["progress"]["done"] == EPOCHS
+    predicted = serve.api.predict(ours.result, dataset=dataset["id"])["predictions"]
+    r2 = r2_score(values[:, FEATURES:], predicted)
+    what = f"an epoch of {rows:,}×100 → 100 → 100 → 10"
+    for (name, _, target), (seconds, predict) in zip(peers, peer_runs, strict=True):
+        quality = f"R² on the training noise {r2:.3f}; the peer {r2_score(y, predict()):.3f}"
+        yield speedup(what, ours.seconds / EPOCHS, name, seconds / EPOCHS, target, quality)
 
 
 def _accuracy(serve: Serve, folder: Path, seeds: range) -> Row:
     files = [folder / "satimage.scale.gz", folder / "satimage.scale.t.gz"]
-    training, test = (upload(serve, file) for file in files)
-    jobs = [serve.api.train("mlp", training, validation=test["id"], seed=seed) for seed in seeds]
+    dataset, test = (upload(serve, file) for file in files)
+    jobs = [serve.api.train("mlp", dataset, validation=test["id"], seed=seed) for seed in seeds]
     ours = np.mean([job["metrics"]["val_accuracy"] for job in jobs])
     (X, y), (X_test, y_test) = (load_svmlight_file(file, n_features=36) for file in files)
     peers = (make_pipeline(StandardScaler(), MLPClassifier(random_state=seed)) for seed in seeds)

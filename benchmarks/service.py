@@ -6,18 +6,19 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Row, best_of, cached, cancelling, service, speedup, within
+from benchmarks.harness import Row, cached, cancelling, service, speedup, within
+from benchmarks.timing import take_turns, timed
 from tests.support.commands import fityard
 from tests.support.processes import Serve, until
 from tests.support.samples import classes, libsvm_text
 
 
 def _median(times: int, run: Callable[[], object]) -> float:
-    return statistics.median(best_of(1, run)[0] for _ in range(times))
+    return statistics.median(timed(run).seconds for _ in range(times))
 
 
 def _census() -> Path:
-    """a9a, or else made-up rows of its size."""
+    """Return the file a9a, or else one of generated rows of its size."""
     real = Path(os.environ.get("FITYARD_TEST_DATA", "")) / "libsvm" / "a9a.gz"
     if real.exists():
         return real
@@ -29,7 +30,7 @@ def _command_line(serve: Serve, repeats: int) -> Iterator[Row]:
     train = ["train", "ipm_pa", _census()]
 
     def afresh() -> float:
-        seconds = best_of(1, partial(fityard, *train, url=serve.url))[0]
+        seconds = timed(fityard, *train, url=serve.url).seconds
         serve.api.delete(f"/datasets/{serve.api.get('/datasets').json()['items'][0]['id']}")
         return seconds
 
@@ -40,6 +41,7 @@ def _command_line(serve: Serve, repeats: int) -> Iterator[Row]:
 
 
 def _queue(workers: int, jobs: int) -> float:
+    """Return the seconds in which some workers finish a queue of jobs, as the best of two."""
     with service("--workers", str(workers)) as serve:
         api, dataset = serve.api, serve.api.upload(libsvm_text(*classes(rows=8000)))
         until(lambda: len(api.get("/workers").json()["items"]) == workers, 300)
@@ -49,7 +51,8 @@ def _queue(workers: int, jobs: int) -> float:
             for job in [api.submit("ipm_pa", dataset, **fields).json() for _ in range(jobs)]:
                 assert api.job(job, wait=280)["state"] == "succeeded"
 
-        return best_of(2, work_through)[0]
+        [fastest] = take_turns(2, partial(timed, work_through))
+        return fastest.seconds
 
 
 def run(quick: bool) -> Iterator[Row]:
@@ -63,7 +66,7 @@ def run(quick: bool) -> Iterator[Row]:
         starts = []
         for _ in range(repeats):
             serve.stop()
-            starts.append(best_of(1, serve.start)[0])
+            starts.append(timed(serve.start).seconds)
         yield within("a second `serve`, to ready", statistics.median(starts), 3)
     what = f"{jobs} one-thread jobs on two workers"
     yield speedup(what, _queue(2, jobs), "one worker", _queue(1, jobs), 1.8)

@@ -1,11 +1,14 @@
-"""lda on a standalone Spark cluster of two one-core executors, beside threads and MLlib."""
+"""lda on a standalone Spark cluster of two one-core executors, beside threads and MLlib.
+
+Every side gets the same short fit as a warm-up, and then one timed fit of a fixed length.
+"""
 
 import json
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +18,31 @@ from pyspark.sql import SparkSession
 from scipy.sparse import csr_array
 
 from benchmarks.generators.corpus import make_corpus
-from benchmarks.harness import DATA, Row, cancelling, duration, service, speedup, upload
-from benchmarks.lda import ALPHA, ETA, corpus_file
+from benchmarks.harness import DATA, Row, cancelling, duration, service, speedup, training, upload
+from benchmarks.lda import ALPHA, ETA, TOKENS_A_DOCUMENT, corpus_file
+from benchmarks.timing import Run, timed
+from tests.support.processes import Serve
 from tests.support.spark_cluster import Cluster
 
-TOPICS, SWEEPS, MLLIB_TOKENS = 50, 100, 2_000_000
+TOPICS = 50
 WHOLE_CLUSTER = {"spark.cores.max": "2", "spark.scheduler.minRegisteredResourcesRatio": "1"}
 
 
-def _mllib(master: str, tokens: int, iterations: int) -> tuple[float, float]:
-    """Return the seconds of MLlib's online LDA, and its perplexity."""
-    corpus = make_corpus(tokens // 200)
+def _mllib_lda(iterations: int) -> LDA:
+    return LDA(
+        k=TOPICS,
+        maxIter=iterations,
+        docConcentration=[ALPHA],
+        topicConcentration=ETA,
+        optimizeDocConcentration=False,
+        learningOffset=4.0,  # the default of 1024 is for endless streams, and would learn little
+        seed=1,
+    )
+
+
+def _mllib(master: str, tokens: int, warm_up: int, iterations: int) -> Run:
+    """Time MLlib's online LDA. The result is its perplexity on the corpus, by our definition."""
+    corpus = make_corpus(tokens // TOKENS_A_DOCUMENT)
     words = corpus.topic_word.shape[1]
     X = csr_array((corpus.occurrences, (corpus.doc, corpus.word)), (corpus.documents, words))
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
@@ -36,52 +53,67 @@ def _mllib(master: str, tokens: int, iterations: int) -> tuple[float, float]:
         rows = [(d, SparseVector(words, X.indices[s], X.data[s])) for d, s in enumerate(spans)]
         frame = spark.createDataFrame(rows, ["id", "features"]).repartition(2).cache()
         frame.count()
-        priors = {"docConcentration": [ALPHA], "topicConcentration": ETA}
-        # The default offset of 1024 is for endless streams, and would learn little in this time.
-        schedule = {"maxIter": iterations, "learningOffset": 4.0}
-        lda = LDA(k=TOPICS, optimizeDocConcentration=False, seed=1, **schedule, **priors)
-        started = time.perf_counter()
-        model = lda.fit(frame)
-        seconds = time.perf_counter() - started
+        _mllib_lda(warm_up).fit(frame)
+        seconds, model = timed(_mllib_lda(iterations).fit, frame)
         phi = model.topicsMatrix().toArray()
         phi = phi / phi.sum(axis=0)
-        total = sum(
+        log_likelihood = sum(
             X.data[spans[d]] @ np.log(phi[X.indices[spans[d]]] @ theta.toArray())
             for d, theta in model.transform(frame).select("id", "topicDistribution").collect()
         )
-    return seconds, float(np.exp(-total / X.sum()))
+    return Run(seconds, float(np.exp(-log_likelihood / X.sum())))
+
+
+def _ours(serve: Serve, file: Path, sweeps: int, backend: str, threads: int) -> Run:
+    """Time a job. The result is its metrics."""
+    params = {"topics": TOPICS, "sweeps": sweeps, "alpha": ALPHA, "eta": ETA}
+    fields = {"params": params, "backend": backend, "threads": threads}
+    seconds, job = training(serve, "lda", upload(serve, file), **fields)
+    return Run(seconds, job["metrics"])
+
+
+def _beside_mllib(what: str, ours: Run, theirs: Run) -> Row:
+    """An iteration is not the same work on both sides, so speed counts only with as good a fit."""
+    perplexity = ours.result["perplexity"]
+    quality = f"perplexity {perplexity:.0f}; the peer {theirs.result:.0f}"
+    row = speedup(what, ours.seconds, "MLlib", theirs.seconds, 5, quality)
+    met = row.met and perplexity <= theirs.result
+    return row._replace(target=f"{row.target}, and no worse a fit", met=met)
+
+
+def _scaling(what: str, threads: Run, two: Run, one: Run) -> Iterator[Row]:
+    assert threads.result == two.result == one.result
+    same = "equal metrics"
+    ratio = two.seconds / threads.seconds
+    times = duration(two.seconds), f"threads {duration(threads.seconds)}"
+    yield Row(what, *times, f"{ratio:.2f}× the time", "1.25×", ratio <= 1.25, same)
+    yield speedup(f"{what}, two executors", two.seconds, "one executor", one.seconds, 1.7, same)
 
 
 def run(quick: bool) -> Iterator[Row]:
-    tokens, small = (500_000, 100_000) if quick else (20_000_000, MLLIB_TOKENS)
-    sweeps, iterations = (20, 2) if quick else (SWEEPS, 100)
+    small, large = (100_000, 500_000) if quick else (2_000_000, 20_000_000)
+    warm_up, iterations = (1, 4) if quick else (5, 100)
     DATA.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=DATA) as folder, Cluster(folder) as cluster:
-        theirs, perplexity = _mllib(cluster.url, small, iterations)
+        # Each side needs the whole cluster, so MLlib's context ends before ours starts.
+        theirs = _mllib(cluster.url, small, warm_up, iterations)
         with service(spark_master=cluster.url, spark_conf=json.dumps(WHOLE_CLUSTER)) as serve:
 
-            def train(file: Path, backend: str, threads: int, sweeps: int) -> dict:
-                params, dataset = {"topics": TOPICS, "sweeps": sweeps}, upload(serve, file)
-                return serve.api.train(
-                    "lda", dataset, params=params, backend=backend, threads=threads
-                )
+            def warm_run(tokens: int, backend: str, threads: int) -> Run:
+                job = partial(_ours, serve, backend=backend, threads=threads)
+                job(corpus_file(small), warm_up)
+                return job(corpus_file(tokens), iterations)
 
-            file = corpus_file(small)
-            train(file, "spark", 2, sweeps=1)  # starts the context, and compiles on the executors
-            history = serve.api.history(train(file, "cpu", 2, sweeps=3 * sweeps))
-            enough = next(e["step"] for e in history if e.get("perplexity", np.inf) <= perplexity)
-            seconds = train(file, "spark", 2, enough)["timings"]["train"]
-            what = f"{small:,} tokens, to MLlib's final perplexity of {perplexity:.0f}"
-            yield speedup(what, seconds, "MLlib", theirs, 5, f"reached in {enough} sweeps")
+            what = f"{small:,} tokens, {iterations} iterations each"
+            yield _beside_mllib(what, warm_run(small, "spark", 2), theirs)
+            yield from _scaling(
+                f"{large:,} tokens × {iterations} sweeps",
+                threads=warm_run(large, "cpu", 2),
+                two=warm_run(large, "spark", 2),
+                one=warm_run(large, "spark", 1),
+            )
 
+            # This comes last, since a cancel may replace the engine and its warm context.
+            dataset = upload(serve, corpus_file(small))
             endless = {"params": {"topics": TOPICS, "sweeps": 10**6}, "backend": "spark"}
-            yield cancelling(serve, serve.api.start("lda", upload(serve, file), **endless))
-
-            file, what = corpus_file(tokens), f"{tokens:,} tokens × {sweeps} sweeps"
-            jobs = [train(file, *way, sweeps) for way in (("cpu", 2), ("spark", 2), ("spark", 1))]
-            assert jobs[0]["metrics"] == jobs[1]["metrics"] == jobs[2]["metrics"]
-            threads, two, one = (job["timings"]["train"] for job in jobs)
-            ratio, peer, same = two / threads, f"threads {duration(threads)}", "equal metrics"
-            result = f"{ratio:.2f}× the time"
-            yield Row(what, duration(two), peer, result, "1.25×", ratio <= 1.25, same)
-            yield speedup(f"{what}, two executors", two, "one executor", one, 1.7, same)
+            yield cancelling(serve, serve.api.start("lda", dataset, **endless))

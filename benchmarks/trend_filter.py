@@ -1,6 +1,7 @@
 """trend_filter beside the fastest C routine for order 0, and cvxpy with Clarabel for order 1.
 
-Our times run from the raw signal to the fitted one, and include the certificate.
+Our times run from the raw signal to the fitted one, and include the certificate. Clarabel's is
+its own solve time, without what cvxpy spends on stating the problem.
 """
 
 from collections import deque
@@ -11,7 +12,8 @@ import cvxpy as cp
 import numpy as np
 from TVDCondat2013 import tvd_2013
 
-from benchmarks.harness import Row, best_of, duration, speedup
+from benchmarks.harness import Row, duration, speedup
+from benchmarks.timing import Run, take_turns, timed
 from fityard.data.arrays import Array
 from fityard_workers.solvers.trend_filter.fitting import Signal, direct_method
 
@@ -30,16 +32,17 @@ def ours(y: Array, order: int, lam: float) -> Array:
     return signal.fitted(last)
 
 
-def clarabel(y: Array, lam: float) -> Array:
+def clarabel(y: Array, lam: float) -> Run:
+    """Minimise |y - x|² / 2 + lam |D²x|₁. The result is x."""
     x = cp.Variable(len(y))
     problem = cp.Problem(cp.Minimize(0.5 * cp.sum_squares(y - x) + lam * cp.norm1(cp.diff(x, 2))))
-    problem.solve(solver=cp.CLARABEL, tol_gap_rel=TOL, tol_gap_abs=TOL)
-    return x.value
+    problem.solve(solver=cp.CLARABEL, tol_gap_rel=TOL, tol_gap_abs=TOL, tol_feas=TOL)
+    return Run(problem.solver_stats.solve_time, x.value)
 
 
-def order_0(what: str, y: Array, lam: float, target: float | None) -> Row:
-    mine, x = best_of(15, partial(ours, y, 0, lam))
-    theirs, expected = best_of(15 if target else 1, partial(tvd_2013, y, lam))
+def order_0(what: str, y: Array, lam: float, repeats: int, target: float | None) -> Row:
+    sides = partial(timed, ours, y, 0, lam), partial(timed, tvd_2013, y, lam)
+    (mine, x), (theirs, expected) = take_turns(repeats, *sides)
     np.testing.assert_allclose(x, expected, atol=1e-8)
     goal, met = (f"within {target:g}×", mine <= target * theirs) if target else ("", None)
     peer, result = f"TVDCondat2013 {duration(theirs)}", f"{mine / theirs:.3g}× its time"
@@ -56,8 +59,8 @@ def order_0(what: str, y: Array, lam: float, target: float | None) -> Row:
 
 def order_1(points: int, lam: float, repeats: int) -> Row:
     y = square_wave(points)
-    mine, x = best_of(3 * repeats, partial(ours, y, 1, lam))
-    theirs, expected = best_of(repeats, partial(clarabel, y, lam))
+    sides = partial(timed, ours, y, 1, lam), partial(clarabel, y, lam)
+    (mine, x), (theirs, expected) = take_turns(repeats, *sides)
 
     def objective(x: Array) -> float:
         return 0.5 * np.sum((y - x) ** 2) + lam * np.abs(np.diff(x, 2)).sum()
@@ -76,7 +79,9 @@ def order_1(points: int, lam: float, repeats: int) -> Row:
 def run(quick: bool) -> Iterator[Row]:
     points = 100_000 if quick else 1_000_000
     for lam in (0.5, 10.0, 300.0):
-        yield order_0(f"lam {lam:g}", square_wave(points), lam, 1.5)
-    yield order_0("noise-free curve", np.sin(np.linspace(0, 20, points)), 10.0, None)
-    yield order_1(1080, 10.0, 10)
-    yield order_1(points // 10, 1000.0, 1)
+        yield order_0(f"lam {lam:g}", square_wave(points), lam, repeats=15, target=1.5)
+    # The peer takes many seconds on this one. The rows above have warmed both sides up.
+    curve = np.sin(np.linspace(0, 20, points))
+    yield order_0("noise-free curve", curve, 10.0, repeats=1, target=None)
+    yield order_1(1080, 10.0, repeats=10)
+    yield order_1(points // 10, 1000.0, repeats=3)

@@ -19,8 +19,8 @@ from fityard.store.store_identity import paired
 
 def test_a_job_whose_ticket_was_lost_gets_another(bench):
     bench.redis.lpop(bench.jobs.tickets.queues["cpu"].key)
-    bench.store.reaper.sweep()
-    bench.store.reaper.sweep()
+    bench.reaper.sweep()
+    bench.reaper.sweep()
     assert [ticket.args for ticket in bench.jobs.tickets.queues["cpu"].jobs] == [[bench.name]]
     assert bench.job.waiting_for == "a worker with the cpu back end"
 
@@ -32,10 +32,10 @@ def test_a_job_is_claimed_once_and_leaves_no_ticket(bench):
 
 
 def test_an_old_attempt_can_change_nothing(bench):
-    bench.store.reaper.sweep()
+    bench.reaper.sweep()
     old = bench.claim()
     bench.expire_lease()
-    bench.store.reaper.sweep()
+    bench.reaper.sweep()
     new = bench.claim()
     assert (bench.attempts.renew(old), bench.attempts.renew(new)) == (False, True)
     bench.attempts.fail(old, Notice(code="late", detail=""), [])
@@ -46,7 +46,7 @@ def test_an_old_attempt_can_change_nothing(bench):
 def test_leases_get_grace_when_nobody_could_sweep(bench):
     bench.claim()
     bench.expire_lease()
-    bench.store.reaper.sweep()
+    bench.reaper.sweep()
     assert bench.job.state == "running"
 
 
@@ -100,10 +100,10 @@ def test_a_missing_back_end_fails_a_job_only_after_a_day_that_the_service_was_up
 
     bench.jobs.change(bench.name, backdate)
     bench.redis.hset(keys.ABSENT, "cpu", time.time() - 2 * 86_400)
-    bench.store.reaper.sweep()  # the first after an outage
+    bench.reaper.sweep()  # the first after an outage
     assert bench.job.state == "queued"
     bench.redis.hset(keys.ABSENT, "cpu", time.time() - 2 * 86_400)
-    bench.store.reaper.sweep()
+    bench.reaper.sweep()
     assert bench.job.error.code == "no_worker"
 
 

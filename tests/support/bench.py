@@ -2,6 +2,7 @@
 
 import time
 
+from fityard.maintenance.reaper import Reaper
 from fityard.schemas.datasets import ReadOptions
 from fityard.schemas.jobs import JobRequest
 from fityard.services.datasets import DatasetService, Upload
@@ -16,7 +17,9 @@ from tests.support.processes import until
 
 class Bench:
     def __init__(self, folder, url):
-        self.redis, self.store = connect(url), Store(Settings(redis_url=url, data_dir=folder))
+        settings = Settings(redis_url=url, data_dir=folder)
+        self.redis, self.store = connect(url), Store(settings)
+        self.reaper = Reaper(self.store, settings.lease_seconds)
         self.jobs, self.attempts, self.url = self.store.jobs, self.store.attempts, url
         until(self._answers)
         datasets = DatasetService(self.store)

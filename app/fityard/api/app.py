@@ -30,6 +30,7 @@ from fityard.api.queries import refuse_unknown_parameters
 from fityard.api.request_log import RequestLog
 from fityard.formats.registry import warm_up
 from fityard.maintenance.janitor import Janitor
+from fityard.maintenance.reaper import Reaper
 from fityard.settings import Settings
 
 
@@ -49,7 +50,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     Thread(
         target=Janitor(context.store, context.settings).run, args=[stopping], daemon=True
     ).start()
-    Thread(target=context.store.reaper.run, args=[stopping], daemon=True).start()
+    reaper = Reaper(context.store, context.settings.lease_seconds)
+    Thread(target=reaper.run, args=[stopping], daemon=True).start()
     Thread(
         target=monitoring.keep_flushing, args=[context.store.measures, stopping], daemon=True
     ).start()

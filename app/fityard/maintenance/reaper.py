@@ -2,15 +2,13 @@
 
 import logging
 from threading import Event
-from typing import Any
 
 from fityard.maintenance.waiting import WaitingJobs
 from fityard.store.jobs.attempts import requeue
-from fityard.store.jobs.lifecycle import JobStore
 from fityard.store.jobs.records import Change
 from fityard.store.redis import keys
 from fityard.store.redis.connection import clock, will_pass
-from fityard.store.workers import WorkerStore
+from fityard.store.store import Store
 
 INTERVAL = 0.5
 GAP_THAT_IS_AN_OUTAGE = 4 * INTERVAL
@@ -18,11 +16,9 @@ log = logging.getLogger(__name__)
 
 
 class Reaper:
-    def __init__(
-        self, redis: Any, jobs: JobStore, workers: WorkerStore, lease_seconds: float
-    ) -> None:
-        self._redis, self._jobs = redis, jobs
-        self._waiting = WaitingJobs(redis, jobs, workers, lease_seconds)
+    def __init__(self, store: Store, lease_seconds: float) -> None:
+        self._redis, self._jobs = store.redis, store.jobs
+        self._waiting = WaitingJobs(store.redis, store.jobs, store.workers, lease_seconds)
         self._lease_seconds = lease_seconds
 
     def run(self, stopping: Event) -> None:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from fityard.errors import CannotStart, Unavailable
-from fityard.maintenance.reaper import Reaper
 from fityard.settings import Settings
 from fityard.store.aliases import AliasStore
 from fityard.store.datasets import DatasetStore
@@ -35,7 +34,6 @@ class Store:
         )
         self.workers = WorkerStore(self.redis, settings.lease_seconds)
         self.measures = Measures(self.redis)
-        self.reaper = Reaper(self.redis, self.jobs, self.workers, settings.lease_seconds)
         self._suitable = False
 
     def ping(self) -> None:

@@ -23,6 +23,7 @@ from rq.worker import DequeueStrategy
 
 from fityard.errors import CannotStart, FityardError
 from fityard.machine import usable_memory
+from fityard.maintenance.reaper import Reaper
 from fityard.schemas.base import now
 from fityard.schemas.jobs import Backend
 from fityard.schemas.service import WorkerInfo
@@ -81,7 +82,8 @@ class Worker:
         )
         presence = Thread(target=self._stay_listed, args=[info], daemon=True)
         presence.start()
-        Thread(target=self._store.reaper.run, args=[self.stopping], daemon=True).start()
+        reaper = Reaper(self._store, self._settings.lease_seconds)
+        Thread(target=reaper.run, args=[self.stopping], daemon=True).start()
         while not self.stopping.is_set():
             # RQ ends its loop when Redis fails at a bad moment.
             with suppress(redis.RedisError, StopRequested):

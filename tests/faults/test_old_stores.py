@@ -38,6 +38,8 @@ def test_a_released_store_opens_whole(path, tmp_path):
     with Serve(tmp_path) as serve, Client(serve.url) as client:
         api = serve.api
         assert_holds(views(api, jobs, rows), expected["views"])
+        assert {job["kind"] for job in api.get("/jobs").json()["items"]} == {"train"}
+        assert api.job(jobs[0])["kind"] == "train"
         for job in expected["promoted"]:
             assert_holds(api.job(job), job)
             assert client.model("prod").id == job["model"]

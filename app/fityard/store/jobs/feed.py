@@ -31,6 +31,14 @@ class Documents(NamedTuple):
     next: str | None
 
 
+def with_kind(doc: bytes) -> bytes:
+    """Complete a job's JSON from before 0.3, when every job trained. `kind` follows the id."""
+    position = doc.index(b",") + 1
+    if doc.startswith(b'"kind"', position):
+        return doc
+    return doc[:position] + b'"kind":"train",' + doc[position:]
+
+
 class Feed:
     def __init__(self, url: str) -> None:
         self._redis: Any = connect_async(url)
@@ -85,7 +93,8 @@ class Feed:
                 return Documents(items, text)
 
     async def _documents(self, kind: keys.Kind, names: list[bytes]) -> list[bytes | None]:
-        return await self._fetch([], [keys.record(kind, ""), *names]) if names else []
+        docs = await self._fetch([], [keys.record(kind, ""), *names]) if names else []
+        return [with_kind(doc) if doc and kind == "job" else doc for doc in docs]
 
     async def _having(
         self, found: list[tuple[bytes, float]], indexes: list[str]
@@ -101,7 +110,7 @@ class Feed:
         if doc is None:
             raise NotFound("job", name)
         require_readable(version, "job")
-        return JobDocument(doc, state.decode() in FINAL_STATES)
+        return JobDocument(with_kind(doc), state.decode() in FINAL_STATES)
 
     async def history(self, name: str, after: int | None, limit: int) -> Documents:
         await self._job(name)

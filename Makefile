@@ -5,6 +5,8 @@ INSTALL := -m pip install --quiet --disable-pip-version-check --constraint const
 PINS := pyproject.toml constraints.txt
 # A peer whose own pins of CUDA libraries would clash with those of constraints.txt.
 TORCH := torch==2.13.0
+# Two processes, each of which takes whole files, in the order that tests/conftest.py gives them.
+PYTEST := $(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 COMMA := ,
 # Gigabytes of CUDA libraries are of use only where a driver is.
@@ -12,14 +14,17 @@ EXTRAS := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),$(COMMA)cuda)
 # The GPU targets need only numpy, scipy, numba, cupy, scikit-learn and pytest in this Python.
 GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/pytest),$(VENV)/bin/python,$(PYTHON))
 
-.PHONY: run test smoke chaos test-gpu lint bench bench-gpu constraints clean
+.PHONY: run test test-fast smoke chaos test-gpu lint bench bench-gpu constraints clean
 
 # make run ARGS="--port 9000"
 run: $(VENV)/.run
 	@exec $(VENV)/bin/fityard serve --demo $(ARGS)
 
 test: $(VENV)/.dev
-	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-fast: $(VENV)/.dev
+	$(PYTEST) tests/unit $(ARGS)
 
 smoke: $(VENV)/.dev
 	PATH="$(abspath $(VENV))/bin:$$PATH" deploy/smoke.sh

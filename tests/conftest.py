@@ -1,3 +1,9 @@
+"""The order of the tiers, and the services that test files share.
+
+docs/contributing.md says which tier a test belongs in. A session fixture starts its service once in
+each pytest process that asks for it.
+"""
+
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +26,20 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Each pytest process takes the next file when it is free. With the long files first and the short
+# ones last, neither process is left to run a long one alone at the end.
+LONGEST_FIRST = ["spark", "faults", "browser", "integration", "cuda", "service"]
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        for number, tier in enumerate(LONGEST_FIRST):
+            if item.nodeid.startswith(f"tests/{tier}/"):
+                return number
+        return len(LONGEST_FIRST)
+
+    items.sort(key=place)
+
 
 def pytest_runtest_makereport(item, call):
     """An endless job left by a failed test would hold up all the tests that share its service."""
@@ -32,7 +52,7 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
-    """One service for all the tests that do it no harm."""
+    """A service with the default settings, for all the tests that do it no harm."""
     with Serve(tmp_path_factory.mktemp("service")) as serve:
         yield serve
     assert "Traceback" not in serve.log, serve.log
@@ -41,6 +61,15 @@ def service(tmp_path_factory):
 @pytest.fixture(scope="session")
 def api(service):
     return service.api
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory):
+    """A service that asks for tokens, and must show neither in its most detailed log."""
+    tokens = {"token": "writer-secret", "read_token": "reader-secret"}
+    with Serve(tmp_path_factory.mktemp("guarded"), log_level="debug", **tokens) as serve:
+        yield serve
+    assert "secret" not in serve.log
 
 
 @pytest.fixture(scope="session")

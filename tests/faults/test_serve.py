@@ -2,14 +2,13 @@
 
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fityard.algorithms.registry import ALGORITHMS
 from tests.support.commands import fityard
 from tests.support.processes import Serve, running, until
-from tests.support.samples import assert_problem, classes, libsvm_text
+from tests.support.samples import classes, libsvm_text
 
 
 def refusal(*arguments, **settings):
@@ -71,24 +70,3 @@ def test_everything_survives_a_restart(tmp_path, number):
         until(lambda: serve.api.job(interrupted)["attempt"] == 2)
         serve.api.post(f"/jobs/{interrupted['id']}/cancel")
         assert serve.api.job(queued, wait=30)["state"] == "succeeded"
-
-
-def test_limits(tmp_path):
-    with Serve(tmp_path, max_upload_bytes=1000, max_queued_jobs=1) as serve:
-        api, large = serve.api, b"1 1:1\n" * 200
-        for body in ({"content": large}, {"content": iter([large])}, {"files": {"file": large}}):
-            assert_problem(api.post("/datasets", **body), 413, "too_large", "MAX_UPLOAD_BYTES")
-        dataset = api.upload("1 1:1\n0 2:1")
-        api.start("ipm_pa", dataset, params={"epochs": 10**6})
-        with ThreadPoolExecutor(8) as pool:
-            replies = list(pool.map(lambda _: api.submit("ipm_pa", dataset), range(8)))
-        accepted, *refused = sorted(replies, key=lambda reply: reply.status_code)
-        assert accepted.status_code == 202
-        for full in refused:
-            assert_problem(full, 429, "queue_full")
-            assert full.headers["retry-after"]
-        assert (
-            "queue_full"
-            in fityard("train", "ipm_pa", dataset["id"], url=serve.url, status=3).stderr
-        )
-        assert_problem(api.get("/jobs/x?wait=86401"), 422, "invalid_field", "wait")

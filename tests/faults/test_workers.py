@@ -2,16 +2,10 @@
 
 import pytest
 
-from tests.support.processes import Serve, running, until
+from tests.support.processes import running, until
 from tests.support.samples import assert_problem, classes, libsvm_text
 
 SECONDS_LONG = {"epochs": 1000, "degree": 2}
-
-
-@pytest.fixture(scope="module")
-def serve(tmp_path_factory):
-    with Serve(tmp_path_factory.mktemp("faults"), lease_seconds=1.5) as serve:
-        yield serve
 
 
 @pytest.fixture(scope="module")

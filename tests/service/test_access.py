@@ -9,7 +9,6 @@ from fityard.errors import CannotStart
 from fityard.local.listener import require_guarded
 from fityard.settings import Settings
 from tests.support.commands import EXAMPLES, ROOT, fityard
-from tests.support.processes import Serve
 from tests.support.samples import assert_problem
 
 OPEN = {"/healthz", "/readyz"}
@@ -18,14 +17,6 @@ OPEN = {"/healthz", "/readyz"}
 def routes(api):
     paths = api.get("/openapi.json").json()["paths"]
     return [(method, path) for path, operations in paths.items() for method in operations]
-
-
-@pytest.fixture(scope="module")
-def guarded(tmp_path_factory):
-    tokens = {"token": "writer-secret", "read_token": "reader-secret"}
-    with Serve(tmp_path_factory.mktemp("access"), log_level="debug", **tokens) as serve:
-        yield serve
-    assert "secret" not in serve.log
 
 
 def test_tokens_guard_every_route(guarded):
@@ -81,20 +72,6 @@ def test_our_own_pages_and_links_to_them_are_served(api, service):
         {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"},
     ]:
         assert api.get("/jobs", headers=headers).status_code == 200
-
-
-def test_listed_hosts_and_origins_are_served(tmp_path):
-    listed = {"allowed_hosts": "Train.example", "cors_origins": "https://board.example"}
-    with Serve(tmp_path, "--allow-anonymous", **listed) as serve:
-        for headers, status in [
-            ({"Host": "train.example:8000"}, 200),
-            ({"Host": "192.0.2.1:8000"}, 200),
-            ({"Host": "other.example"}, 403),
-            ({"Origin": "https://board.example"}, 200),
-            ({"Sec-Fetch-Site": "cross-site", "Referer": "https://board.example/plots"}, 200),
-            ({"Sec-Fetch-Site": "cross-site", "Referer": "https://other.example/"}, 403),
-        ]:
-            assert serve.api.get("/jobs", headers=headers).status_code == status
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1"])

@@ -16,6 +16,7 @@ from tests.support.samples import assert_problem, classes, libsvm_text
 
 @pytest.fixture(scope="module")
 def serve(tmp_path_factory):
+    """These tests list every job and count the requests to some routes, so they share no store."""
     with Serve(tmp_path_factory.mktemp("feed"), cors_origins="https://board.example") as serve:
         yield serve
 
@@ -177,9 +178,8 @@ def test_only_the_set_origins_may_call(serve, api):
     assert allowed(api, "https://board.example") is None
 
 
-def test_a_poll_is_timed_under_its_route_with_or_without_a_query(tmp_path):
-    with Serve(tmp_path) as serve:
-        plain, narrowed = (serve.api.get(f"/jobs/none{query}") for query in ("", "?fields=id"))
-        assert plain.json() == narrowed.json()
-        labels = 'held="false",method="GET",route="/jobs/{id}",status="404"'
-        assert f"duration_seconds_count{{{labels}}} 2.0" in serve.api.get("/metrics").text
+def test_a_poll_is_timed_under_its_route_with_or_without_a_query(serve):
+    plain, narrowed = (serve.api.get(f"/jobs/none{query}") for query in ("", "?fields=id"))
+    assert plain.json() == narrowed.json()
+    labels = 'held="false",method="GET",route="/jobs/{id}",status="404"'
+    assert f"duration_seconds_count{{{labels}}} 2.0" in serve.api.get("/metrics").text

@@ -10,10 +10,11 @@ import pytest
 
 from fityard import Client, ServiceError
 from tests.support.failover import free_port
-from tests.support.processes import Api, Serve, until
+from tests.support.processes import Api, until
 from tests.support.samples import assert_problem, classes, libsvm_text
 
 pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="nginx is not on PATH")
+TOKEN = "writer-secret"
 ROWS = libsvm_text(*classes())
 CONFIGURATION = """
 daemon off; master_process off; pid nginx.pid; events {}
@@ -27,27 +28,26 @@ http {
 
 
 @pytest.fixture(scope="module")
-def proxy(tmp_path_factory):
+def proxy(guarded, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("proxy"), free_port()
     manual = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
     (block,) = re.findall(r"```nginx\n(.*?)```", manual, re.DOTALL)
-    with Serve(folder, token="secret") as serve:
-        block = block.replace("http://127.0.0.1:8000", serve.url)
-        careless = f"location /small/ {{ proxy_pass {serve.url}/; client_max_body_size 1k; }}"
-        (folder / "nginx.conf").write_text(CONFIGURATION % (port, block + careless))
-        process = subprocess.Popen(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"])
-        try:
-            until((folder / "nginx.pid").exists)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
-            process.wait()
+    block = block.replace("http://127.0.0.1:8000", guarded.url)
+    careless = f"location /small/ {{ proxy_pass {guarded.url}/; client_max_body_size 1k; }}"
+    (folder / "nginx.conf").write_text(CONFIGURATION % (port, block + careless))
+    process = subprocess.Popen(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"])
+    try:
+        until((folder / "nginx.pid").exists)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.terminate()
+        process.wait()
 
 
 @pytest.fixture
 def through(proxy):
     with Api(f"{proxy}/fityard") as api:
-        api.headers["Authorization"] = "Bearer secret"
+        api.headers["Authorization"] = f"Bearer {TOKEN}"
         yield api
 
 
@@ -96,9 +96,9 @@ def test_a_cookie_may_post_from_our_own_pages_only(proxy, through):
 
 
 def test_the_client_works_under_a_prefix_and_names_the_proxys_limit(proxy):
-    with Client(f"{proxy}/fityard", token="secret") as client:
+    with Client(f"{proxy}/fityard", token=TOKEN) as client:
         job = client.train("ipm_pa", ROWS.encode())
         assert [entry.step for entry in client.follow(job)]
-    with Client(f"{proxy}/small", token="secret") as client, pytest.raises(ServiceError) as refused:
+    with Client(f"{proxy}/small", token=TOKEN) as client, pytest.raises(ServiceError) as refused:
         client.upload((ROWS * 2).encode())
     assert refused.value.code == "too_large"

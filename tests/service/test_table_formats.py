@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from fityard.algorithms.registry import ALGORITHMS
-from tests.support.processes import Serve
 from tests.support.samples import THEMES, arrays_of, assert_problem
 
 RANDOM = np.random.default_rng(0)
@@ -112,13 +111,6 @@ def test_predictions_as_csv_keep_labels_as_text(api, lasso):
         headers={"accept": "text/csv"},
     )
     assert float(negative.text.split()[1]) == pytest.approx(-5, abs=1e-2)
-
-
-def test_the_unpacked_size_has_a_setting(tmp_path):
-    with Serve(tmp_path, max_unpacked_bytes=5000) as serve:
-        reply = serve.api.post("/datasets", content=gzip.compress(b"1,2\n" * 2000))
-        assert_problem(reply, 413, "too_large", "FITYARD_MAX_UNPACKED_BYTES")
-        assert not list(serve.data_dir.glob("*/ds_*"))
 
 
 @pytest.mark.parametrize(

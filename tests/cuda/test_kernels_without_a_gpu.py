@@ -12,10 +12,12 @@ if not shutil.which("g++"):
 
 from fityard.errors import BadInput
 from fityard_workers.backends import cuda
+from fityard_workers.backends.cuda_kernels import load_kernel
 from fityard_workers.backends.device import Device
 from fityard_workers.solvers.admm import steps
-from fityard_workers.solvers.lasso import admm, grams
+from fityard_workers.solvers.lasso import admm
 from fityard_workers.solvers.lasso.path import Request
+from fityard_workers.solvers.linear import grams
 from tests.cuda.stand_in.compilers import ARCHITECTURES, compile_with_cupy, compile_with_nvrtc
 from tests.cuda.stand_in.host_module import KernelError
 from tests.cuda.stand_in.strict_cupy import StrictCupy
@@ -83,6 +85,10 @@ def test_a_fault_in_the_source_is_noticed(monkeypatch, old, new, reverse, error)
         compare_with_numpy(reverse)
 
 
+def shrink_kernel(xp):
+    return load_kernel(xp, steps.SOURCE, steps.KERNELS, "shrink", "float32")
+
+
 @pytest.mark.parametrize(
     ("mistake", "error"),
     [
@@ -90,10 +96,7 @@ def test_a_fault_in_the_source_is_noticed(monkeypatch, old, new, reverse, error)
         (lambda xp, a: np.sum(a), TypeError),
         (lambda xp, a: a[np.arange(2)], TypeError),
         (lambda xp, a: xp.geomspace, AttributeError),
-        (
-            lambda xp, a: steps._module(xp).get_function("shrink<float>")((1,), (32,), (a,)),
-            TypeError,
-        ),
+        (lambda xp, a: shrink_kernel(xp)((1,), (32,), (a,)), TypeError),
     ],
 )
 def test_the_stand_in_refuses_what_cupy_would_get_wrong(mistake, error):

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import ElasticNet
 
 from fityard.data.matrix import SparseRows
-from fityard_workers.solvers.lasso.scaling import Regression, deal_folds
+from fityard_workers.solvers.linear.regression import Regression, deal_folds
 
 
 def plain(rows=60, features=8, noise=0.5, seed=0):

@@ -12,7 +12,7 @@ from fityard_workers.solvers.lasso.certificate import Penalty, certify
 from fityard_workers.solvers.lasso.descent import descend
 from fityard_workers.solvers.lasso.kernels import certify_one
 from fityard_workers.solvers.lasso.path import Request
-from fityard_workers.solvers.lasso.scaling import Regression
+from fityard_workers.solvers.linear.regression import Regression
 from tests.support.lasso_cases import (
     AWKWARD,
     assert_cross_validated,

@@ -19,7 +19,7 @@ from fityard_workers.solvers.lda import layout
 from fityard_workers.solvers.lda.coherence import coherence
 from fityard_workers.solvers.lda.cpu import ThreadSampler
 from fityard_workers.solvers.lda.ring import admit
-from fityard_workers.solvers.lda.sweep import Alone
+from fityard_workers.solvers.lda.sweep import SingleGroup
 
 ALPHA, ETA = 0.3, 0.2
 
@@ -45,7 +45,7 @@ def sweeps(sampler, count):
 
 
 def tables(sampler):
-    topics = sampler.crew.layout.prior.topics
+    topics = sampler.group.layout.prior.topics
     return np.vstack(list(sampler.document_counts()))[:, :topics], sampler.word_counts()
 
 
@@ -75,11 +75,11 @@ def test_one_partition_samples_the_exact_posterior(kernel, topics, counts):
         np.add.at(n_wk, (word, z), 1)
         exact[pattern(z)] += np.exp(log_joint(n_dk, n_wk))
 
-    crew, sweeps, threads = sampler_of(counts, topics).crew, 30_000, Threads(1)
+    group, sweeps, threads = sampler_of(counts, topics).group, 30_000, Threads(1)
     seen, used = Counter(), Counter()
     for sweep in range(1, sweeps + 1):
-        crew.sweep(sweep, Alone(), threads)
-        z = crew.shards[0].tokens.topic.tolist()
+        group.sweep(sweep, SingleGroup(), threads)
+        z = group.shards[0].tokens.topic.tolist()
         seen[pattern(z)] += 1
         used.update(z)
     # Sampling noise is about 0.012; leaving the token in its own counts would give over 0.1.
@@ -101,8 +101,8 @@ def test_counts_always_add_up_and_scores_follow_their_definitions(kernel, seed, 
     n_dk, n_wk = tables(sampler)
     np.testing.assert_array_equal(n_dk.sum(axis=1), counts.sum(axis=1))
     np.testing.assert_array_equal(n_wk.sum(axis=1), counts.sum(axis=0))
-    assigned = np.concatenate([shard.tokens.topic for shard in sampler.crew.shards])
-    for totals in (n_dk.sum(axis=0), n_wk.sum(axis=0), sampler.crew.totals[:topics]):
+    assigned = np.concatenate([shard.tokens.topic for shard in sampler.group.shards])
+    for totals in (n_dk.sum(axis=0), n_wk.sum(axis=0), sampler.group.totals[:topics]):
         np.testing.assert_array_equal(totals, np.bincount(assigned, minlength=topics))
     assert min(n_dk.min(), n_wk.min()) >= 0
 
@@ -141,7 +141,7 @@ def test_blocks_are_balanced_and_threads_change_nothing(kernel, planted):
     samplers = [sampler_of(planted[0], 20, 4, threads) for threads in (1, 3)]
     assert sweeps(samplers[0], 5) == sweeps(samplers[1], 5)
     np.testing.assert_array_equal(samplers[0].word_counts(), samplers[1].word_counts())
-    sizes = np.array([np.diff(shard.starts) for shard in samplers[0].crew.shards])
+    sizes = np.array([np.diff(shard.starts) for shard in samplers[0].group.shards])
     assert sizes.max() < 1.1 * sizes.mean()
 
 

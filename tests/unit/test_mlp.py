@@ -9,11 +9,11 @@ from sklearn.metrics import log_loss
 from fityard.algorithms.mlp_model import Perceptron
 from fityard.data.matrix import SparseRows, as_sparse
 from fityard.features.examples import Examples
+from fityard.features.standardize import scaling_of
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.mlp.fitting import Fitting, Plan, Problem
-from fityard_workers.solvers.mlp.scaling import scaling_of
+from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
 from tests.support.samples import classes, regression
 
 NONE = np.empty(0)
@@ -21,7 +21,7 @@ NONE = np.empty(0)
 
 def fit(X, y, count=0, threads=1, epochs=3, plan=Plan((16,), 16)):  # noqa: B008 (it is frozen)
     with Threads(threads) as pool, blas_threads(1):
-        fitting = Fitting(HOST, pool, Problem(X, y, np.arange(len(y)), count), plan)
+        fitting = Fitting(HOST, pool, TrainingRows(X, y, np.arange(len(y)), count), plan)
         for _ in range(epochs):
             fitting.epoch(0.01)
     return Perceptron(fitting.layers(), np.arange(count), NONE)

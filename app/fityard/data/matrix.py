@@ -50,6 +50,11 @@ class SparseRows:
 Design = SparseRows | Array
 
 
+def width_of(X: Design) -> int:
+    """Count the columns of a design of either form."""
+    return X.width if isinstance(X, SparseRows) else int(X.shape[1])
+
+
 def as_sparse(X: Design) -> SparseRows:
     if isinstance(X, SparseRows):
         return X

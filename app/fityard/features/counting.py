@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from fityard.data.arrays import Array, Spool
 from fityard.data.matrix import SparseRows
 from fityard.data.table import Table
+from fityard.features.rows import scipy_rows as scipy_rows
 
 PIECE_BYTES = 1 << 23
 Tokenize = Callable[[str], list[str]]
@@ -95,14 +96,6 @@ def stacked(pieces: Iterator[Any], width: int, dtype: Any) -> SparseRows:
             indices.append(piece.indices)
             values.append(piece.data)
         return SparseRows(indptr.array(), indices.array(), values.array(), width)
-
-
-def scipy_rows(X: SparseRows, span: slice) -> Any:
-    indptr = X.indptr[span.start : span.stop + 1].astype(np.int64)
-    entries = slice(indptr[0], indptr[-1])
-    indices = X.indices[entries].astype(np.int64)
-    values = np.ones(len(indices), np.float32) if X.values is None else X.values[entries]
-    return csr_array((values, indices, indptr - indptr[0]), shape=(len(indptr) - 1, X.width))
 
 
 def move_columns(X: SparseRows, places: Array, width: int) -> SparseRows:

@@ -1,4 +1,15 @@
-"""Some rows of a sparse matrix, in any order."""
+"""Taking some rows of a design, which is a dense array or `SparseRows`.
+
+A design may be a mapped file larger than memory, so each function reads only what it must. They
+differ in which rows they accept and in what they return:
+
+    rows                 in the design's own form   as SciPy CSR    as a dense array
+    a slice              slice_rows                 scipy_rows
+    ascending numbers                               sparse_rows     dense_rows
+    any numbers                                     take_rows       dense_piece
+
+The first two lines keep the type of the stored values. The last gives float64.
+"""
 
 from typing import Any
 
@@ -7,11 +18,52 @@ from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array
 from fityard.data.compiled import kernel
-from fityard.data.matrix import SparseRows
+from fityard.data.matrix import Design, SparseRows
+
+
+def slice_rows(X: Design, span: slice) -> Design:
+    """Return the neighbouring rows `span.start:span.stop`, which share their entries with X."""
+    if span == slice(0, len(X)):
+        return X
+    if isinstance(X, SparseRows):
+        return SparseRows(*_arrays_of_span(X, span), X.width)
+    return X[span]
+
+
+def scipy_rows(X: SparseRows, span: slice) -> Any:
+    """Return the neighbouring rows `span.start:span.stop` as a SciPy CSR matrix."""
+    indptr, indices, values = _arrays_of_span(X, span)
+    if values is None:
+        values = np.ones(len(indices), np.float32)
+    return csr_array((values, indices.astype(np.int64), indptr), shape=(len(indptr) - 1, X.width))
+
+
+def _arrays_of_span(X: SparseRows, span: slice) -> tuple[Array, Array, Array | None]:
+    """Return the three CSR arrays of some neighbouring rows. The last two are views."""
+    indptr = X.indptr[span.start : span.stop + 1].astype(np.int64)
+    entries = slice(indptr[0], indptr[-1])
+    values = None if X.values is None else X.values[entries]
+    return indptr - indptr[0], X.indices[entries], values
+
+
+def sparse_rows(X: SparseRows, rows: Array) -> Any:
+    """Copy one or more ascending rows to a SciPy CSR matrix of shape (len(rows), width).
+
+    It reads everything from the first row to the last, so it suits rows that lie close together.
+    """
+    return scipy_rows(X, slice(rows[0], rows[-1] + 1))[rows - rows[0]]
+
+
+def dense_rows(X: Design, rows: Array) -> Array:
+    """Return one or more ascending rows as an array (len(rows), width), which may be a view."""
+    if isinstance(X, SparseRows):
+        return np.asarray(sparse_rows(X, rows).toarray())
+    unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    return X[rows[0] : rows[-1] + 1] if unbroken else X.take(rows, axis=0)
 
 
 def take_rows(X: SparseRows, rows: Array) -> Any:
-    """Copy rows to a SciPy matrix of float64, and touch no others."""
+    """Copy rows, in any order, to a SciPy CSR matrix of float64. No other row is read."""
     starts = X.indptr[rows].astype(np.int64)
     lengths = X.indptr[rows + 1].astype(np.int64) - starts
     indptr = np.append(0, np.cumsum(lengths))
@@ -21,6 +73,7 @@ def take_rows(X: SparseRows, rows: Array) -> Any:
 
 
 def dense_piece(X: SparseRows, rows: Array) -> Array:
+    """Copy rows, in any order, to a float64 array of shape (len(rows), width)."""
     piece = np.zeros((len(rows), X.width))
     _scatter(*X.arrays, rows, piece)
     return piece
@@ -28,6 +81,7 @@ def dense_piece(X: SparseRows, rows: Array) -> Array:
 
 @kernel
 def _scatter(indptr: Array, indices: Array, values: Array | None, rows: Array, out: Array) -> None:
+    """Write the entries of the CSR `rows` into `out`, which is (len(rows), width) and zero."""
     for position, row in enumerate(rows):
         for k in range(indptr[row], indptr[row + 1]):
             out[position, indices[k]] = 1.0 if values is None else values[k]

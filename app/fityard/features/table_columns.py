@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import norm
 
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
@@ -19,9 +18,9 @@ from fityard.features.counting import count_words, document_frequencies
 from fityard.features.levels import UNSEEN, LevelFinder, count_levels, value_of
 from fityard.features.names import length_limit, shortened
 from fityard.features.numbers import NotANumber, numbers_of, without_gaps
+from fityard.features.standardize import mean_of, spread_of
 from fityard.features.tokens import Tokenizer
 
-ROUNDING = 1e-15
 NO_LEVEL = "(none)"  # keeps a feature for a column that was empty in training
 
 
@@ -45,13 +44,13 @@ class Number:
         if not len(values):
             return cls(name, 0.0, kind, missing_share=1.0)
         low, high = float(values.min()), float(values.max())
-        # Rounding must not move the mean off a constant column, nor overflow the sum.
-        mean = float(np.clip(np.sum(values / len(values)), low, high))
+        mean = mean_of(values, low, high)
         shift, scale = 0.0, 1.0
         if scaled:
-            spread = float(norm(values - mean, check_finite=False)) / len(values) ** 0.5
-            shift, scale = mean, spread if spread > ROUNDING * abs(mean) else 1.0
-        return cls(name, mean, kind, shift, scale, 1 - len(values) / len(rows), [low, high])
+            shift = mean
+            scale = spread_of(values, mean) or 1.0  # a constant column is only centred
+        missing_share = 1 - len(values) / len(rows)
+        return cls(name, mean, kind, shift, scale, missing_share, [low, high])
 
     @property
     def unused(self) -> bool:

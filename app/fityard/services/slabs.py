@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from fityard.algorithms.archive import Trained
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import Design, SparseRows
+from fityard.data.matrix import SparseRows
 from fityard.data.table import Table
 from fityard.errors import BadRow
+from fityard.features.rows import slice_rows
 from fityard.schemas.models import Predictions
 
 ENCODED_CELLS = 1 << 21  # of the input, in one call of the encoder
@@ -26,7 +27,7 @@ def predict_in_slabs(trained: Trained, dataset: Dataset) -> Iterator[Predictions
         for span in _spans(len(dataset), _rows_to_encode(dataset)):
             X = trained.encoder.transform(_part(dataset, span))
             for part in _spans(len(X), rows_a_call):
-                yield trained.model.predict(_rows(X, part))
+                yield trained.model.predict(slice_rows(X, part))
                 done += part.stop - part.start
     except BadRow as error:
         raise BadRow(error.code, error.before, done + error.row, error.after) from None
@@ -51,16 +52,4 @@ def _part(dataset: Dataset, span: slice) -> Dataset:
         return dataset
     if isinstance(dataset, Table):
         return replace(dataset, cells=dataset.cells[span])
-    return replace(dataset, rows=_rows(dataset.rows, span), labels=None)
-
-
-def _rows(X: Design, span: slice) -> Design:
-    """Return some neighbouring rows, sharing their entries with X."""
-    if span == slice(0, len(X)):
-        return X
-    if not isinstance(X, SparseRows):
-        return X[span]
-    indptr = X.indptr[span.start : span.stop + 1]
-    entries = slice(int(indptr[0]), int(indptr[-1]))
-    values = None if X.values is None else X.values[entries]
-    return SparseRows(indptr - indptr[0], X.indices[entries], values, X.width)
+    return replace(dataset, rows=slice_rows(dataset.rows, span), labels=None)

@@ -4,7 +4,7 @@ from scipy.optimize import lsq_linear
 from scipy.sparse import csr_array
 
 from fityard_workers.solvers.generalized_lasso import admm
-from fityard_workers.solvers.generalized_lasso.penalties import differences, incidence, stacked
+from fityard_workers.solvers.linear.penalties import differences, incidence, stacked
 from tests.support.lasso_cases import AWKWARD, last, penalised, regression
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from fityard_workers.solvers.lasso import admm, grams
+from fityard_workers.solvers.lasso import admm
 from fityard_workers.solvers.lasso.path import Request
+from fityard_workers.solvers.linear import grams
 from tests.support.lasso_cases import (
     AWKWARD,
     assert_cross_validated,

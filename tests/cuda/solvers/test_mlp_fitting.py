@@ -10,7 +10,7 @@ from fityard.data.matrix import as_sparse
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.mlp import batches, losses
-from fityard_workers.solvers.mlp.fitting import Fitting, Plan, Problem
+from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
 from fityard_workers.solvers.mlp.network import Network, count_weights, layers_of
 from fityard_workers.solvers.mlp.operations import SparseBatch, operations_on
 from fityard_workers.solvers.mlp.optimizers import Optimizer
@@ -42,7 +42,7 @@ def sample(classes, rows=103, width=30):
 
 
 def fitting_of(device, X, y, **plan):
-    problem = Problem(X, y, np.arange(len(y)), 0 if y.dtype.kind == "f" else 3)
+    problem = TrainingRows(X, y, np.arange(len(y)), 0 if y.dtype.kind == "f" else 3)
     return Fitting(device, ONE, problem, Plan(**{"hidden": (8, 6), "batch_size": 25} | plan))
 
 
@@ -151,6 +151,6 @@ def test_rows_that_stream_in_slabs_give_the_same_model(device, monkeypatch, spar
     monkeypatch.setattr(batches, "HOST_SLAB_CELLS", 1)
     monkeypatch.setattr(batches, "DEVICE_SLAB_CELLS", 1)
     settled = trained(fitting_of(device, design, y, dtype="float64"))
-    monkeypatch.setattr(batches.Batches, "settle", lambda self: None)
+    monkeypatch.setattr(batches.Batches, "keep_resident", lambda self: None)
     streamed = trained(fitting_of(device, design, y, dtype="float64"))
     np.testing.assert_allclose([settled, streamed], [expected] * 2, atol=1e-9)

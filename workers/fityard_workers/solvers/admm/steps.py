@@ -4,7 +4,6 @@ Every batched array has the shape (folds, penalties, …).
 """
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array
+from fityard_workers.backends.cuda_kernels import instantiations, load_kernel
 from fityard_workers.backends.device import Device, DeviceArray
 
 RELAXATION = 1.6
 SOURCE = Path(__file__).with_name("kernels.cu").read_text()
-C_TYPES = {"float32": "float", "float64": "double"}
-KERNELS = [f"{name}<{c}>" for name in ("pull_back", "shrink") for c in C_TYPES.values()]
+KERNELS = instantiations("pull_back", "shrink")
 MAX_THREADS, MAX_BLOCKS, ITEMS_A_THREAD = 256, 4096, 4
 
 
@@ -59,11 +58,6 @@ class HostSteps:
         return np.stack([np.vecdot(part, part) for part in parts], axis=-1)
 
 
-@cache
-def _module(xp: Any) -> Any:
-    return xp.RawModule(code=SOURCE, name_expressions=KERNELS)
-
-
 def launch_shape(problems: int, items: int) -> tuple[tuple[int, int], tuple[int]]:
     threads = min(MAX_THREADS, 32 * -(-items // (32 * ITEMS_A_THREAD)))
     return (problems, min(MAX_BLOCKS, -(-items // (threads * ITEMS_A_THREAD)))), (threads,)
@@ -80,8 +74,8 @@ class CudaSteps:
         self._xp, self._dtype, self._sizes = xp, dtype, tuple(map(np.int32, D.shape))
         self._D, self._transposed = upload(D), upload(D.T.tocsr())
         self._weight = xp.asarray(weight.astype(dtype))
-        self._pull_back = _module(xp).get_function(f"pull_back<{C_TYPES[dtype]}>")
-        self._shrink = _module(xp).get_function(f"shrink<{C_TYPES[dtype]}>")
+        self._pull_back = load_kernel(xp, SOURCE, KERNELS, "pull_back", dtype)
+        self._shrink = load_kernel(xp, SOURCE, KERNELS, "shrink", dtype)
 
     def pull_back(self, target: DeviceArray, state: State) -> DeviceArray:
         columns, sharing = int(self._sizes[1]), np.int32(state.rho.shape[1])

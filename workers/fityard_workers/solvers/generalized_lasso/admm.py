@@ -14,9 +14,9 @@ from fityard_workers.backends.device import Device
 from fityard_workers.solvers.admm.batch import Batch, Splitting
 from fityard_workers.solvers.admm.systems import Eigenbasis
 from fityard_workers.solvers.generalized_lasso import polish
-from fityard_workers.solvers.lasso.admm import require_room
-from fityard_workers.solvers.lasso.grams import reduce_rows
-from fityard_workers.solvers.lasso.scaling import Regression, Scaling
+from fityard_workers.solvers.linear.grams import reduce_rows, require_admm_memory
+from fityard_workers.solvers.linear.regression import Regression
+from fityard_workers.solvers.linear.scaling import Scaling
 
 FLOOR = 1e-8  # a residual is relative to at least this share of the solution, or of X'y
 
@@ -34,7 +34,7 @@ class Iterate:
         return max(self.primal_residual, self.dual_residual) <= tol
 
 
-class _Problem:
+class _RescaledProblem:
     """The problem on the host, and the same in units where the columns, y and D's rows have
     length 1. ADMM works in those, and its residuals are measured there."""
 
@@ -86,12 +86,12 @@ def solve(
 ) -> Generator[Iterate, None, None]:
     """A step is one round of iterations. In the last, zeros and fused groups are exact."""
     xp = device.xp
-    require_room(device, data, 1 + D.nnz // data.width)
+    require_admm_memory(device, data, 1 + D.nnz // data.width)
     grams = reduce_rows(device, data)
     scaling = grams.scaling
     if not data.standardize:  # a constant column still takes the value that its neighbours give it
         scaling = replace(scaling, factor=np.ones(data.width))
-    problem = _Problem(device.to_host(grams.train[0]), D, weights, scaling)
+    problem = _RescaledProblem(device.to_host(grams.train[0]), D, weights, scaling)
     unit = xp.asarray(problem.unit)
     gram = grams.train[0, :-1, :-1] * unit * unit[:, None]
     system = Eigenbasis.for_penalty(xp, gram, xp.asarray((problem.D.T @ problem.D).toarray()))

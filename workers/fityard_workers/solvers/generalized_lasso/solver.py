@@ -7,9 +7,11 @@ from fityard.algorithms.generalized_lasso import GeneralizedLassoModel, Params, 
 from fityard.algorithms.linear import feature_names
 from fityard.data.matrix import as_sparse
 from fityard.errors import BadInput
+from fityard.features.rows import sparse_rows
 from fityard_workers.solvers.admm.batch import ROUND
-from fityard_workers.solvers.generalized_lasso import admm, penalties
-from fityard_workers.solvers.lasso.scaling import Regression, sparse_rows
+from fityard_workers.solvers.generalized_lasso import admm
+from fityard_workers.solvers.linear import penalties
+from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, Task
 
 

@@ -171,7 +171,7 @@ def learn_general(
 
 
 @kernel
-def approach(mean: Array, w: Array, rate: float, first: int, stop: int) -> None:
+def update_average(mean: Array, w: Array, rate: float, first: int, stop: int) -> None:
     """Move a running mean the share `rate` of the way to `w`, for weights first..stop-1."""
     share = F32(rate)
     for j in range(U(first), U(stop)):

@@ -6,7 +6,7 @@ feature, which every shard has already fitted, but divides the update of a rare 
 The accelerated mix weighs each feature on its own. If a shard's rows correct the share
 1 - e^(-a) of a weight's error, then all S shards' rows in turn would correct 1 - e^(-Sa), and the
 ratio of the two is the factor to give the mean change: S for a rare feature, 1 for a common one.
-`a` is the feature's stiffness times a caution. Features that occur together need more caution,
+`a` is the feature's curvature times a damping. Features that occur together need more damping,
 so a few are tried on rows that the shards have not just seen.
 """
 
@@ -20,42 +20,44 @@ from fityard_workers.solvers.ipm_pa.kernels import Rule
 
 U = np.uint64
 F32 = np.float32
-CAUTIONS = np.array([0.1, 0.3, 1.0, 3.0, 10.0, 30.0, np.inf])
+DAMPINGS = np.array([0.1, 0.3, 1.0, 3.0, 10.0, 30.0, np.inf])
 TOLERATED_LOSS = 1.25  # take the boldest mix whose loss is within this factor of the best
-DAMPING = 0.95  # a power: shards that cannot see each other's progress overfit at the full factor
-LEVELS, LEVELS_PER_OCTAVE, LEAST_STIFFNESS = 256, 4, 2.0**-32
+GAIN_EXPONENT = (
+    0.95  # a power: shards that cannot see each other's progress overfit at the full factor
+)
+LEVELS, LEVELS_PER_OCTAVE, LEAST_CURVATURE = 256, 4, 2.0**-32
 MIX_BLOCK = 2048  # weights mixed at a time, so that they stay in the first-level cache
 
 
 @kernel
 def take_levels(scratch: Array, scale: int, levels: Array, first: int, stop: int) -> None:
-    """Sum the stiffness of columns first..stop-1, round it to a byte, and zero the scratch."""
+    """Sum the curvature of columns first..stop-1, round it to a byte, and zero the scratch."""
     for column in range(first, stop):
-        stiffness = F32(0)
+        curvature = F32(0)
         for shard in range(len(scratch)):
-            stiffness += scratch[shard, column]
+            curvature += scratch[shard, column]
             scratch[shard, column] = 0
-        octaves = np.log2(stiffness * scale / LEAST_STIFFNESS) if stiffness > 0 else 0.0
+        octaves = np.log2(curvature * scale / LEAST_CURVATURE) if curvature > 0 else 0.0
         level = min(max(octaves * LEVELS_PER_OCTAVE + 0.5, 0.0), LEVELS - 1.0)
         for output in range(levels.shape[1]):
             levels[column, output] = level
 
 
 def gain_tables(shards: int, mixes: int) -> Array:
-    """For each caution and level, the factor for the shards' summed change."""
-    stiffness = LEAST_STIFFNESS * 2.0 ** (np.arange(LEVELS) / LEVELS_PER_OCTAVE)
-    a = np.outer(CAUTIONS, stiffness) / (shards * mixes)
-    gains: Array = ((np.expm1(-shards * a) / np.expm1(-a)) ** DAMPING / shards).astype(F32)
+    """For each damping and level, the factor for the shards' summed change."""
+    curvature = LEAST_CURVATURE * 2.0 ** (np.arange(LEVELS) / LEVELS_PER_OCTAVE)
+    a = np.outer(DAMPINGS, curvature) / (shards * mixes)
+    gains: Array = ((np.expm1(-shards * a) / np.expm1(-a)) ** GAIN_EXPONENT / shards).astype(F32)
     return gains
 
 
 @kernel
-def add_stiffness(
+def add_curvature(
     indptr: Array,
     indices: Array,
     values: Array | None,
     order: Array,
-    stiffness: Array,
+    curvature: Array,
     rule: Rule,
     expansion: Expansion,
 ) -> None:
@@ -65,12 +67,12 @@ def add_stiffness(
         size = expand_row(indptr, indices, values, row, expansion, columns, entries)
         squares = 0.0
         for k in range(size):
-            prefetch(stiffness, columns[k])
+            prefetch(curvature, columns[k])
             squares += entries[k] * entries[k]
         if squares > 0:
             step = min(rule.cap, 1.0 / (squares + rule.slack))
             for k in range(size):
-                stiffness[columns[k]] += F32(step * entries[k] * entries[k])
+                curvature[columns[k]] += F32(step * entries[k] * entries[k])
 
 
 @kernel

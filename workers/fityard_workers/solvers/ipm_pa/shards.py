@@ -13,7 +13,7 @@ from fityard_workers.solvers.ipm_pa import kernels, mixing
 from fityard_workers.solvers.ipm_pa.kernels import WINDOW_BLOCKS, Rule
 
 MAX_ROUNDS = 128
-STIFFNESS_ROWS, MAX_STRIDE = 50_000, 17  # a sample suffices: only common features are damped
+CURVATURE_ROWS, MAX_STRIDE = 50_000, 17  # a sample suffices: only common features are damped
 TRIAL_ROWS, TRIALS_AN_EPOCH = 512, 4
 PARALLEL_WORK = 100_000  # entries or weights; for fewer, waking a thread costs more than it saves
 
@@ -53,9 +53,9 @@ class Shards:
         self._rounds = _rounds(plan, len(training), work / size)
         self._parallel = work / self._rounds >= PARALLEL_WORK
         self._gains = mixing.gain_tables(plan.shards, self._rounds)
-        self._caution = len(self._gains) - 1  # the plain mean
+        self._damping = len(self._gains) - 1  # the plain mean
         self._adapts = plan.accelerated and plan.shards > 1
-        self._levels = self._measure_stiffness() if self._adapts else np.zeros(size, np.uint8)
+        self._levels = self._measure_curvature() if self._adapts else np.zeros(size, np.uint8)
         self.epochs = 0
 
     @property
@@ -65,11 +65,11 @@ class Shards:
 
     def state(self) -> dict[str, Any]:
         """Between epochs every shard holds the mixed weights. The order follows from the seed."""
-        own = {"epochs": self.epochs, "caution": self._caution, "mixed": self._mixed}
+        own = {"epochs": self.epochs, "caution": self._damping, "mixed": self._mixed}
         return own | {"mean": self._mean if self._plan.average else None}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.epochs, self._caution = state["epochs"], state["caution"]
+        self.epochs, self._damping = state["epochs"], state["caution"]
         self._local[:] = self._mixed[:] = state["mixed"]
         if self._plan.average:
             self._mean[:] = state["mean"]
@@ -83,7 +83,7 @@ class Shards:
             for shard_loss, shard_updates in self._learn_round(round_):
                 loss, updates = loss + shard_loss, updates + shard_updates
             if self._adapts and round_ % max(2, self._rounds // TRIALS_AN_EPOCH) == 0:
-                self._choose_caution(round_)
+                self._choose_damping(round_)
             self._mix(self.epochs * self._rounds + round_)
         self.epochs += 1
         return loss / len(self._order), updates
@@ -112,14 +112,14 @@ class Shards:
         shards = range(plan.shards)
         return self._threads.map(learn, shards) if self._parallel else list(map(learn, shards))
 
-    def _measure_stiffness(self) -> Array:
+    def _measure_curvature(self) -> Array:
         plan = self._plan
         # The shards' weights are still zero, so they serve as scratch space.
         scratch, columns = self._local, len(self._mixed) // plan.outputs
-        stride = min(max(len(self._training) // STIFFNESS_ROWS, 1), MAX_STRIDE)
+        stride = min(max(len(self._training) // CURVATURE_ROWS, 1), MAX_STRIDE)
         parts = np.array_split(self._training[::stride].copy(), plan.shards)
         self._threads.map(
-            lambda shard: mixing.add_stiffness(
+            lambda shard: mixing.add_curvature(
                 *self._rows.arrays, parts[shard], scratch[shard], plan.rule, plan.expansion
             ),
             range(plan.shards),
@@ -131,7 +131,7 @@ class Shards:
         )
         return levels.ravel()
 
-    def _choose_caution(self, round_: int) -> None:
+    def _choose_damping(self, round_: int) -> None:
         shards, coming = self._plan.shards, (round_ + 1) % self._rounds
         share = -(-TRIAL_ROWS // shards)
         rows = np.concatenate([self._part(shard, coming)[:share] for shard in range(shards)])
@@ -139,17 +139,17 @@ class Shards:
         losses = mixing.trial_losses(
             *data, self._local, self._mixed, self._levels, self._gains, self._plan.expansion
         )
-        self._caution = int(np.argmax(losses <= mixing.TOLERATED_LOSS * losses.min()))
+        self._damping = int(np.argmax(losses <= mixing.TOLERATED_LOSS * losses.min()))
 
     def _mix(self, earlier_mixes: int) -> None:
         # Mix t counts in proportion to t, so the poor early ones fade whatever the run's length.
-        rate, gains = 2 / (earlier_mixes + 2), self._gains[self._caution]
+        rate, gains = 2 / (earlier_mixes + 2), self._gains[self._damping]
 
         def mix(span: tuple[int, int]) -> None:
             if self._plan.shards > 1:
                 mixing.mix(self._local, self._mixed, self._levels, gains, *span)
             if self._plan.average:
-                kernels.approach(self._mean, self._mixed, rate, *span)
+                kernels.update_average(self._mean, self._mixed, rate, *span)
 
         self._threads.map(mix, self._spans)
 

@@ -7,27 +7,15 @@ from fityard_workers.backends.device import Device
 from fityard_workers.solvers.admm.batch import Batch, Splitting
 from fityard_workers.solvers.admm.systems import Eigenbasis
 from fityard_workers.solvers.lasso.certificate import Penalty, certify
-from fityard_workers.solvers.lasso.grams import (
-    DEVICE_SLAB_BYTES,
-    fold_errors,
-    grams_bytes,
-    reduce_rows,
-)
 from fityard_workers.solvers.lasso.path import Path, Request, Steps
-from fityard_workers.solvers.lasso.scaling import Regression
-
-
-def require_room(device: Device, data: Regression, penalties: int) -> None:
-    folds, width = len(data.folds), data.width
-    slabs = 4 * min(DEVICE_SLAB_BYTES, 8 * width * len(data.y))
-    size = 3 * grams_bytes(width, folds) + slabs + 12 * 8 * (folds + 1) * penalties * width
-    device.require_room(size, f"{width} features, {folds} folds and {penalties} penalties")
+from fityard_workers.solvers.linear.grams import fold_errors, reduce_rows, require_admm_memory
+from fityard_workers.solvers.linear.regression import Regression
 
 
 def solve(device: Device, data: Regression, request: Request) -> Steps:
     """A step is one round of iterations. It is about the alpha that is furthest from done."""
     xp = device.xp
-    require_room(device, data, 1 if request.alpha else request.n_alphas)
+    require_admm_memory(device, data, 1 if request.alpha else request.n_alphas)
     grams = reduce_rows(device, data)
     gram, xty, yty = grams.train[:, :-1, :-1], grams.train[:, -1:, :-1], grams.train[:, -1, -1:]
     diagonal, whole_xty = device.to_host(xp.stack([grams.train[0].diagonal(), grams.train[0, -1]]))

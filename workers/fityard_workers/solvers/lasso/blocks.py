@@ -24,41 +24,41 @@ class Block(ABC):
     yty: float
 
     @abstractmethod
-    def slope(self, w: Array) -> Array: ...
+    def correlation(self, w: Array) -> Array: ...
 
     @abstractmethod
-    def sweep(self, w: Array, slope: Array, penalty: Penalty, history: Array) -> Array:
-        """Descend in place, and return the new slope."""
+    def sweep(self, w: Array, correlation: Array, penalty: Penalty, history: Array) -> Array:
+        """Descend in place, and return the new correlation."""
 
-    def newton(self, w: Array, slope: Array, penalty: Penalty) -> Array | None:
+    def newton(self, w: Array, correlation: Array, penalty: Penalty) -> Array | None:
         return None
 
     @np.errstate(all="ignore")  # a leap to NaN fails the test of its gain
     def descend(self, w: Array, penalty: Penalty, tol: float, budget: int) -> tuple[Array, int]:
         """Return w with a duality gap of at most `tol`, or as far as `budget` passes get."""
-        slope, used, last_newton = self.slope(w), 0, 0
+        correlation, used, last_newton = self.correlation(w), 0, 0
         while used < budget:
             history = np.empty((min(EPOCHS, budget - used) + 1, len(w)))
             history[0] = w
-            slope = self.sweep(w, slope, penalty, history)
+            correlation = self.sweep(w, correlation, penalty, history)
             used += len(history) - 1
-            if self._gap(w, slope, penalty) <= tol:
+            if self._gap(w, correlation, penalty) <= tol:
                 break
             trial = None
             unsettled = np.count_nonzero(np.sign(history[-2]) != np.sign(w))
             if (used - last_newton) * COLUMNS_AN_EPOCH >= len(w) * (1 + unsettled):
-                trial, last_newton = self.newton(w, slope, penalty), used
+                trial, last_newton = self.newton(w, correlation, penalty), used
             trial = _extrapolate(history) if trial is None else trial
-            trial_slope = self.slope(trial)
-            gain = (trial - w) @ (slope + trial_slope - penalty.l2 * (trial + w)) / 2
+            trial_correlation = self.correlation(trial)
+            gain = (trial - w) @ (correlation + trial_correlation - penalty.l2 * (trial + w)) / 2
             if gain > penalty.l1 * (np.abs(trial) - np.abs(w)).sum():
-                w, slope = trial, trial_slope
-                if last_newton == used and self._gap(w, slope, penalty) <= tol:
+                w, correlation = trial, trial_correlation
+                if last_newton == used and self._gap(w, correlation, penalty) <= tol:
                     break
         return w, used
 
-    def _gap(self, w: Array, slope: Array, penalty: Penalty) -> float:
-        return kernels.certify_one(w, slope, self.xty, self.yty, *penalty)[1]
+    def _gap(self, w: Array, correlation: Array, penalty: Penalty) -> float:
+        return kernels.certify_one(w, correlation, self.xty, self.yty, *penalty)[1]
 
 
 def _extrapolate(history: Array) -> Array:
@@ -71,14 +71,14 @@ class GramBlock(Block):
     def __init__(self, gram: Array, xty: Array, yty: float) -> None:
         self._gram, self.xty, self.yty = gram, xty, yty
 
-    def slope(self, w: Array) -> Array:
+    def correlation(self, w: Array) -> Array:
         return np.asarray(self.xty - self._gram @ w)
 
-    def sweep(self, w: Array, slope: Array, penalty: Penalty, history: Array) -> Array:
-        kernels.sweep_gram(self._gram, w, slope, *penalty, history)
-        return slope
+    def sweep(self, w: Array, correlation: Array, penalty: Penalty, history: Array) -> Array:
+        kernels.sweep_gram(self._gram, w, correlation, *penalty, history)
+        return correlation
 
-    def newton(self, w: Array, slope: Array, penalty: Penalty) -> Array | None:
+    def newton(self, w: Array, correlation: Array, penalty: Penalty) -> Array | None:
         """With the signs fixed the objective is quadratic: walk to its minimum. A coefficient that
         reaches zero on the way is pinned there by a rank-one update of the inverse."""
         on = np.flatnonzero(w)
@@ -89,7 +89,7 @@ class GramBlock(Block):
         factor, failed = dpotrf(hessian.T, lower=True, clean=False, overwrite_a=True)
         if failed:
             return None
-        pull = slope[on] - penalty.l1 * np.sign(v) - penalty.l2 * v
+        pull = correlation[on] - penalty.l1 * np.sign(v) - penalty.l2 * v
         step, pins = dpotrs(factor, pull, lower=True)[0], np.empty((0, len(on)))
         while (overshoot := -step / np.where(v == 0, np.inf, v)).max() > 1:
             j = overshoot.argmax()
@@ -114,11 +114,11 @@ class SparseBlock(Block):
     def _residual(self, w: Array) -> Array:
         return np.asarray(self._y - w @ self._columns + self._train * (w @ self._means))
 
-    def slope(self, w: Array) -> Array:
+    def correlation(self, w: Array) -> Array:
         return np.asarray(self._columns @ self._residual(w) / self._count)
 
-    def sweep(self, w: Array, slope: Array, penalty: Penalty, history: Array) -> Array:
+    def sweep(self, w: Array, correlation: Array, penalty: Penalty, history: Array) -> Array:
         stored = self._columns.indptr, self._columns.indices, self._columns.data
         fixed = self._means, self._curvatures
         kernels.sweep_sparse(*stored, *fixed, self._residual(w), self._count, w, *penalty, history)
-        return self.slope(w)
+        return self.correlation(w)

@@ -10,8 +10,8 @@ from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso.certificate import Penalty
 from fityard_workers.solvers.lasso.kernels import certify_one
 from fityard_workers.solvers.lasso.path import Path, Request, Steps
-from fityard_workers.solvers.lasso.problems import Problem, problems_of
-from fityard_workers.solvers.lasso.scaling import Regression
+from fityard_workers.solvers.lasso.problems import LassoProblem, problems_of
+from fityard_workers.solvers.linear.regression import Regression
 
 SPARE_COLUMNS = 20
 PARALLEL_SUPPORT = 300  # with fewer, the time is Python's, and threads only contend for it
@@ -21,10 +21,10 @@ PARALLEL_WIDTH = 4000
 class Descent:
     """One problem's solution, carried from each alpha to the next."""
 
-    def __init__(self, problem: Problem, request: Request) -> None:
+    def __init__(self, problem: LassoProblem, request: Request) -> None:
         self.problem, self._max_iter = problem, request.max_iter
         self._tol = request.tol * problem.yty / 2
-        self.w, self._slope = np.zeros(len(problem.xty)), problem.xty
+        self.w, self._correlation = np.zeros(len(problem.xty)), problem.xty
         self._before = self.w
         self.objective = self.gap = np.inf
 
@@ -33,7 +33,7 @@ class Descent:
         return bool(self.gap <= self._tol)
 
     def _certify(self, penalty: Penalty) -> None:
-        state = self.w, self._slope, self.problem.xty, self.problem.yty
+        state = self.w, self._correlation, self.problem.xty, self.problem.yty
         self.objective, self.gap = certify_one(*state, *penalty)
 
     def rounds(self, penalty: Penalty, ratio: float = 1.0) -> Iterator[None]:
@@ -44,7 +44,7 @@ class Descent:
         # The strong rule (Tibshirani et al. 2012): nearly all that will join are above this.
         bar = penalty.l1 * (2 - 1 / ratio)
         while budget and not self.converged:
-            score = np.where(self.w != 0, np.inf, np.abs(self._slope))
+            score = np.where(self.w != 0, np.inf, np.abs(self._correlation))
             wanted = int(np.count_nonzero(score > bar))
             size = min(len(score), SPARE_COLUMNS + min(wanted, 2 * int(np.count_nonzero(self.w))))
             chosen = np.sort(np.argpartition(score, -size)[-size:])
@@ -53,7 +53,11 @@ class Descent:
             part, used = self.problem.block(chosen).descend(start[chosen], penalty, tol, budget)
             self.w = start = np.zeros(len(score))
             self.w[chosen] = part
-            self._slope, budget, bar = self.problem.slope(self.w), budget - used, penalty.l1
+            self._correlation, budget, bar = (
+                self.problem.correlation(self.w),
+                budget - used,
+                penalty.l1,
+            )
             self._certify(penalty)
             if budget and not self.converged:
                 yield

@@ -12,22 +12,24 @@ U = np.uint64
 
 
 @inline
-def _minimum(old: float, slope: float, curvature: float, l1: float, l2: float) -> float:
-    target = curvature * old + slope
+def _minimum(old: float, correlation: float, curvature: float, l1: float, l2: float) -> float:
+    target = curvature * old + correlation
     excess = abs(target) - l1
     return float(np.sign(target) * excess / (curvature + l2)) if excess > 0 < curvature else 0.0
 
 
 @kernel
-def sweep_gram(gram: Array, w: Array, slope: Array, l1: float, l2: float, history: Array) -> None:
-    """`slope` = X'(y - Xw) / n is kept up to date."""
+def sweep_gram(
+    gram: Array, w: Array, correlation: Array, l1: float, l2: float, history: Array
+) -> None:
+    """`correlation` = X'(y - Xw) / n is kept up to date."""
     for epoch in range(1, len(history)):
         for j in range(len(w)):
-            new = _minimum(w[j], slope[j], gram[j, j], l1, l2)
+            new = _minimum(w[j], correlation[j], gram[j, j], l1, l2)
             if new != w[j]:
                 change, row, w[j] = new - w[j], gram[j], new
                 for i in range(U(len(w))):
-                    slope[i] -= change * row[i]
+                    correlation[i] -= change * row[i]
             history[epoch, j] = new
 
 
@@ -87,13 +89,13 @@ def combine(matrix: Array, w: Array) -> Array:
 
 @kernel
 def certify_one(
-    w: Array, slope: Array, xty: Array, yty: float, l1: float, l2: float
+    w: Array, correlation: Array, xty: Array, yty: float, l1: float, l2: float
 ) -> tuple[float, float]:
     """`certificate.certify` for one w, at a tenth of the cost of its NumPy calls."""
     fitted = pulled = norm = 0.0
     steepest = l1
     for j in range(len(w)):
-        pull = slope[j] - l2 * w[j]
+        pull = correlation[j] - l2 * w[j]
         fitted, pulled = fitted + xty[j] * w[j], pulled + pull * w[j]
         norm, steepest = norm + abs(w[j]), max(steepest, abs(pull))
     ry = yty - fitted

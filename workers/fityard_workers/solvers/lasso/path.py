@@ -7,7 +7,7 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard_workers.solvers.lasso.certificate import Penalty
-from fityard_workers.solvers.lasso.scaling import Scaling
+from fityard_workers.solvers.linear.scaling import Scaling
 
 Report = dict[str, float | int | None]
 

@@ -11,13 +11,15 @@ from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
+from fityard.features.rows import sparse_rows
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock, SparseBlock
-from fityard_workers.solvers.lasso.grams import grams_bytes, reduce_rows
 from fityard_workers.solvers.lasso.kernels import combine, submatrix
-from fityard_workers.solvers.lasso.scaling import Regression, Scaling, sparse_rows
+from fityard_workers.solvers.linear.grams import grams_bytes, reduce_rows
+from fityard_workers.solvers.linear.regression import Regression
+from fityard_workers.solvers.linear.scaling import Scaling
 
 MAX_GRAM_BYTES = 2 << 30
 MAX_SPARSE_BLOCK = 1000
@@ -26,12 +28,12 @@ PIECE_CELLS = 1 << 20
 DENSE_SPEED = 200  # BLAS does about this many products in the time of one sparse step
 
 
-class Problem(ABC):
+class LassoProblem(ABC):
     xty: Array
     yty: float
 
     @abstractmethod
-    def slope(self, w: Array) -> Array:
+    def correlation(self, w: Array) -> Array:
         """X'(y - Xw) / n, over the training rows."""
 
     @abstractmethod
@@ -42,12 +44,12 @@ class Problem(ABC):
         """A fold's mean squared error on the rows that it leaves out."""
 
 
-class GramProblem(Problem):
+class GramProblem(LassoProblem):
     def __init__(self, train: Array, test: Array | None) -> None:
         self._train, self._test = train, None if test is None else np.ascontiguousarray(test)
         self.xty, self.yty = train[-1, :-1], float(train[-1, -1])
 
-    def slope(self, w: Array) -> Array:
+    def correlation(self, w: Array) -> Array:
         return np.asarray(self.xty - combine(self._train, w)[:-1])
 
     def block(self, chosen: Array) -> Block:
@@ -59,7 +61,7 @@ class GramProblem(Problem):
         return max(float(combine(self._test, with_y) @ with_y), 0.0)
 
 
-class ColumnProblem(Problem):
+class ColumnProblem(LassoProblem):
     """`columns` has one row a feature, dense or sparse. `train` is 1 for the rows that train."""
 
     def __init__(
@@ -85,7 +87,7 @@ class ColumnProblem(Problem):
         on = np.flatnonzero(w)
         return np.asarray(self._y - w[on] @ self._columns[on] + w[on] @ self._means[on])
 
-    def slope(self, w: Array) -> Array:
+    def correlation(self, w: Array) -> Array:
         return self._correlate(self._residual(w) * self._train)
 
     def block(self, chosen: Array) -> Block:
@@ -121,7 +123,7 @@ def prefers_grams(data: Regression) -> bool:
     return width * width < DENSE_SPEED * passes * len(data.X.indices) / len(data.X)
 
 
-def problems_of(data: Regression, threads: Threads) -> tuple[list[Problem], Scaling]:
+def problems_of(data: Regression, threads: Threads) -> tuple[list[LassoProblem], Scaling]:
     if prefers_grams(data):
         # While a block is narrow, fetching it costs as much as BLAS's part, and is ours to share.
         narrow = data.width <= NARROW

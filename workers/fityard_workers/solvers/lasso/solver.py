@@ -9,7 +9,7 @@ from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.admm.batch import ROUND
 from fityard_workers.solvers.lasso import admm, descent
 from fityard_workers.solvers.lasso.path import Path, Request
-from fityard_workers.solvers.lasso.scaling import Regression, deal_folds
+from fityard_workers.solvers.linear.regression import Regression, deal_folds
 from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, Task
 
 

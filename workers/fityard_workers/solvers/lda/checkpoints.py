@@ -13,7 +13,7 @@ import numpy as np
 from fityard.data.arrays import Array, ArrayFolder
 from fityard.data.matrix import SparseRows
 from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows, zeroed_counts
-from fityard_workers.solvers.lda.sweep import Crew
+from fityard_workers.solvers.lda.sweep import ShardGroup
 
 PIECE = 1 << 20
 
@@ -30,7 +30,7 @@ class Checkpoint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CheckpointStore:
     folder: ArrayFolder
     layout: Layout
 
@@ -43,7 +43,7 @@ class Shelf:
                         writer.append(array[start : start + PIECE])
         self.folder.save("rows", rows)
 
-    def crew(self, shards: range, start: Checkpoint | None) -> Crew:
+    def load_group(self, shards: range, start: Checkpoint | None) -> ShardGroup:
         """Load some shards, each with the column of its own number. None is before the start."""
         folder, layout = self.folder, self.layout
         arrays = folder.load("indptr"), folder.load("indices"), folder.get("values")
@@ -53,12 +53,14 @@ class Shelf:
         )
         own = [Shard.of(layout, number, X, rows[number]) for number in shards]
         columns = {number: self.column(start, number) for number in shards}
-        crew = Crew(layout, own, columns, zeroed_counts(layout.prior.width))
+        group = ShardGroup(layout, own, columns, zeroed_counts(layout.prior.width))
         if start is not None:
-            crew.totals[:] = folder.load(f"{start.name}-totals")
+            group.totals[:] = folder.load(f"{start.name}-totals")
             for shard in own:
-                shard.adopt(folder.load(f"{start.name}-topics-{shard.number}"), layout.prior.width)
-        return crew
+                shard.set_topics(
+                    folder.load(f"{start.name}-topics-{shard.number}"), layout.prior.width
+                )
+        return group
 
     def column(self, checkpoint: Checkpoint | None, number: int) -> Array:
         counts = zeroed_counts(int(self.layout.column_sizes[number]))
@@ -72,16 +74,16 @@ class Shelf:
     def documents(self, checkpoint: Checkpoint, number: int) -> Array:
         if (counts := self.folder.get(f"{checkpoint.name}-documents-{number}")) is None:
             # A snapshot lacks them, and no sweep has followed this one.
-            counts = self.crew(range(number, number + 1), checkpoint).shards[0].counts
+            counts = self.load_group(range(number, number + 1), checkpoint).shards[0].counts
         return counts.reshape(-1, self.layout.prior.width)
 
-    def put(self, crew: Crew, name: str) -> None:
-        for shard in crew.shards:
+    def put(self, group: ShardGroup, name: str) -> None:
+        for shard in group.shards:
             self.folder.save(f"{name}-topics-{shard.number}", shard.tokens.topic)
             self.folder.save(f"{name}-documents-{shard.number}", shard.counts)
-            self.folder.save(f"{name}-words-{shard.number}", crew.columns[shard.number])
-        if crew.shards[0].number == 0:
-            self.folder.save(f"{name}-totals", crew.totals)
+            self.folder.save(f"{name}-words-{shard.number}", group.columns[shard.number])
+        if group.shards[0].number == 0:
+            self.folder.save(f"{name}-totals", group.totals)
 
     def state(self, checkpoint: Checkpoint) -> dict[str, Any]:
         parts = range(self.layout.parts)

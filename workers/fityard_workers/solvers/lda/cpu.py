@@ -1,4 +1,4 @@
-"""The sampler on threads: one crew has every shard."""
+"""The sampler on threads: one group has every shard."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -7,7 +7,13 @@ from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows, zeroed_counts
-from fityard_workers.solvers.lda.sweep import Alone, Crew, is_measured, metrics_of, word_counts
+from fityard_workers.solvers.lda.sweep import (
+    ShardGroup,
+    SingleGroup,
+    is_measured,
+    metrics_of,
+    word_counts,
+)
 
 
 class Sampler(Protocol):
@@ -43,41 +49,41 @@ class ThreadSampler:
         own_rows = shard_rows(layout, rows)
         shards = threads.map(lambda own: Shard.of(layout, own[0], X, own[1]), own_rows)
         columns = dict(enumerate(map(zeroed_counts, layout.column_sizes.tolist())))
-        self.crew = Crew(layout, shards, columns, zeroed_counts(layout.prior.width))
+        self.group = ShardGroup(layout, shards, columns, zeroed_counts(layout.prior.width))
         self._threads, self.done = threads, 0
-        self.crew.sweep(0, Alone(), threads)
+        self.group.sweep(0, SingleGroup(), threads)
 
     def settle_soon(self) -> None:
         """It always has."""
 
     def sweep(self, last: int) -> dict[str, float]:
         self.done += 1
-        self.crew.sweep(self.done, Alone(), self._threads)
+        self.group.sweep(self.done, SingleGroup(), self._threads)
         return self.measure() if is_measured(self.done, last) else {}
 
     def measure(self) -> dict[str, float]:
-        crew = self.crew
-        return metrics_of(crew.layout, crew.measure(Alone(), self._threads), crew.totals)
+        group = self.group
+        return metrics_of(group.layout, group.measure(SingleGroup(), self._threads), group.totals)
 
     def word_counts(self) -> Array:
-        return word_counts(self.crew.layout, self.crew.columns.__getitem__)
+        return word_counts(self.group.layout, self.group.columns.__getitem__)
 
     def document_counts(self) -> Iterator[Array]:
-        width = self.crew.layout.prior.width
-        return (shard.counts.reshape(-1, width) for shard in self.crew.shards)
+        width = self.group.layout.prior.width
+        return (shard.counts.reshape(-1, width) for shard in self.group.shards)
 
     def state(self) -> dict[str, Any]:
-        crew = self.crew
+        group = self.group
         return {
             "sweep": self.done,
-            "totals": crew.totals,
-            "topics": [shard.tokens.topic for shard in crew.shards],
-            "words": [crew.columns[shard.number] for shard in crew.shards],
+            "totals": group.totals,
+            "topics": [shard.tokens.topic for shard in group.shards],
+            "words": [group.columns[shard.number] for shard in group.shards],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        crew = self.crew
-        self.done, crew.totals[:] = state["sweep"], state["totals"]
-        for shard, topics, words in zip(crew.shards, state["topics"], state["words"], strict=True):
-            shard.adopt(topics, crew.layout.prior.width)
-            crew.columns[shard.number][:] = words
+        group = self.group
+        self.done, group.totals[:] = state["sweep"], state["totals"]
+        for shard, topics, words in zip(group.shards, state["topics"], state["words"], strict=True):
+            shard.set_topics(topics, group.layout.prior.width)
+            group.columns[shard.number][:] = words

@@ -19,12 +19,12 @@ from fityard_workers.solvers.lda.kernels import Prior, Tokens
 from fityard_workers.solvers.lda.simd import LANES
 
 MOST_DENSE_TOPICS = 48
-OFTEN = 250
+MANY_TOKENS_A_WORD = 250
 MAX_COUNT = 2**31 - 1
 
 
 @kernel
-def _tally(
+def _count_tokens(
     indptr: Array, indices: Array, values: Array | None, rows: Array, frequencies: Array
 ) -> Array:
     lengths = np.zeros(len(rows), np.int64)
@@ -37,7 +37,7 @@ def _tally(
 
 
 @kernel
-def _deal(order: Array, frequencies: Array, parts: int) -> Array:
+def _assign_columns(order: Array, frequencies: Array, parts: int) -> Array:
     """Give each word, commonest first, to the column that has the fewest tokens."""
     columns, loads = np.empty(len(order), np.int32), [(0, part) for part in range(parts)]
     for word in order:
@@ -73,20 +73,20 @@ class Layout:
     ) -> Self:
         """Read the counts once, and keep only a number for each document and word."""
         frequencies = np.zeros(X.width, np.int64)
-        ends = np.cumsum(_tally(*X.arrays, rows, frequencies))
+        ends = np.cumsum(_count_tokens(*X.arrays, rows, frequencies))
         tokens, width = int(ends[-1]), -(-topics // LANES) * LANES
         if not tokens:
             raise BadInput("no_words", "Every training document is empty. Add some words.")
         # Words that recur very often have long lists, and then the vector kernel wins for longer.
-        most_dense = MOST_DENSE_TOPICS * (3 if tokens >= OFTEN * X.width else 1)
+        most_dense = MOST_DENSE_TOPICS * (3 if tokens >= MANY_TOKENS_A_WORD * X.width else 1)
         prior = Prior(topics, width, X.width, *priors, topics > most_dense)
         inner = np.searchsorted(ends, np.arange(1, parts) * (tokens / parts), "right")
-        column_of = _deal(np.argsort(-frequencies, kind="stable"), frequencies, parts)
-        room = 1 + 2 * np.minimum(frequencies, topics) if prior.lists else np.full(X.width, width)
+        column_of = _assign_columns(np.argsort(-frequencies, kind="stable"), frequencies, parts)
+        cells = 1 + 2 * np.minimum(frequencies, topics) if prior.lists else np.full(X.width, width)
         place_of, sizes = np.empty(X.width, np.int64), np.empty(parts, np.int64)
         for column in range(parts):
             own = column_of == column
-            place_of[own], sizes[column] = np.cumsum(room[own]) - room[own], room[own].sum()
+            place_of[own], sizes[column] = np.cumsum(cells[own]) - cells[own], cells[own].sum()
         if max(tokens, sizes.max()) > MAX_COUNT:
             raise BadInput(
                 "too_large_to_train",
@@ -105,7 +105,7 @@ def zeroed_counts(size: int) -> Array:
 
 
 @kernel
-def _unfold(
+def _write_tokens(
     indptr: Array,
     indices: Array,
     values: Array | None,
@@ -116,7 +116,7 @@ def _unfold(
     doc: Array,
     word: Array,
 ) -> None:
-    """Write each token at its column's cursor. With no room for tokens, only move the cursors."""
+    """Write each token at its column's cursor. With no cells for tokens, only move the cursors."""
     for position, row in enumerate(rows):
         for k in range(indptr[row], indptr[row + 1]):
             column, count = column_of[indices[k]], 1 if values is None else np.int64(values[k])
@@ -140,10 +140,10 @@ class Shard:
         """`rows` are the shard's own. Its tokens have no topics yet."""
         given = (*X.arrays, rows, layout.column_of, layout.place_of)
         sizes, nothing = np.zeros(layout.parts, np.int64), np.empty(0, np.uint32)
-        _unfold(*given, sizes, nothing, nothing)
+        _write_tokens(*given, sizes, nothing, nothing)
         starts = np.concatenate([[0], np.cumsum(sizes)])
         tokens = Tokens(*(np.empty(starts[-1], kind) for kind in ("u4", "u4", "u2")))
-        _unfold(*given, starts[:-1].copy(), tokens.doc, tokens.word)
+        _write_tokens(*given, starts[:-1].copy(), tokens.doc, tokens.word)
         return cls(number, starts, tokens, zeroed_counts(len(rows) * layout.prior.width))
 
     def block(self, column: int) -> Tokens:
@@ -151,7 +151,7 @@ class Shard:
             *(part[self.starts[column] : self.starts[column + 1]] for part in self.tokens)
         )
 
-    def adopt(self, topics: Array, width: int) -> None:
+    def set_topics(self, topics: Array, width: int) -> None:
         self.tokens.topic[:] = topics
         _recount(self.tokens, self.counts, width)
 

@@ -70,7 +70,7 @@ class Ring:
             sent.result()
         return arriving
 
-    def total(self, own: Array) -> Array:
+    def all_reduce(self, own: Array) -> Array:
         total = own.copy()
         for _ in range(self._tasks - 1):  # every task's array visits every other task
             own = self._exchange(own, np.empty_like(own))

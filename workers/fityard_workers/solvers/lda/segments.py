@@ -14,16 +14,22 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lda.checkpoints import Checkpoint, Report, Shelf
+from fityard_workers.solvers.lda.checkpoints import Checkpoint, CheckpointStore, Report
 from fityard_workers.solvers.lda.ring import join_ring
-from fityard_workers.solvers.lda.sweep import Alone, Crew, Link, is_measured, metrics_of
+from fityard_workers.solvers.lda.sweep import (
+    Communicator,
+    ShardGroup,
+    SingleGroup,
+    is_measured,
+    metrics_of,
+)
 
 Message = tuple[int, tuple[str, Any]]  # to a task: what it is, and itself
 
 
 @dataclass(frozen=True)
 class Segment:
-    shelf: Shelf
+    checkpoints: CheckpointStore
     start: Checkpoint | None
     name: str  # of the checkpoint that it writes
     last: int  # the job's last sweep
@@ -36,10 +42,10 @@ class Segment:
     def first(self) -> int:
         return 0 if self.start is None else self.start.sweep + 1
 
-    def crew(self, rank: int, checkpoint: Checkpoint | None) -> Crew:
-        parts = self.shelf.layout.parts
+    def load_group(self, rank: int, checkpoint: Checkpoint | None) -> ShardGroup:
+        parts = self.checkpoints.layout.parts
         shards = range(parts * rank // self.tasks, parts * (rank + 1) // self.tasks)
-        return self.shelf.crew(shards, checkpoint)
+        return self.checkpoints.load_group(shards, checkpoint)
 
 
 def by_ring(context: Any, segment: Segment) -> Checkpoint:
@@ -53,74 +59,87 @@ def by_ring(context: Any, segment: Segment) -> Checkpoint:
 def _ring_task(segment: Segment, _: object) -> Iterator[int]:
     from pyspark import BarrierTaskContext
 
-    task, shelf, threads = BarrierTaskContext.get(), segment.shelf, Threads(1)
+    task, checkpoints, threads = BarrierTaskContext.get(), segment.checkpoints, Threads(1)
     rank, deadline = task.partitionId(), time.monotonic() + segment.seconds
-    crew = segment.crew(rank, segment.start)
-    joining: AbstractContextManager[Link] = nullcontext(Alone())
+    group = segment.load_group(rank, segment.start)
+    joining: AbstractContextManager[Communicator] = nullcontext(SingleGroup())
     if segment.tasks > 1:
         host = task.getTaskInfos()[rank].address.rpartition(":")[0].strip("[]")
-        sizes = shelf.layout.column_sizes
+        sizes = checkpoints.layout.column_sizes
         joining = join_ring(host, rank, task.allGather, segment.secret, sizes)
-    with joining as link:
+    with joining as peers:
         for sweep in range(segment.first, segment.until + 1):
-            crew.sweep(sweep, link, threads)
-            due = rank == 0 and (time.monotonic() > deadline or shelf.asked_to_end(segment.name))
-            ends = bool(link.total(np.array([due], np.int32))[0]) or sweep == segment.until
+            group.sweep(sweep, peers, threads)
+            due = rank == 0 and (
+                time.monotonic() > deadline or checkpoints.asked_to_end(segment.name)
+            )
+            ends = bool(peers.all_reduce(np.array([due], np.int32))[0]) or sweep == segment.until
             metrics = {}
             if ends or (sweep and is_measured(sweep, segment.last)):
-                metrics = metrics_of(shelf.layout, crew.measure(link, threads), crew.totals)
+                metrics = metrics_of(
+                    checkpoints.layout, group.measure(peers, threads), group.totals
+                )
             if rank == 0:
-                shelf.report(segment.name, Report(sweep, metrics, ends))
+                checkpoints.report(segment.name, Report(sweep, metrics, ends))
             if ends:
                 break
-    shelf.put(crew, segment.name)
+    checkpoints.put(group, segment.name)
     yield sweep
 
 
 def by_shuffle(context: Any, segment: Segment) -> Checkpoint:
     """Do one sweep with a shuffle after each diagonal. Tasks need neither a barrier nor sockets."""
     ranks = context.parallelize(range(segment.tasks), segment.tasks)
-    crews = ranks.map(lambda rank: (rank, segment.crew(rank, segment.start)))
-    for diagonal in range(segment.shelf.layout.parts):
-        messages = crews.flatMap(partial(_sample_and_post, segment, diagonal))
-        crews = messages.partitionBy(segment.tasks, int).mapPartitions(partial(_gather, diagonal))
-    crews.foreach(lambda pair: segment.shelf.put(pair[1], segment.name))
+    groups = ranks.map(lambda rank: (rank, segment.load_group(rank, segment.start)))
+    for diagonal in range(segment.checkpoints.layout.parts):
+        messages = groups.flatMap(partial(_sample_and_post, segment, diagonal))
+        groups = messages.partitionBy(segment.tasks, int).mapPartitions(partial(_gather, diagonal))
+    groups.foreach(lambda pair: segment.checkpoints.put(pair[1], segment.name))
 
     end = Checkpoint(segment.name, segment.first)
-    link: Link = _FromShelf(segment.shelf, end)
-    sums = ranks.map(lambda rank: segment.crew(rank, end).measure(link, Threads(1))).collect()
-    metrics = metrics_of(segment.shelf.layout, np.sum(sums, axis=0), segment.shelf.totals(end))
-    segment.shelf.report(segment.name, Report(end.sweep, metrics, True))
+    peers: Communicator = _FromCheckpoint(segment.checkpoints, end)
+    sums = ranks.map(
+        lambda rank: segment.load_group(rank, end).measure(peers, Threads(1))
+    ).collect()
+    metrics = metrics_of(
+        segment.checkpoints.layout, np.sum(sums, axis=0), segment.checkpoints.totals(end)
+    )
+    segment.checkpoints.report(segment.name, Report(end.sweep, metrics, True))
     return end
 
 
-def _sample_and_post(segment: Segment, diagonal: int, pair: tuple[int, Crew]) -> Iterator[Message]:
-    rank, crew = pair
-    change = crew.sample(segment.first, diagonal, Threads(1))
-    yield (rank - 1) % segment.tasks, ("column", crew.columns.pop(crew.turn(diagonal)[0]))
-    yield rank, ("crew", crew)
+def _sample_and_post(
+    segment: Segment, diagonal: int, pair: tuple[int, ShardGroup]
+) -> Iterator[Message]:
+    rank, group = pair
+    change = group.sample(segment.first, diagonal, Threads(1))
+    yield (
+        (rank - 1) % segment.tasks,
+        ("column", group.columns.pop(group.moving_columns(diagonal)[0])),
+    )
+    yield rank, ("group", group)
     for other in range(segment.tasks):
         yield other, ("change", change)
 
 
-def _gather(diagonal: int, messages: Iterable[Message]) -> Iterator[tuple[int, Crew]]:
+def _gather(diagonal: int, messages: Iterable[Message]) -> Iterator[tuple[int, ShardGroup]]:
     ranks, received = zip(*messages, strict=True)
     by_kind = dict(received)
-    crew: Crew = by_kind["crew"]
-    crew.columns[crew.turn(diagonal)[1]] = by_kind["column"]
-    crew.totals += np.sum([item for kind, item in received if kind == "change"], axis=0)
-    yield ranks[0], crew
+    group: ShardGroup = by_kind["group"]
+    group.columns[group.moving_columns(diagonal)[1]] = by_kind["column"]
+    group.totals += np.sum([item for kind, item in received if kind == "change"], axis=0)
+    yield ranks[0], group
 
 
 @dataclass(frozen=True)
-class _FromShelf:
+class _FromCheckpoint:
     """Measuring changes no count, so each task can read the columns by itself."""
 
-    shelf: Shelf
+    checkpoints: CheckpointStore
     checkpoint: Checkpoint
 
-    def total(self, own: Array) -> Array:
+    def all_reduce(self, own: Array) -> Array:
         return own
 
     def rotate(self, leaving: Array, arriving: int) -> Array:
-        return self.shelf.column(self.checkpoint, arriving)
+        return self.checkpoints.column(self.checkpoint, arriving)

@@ -11,7 +11,7 @@ from fityard.algorithms.topic_inference import complete_documents, fold_in
 from fityard.data.matrix import SparseRows, as_sparse
 from fityard.schemas.base import Metrics, Notice
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lda.checkpoints import Shelf
+from fityard_workers.solvers.lda.checkpoints import CheckpointStore
 from fityard_workers.solvers.lda.coherence import TOP_WORDS, coherence
 from fityard_workers.solvers.lda.cpu import Sampler, ThreadSampler
 from fityard_workers.solvers.lda.layout import Layout
@@ -37,13 +37,13 @@ class LdaSolver(Solver):
         if task.cluster is None:
             return ThreadSampler(self._layout, self._X, self._rows, task.threads)
         spark, workspace, most_tasks = task.cluster
-        shelf = Shelf(resources.enter_context(workspace()), self._layout)
-        shelf.put_corpus(self._X, self._rows)
-        sampler = SparkSampler(spark, shelf, most_tasks, task.check, task.watched)
-        resources.callback(self._note_setbacks, sampler.setbacks)
+        checkpoints = CheckpointStore(resources.enter_context(workspace()), self._layout)
+        checkpoints.put_corpus(self._X, self._rows)
+        sampler = SparkSampler(spark, checkpoints, most_tasks, task.check, task.watched)
+        resources.callback(self._note_retry_causes, sampler.retry_causes)
         return resources.enter_context(closing(sampler))
 
-    def _note_setbacks(self, causes: list[str]) -> None:
+    def _note_retry_causes(self, causes: list[str]) -> None:
         if causes:
             detail = (
                 f"{len(causes)} Spark segments were repeated, which changes no result. "

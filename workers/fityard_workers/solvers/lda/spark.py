@@ -11,7 +11,7 @@ from typing import Any
 from fityard.data.arrays import Array
 from fityard.errors import Unavailable
 from fityard_workers.backends.spark import Spark, cause_of
-from fityard_workers.solvers.lda.checkpoints import Checkpoint, Report, Shelf
+from fityard_workers.solvers.lda.checkpoints import Checkpoint, CheckpointStore, Report
 from fityard_workers.solvers.lda.ring import RingUnavailableError
 from fityard_workers.solvers.lda.segments import Segment, by_ring, by_shuffle
 from fityard_workers.solvers.lda.sweep import is_measured, word_counts
@@ -28,10 +28,20 @@ class SparkSampler:
     """
 
     def __init__(
-        self, spark: Spark, shelf: Shelf, most_tasks: int, check: Callable[[], None], watched: bool
+        self,
+        spark: Spark,
+        checkpoints: CheckpointStore,
+        most_tasks: int,
+        check: Callable[[], None],
+        watched: bool,
     ) -> None:
-        self._spark, self._shelf, self._check, self._watched = spark, shelf, check, watched
-        self._most_tasks = min(most_tasks, shelf.layout.parts)
+        self._spark, self._checkpoints, self._check, self._watched = (
+            spark,
+            checkpoints,
+            check,
+            watched,
+        )
+        self._most_tasks = min(most_tasks, checkpoints.layout.parts)
         self._elastic = spark.setting("spark.dynamicAllocation.enabled", "false").lower() == "true"
         self._ring = not self._elastic and spark.setting("spark.fityard.rotation", "") != "shuffle"
         self._seconds = float(spark.setting("spark.fityard.segmentSeconds", "30"))
@@ -39,14 +49,14 @@ class SparkSampler:
         self._checkpoint: Checkpoint | None = None
         self._reports: Generator[Report, None, None] | None = None
         self._running, self._latest, self.done = "", Report(0, {}, False), 0
-        self.setbacks: list[str] = []  # why segments were repeated
+        self.retry_causes: list[str] = []  # why segments were repeated
 
     @property
     def settled(self) -> bool:
         return self._checkpoint is not None and self._checkpoint.sweep == self.done
 
     def settle_soon(self) -> None:
-        self._shelf.ask_to_end(self._running)
+        self._checkpoints.ask_to_end(self._running)
 
     def sweep(self, last: int) -> dict[str, float]:
         self._reports = self._reports or self._segments(last)
@@ -69,7 +79,7 @@ class SparkSampler:
             slots = self._most_tasks if self._elastic else max(self._spark.slots(), 1)
             coming = range(self.done, last + 1)
             segment = Segment(
-                shelf=self._shelf,
+                checkpoints=self._checkpoints,
                 start=self._checkpoint,
                 name=secrets.token_hex(4),
                 last=last,
@@ -91,7 +101,7 @@ class SparkSampler:
             while True:
                 ended = bool(wait([job], POLL_SECONDS).done)
                 self._check()
-                for report in self._shelf.reports(segment.name, read):
+                for report in self._checkpoints.reports(segment.name, read):
                     if report.ends_segment:  # it counts only once its checkpoint is whole
                         if not ended or job.exception():
                             break
@@ -108,13 +118,13 @@ class SparkSampler:
                 context.cancelAllJobs()
             pool.shutdown(wait=False)
         if isinstance(failure := job.exception(), Exception):
-            self._shelf.discard(segment.name)
+            self._checkpoints.discard(segment.name)
             return failure
         return None
 
     def _adopt(self, checkpoint: Checkpoint) -> None:
         if self._checkpoint:
-            self._shelf.discard(self._checkpoint.name)
+            self._checkpoints.discard(self._checkpoint.name)
         self._checkpoint = checkpoint
 
     def _recover(self, failures: list[Exception]) -> None:
@@ -126,7 +136,7 @@ class SparkSampler:
                 "need NumPy and numba, and the data folder under the same path as the worker.",
             ) from failures[-1]
         log.warning("Repeating a Spark segment: %s", cause)
-        self.setbacks.append(cause)
+        self.retry_causes.append(cause)
         if sum(RingUnavailableError.__name__ in str(failure) for failure in failures) >= 2:
             self._ring = False
         self._pause(1.0)  # until Spark has noticed a lost executor
@@ -154,18 +164,21 @@ class SparkSampler:
             )
 
     def word_counts(self) -> Array:
-        return word_counts(self._shelf.layout, partial(self._shelf.column, self._checkpoint))
+        return word_counts(
+            self._checkpoints.layout, partial(self._checkpoints.column, self._checkpoint)
+        )
 
     def document_counts(self) -> Iterator[Array]:
         assert self._checkpoint is not None
         return map(
-            partial(self._shelf.documents, self._checkpoint), range(self._shelf.layout.parts)
+            partial(self._checkpoints.documents, self._checkpoint),
+            range(self._checkpoints.layout.parts),
         )
 
     def state(self) -> dict[str, Any]:
         assert self._checkpoint is not None
-        return self._shelf.state(self._checkpoint)
+        return self._checkpoints.state(self._checkpoint)
 
     def restore(self, state: dict[str, Any]) -> None:
         self.done, self._checkpoint = state["sweep"], Checkpoint("restored", state["sweep"])
-        self._shelf.put_state(state, self._checkpoint.name)
+        self._checkpoints.put_state(state, self._checkpoint.name)

@@ -1,8 +1,8 @@
 """A sweep, as every engine does it.
 
-A crew holds some consecutive shards, and as many columns of word counts. On diagonal d, shard s
+A group holds some consecutive shards, and as many columns of word counts. On diagonal d, shard s
 samples column (s + d) mod P from its own copy of the topic totals. The changes to those are then
-added up, as integers, and one column moves on to the crew before. On threads one crew has it all.
+added up, as integers, and one column moves on to the group before. On threads one group has it all.
 """
 
 from collections.abc import Callable
@@ -19,18 +19,18 @@ from fityard_workers.solvers.lda.layout import Layout, Shard, zeroed_counts
 MEASURE_EVERY = 20
 
 
-class Link(Protocol):
-    """How a crew reaches the others."""
+class Communicator(Protocol):
+    """How a group reaches the others."""
 
-    def total(self, own: Array) -> Array:
-        """Return the sum of every crew's array."""
+    def all_reduce(self, own: Array) -> Array:
+        """Return the sum of every group's array."""
 
     def rotate(self, leaving: Array, arriving: int) -> Array:
-        """Give a column's counts to the crew before, and return those of column `arriving`."""
+        """Give a column's counts to the group before, and return those of column `arriving`."""
 
 
-class Alone:
-    def total(self, own: Array) -> Array:
+class SingleGroup:
+    def all_reduce(self, own: Array) -> Array:
         return own
 
     def rotate(self, leaving: Array, arriving: int) -> Array:
@@ -42,14 +42,14 @@ def is_measured(sweep: int, last: int) -> bool:
 
 
 @dataclass
-class Crew:
+class ShardGroup:
     layout: Layout
     shards: list[Shard]
     columns: dict[int, Array]
     totals: Array
 
     def sample(self, sweep: int, diagonal: int, threads: Threads) -> Array:
-        """Sample this crew's blocks, and return the change to the totals. Sweep 0 is the start."""
+        """Sample this group's blocks, and return the change to the totals. Sweep 0 is the start."""
         prior, seed = self.layout.prior, self.layout.seed
         run: Callable[..., None] = kernels.sample_lists if prior.lists else kernels.sample_dense
         run = run if sweep else kernels.scatter
@@ -66,21 +66,21 @@ class Crew:
 
         return np.asarray(np.sum(threads.map(block, self.shards), axis=0, dtype=np.int32))
 
-    def turn(self, diagonal: int) -> tuple[int, int]:
+    def moving_columns(self, diagonal: int) -> tuple[int, int]:
         """Return the columns that leave and that arrive after a diagonal."""
         first, parts = self.shards[0].number + diagonal, self.layout.parts
         return first % parts, (first + len(self.shards)) % parts
 
-    def _rotate(self, diagonal: int, link: Link) -> None:
-        leaving, arriving = self.turn(diagonal)
-        self.columns[arriving] = link.rotate(self.columns.pop(leaving), arriving)
+    def _rotate(self, diagonal: int, peers: Communicator) -> None:
+        leaving, arriving = self.moving_columns(diagonal)
+        self.columns[arriving] = peers.rotate(self.columns.pop(leaving), arriving)
 
-    def sweep(self, number: int, link: Link, threads: Threads) -> None:
+    def sweep(self, number: int, peers: Communicator, threads: Threads) -> None:
         for diagonal in range(self.layout.parts):
-            self.totals += link.total(self.sample(number, diagonal, threads))
-            self._rotate(diagonal, link)
+            self.totals += peers.all_reduce(self.sample(number, diagonal, threads))
+            self._rotate(diagonal, peers)
 
-    def measure(self, link: Link, threads: Threads) -> Array:
+    def measure(self, peers: Communicator, threads: Threads) -> Array:
         """Return each shard's part of the two scores. Kept apart, they add up alike anywhere."""
         prior, parts = self.layout.prior, self.layout.parts
         sums = np.zeros((parts, 2))
@@ -103,8 +103,8 @@ class Crew:
         threads.map(own, self.shards)
         for diagonal in range(parts):
             threads.map(block, self.shards)
-            self._rotate(diagonal, link)
-        return link.total(sums)
+            self._rotate(diagonal, peers)
+        return peers.all_reduce(sums)
 
 
 def metrics_of(layout: Layout, sums: Array, totals: Array) -> dict[str, float]:

@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 from fityard.data.arrays import Array, frozen
 from fityard.data.matrix import Design, SparseRows
 from fityard.features.rows import take_rows
+from fityard.features.standardize import scaling_of
 from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.solvers.mlp.kernels import scaled_rows
 from fityard_workers.solvers.mlp.operations import SparseBatch
-from fityard_workers.solvers.mlp.scaling import scaling_of
 
 HOST_SLAB_CELLS, DEVICE_SLAB_CELLS = 1 << 17, 1 << 24
-HOST_ROOM_BYTES = 1 << 28
+HOST_RESIDENT_BYTES = 1 << 28
 DENSE_FROM_SHARE = 1 / 4  # of a sparse matrix's cells; from here BLAS wins, zeros and all
 Batch = tuple[DeviceArray | SparseBatch, DeviceArray]
 
@@ -38,12 +38,12 @@ class Batches:
         self.slab_bytes = min(self._slab_rows, len(rows)) * cells * np.dtype(dtype).itemsize
         self._resident: tuple[DeviceArray, DeviceArray] | None = None
 
-    def settle(self) -> None:
-        """Scale dense rows once and keep them, if they take at most half of the room left."""
+    def keep_resident(self) -> None:
+        """Scale dense rows once and keep them, if they take at most half of the free left."""
         xp, count, width = self._device.xp, len(self._rows), len(self._factor)
-        room = HOST_ROOM_BYTES if self._device.is_host else xp.cuda.runtime.memGetInfo()[0]
+        free = HOST_RESIDENT_BYTES if self._device.is_host else xp.cuda.runtime.memGetInfo()[0]
         needed = count * (width + self._y[0].size) * np.dtype(self._dtype).itemsize
-        if not self._sparse and 2 * (needed + self.slab_bytes) <= room:
+        if not self._sparse and 2 * (needed + self.slab_bytes) <= free:
             X = xp.empty((count, width), dtype=self._dtype)
             for start in range(0, count, self._slab_rows):
                 span = slice(start, start + self._slab_rows)

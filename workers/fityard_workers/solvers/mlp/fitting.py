@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fityard.data.arrays import Array
-from fityard.data.matrix import Design, SparseRows
+from fityard.data.matrix import Design, width_of
 from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.mlp import losses
@@ -28,7 +28,7 @@ BATCHES_A_CHECK = 16
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingRows:
     X: Design
     y: Array
     rows: Array
@@ -46,14 +46,16 @@ class Plan:
 
 
 class Fitting:
-    def __init__(self, device: Device, threads: Threads, problem: Problem, plan: Plan) -> None:
-        X, y, self._count = problem.X, problem.y, len(problem.rows)
+    def __init__(
+        self, device: Device, threads: Threads, training: TrainingRows, plan: Plan
+    ) -> None:
+        X, y, self._count = training.X, training.y, len(training.rows)
         self._device, self._seed, self.epochs = device, plan.seed, 0
         self._size = min(plan.batch_size, self._count)
-        self._loss = losses.cross_entropy if problem.classes else losses.squared_error
-        self._batches = Batches(device, X, y, problem.rows, self._size, plan.dtype)
-        width = X.width if isinstance(X, SparseRows) else X.shape[1]
-        self._sizes = sizes = (width, *plan.hidden, problem.classes or y[0].size)
+        self._loss = losses.cross_entropy if training.classes else losses.squared_error
+        self._batches = Batches(device, X, y, training.rows, self._size, plan.dtype)
+        width = width_of(X)
+        self._sizes = sizes = (width, *plan.hidden, training.classes or y[0].size)
         self._on_host = start = initial_parameters(sizes, self._random(), plan.dtype)
 
         signals = 3 * self._size * sum(sizes[1:]) * start.itemsize
@@ -64,7 +66,7 @@ class Fitting:
         self._optimizer = Optimizer(
             ops, plan.optimizer, self._network.parameters, plan.weight_decay, count_weights(sizes)
         )
-        self._batches.settle()
+        self._batches.keep_resident()
 
     def _random(self) -> np.random.Generator:
         """Each epoch has a stream of its own, so there is none to save."""

@@ -10,9 +10,9 @@ template <typename T>
 __global__ void adam(T* w, const T* g, T* mean, T* square, T rate, T decay, T first, T second,
                      T epsilon, long long decayed, long long size) {
     EACH(i, size) {
-        const T slope = g[i] + (i < decayed ? decay * w[i] : T(0));
-        mean[i] = first * mean[i] + (1 - first) * slope;
-        square[i] = second * square[i] + (1 - second) * slope * slope;
+        const T gradient = g[i] + (i < decayed ? decay * w[i] : T(0));
+        mean[i] = first * mean[i] + (1 - first) * gradient;
+        square[i] = second * square[i] + (1 - second) * gradient * gradient;
         w[i] -= rate * mean[i] / (sqrt(square[i]) + epsilon);
     }
 }
@@ -21,9 +21,9 @@ template <typename T>
 __global__ void adadelta(T* w, const T* g, T* moves, T* square, T rate, T decay, T first, T second,
                          T epsilon, long long decayed, long long size) {
     EACH(i, size) {
-        const T slope = g[i] + (i < decayed ? decay * w[i] : T(0));
-        square[i] = second * square[i] + (1 - second) * slope * slope;
-        const T move = sqrt((moves[i] + epsilon) / (square[i] + epsilon)) * slope;
+        const T gradient = g[i] + (i < decayed ? decay * w[i] : T(0));
+        square[i] = second * square[i] + (1 - second) * gradient * gradient;
+        const T move = sqrt((moves[i] + epsilon) / (square[i] + epsilon)) * gradient;
         moves[i] = first * moves[i] + (1 - first) * move * move;
         w[i] -= rate * move;
     }

@@ -21,9 +21,9 @@ def adam(w: Array, g: Array, mean: Array, square: Array, k: Array) -> None:
     """Kingma and Ba (2015), end of section 2: rate and epsilon carry the bias corrections."""
     rate, decay, first, second, epsilon, one, tiny = k
     for i in range(len(w)):
-        slope = g[i] + decay * w[i]
-        m = _flushed(first * mean[i] + (one - first) * slope, tiny)
-        v = _flushed(second * square[i] + (one - second) * slope * slope, tiny)
+        gradient = g[i] + decay * w[i]
+        m = _flushed(first * mean[i] + (one - first) * gradient, tiny)
+        v = _flushed(second * square[i] + (one - second) * gradient * gradient, tiny)
         mean[i], square[i] = m, v
         w[i] = _flushed(w[i] - rate * m / (np.sqrt(v) + epsilon), tiny)
 
@@ -33,9 +33,9 @@ def adadelta(w: Array, g: Array, moves: Array, square: Array, k: Array) -> None:
     """Zeiler (2012), algorithm 1, which is this with a rate of 1."""
     rate, decay, first, second, epsilon, one, tiny = k
     for i in range(len(w)):
-        slope = g[i] + decay * w[i]
-        v = _flushed(second * square[i] + (one - second) * slope * slope, tiny)
-        move = np.sqrt((moves[i] + epsilon) / (v + epsilon)) * slope
+        gradient = g[i] + decay * w[i]
+        v = _flushed(second * square[i] + (one - second) * gradient * gradient, tiny)
+        move = np.sqrt((moves[i] + epsilon) / (v + epsilon)) * gradient
         moves[i] = _flushed(first * moves[i] + (one - first) * move * move, tiny)
         square[i] = v
         w[i] = _flushed(w[i] - rate * move, tiny)
@@ -51,7 +51,7 @@ def sgd(w: Array, g: Array, velocity: Array, unused: Array, k: Array) -> None:
 
 
 @kernel
-def rectify(z: Array, bias: Array) -> None:
+def relu_forward(z: Array, bias: Array) -> None:
     """z = max(z + bias, 0). A NaN stays, so that divergence shows."""
     zero = z.dtype.type(0)
     for i in range(len(z)):
@@ -61,7 +61,7 @@ def rectify(z: Array, bias: Array) -> None:
 
 
 @kernel
-def gate(delta: Array, active: Array, total: Array) -> None:
+def relu_backward(delta: Array, active: Array, total: Array) -> None:
     """Zero delta where a unit was off, and sum what is left over the rows."""
     total[:] = zero = delta.dtype.type(0)
     for i in range(len(delta)):

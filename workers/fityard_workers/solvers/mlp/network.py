@@ -39,12 +39,12 @@ def initial_parameters(sizes: Sequence[int], random: np.random.Generator, dtype:
 
 class Network:
     def __init__(self, ops: Operations, sizes: Sequence[int], parameters: Array, rows: int) -> None:
-        """Make room for batches of up to `rows` rows."""
+        """Make free for batches of up to `rows` rows."""
         xp, self._ops = ops.xp, ops
         self.parameters = xp.asarray(parameters)
         self.gradient = xp.zeros_like(self.parameters)
         self._layers = layers_of(self.parameters, sizes)
-        self._slopes = layers_of(self.gradient, sizes)
+        self._gradients = layers_of(self.gradient, sizes)
         self._outputs = [xp.empty((rows, size), dtype=parameters.dtype) for size in sizes[1:]]
         self._deltas = [xp.empty_like(output) for output in self._outputs[:-1]]
 
@@ -58,7 +58,7 @@ class Network:
             else:
                 self._ops.product(signal, weights, out)
             if depth < len(self._deltas):
-                self._ops.rectify(out, bias)
+                self._ops.relu_forward(out, bias)
             else:
                 out += bias
             signal = out
@@ -67,14 +67,14 @@ class Network:
     def backward(self, X: DeviceArray | SparseBatch, delta: DeviceArray) -> None:
         """Fill `gradient`, given the loss's gradient in the outputs of the last `forward(X)`."""
         ops = self._ops
-        delta.sum(axis=0, out=self._slopes[-1][1])
+        delta.sum(axis=0, out=self._gradients[-1][1])
         for depth in range(len(self._deltas), 0, -1):
             active, below = self._outputs[depth - 1][: len(X)], self._deltas[depth - 1][: len(X)]
-            ops.product(active.T, delta, self._slopes[depth][0])
+            ops.product(active.T, delta, self._gradients[depth][0])
             ops.product(delta, self._layers[depth][0].T, below)
-            ops.gate(below, active, self._slopes[depth - 1][1])
+            ops.relu_backward(below, active, self._gradients[depth - 1][1])
             delta = below
         if isinstance(X, SparseBatch):
-            ops.sparse("sparse_gradient", X, delta, self._slopes[0][0])
+            ops.sparse("sparse_gradient", X, delta, self._gradients[0][0])
         else:
-            ops.product(X.T, delta, self._slopes[0][0])
+            ops.product(X.T, delta, self._gradients[0][0])

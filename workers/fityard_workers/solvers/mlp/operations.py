@@ -1,7 +1,7 @@
 """The few operations of a step that differ between the CPU and the GPU."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fityard.data.arrays import Array
+from fityard_workers.backends.cuda_kernels import instantiations, load_kernel
 from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.mlp import kernels
 
 SOURCE = Path(__file__).with_name("kernels.cu").read_text()
-C_TYPES = {"float32": "float", "float64": "double"}
-NAMES = ("adam", "adadelta", "sgd", "sparse_product", "sparse_gradient")
-KERNELS = [f"{name}<{c}>" for name in NAMES for c in C_TYPES.values()]
+KERNELS = instantiations("adam", "adadelta", "sgd", "sparse_product", "sparse_gradient")
 BLOCK, MAX_BLOCKS = 256, 4096
 PRODUCTS_A_TASK, LINES_A_TASK, UPDATES_A_TASK = 1 << 24, 128, 1 << 18
 TINY = 1e-30
@@ -71,11 +70,11 @@ class HostOperations:
         out.fill(0)
         getattr(kernels, name)(X.indptr, X.indices, X.values, dense, out)
 
-    def rectify(self, z: Array, bias: Array) -> None:
-        kernels.rectify(z, bias)
+    def relu_forward(self, z: Array, bias: Array) -> None:
+        kernels.relu_forward(z, bias)
 
-    def gate(self, delta: Array, active: Array, total: Array) -> None:
-        kernels.gate(delta, active, total)
+    def relu_backward(self, delta: Array, active: Array, total: Array) -> None:
+        kernels.relu_backward(delta, active, total)
 
     def update(self, name: str, arrays: list[Array], constants: Constants, decayed: int) -> None:
         rule, k = getattr(kernels, name), np.array([*constants, 1, TINY], arrays[0].dtype)
@@ -85,16 +84,6 @@ class HostOperations:
         rule(*(array[decayed:] for array in arrays), k)
 
 
-@cache
-def _kernel(xp: Any, name: str, dtype: np.dtype[Any]) -> Any:
-    return _module(xp).get_function(f"{name}<{C_TYPES[dtype.name]}>")
-
-
-@cache
-def _module(xp: Any) -> Any:
-    return xp.RawModule(code=SOURCE, name_expressions=KERNELS)
-
-
 class CudaOperations:
     """CuPy passes arguments as unchecked bytes, so each has its exact C type and C order."""
 
@@ -102,7 +91,9 @@ class CudaOperations:
         self.xp = xp
 
     def _launch(self, name: str, dtype: np.dtype[Any], items: int, *arguments: Any) -> None:
-        _kernel(self.xp, name, dtype)((min(MAX_BLOCKS, -(-items // BLOCK)),), (BLOCK,), arguments)
+        kernel = load_kernel(self.xp, SOURCE, KERNELS, name, dtype)
+        blocks = min(MAX_BLOCKS, math.ceil(items / BLOCK))
+        kernel((blocks,), (BLOCK,), arguments)
 
     def product(self, a: DeviceArray, b: DeviceArray, out: DeviceArray) -> None:
         self.xp.matmul(a, b, out=out)
@@ -112,11 +103,11 @@ class CudaOperations:
         arrays, shape = (X.indptr, X.indices, X.values, dense, out), (len(X), out.shape[1])
         self._launch(name, out.dtype, shape[0] * shape[1], *arrays, *map(np.int64, shape))
 
-    def rectify(self, z: DeviceArray, bias: DeviceArray) -> None:
+    def relu_forward(self, z: DeviceArray, bias: DeviceArray) -> None:
         z += bias
         self.xp.maximum(z, 0, out=z)
 
-    def gate(self, delta: DeviceArray, active: DeviceArray, total: DeviceArray) -> None:
+    def relu_backward(self, delta: DeviceArray, active: DeviceArray, total: DeviceArray) -> None:
         delta *= active > 0
         delta.sum(axis=0, out=total)
 

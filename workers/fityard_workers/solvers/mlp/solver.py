@@ -11,7 +11,7 @@ from fityard.schemas.base import Notice
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.mlp.fitting import Fitting, Plan, Problem
+from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
 from fityard_workers.solvers.mlp.optimizers import PUBLISHED
 from fityard_workers.training.extensions import LearningRateDecay
 from fityard_workers.training.solver import Observation, Solver, Task
@@ -27,9 +27,9 @@ class MlpSolver(Solver):
         self._task, self._rate, self._decay = task, params.learning_rate, params.lr_decay
         self.total, self.rate_scale = params.epochs, 1.0
         train, hidden = task.data.train, tuple(params.hidden)
-        problem = Problem(train.X, train.y, train.rows, len(task.data.classes))
+        training = TrainingRows(train.X, train.y, train.rows, len(task.data.classes))
         plan = Plan(hidden, params.batch_size, params.optimizer, params.weight_decay, task.seed)
-        self._fitting = Fitting(task.device, task.threads, problem, plan)
+        self._fitting = Fitting(task.device, task.threads, training, plan)
         if self._decay and self._decay.every >= self.total:
             detail = (
                 f"lr_decay first acts after epoch {self._decay.every}, and the job ends with "
@@ -63,4 +63,4 @@ def warm_up() -> None:
     X, rows = np.eye(8), np.arange(8)
     designs: list[Design] = [X, X.astype(np.float32), as_sparse(X)]
     for design, name in zip(designs, PUBLISHED, strict=True):
-        Fitting(HOST, Threads(1), Problem(design, X[0], rows), Plan((2,), 4, name)).epoch(0.1)
+        Fitting(HOST, Threads(1), TrainingRows(design, X[0], rows), Plan((2,), 4, name)).epoch(0.1)

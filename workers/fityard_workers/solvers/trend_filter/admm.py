@@ -11,10 +11,10 @@ from fityard.data.arrays import Array
 from fityard_workers.backends.device import Device
 from fityard_workers.solvers.admm.batch import Batch, Splitting
 from fityard_workers.solvers.admm.systems import Cosines
-from fityard_workers.solvers.generalized_lasso.penalties import differences
+from fityard_workers.solvers.linear.penalties import differences
 from fityard_workers.solvers.trend_filter.certificate import certify
 from fityard_workers.solvers.trend_filter.method import Iterate
-from fityard_workers.solvers.trend_filter.polish import Point, Problem, polish
+from fityard_workers.solvers.trend_filter.polish import Point, TrendProblem, polish
 from fityard_workers.solvers.trend_filter.smoother import Smoother
 
 MOST_ROUNDS_A_LOOK = 8
@@ -39,7 +39,7 @@ def solve(
         Cosines(xp, size, order), xp.asarray(y[None]), D, np.ones(D.shape[0]), (1e-8, 1e10)
     )
     batch = Batch(device, splitting, np.array([lam]), np.zeros(1), np.array([lam]), dtype)
-    problem, smoother, rounds = Problem(y, weights, order, lam), Smoother(y, weights, order), 1
+    problem, smoother, rounds = TrendProblem(y, weights, order, lam), Smoother(y, weights, order), 1
     while True:
         for _ in range(rounds):
             if batch.iterations < max_iter:

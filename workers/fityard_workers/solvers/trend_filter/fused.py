@@ -29,9 +29,9 @@ def solve(
     x = np.empty(n)
     # Noise-free data meets a bound exactly, and rounding must not make a knot of that.
     rounding = min(64 * EPSILON, 1e-9 * lam)
-    if not _scan(observed, lam, rounding, VISITS_A_POINT * n, x):
+    if not _taut_string(observed, lam, rounding, VISITS_A_POINT * n, x):
         # Only the pages that the queue reaches are ever touched.
-        _programme(observed, lam, rounding, x, np.empty(n), np.empty((2 * n + 2, 3)))
+        _dynamic_programming(observed, lam, rounding, x, np.empty(n), np.empty((2 * n + 2, 3)))
     objective, gap = _certify(observed, lam, x)
     if observed is not y:
         x = x[np.cumsum(weights) - 1]
@@ -39,7 +39,7 @@ def solve(
 
 
 @kernel
-def _scan(y: Array, lam: float, rounding: float, allowance: int, x: Array) -> bool:
+def _taut_string(y: Array, lam: float, rounding: float, allowance: int, x: Array) -> bool:
     """Grow each piece while some level keeps the running sum of residuals within ±lam.
 
     The levels that do lie from `low` to `high`. When none is left, the piece ends where the bound
@@ -85,7 +85,9 @@ def _scan(y: Array, lam: float, rounding: float, allowance: int, x: Array) -> bo
 
 
 @kernel
-def _programme(y: Array, lam: float, rounding: float, x: Array, upper: Array, queue: Array) -> None:
+def _dynamic_programming(
+    y: Array, lam: float, rounding: float, x: Array, upper: Array, queue: Array
+) -> None:
     """The least cost of y[:t + 1], as a function of x[t], has a piecewise linear derivative.
 
     `queue` holds its breakpoints: the place, and the change of slope and of intercept there. Each

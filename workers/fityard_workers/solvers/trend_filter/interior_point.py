@@ -12,7 +12,7 @@ from fityard.data.arrays import Array
 from fityard_workers.solvers.trend_filter import kernels
 from fityard_workers.solvers.trend_filter.certificate import certify
 from fityard_workers.solvers.trend_filter.method import Iterate
-from fityard_workers.solvers.trend_filter.polish import Point, Problem, polish
+from fityard_workers.solvers.trend_filter.polish import Point, TrendProblem, polish
 from fityard_workers.solvers.trend_filter.smoother import Smoother
 
 TO_BOUNDARY = 0.99
@@ -21,7 +21,7 @@ EXHAUSTED = 1e-17  # complementarity, relative to the objective, that rounding h
 
 
 class CentralPath:
-    def __init__(self, problem: Problem, smoother: Smoother) -> None:
+    def __init__(self, problem: TrendProblem, smoother: Smoother) -> None:
         y, _, order, lam = problem
         self._smoother, size = smoother, len(y) - order - 1
         self.point = Point(np.zeros(len(y)), np.zeros(size), np.zeros(size))
@@ -52,7 +52,7 @@ def solve(
     y: Array, weights: Array, order: int, lam: float, tol: float, max_iter: int
 ) -> Iterator[Iterate]:
     """Go on past `tol` until the knots are exact, or rounding allows no more."""
-    problem, smoother = Problem(y, weights, order, lam), Smoother(y, weights, order)
+    problem, smoother = TrendProblem(y, weights, order, lam), Smoother(y, weights, order)
     path = CentralPath(problem, smoother)
     best: Iterate | None = None
     sparse: Iterate | None = None

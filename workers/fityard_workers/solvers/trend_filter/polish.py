@@ -15,7 +15,7 @@ ROUNDING = 1e-12
 NEGLIGIBLE = 1e-9  # the size of a knot, beside the largest
 
 
-class Problem(NamedTuple):
+class TrendProblem(NamedTuple):
     y: Array
     weights: Array
     order: int
@@ -28,7 +28,9 @@ class Point(NamedTuple):
     dx: Array  # Dx, kept apart from x, whose rounding would swamp it
 
 
-def polish(problem: Problem, smoother: Smoother, near: Point, signs: Array) -> tuple[Iterate, bool]:
+def polish(
+    problem: TrendProblem, smoother: Smoother, near: Point, signs: Array
+) -> tuple[Iterate, bool]:
     """Solve for the knots that `signs` guesses, and correct the guess a few times.
 
     Returns the best fit, and whether it meets the conditions of optimality.

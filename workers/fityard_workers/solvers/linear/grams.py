@@ -13,9 +13,11 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
 from fityard.errors import BadInput
+from fityard.features.rows import dense_rows
 from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lasso.scaling import Regression, Scaling, dense_rows
+from fityard_workers.solvers.linear.regression import Regression
+from fityard_workers.solvers.linear.scaling import Scaling
 
 HOST_BLOCK_ROWS = 2048
 DEVICE_SLAB_BYTES = 128 << 20
@@ -38,6 +40,13 @@ class Grams:
 
 def grams_bytes(width: int, folds: int) -> int:
     return 8 * (width + 2) ** 2 * (2 * folds + 4)
+
+
+def require_admm_memory(device: Device, data: Regression, penalties: int) -> None:
+    folds, width = len(data.folds), data.width
+    slabs = 4 * min(DEVICE_SLAB_BYTES, 8 * width * len(data.y))
+    size = 3 * grams_bytes(width, folds) + slabs + 12 * 8 * (folds + 1) * penalties * width
+    device.require_room(size, f"{width} features, {folds} folds and {penalties} penalties")
 
 
 def _products(xp: Any, X: DeviceArray, y: DeviceArray, origin: DeviceArray, dtype: str) -> Any:

@@ -18,7 +18,7 @@ from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import admm, descent, grams
 from fityard_workers.solvers.lasso.path import Path, Request, Steps
-from fityard_workers.solvers.lasso.scaling import Regression, deal_folds
+from fityard_workers.solvers.linear.regression import Regression, deal_folds
 
 
 def _finish(steps: Steps) -> Path:

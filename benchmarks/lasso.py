@@ -27,7 +27,7 @@ from benchmarks.harness import (
 )
 from benchmarks.timing import Run, take_turns, timed
 from fityard.data.arrays import Array
-from fityard_workers.solvers.lasso.scaling import deal_folds
+from fityard_workers.solvers.linear.regression import deal_folds
 from tests.support.processes import Serve
 from tests.support.samples import arrays_of
 

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from fityard.data.arrays import Array, Spool
 from fityard.data.matrix import SparseRows
 from fityard.data.table import Table
-from fityard.features.rows import scipy_rows as scipy_rows
+from fityard.features.rows import scipy_rows
 
 PIECE_BYTES = 1 << 23
 Tokenize = Callable[[str], list[str]]

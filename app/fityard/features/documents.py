@@ -13,9 +13,10 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix, SparseRows, as_sparse
 from fityard.data.table import Table
 from fityard.errors import BadInput
-from fityard.features.counting import document_frequencies, move_columns, scipy_rows
+from fityard.features.counting import document_frequencies, move_columns
 from fityard.features.counts import total_count
 from fityard.features.ids import IdEncoder
+from fityard.features.rows import scipy_rows
 from fityard.features.selection import not_counts
 from fityard.features.stop_words import stop_words_of
 from fityard.features.texts import TextEncoder

@@ -15,11 +15,12 @@ from fityard.data.matrix import Design, SparseRows, as_sparse
 from fityard.data.table import MISSING, ColumnType, LocaleHint, Table
 from fityard.errors import BadInput, quoted
 from fityard.features.columns import require_column, text_columns
-from fityard.features.counting import scipy_rows, stacked
+from fityard.features.counting import stacked
 from fityard.features.json_rows import table_of
 from fityard.features.markers import markers_of, with_gaps
 from fityard.features.names import all_shortened
 from fityard.features.positions import Positions
+from fityard.features.rows import scipy_rows
 from fityard.features.table_columns import (
     Category,
     Column,

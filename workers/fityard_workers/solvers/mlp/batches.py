@@ -39,7 +39,7 @@ class Batches:
         self._resident: tuple[DeviceArray, DeviceArray] | None = None
 
     def keep_resident(self) -> None:
-        """Scale dense rows once and keep them, if they take at most half of the free left."""
+        """Scale dense rows once and keep them, if they take at most half of the free memory."""
         xp, count, width = self._device.xp, len(self._rows), len(self._factor)
         free = HOST_RESIDENT_BYTES if self._device.is_host else xp.cuda.runtime.memGetInfo()[0]
         needed = count * (width + self._y[0].size) * np.dtype(self._dtype).itemsize

@@ -39,7 +39,7 @@ def initial_parameters(sizes: Sequence[int], random: np.random.Generator, dtype:
 
 class Network:
     def __init__(self, ops: Operations, sizes: Sequence[int], parameters: Array, rows: int) -> None:
-        """Make free for batches of up to `rows` rows."""
+        """Allocate for batches of up to `rows` rows."""
         xp, self._ops = ops.xp, ops
         self.parameters = xp.asarray(parameters)
         self.gradient = xp.zeros_like(self.parameters)

@@ -16,8 +16,9 @@ from benchmarks.timing import timed
 from fityard_workers.backends import cuda
 from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lasso import admm, descent, grams
+from fityard_workers.solvers.lasso import admm, descent
 from fityard_workers.solvers.lasso.path import Path, Request, Steps
+from fityard_workers.solvers.linear import grams
 from fityard_workers.solvers.linear.regression import Regression, deal_folds
 
 

@@ -9,7 +9,7 @@ from fityard.errors import CannotStart, suggestion
 from fityard.machine import usable_cores
 from fityard.schemas.jobs import Backend
 from fityard.settings import load_settings
-from fityard.store.marker import require_known_format
+from fityard.store.store_identity import require_known_format
 from fityard_workers.worker.engine_handle import EngineDied, EngineHandle
 
 
@@ -23,7 +23,7 @@ def main() -> None:
             raise CannotStart(f"Unknown back end {name!r}. {suggestion(name, get_args(Backend))}")
     settings = load_settings(needs_redis=True)
     logs.configure("worker", settings)
-    require_known_format(settings.data_dir.expanduser())
+    require_known_format(settings.data_dir)
     engine = EngineHandle(arguments.threads, arguments.backends or get_args(Backend))
     try:
         from fityard_workers.worker.worker import Worker  # loads while the engine warms up

@@ -1,6 +1,5 @@
 """A folder of named arrays as .npy files: written piece by piece, read through memory maps."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -117,13 +116,3 @@ class ArrayFolder:
 
     def remove(self, name: str) -> None:
         self._file(name).unlink(missing_ok=True)
-
-
-def flush(*paths: Path) -> None:
-    """Put files or folders on the disk."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -18,7 +18,7 @@ from fityard.local.processes import PYTHON_MODULE, STOP_SECONDS, Child, stop
 from fityard.local.redis_server import private_redis
 from fityard.machine import usable_cores
 from fityard.settings import Settings
-from fityard.store.marker import require_known_format
+from fityard.store.store_identity import require_known_format
 
 PATIENCE_BEFORE_A_WORD = 4.0
 FULL_BELOW = 1 << 20

@@ -10,8 +10,9 @@ from fityard.errors import CannotStart, FityardError
 from fityard.local.locks import FolderInUse, locked
 from fityard.local.redis_server import private_redis, running_url
 from fityard.settings import Settings
-from fityard.store.marker import require_known_format
+from fityard.store.files.local import LocalArtifacts
 from fityard.store.store import Store
+from fityard.store.store_identity import require_known_format
 
 STARTING_SECONDS = 10.0
 
@@ -20,7 +21,8 @@ STARTING_SECONDS = 10.0
 def opened_store(settings: Settings, must_exist: bool) -> Iterator[Store]:
     root = settings.data_dir.expanduser().resolve()
     require_known_format(root)
-    if must_exist and not (root / ("datasets" if settings.redis_url else "redis")).exists():
+    exists = LocalArtifacts(root).was_created() if settings.redis_url else (root / "redis").exists()
+    if must_exist and not exists:
         raise CannotStart(
             f"{root} holds no store. Give the service's --data-dir, and its FITYARD_REDIS_URL "
             "if it has one."

@@ -13,16 +13,17 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from fityard import __version__
-from fityard.data.arrays import flush
 from fityard.errors import BadInput, Conflict, NotFound
 from fityard.schemas.base import now
 from fityard.schemas.jobs import FINAL_STATES
 from fityard.schemas.versions import FORMATS
-from fityard.store.files.folder import files_in
+from fityard.store.files.artifacts import SNAPSHOTS
+from fityard.store.files.dataset_files import dataset_key
+from fityard.store.files.local import sync
 from fityard.store.redis import keys
 from fityard.store.redis.records import every, fields_of
 from fityard.store.store import Store
-from fityard.store.store_identity import mismatch, paired
+from fityard.store.store_identity import paired, wrong_redis_message
 
 MANIFEST = "backup.json"
 
@@ -35,7 +36,7 @@ class Tally(NamedTuple):
 def back_up(store: Store, target: Path | IO[bytes]) -> Tally:
     """A path appears only once it is whole."""
     if not paired(store):  # an empty backup would replace a good one
-        raise Conflict("wrong_redis", mismatch(store.folder))
+        raise Conflict("wrong_redis", wrong_redis_message(store))
     with (
         _replacing(target) if isinstance(target, Path) else nullcontext(target) as file,
         zipfile.ZipFile(file, "w", strict_timestamps=False) as archive,
@@ -52,9 +53,9 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         partial.touch(0o600)
         with partial.open("wb") as file:
             yield file
-        flush(partial)
+        sync(partial)
         partial.replace(path)
-        flush(path.parent)
+        sync(path.parent)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -62,6 +63,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 class _Writer:
     def __init__(self, store: Store, archive: zipfile.ZipFile) -> None:
         self._store, self._archive = store, archive
+        self._artifacts = store.folder.artifacts
         self._counts: Counter[str] = Counter()
         self._lost: list[str] = []
         self._jobs: set[str] = set()
@@ -71,15 +73,22 @@ class _Writer:
         manifest = {"formats": FORMATS, "version": __version__, "created_at": now().isoformat()}
         self._archive.writestr(MANIFEST, json.dumps(manifest))
         self._records("job", self._jobs_with_history())
-        for path in (self._store.folder.root / "snapshots").glob("*.npz"):
-            if path.name.partition(".")[0] in self._jobs:
-                with suppress(FileNotFoundError):
-                    self._archive.write(path, f"snapshots/{path.name}")
+        for snapshot in self._artifacts.list(SNAPSHOTS):
+            job = snapshot.name.partition(".")[0]
+            if job in self._jobs and snapshot.name.endswith(".npz"):
+                self._copy(snapshot.key)
         aliases = list(every(self._store.redis, "alias"))
         self._records("alias", aliases)
         self._records("model", list(self._models({_doc(fields)["model"] for fields in aliases})))
         self._records("dataset", list(self._datasets()))
         return Tally(self._counts, self._lost)
+
+    def _copy(self, key: str) -> None:
+        """Add an object under its key, unless it was deleted just now."""
+        with suppress(FileNotFoundError):
+            path = self._artifacts.open(key)
+            if path.is_file():  # a group within a dataset is none of ours
+                self._archive.write(path, key)
 
     def _records(self, kind: keys.Kind, records: Iterable[dict[str, Any]]) -> None:
         member = zipfile.ZipInfo(f"{kind}.jsonl")
@@ -125,9 +134,8 @@ class _Writer:
     def _datasets(self) -> Iterator[dict[str, str]]:
         for fields in every(self._store.redis, "dataset"):
             name = _doc(fields)["id"]
-            with suppress(FileNotFoundError):
-                for path in files_in(self._store.folder.root / "datasets" / name):
-                    self._archive.write(path, f"datasets/{name}/{path.name}")
+            for file in self._artifacts.list(dataset_key(name)):
+                self._copy(file.key)
             # A deletion takes the record first, so if that is still there, no file went missing.
             with self._unless_gone():
                 self._store.datasets.open(name)

@@ -2,9 +2,7 @@
 
 import logging
 import time
-from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
 from threading import Event
 from typing import Any
 
@@ -12,12 +10,12 @@ import redis
 
 from fityard.maintenance.retention import expire
 from fityard.settings import Settings
-from fityard.store.files.folder import remove
+from fityard.store.files.owners import owned_artifacts
 from fityard.store.redis import keys
 from fityard.store.redis.connection import will_pass
 from fityard.store.redis.requirements import weaknesses
 from fityard.store.store import Store
-from fityard.store.store_identity import mismatch, owned_files, paired
+from fityard.store.store_identity import paired, wrong_redis_message
 
 ORPHANED_AFTER = 3600  # a file comes before its record, though never by this long
 log = logging.getLogger(__name__)
@@ -46,20 +44,19 @@ class Janitor:
         for weakness in weaknesses(self._redis):
             log.warning(weakness)
         if not paired(self._store):
-            log.warning("Nothing is tidied. %s", mismatch(self._store.folder))
+            log.warning("Nothing is tidied. %s", wrong_redis_message(self._store))
             return
         if days := self._settings.retention_days:
             expire(self._store, timedelta(days=days))
-        for path, kind, owner in owned_files(self._store.folder):
-            with suppress(FileNotFoundError):
-                old = path.stat().st_mtime < time.time() - ORPHANED_AFTER
-                if old and self._orphaned(path, kind, owner):
-                    remove(path)
-                    log.info("Removed the orphan %s", path.name, extra={"action": "sweep"})
+        artifacts, long_ago = self._store.folder.artifacts, time.time() - ORPHANED_AFTER
+        artifacts.discard_unfinished(before=long_ago)
+        for artifact, kind, owner in owned_artifacts(artifacts):
+            if artifact.stored_at < long_ago and self._orphaned(kind, owner):
+                artifacts.delete(artifact.key)
+                log.info("Removed the orphan %s", artifact.name, extra={"action": "sweep"})
 
-    def _orphaned(self, path: Path, kind: keys.Kind, owner: str) -> bool:
+    def _orphaned(self, kind: keys.Kind, owner: str) -> bool:
         if kind != "job":
             return not self._redis.exists(keys.record(kind, owner))
         state = self._redis.hget(keys.record(kind, owner), "state")
-        half_written = state == b"succeeded" and path.suffix == ".partial"
-        return half_written or state in (None, b"failed", b"cancelled")
+        return state in (None, b"failed", b"cancelled")

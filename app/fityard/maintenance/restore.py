@@ -8,9 +8,8 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import IO, Any, get_args
 
-from fityard.data.arrays import flush
 from fityard.errors import BadInput, Conflict
 from fityard.maintenance.backup import MANIFEST, Tally
 from fityard.schemas.aliases import Alias
@@ -18,11 +17,13 @@ from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import FORMATS, require_readable
+from fityard.store.files.artifacts import SNAPSHOTS
+from fityard.store.files.dataset_files import dataset_key
+from fityard.store.files.owners import owned_artifacts
 from fityard.store.jobs.records import Custody
 from fityard.store.models import Staged
 from fityard.store.redis import keys
 from fityard.store.store import Store
-from fityard.store.store_identity import owned_files
 
 MEMBER = re.compile(
     rf"\w+\.jsonl?|models/{keys.ID}\.npz|snapshots/{keys.ID}\.\d+\.npz"
@@ -33,7 +34,7 @@ MEMBER = re.compile(
 def restore(store: Store, path: Path) -> Tally:
     """A damaged file is refused before anything is stored."""
     records = store.redis.exists(*map(keys.index, get_args(keys.Kind)))
-    if records or owned_files(store.folder):
+    if records or owned_artifacts(store.folder.artifacts):
         raise Conflict(
             "store_not_empty",
             "This install holds records or files. Restore into a new data folder and Redis.",
@@ -67,33 +68,51 @@ class _Reader:
             self._members[member.rpartition("/")[0]].append(member)
 
     def read(self) -> Tally:
-        store, lost = self._store, []
+        self._datasets()
+        self._models()
+        lost = self._aliases()
+        self._jobs()  # last, since a worker may start one at once
+        return Tally(self._counts, lost)
+
+    def _datasets(self) -> None:
         for fields in self._records("dataset"):
             dataset = DatasetInfo.model_validate_json(fields["doc"])
-            with store.folder.staging() as staged:
-                self._extract(f"datasets/{dataset.id}", staged.path)
-                store.datasets.add(dataset, fields["fingerprint"], staged)
+            with self._store.folder.staging() as staged:
+                for member in self._members[dataset_key(dataset.id)]:
+                    with (staged.path / member.rpartition("/")[2]).open("wb") as file:
+                        self._extract(member, file)
+                self._store.datasets.add(dataset, fields["fingerprint"], staged, uploads={})
+
+    def _models(self) -> None:
         for fields in self._records("model"):
             info = ModelInfo.model_validate_json(fields["doc"])
-            model = Staged(
-                info.id, self._archive.read(f"models/{info.id}.npz"), fields["in_file"] == "1"
-            )
-            store.models.stage(model, lambda: True)
-            with store.redis.pipeline() as pipe:
-                store.models.publish(pipe, info, fields["summary"], model)
+            content = self._archive.read(f"models/{info.id}.npz")
+            model = Staged(info.id, content, in_file=fields["in_file"] == "1")
+            self._store.models.stage(model, still_wanted=lambda: True)
+            with self._store.redis.pipeline() as pipe:
+                self._store.models.publish(pipe, info, fields["summary"], model)
                 pipe.execute()
+
+    def _aliases(self) -> list[str]:
+        """Set the aliases, and return a sentence for each one whose model the backup lacks."""
+        lost = []
         for fields in self._records("alias"):
             alias = Alias.model_validate_json(fields["doc"])
-            if store.redis.exists(keys.record("model", alias.model)):
-                store.aliases.put(alias)
+            if self._store.redis.exists(keys.record("model", alias.model)):
+                self._store.aliases.put(alias)
             else:
                 self._counts["alias"] -= 1
                 lost.append(f"The alias {alias.name} is not set: the backup lacks {alias.model}.")
-        flush(*self._extract("snapshots", store.folder.root / "snapshots"))
-        for fields in self._records("job"):  # last, since a worker may start one at once
-            job, custody = Job.model_validate_json(fields["doc"]), fields["custody"]
-            store.jobs.adopt(job, Custody.model_validate_json(custody), fields["history"])
-        return Tally(self._counts, lost)
+        return lost
+
+    def _jobs(self) -> None:
+        for member in self._members[SNAPSHOTS]:
+            with self._store.folder.artifacts.writer(member) as file:
+                self._extract(member, file)
+        for fields in self._records("job"):
+            job = Job.model_validate_json(fields["doc"])
+            custody = Custody.model_validate_json(fields["custody"])
+            self._store.jobs.adopt(job, custody, fields["history"])
 
     def _records(self, kind: keys.Kind) -> Iterator[dict[str, Any]]:
         with self._archive.open(f"{kind}.jsonl") as file:
@@ -105,9 +124,6 @@ class _Reader:
                 self._counts[kind] += 1
                 yield fields
 
-    def _extract(self, folder: str, into: Path) -> list[Path]:
-        paths = [into / member.rpartition("/")[2] for member in self._members[folder]]
-        for member, path in zip(self._members[folder], paths, strict=True):
-            with self._archive.open(member) as source, path.open("wb") as file:
-                shutil.copyfileobj(source, file, 1 << 20)
-        return paths
+    def _extract(self, member: str, file: IO[bytes]) -> None:
+        with self._archive.open(member) as source:
+            shutil.copyfileobj(source, file, 1 << 20)

@@ -2,13 +2,10 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from fityard.data.arrays import ArrayFolder, flush
 from fityard.data.dataset import Dataset
 from fityard.data.table import LocaleHint, Table
 from fityard.errors import Conflict
@@ -27,7 +24,7 @@ from fityard.schemas.datasets import (
     Preview,
     ReadOptions,
 )
-from fityard.store.files.folder import MANIFEST
+from fityard.store.files.dataset_files import Part, Uploads
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
 
@@ -61,6 +58,7 @@ class DatasetService:
             "options": upload.options.model_dump(exclude_none=True),
             "vocabulary_sha256": _digest(vocabulary.file) if vocabulary else None,
         }
+        kept = _files_to_keep(upload, size)
         self._store.datasets.renew(sha256)
         known = self._store.datasets.find(fingerprint)
         if afresh and known and known.read_as is None:
@@ -69,8 +67,9 @@ class DatasetService:
         if known:
             if known.options is None:
                 self._store.datasets.amend(known := known.model_copy(update=origin))
-            if size <= MAX_KEPT_BYTES and not self._store.datasets.source_file(known.id):
-                self._keep_late(known.id, upload)
+            # The dataset is whole without them, so a full disk is no reason to refuse the upload.
+            with suppress(OSError):
+                self._store.datasets.files.add_missing_uploads(known.id, kept)
             return known, False
         self._store.room.require("another dataset")
         source = self._source(upload)
@@ -80,8 +79,6 @@ class DatasetService:
                 dataset = name_features(dataset, format_, words, source, staged)
             if isinstance(dataset, Table):
                 source.warnings += map(identifier_warning, dataset.identifiers)
-            if size <= MAX_KEPT_BYTES:
-                _keep(upload, staged)
             info = DatasetInfo(
                 id=new_id("dataset"),
                 name=upload.options.name,
@@ -95,19 +92,8 @@ class DatasetService:
                 **origin,
                 **describe(dataset),
             )
-            stored = self._store.datasets.add(info, fingerprint, staged)
+            stored = self._store.datasets.add(info, fingerprint, staged, kept)
         return stored, stored.id == info.id
-
-    def _keep_late(self, name: str, upload: Upload) -> None:
-        """Add the uploaded bytes to a dataset from a release that did not keep them."""
-        manifest = self._store.folder.dataset_file(name, MANIFEST)
-        if manifest is None:
-            return
-        # The dataset is whole without them, so a full disk is no reason to refuse the upload.
-        with suppress(OSError), self._store.folder.staging() as staged:
-            for path in _keep(upload, staged):
-                flush(path)
-                path.replace(manifest.with_name(path.name))
 
     def reread(self, name: str, changes: ReadOptions, reset: bool) -> tuple[DatasetInfo, bool]:
         """Ingest a dataset's bytes again, with its name and vocabulary and with other options."""
@@ -120,10 +106,9 @@ class DatasetService:
                 vocabulary = Upload(words, options.model_copy(update={"name": "vocabulary"}))
             return self.ingest(Upload(file, options, vocabulary, info.sha256), afresh=True)
 
-    def _kept(self, info: DatasetInfo, part: str) -> IO[bytes]:
-        with suppress(FileNotFoundError):
-            if path := self._store.datasets.source_file(info.id, part):
-                return path.open("rb")
+    def _kept(self, info: DatasetInfo, part: Part) -> IO[bytes]:
+        if file := self._store.datasets.files.open_upload(info.id, part):
+            return file
         self._store.datasets.open(info.id)  # this tells of a deletion, or of lost files
         cause = "an earlier release stored it"
         if info.bytes > MAX_KEPT_BYTES:
@@ -170,17 +155,13 @@ def _changed(info: DatasetInfo, changes: ReadOptions, reset: bool) -> ReadOption
     return ReadOptions.model_validate({"name": info.name} | kept | given)
 
 
-def _keep(upload: Upload, staged: ArrayFolder) -> list[Path]:
-    """Copy an upload's files. The source is last, since it stands for all of them being there."""
-    paths = []
-    for part, sent in ("vocabulary", upload.vocabulary), ("source", upload):
-        if sent:
-            staged.require_room(sent.file.seek(0, os.SEEK_END))
-            sent.file.seek(0)
-            paths.append(staged.path / f"{part}.bin")
-            with paths[-1].open("wb") as copy:
-                shutil.copyfileobj(sent.file, copy, 1 << 20)
-    return paths
+def _files_to_keep(upload: Upload, size: int) -> Uploads:
+    """Return the uploaded files that are stored with their dataset, so that it can be reread."""
+    if size > MAX_KEPT_BYTES:
+        return {}
+    if upload.vocabulary:
+        return {"vocabulary": upload.vocabulary.file, "source": upload.file}
+    return {"source": upload.file}
 
 
 def _digest(file: IO[bytes]) -> str:

@@ -1,6 +1,5 @@
 """Datasets: a record in Redis, and arrays in the data folder."""
 
-from pathlib import Path
 from typing import Any
 
 from fityard.data.arrays import ArrayFolder
@@ -8,6 +7,7 @@ from fityard.data.dataset import Dataset
 from fityard.errors import Conflict, NotFound
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.versions import FORMATS
+from fityard.store.files.dataset_files import DatasetFiles, Uploads
 from fityard.store.files.folder import DataFolder
 from fityard.store.redis import keys
 from fityard.store.redis.records import document
@@ -16,7 +16,8 @@ from fityard.store.redis.when_full import transact_when_full
 
 class DatasetStore:
     def __init__(self, redis: Any, folder: DataFolder, retention_days: float | None) -> None:
-        self._redis, self._folder, self._retention_days = redis, folder, retention_days
+        self._redis, self._retention_days = redis, retention_days
+        self.files = DatasetFiles(folder)
 
     def get(self, name: str) -> DatasetInfo:
         if (doc := document(self._redis, "dataset", name)) is None:
@@ -25,24 +26,22 @@ class DatasetStore:
 
     def open(self, name: str) -> Dataset:
         try:
-            return self._folder.open_dataset(self.get(name).id)
+            return self.files.open(self.get(name).id)
         except Conflict:
             self.get(name)  # it may have been deleted just now
             raise
-
-    def source_file(self, name: str, part: str = "source") -> Path | None:
-        """Return the uploaded bytes of a dataset, or of its `vocabulary`, if they were kept."""
-        return self._folder.dataset_file(self.get(name).id, f"{part}.bin")
 
     def find(self, fingerprint: str) -> DatasetInfo | None:
         name = self._redis.hget(keys.FINGERPRINTS, fingerprint)
         doc = name and document(self._redis, "dataset", name.decode())
         return DatasetInfo.model_validate_json(doc) if doc else None
 
-    def add(self, info: DatasetInfo, fingerprint: str, staged: ArrayFolder) -> DatasetInfo:
+    def add(
+        self, info: DatasetInfo, fingerprint: str, staged: ArrayFolder, uploads: Uploads
+    ) -> DatasetInfo:
         """Store a dataset and return it, or return its twin if one was stored meanwhile."""
         sequence = self._redis.incr(keys.SEQUENCE)
-        self._folder.keep_dataset(staged, info.id, info.kind)
+        self.files.put(info.id, info.kind, staged, uploads)
 
         def write(pipe: Any) -> str:
             if twin := pipe.hget(keys.FINGERPRINTS, fingerprint):
@@ -62,7 +61,7 @@ class DatasetStore:
         stored = self._redis.transaction(write, keys.FINGERPRINTS, value_from_callable=True)
         if stored == info.id:
             return info
-        self._folder.remove_dataset(info.id)
+        self.files.remove(info.id)
         return self.get(stored)
 
     def renew(self, sha256: str) -> None:
@@ -100,7 +99,7 @@ class DatasetStore:
                 pipe.zrem(index, name)
 
         transact_when_full(self._redis, write, record, users)
-        self._folder.remove_dataset(info.id)
+        self.files.remove(info.id)
 
 
 def _indexes(info: DatasetInfo) -> list[str]:

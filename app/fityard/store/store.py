@@ -16,12 +16,14 @@ from fityard.store.redis.connection import OUTAGES, connect
 from fityard.store.redis.redis_memory import Room
 from fityard.store.redis.requirements import obstacle
 from fityard.store.service_metrics import Measures
+from fityard.store.store_identity import require_known_format
 from fityard.store.workers import WorkerStore
 
 
 class Store:
     def __init__(self, settings: Settings) -> None:
         assert settings.redis_url is not None
+        require_known_format(settings.data_dir)
         self.redis = connect(settings.redis_url)
         self.folder = DataFolder(settings.data_dir, settings.min_free_bytes)
         self.room = Room(self.redis)

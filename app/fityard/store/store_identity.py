@@ -1,54 +1,94 @@
-"""To the wrong Redis every file looks like an orphan. So the folder and its Redis share an id."""
+"""`store.json`, which holds the format of the stored files and the id that they share with Redis.
 
-import re
+To the wrong Redis every file looks like an orphan, and a backup of it looks empty. So the janitor
+and backups first check that both ids agree. Commands check the format before they load the rest
+of the store, which is why this module imports little.
+"""
+
+import json
 from pathlib import Path
 from secrets import token_hex
+from typing import TYPE_CHECKING
 
-from fityard.store.files.folder import DataFolder
+from fityard.errors import CannotStart, Conflict
+from fityard.schemas.versions import FORMATS, require_readable
+from fityard.store.files.local import LocalArtifacts
+from fityard.store.files.owners import owned_artifacts
 from fityard.store.redis import keys
-from fityard.store.store import Store
 
-OWNERS: dict[str, keys.Kind] = {"datasets": "dataset", "models": "model", "snapshots": "job"}
+if TYPE_CHECKING:
+    from fityard.store.store import Store
 
-
-def owned_files(folder: DataFolder) -> list[tuple[Path, keys.Kind, str]]:
-    """Return each file or folder that a record should own, with that record's kind and id."""
-    return [
-        (path, kind, owner[0])
-        for name, kind in OWNERS.items()
-        for path in (folder.root / name).iterdir()
-        if (owner := re.match(keys.ID, path.name))
-    ]
+IDENTITY_KEY = "store.json"
 
 
-def paired(store: Store) -> bool:
-    """A folder is paired anew if it is empty, or has no id and Redis knows some of its files."""
+def require_known_format(data_dir: Path) -> None:
+    """Refuse the data folder of a newer release, before anything is started on it or written."""
+    root = data_dir.expanduser().resolve()
+    try:
+        text = LocalArtifacts(root).open(IDENTITY_KEY).read_text()
+        require_readable(json.loads(text)["format"], "store")
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        pass  # the folder is new, or its first use will say what is wrong with it
+    except Conflict as error:
+        raise CannotStart(f"{root}: {error}") from None
+    except (ValueError, KeyError, TypeError):
+        raise CannotStart(
+            f"{root / IDENTITY_KEY} is damaged. Delete it, and it is written anew."
+        ) from None
+
+
+def paired(store: "Store") -> bool:
+    """Tell whether the files and Redis belong together.
+
+    The files take Redis's id if there are none yet, or if they have no id and Redis has the record
+    of at least one of them.
+    """
     if not store.redis.exists(keys.STORE_ID):  # asked first, since a full Redis refuses any SET
         store.redis.set(keys.STORE_ID, token_hex(8), nx=True)
-    theirs, ours = store.redis.get(keys.STORE_ID).decode(), store.folder.identity()
-    if ours == theirs:
-        return True
-    files = owned_files(store.folder)
-    known = (store.redis.exists(keys.record(kind, owner)) for _, kind, owner in files)
-    if files and (ours is not None or not any(known)):
+    redis_id, files_id = _id_of_redis(store), _id_of_files(store)
+    if redis_id is None:  # Redis was emptied just now
         return False
-    store.folder.mark(theirs)
+    if files_id == redis_id:
+        return True
+    files = owned_artifacts(store.folder.artifacts)
+    known = (store.redis.exists(keys.record(file.kind, file.owner)) for file in files)
+    if files and (files_id is not None or not any(known)):
+        return False
+    with store.folder.staging() as staged:
+        fresh = staged.path / IDENTITY_KEY
+        fresh.write_text(json.dumps({"format": FORMATS["store"], "id": redis_id}))
+        store.folder.artifacts.put(IDENTITY_KEY, fresh)
     return True
 
 
-def is_elsewhere(store: Store) -> bool | None:
-    """Tell whether the API keeps its files in another folder. None while there is no dataset."""
-    theirs = store.redis.get(keys.STORE_ID)
-    if theirs and theirs.decode() == store.folder.identity():
+def api_uses_another_folder(store: "Store") -> bool | None:
+    """Tell whether the API keeps its files elsewhere, or return None until a dataset shows it."""
+    redis_id = _id_of_redis(store)
+    if redis_id and redis_id == _id_of_files(store):
         return False
     newest = store.redis.zrange(keys.index("dataset"), -20, -1)
-    if not (theirs and newest):
+    if not (redis_id and newest):
         return None
-    return not any((store.folder.root / "datasets" / name.decode()).exists() for name in newest)
+    return not any(store.datasets.files.exist(name.decode()) for name in newest)
 
 
-def mismatch(folder: DataFolder) -> str:
+def wrong_redis_message(store: "Store") -> str:
+    """Say what to do when the files and Redis are not `paired`."""
     return (
-        f"The files in {folder.root} belong to another Redis. Check FITYARD_REDIS_URL. If that "
-        "Redis is lost for good, delete store.json there; its files will then be swept."
+        f"The files in {store.folder.root} belong to another Redis. Check FITYARD_REDIS_URL. If "
+        "that Redis is lost for good, delete store.json there; its files will then be swept."
     )
+
+
+def _id_of_redis(store: "Store") -> str | None:
+    identity = store.redis.get(keys.STORE_ID)
+    return identity.decode() if identity else None
+
+
+def _id_of_files(store: "Store") -> str | None:
+    try:
+        text = store.folder.artifacts.open(IDENTITY_KEY).read_text()
+    except FileNotFoundError:
+        return None
+    return str(json.loads(text)["id"])

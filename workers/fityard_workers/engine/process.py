@@ -15,6 +15,7 @@ from typing import Any
 from fityard import logs
 from fityard.errors import CannotStart
 from fityard.settings import load_settings
+from fityard.store.store_identity import require_known_format
 from fityard_workers.engine.channel import Channel
 from fityard_workers.engine.messages import Assignment, Ready, StopRequest
 
@@ -52,6 +53,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard_workers.engine.train import TrainingJob
     from fityard_workers.solvers.registry import WARM_UPS
 
+    require_known_format(settings.data_dir)
     folder = DataFolder(settings.data_dir, settings.min_free_bytes)
     folder.take_temporary_files()
     spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)

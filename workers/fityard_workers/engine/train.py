@@ -17,6 +17,7 @@ from fityard.features.selection import Selection
 from fityard.features.tokens import Tokenizer, fitting_with, tokens_of
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome
+from fityard.store.files.dataset_files import DatasetFiles
 from fityard.store.files.folder import NO_ROOM, DataFolder
 from fityard.store.files.model_files import ModelFiles
 from fityard.store.files.snapshots import Snapshots
@@ -108,7 +109,8 @@ class TrainingJob:
         self._timings[phase] += self._mark - before
 
     def _train(self) -> Succeeded:
-        job, algorithm, open_dataset = self._job, self._algorithm, self._folder.open_dataset
+        job, algorithm = self._job, self._algorithm
+        open_dataset = DatasetFiles(self._folder).open
         dataset = open_dataset(job.dataset)
         validation = open_dataset(job.validation) if isinstance(job.validation, str) else None
         named = algorithm.inputs(algorithm.params.model_validate(job.params))

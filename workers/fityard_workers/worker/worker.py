@@ -31,7 +31,7 @@ from fityard.settings import Settings
 from fityard.store.redis.connection import connect, will_pass
 from fityard.store.redis.keys import queue as queue_name
 from fityard.store.store import Store
-from fityard.store.store_identity import is_elsewhere
+from fityard.store.store_identity import api_uses_another_folder
 from fityard_workers.engine.messages import Ready
 from fityard_workers.worker.attempt import Attempt
 from fityard_workers.worker.engine_handle import EngineDied, EngineHandle
@@ -64,7 +64,7 @@ class Worker:
     def _stop_if_elsewhere(self) -> None:
         """In the wrong folder this worker would fail every job that it takes."""
         if self._elsewhere is None:
-            self._elsewhere = is_elsewhere(self._store)
+            self._elsewhere = api_uses_another_folder(self._store)
         if self._elsewhere:
             self.stopping.set()
 

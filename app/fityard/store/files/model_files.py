@@ -1,37 +1,41 @@
-"""The archives of models that are too large for Redis."""
+"""The archives of models that are too large for Redis: one artifact each."""
 
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 from typing import IO
 
-from fityard.data.arrays import flush
 from fityard.errors import Conflict, NoRoom, size_text
+from fityard.store.files.artifacts import MODELS
 from fityard.store.files.folder import DataFolder
 
 PIECE_BYTES = 32 << 20
 
 
-class ModelFiles:
-    def __init__(self, folder: DataFolder) -> None:
-        self._folder, self._require_room = folder.root / "models", folder.require_room
-        self._folder.mkdir(exist_ok=True)
+class _NoLongerWanted(Exception):
+    """Leaves a writer's block, so that no half of an archive is stored."""
 
-    def _path(self, name: str) -> Path:
-        return self._folder / f"{name}.npz"
+
+class ModelFiles:
+    """Stores, opens and deletes the archives of models, by their ids."""
+
+    def __init__(self, folder: DataFolder) -> None:
+        self._folder = folder
+        self._artifacts = folder.artifacts
 
     def write(self, name: str, content: bytes, still_wanted: Callable[[], bool]) -> None:
-        """No record names the file until it is whole, so it needs no other name meanwhile."""
-        path = self._path(name)
+        """Store an archive, or raise NoRoom.
+
+        `still_wanted` is called after each piece, so that a worker can renew its lease. If it
+        returns False, nothing is stored.
+        """
         try:
-            self._require_room(len(content))
-            with path.open("wb") as file:
+            self._folder.require_room(len(content))
+            with suppress(_NoLongerWanted), self._artifacts.writer(_key(name)) as file:
                 for start in range(0, len(content), PIECE_BYTES):
                     file.write(memoryview(content)[start : start + PIECE_BYTES])
                     file.flush()
-                    flush(path)  # piece by piece, so that the lease is renewed in between
                     if not still_wanted():
-                        break
-            flush(self._folder)
+                        raise _NoLongerWanted
         except OSError as error:
             self.remove(name)
             raise NoRoom(
@@ -41,8 +45,9 @@ class ModelFiles:
             ) from error
 
     def open(self, name: str) -> IO[bytes]:
+        """Open an archive for reading."""
         try:
-            return self._path(name).open("rb")
+            return self._artifacts.open(_key(name)).open("rb")
         except FileNotFoundError:
             raise Conflict(
                 "model_file_missing",
@@ -51,4 +56,9 @@ class ModelFiles:
             ) from None
 
     def remove(self, name: str) -> None:
-        self._path(name).unlink(missing_ok=True)
+        """Delete a model's archive, if it has one here."""
+        self._artifacts.delete(_key(name))
+
+
+def _key(name: str) -> str:
+    return f"{MODELS}/{name}.npz"

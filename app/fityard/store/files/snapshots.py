@@ -5,51 +5,46 @@ that a job resumes from is its attempt 0.
 """
 
 import json
-import os
-import shutil
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fityard.data.arrays import Array, flush
+from fityard.data.arrays import Array
 from fityard.errors import Conflict, NoRoom
 from fityard.schemas.versions import FORMATS, require_readable
+from fityard.store.files.artifacts import SNAPSHOTS
 from fityard.store.files.folder import DataFolder
 
-ARRAY = "$array"
+ARRAY = "$array"  # in the header's JSON, {ARRAY: name} stands for the array of that name
 
 
 class Snapshots:
-    def __init__(self, folder: DataFolder) -> None:
-        self._folder, self._require_room = folder.root / "snapshots", folder.require_room
-        self._folder.mkdir(exist_ok=True)
+    """Saves and finds the states from which runs go on. A state is JSON values and arrays."""
 
-    def _path(self, job: str, attempt: int) -> Path:
-        return self._folder / f"{job}.{attempt}.npz"
+    def __init__(self, folder: DataFolder) -> None:
+        self._folder = folder
+        self._artifacts = folder.artifacts
 
     def save(self, job: str, attempt: int, state: dict[str, Any]) -> None:
-        """Replace the attempt's snapshot, at once or not at all."""
+        """Replace the attempt's snapshot, at once or not at all. A full disk raises NoRoom."""
         arrays: dict[str, Array] = {}
 
         def set_aside(array: Array) -> dict[str, str]:
-            arrays[name := f"a{len(arrays)}"] = array
+            name = f"a{len(arrays)}"
+            arrays[name] = array
             return {ARRAY: name}
 
         header = json.dumps(
             {"format": FORMATS["snapshot"], "job": job, "state": state}, default=set_aside
         )
-        path = self._path(job, attempt)
-        partial = path.with_suffix(".partial")
         try:
-            self._require_room(sum(array.nbytes for array in arrays.values()))
-            with partial.open("wb") as file:
+            self._folder.require_room(sum(array.nbytes for array in arrays.values()))
+            # Losing a snapshot costs only the steps since the last, which is not worth a sync.
+            with self._artifacts.writer(_key(job, attempt), durable=False) as file:
                 np.savez(file, allow_pickle=False, header=np.array(header.encode()), **arrays)
-            flush(partial)
-            partial.replace(path)
         except OSError as error:
-            partial.unlink(missing_ok=True)
             detail = (
                 f"A snapshot could not be written: {error.strerror}. Make room in the data folder."
             )
@@ -58,31 +53,33 @@ class Snapshots:
     def latest(self, job: str, attempt: int) -> tuple[str | None, dict[str, Any] | None]:
         """Return the newest state from before `attempt`, and the job that saved it."""
         for earlier in reversed(range(attempt)):
-            if (path := self._path(job, earlier)).exists():
-                return _read(path)
+            if self._artifacts.exists(_key(job, earlier)):
+                return _read(self._artifacts.open(_key(job, earlier)))
         return None, None
 
     def inherit(self, job: str, parent: str, parent_attempt: int) -> bool:
-        """Give a job its own hold on the end of another, which may then be deleted."""
+        """Copy the last snapshot of `parent` to `job`, and tell whether there was one.
+
+        The parent may then be deleted while the job waits.
+        """
         for attempt in range(parent_attempt, 0, -1):
-            if (source := self._path(parent, attempt)).exists():
-                try:
-                    os.link(source, self._path(job, 0))
-                except OSError:  # not every file system has links
-                    shutil.copyfile(source, self._path(job, 0))
-                self._path(job, 0).touch()  # an old file without a job would be swept
-                flush(self._path(job, 0), self._folder)
+            if self._artifacts.exists(_key(parent, attempt)):
+                self._artifacts.copy(_key(parent, attempt), _key(job, 0))
                 return True
         return False
 
     def remove(self, job: str, attempts: int, keep_newest: bool = False) -> None:
+        """Delete a job's snapshots up to that attempt, or all but the newest that it saved."""
         for attempt in range(attempts, -1, -1):
-            path = self._path(job, attempt)
-            path.with_suffix(".partial").unlink(missing_ok=True)
-            if keep_newest and attempt and path.exists():
+            key = _key(job, attempt)
+            if keep_newest and attempt > 0 and self._artifacts.exists(key):
                 keep_newest = False
             else:
-                path.unlink(missing_ok=True)
+                self._artifacts.delete(key)
+
+
+def _key(job: str, attempt: int) -> str:
+    return f"{SNAPSHOTS}/{job}.{attempt}.npz"
 
 
 def _read(path: Path) -> tuple[str, dict[str, Any]]:

@@ -1,0 +1,103 @@
+"""The files of datasets: one group of artifacts each.
+
+A group holds the dataset's arrays, a manifest with its kind and format, and, if they were kept,
+the uploaded files from which it can be read again.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Literal
+
+from fityard.data.arrays import ArrayFolder
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Matrix
+from fityard.data.table import Table
+from fityard.errors import Conflict
+from fityard.schemas.versions import FORMATS, require_readable
+from fityard.store.files.artifacts import DATASETS
+from fityard.store.files.folder import DataFolder
+from fityard.store.files.local import remove
+
+MANIFEST = "manifest.json"
+Part = Literal["source", "vocabulary"]  # the uploaded file, and the one that names its features
+Uploads = Mapping[Part, IO[bytes]]
+
+
+def dataset_key(name: str) -> str:
+    """Return the key of the group that holds a dataset's files."""
+    return f"{DATASETS}/{name}"
+
+
+def _upload_key(name: str, part: Part) -> str:
+    return f"{dataset_key(name)}/{part}.bin"
+
+
+class DatasetFiles:
+    """Stores, maps and deletes the files of datasets, by their ids."""
+
+    def __init__(self, folder: DataFolder) -> None:
+        self._folder = folder
+        self._artifacts = folder.artifacts
+
+    def put(self, name: str, kind: str, staged: ArrayFolder, uploads: Uploads) -> None:
+        """Store the arrays that a reader wrote to `staged`, and a copy of each upload."""
+        for part, file in uploads.items():
+            _stage_upload(part, file, staged)
+        self._folder.require_room()
+        manifest = {"format": FORMATS["dataset"], "kind": kind}
+        (staged.path / MANIFEST).write_text(json.dumps(manifest))
+        for leftover in filter(Path.is_dir, staged.path.iterdir()):
+            remove(leftover)
+        self._artifacts.put(dataset_key(name), staged.path)
+
+    def open(self, name: str) -> Dataset:
+        """Return a dataset whose arrays are mapped from its files."""
+        try:
+            path = self._artifacts.open(dataset_key(name))
+            manifest = json.loads((path / MANIFEST).read_text())
+            require_readable(manifest["format"], "dataset")
+            kind = Table if manifest["kind"] == "table" else Matrix
+            return kind.load(ArrayFolder(path))
+        except FileNotFoundError:
+            raise Conflict(
+                "dataset_files_missing",
+                f"The files of {name} are not in the data folder. The API and every worker must "
+                "share FITYARD_DATA_DIR. If the files are lost, delete and upload it again.",
+            ) from None
+
+    def exist(self, name: str) -> bool:
+        """Tell whether any files of a dataset are stored here."""
+        return self._artifacts.exists(dataset_key(name))
+
+    def open_upload(self, name: str, part: Part) -> IO[bytes] | None:
+        """Open a file that the dataset was read from, or return None if it was not kept."""
+        try:
+            return self._artifacts.open(_upload_key(name, part)).open("rb")
+        except FileNotFoundError:
+            return None
+
+    def add_missing_uploads(self, name: str, uploads: Uploads) -> None:
+        """Add the uploaded files to a dataset from a release that did not keep them."""
+        if not self._artifacts.exists(f"{dataset_key(name)}/{MANIFEST}"):
+            return  # its files are lost, and uploads alone would not mend that
+        for part, file in uploads.items():
+            key = _upload_key(name, part)
+            if not self._artifacts.exists(key):
+                with self._folder.staging() as staged:
+                    self._artifacts.put(key, _stage_upload(part, file, staged))
+
+    def remove(self, name: str) -> None:
+        """Delete a dataset's files."""
+        self._artifacts.delete(dataset_key(name))
+
+
+def _stage_upload(part: Part, file: IO[bytes], staged: ArrayFolder) -> Path:
+    staged.require_room(file.seek(0, os.SEEK_END))
+    file.seek(0)
+    path = staged.path / f"{part}.bin"
+    with path.open("wb") as copy:
+        shutil.copyfileobj(file, copy, 1 << 20)
+    return path

@@ -260,6 +260,23 @@ def test_the_encoding_that_is_suggested_reads_the_file(saved_as, suggested):
     assert columns(read(content, encoding=suggested))["town"] == ["Málaga"]
 
 
+@pytest.mark.parametrize(
+    ("text", "first", "decimal"),
+    [
+        ("a\tb\n1.5\t2,5\n2.5\t3,25\n", [1.5, 2.5], None),
+        ("a;b\n$1.5;2,5\n$2.5;3,25\n1.5;1\n", [1.5, 2.5, 1.5], None),
+        ('{"a": "1.5", "b": "2,5"}\n{"a": "2.5", "b": "3,25"}\n', [1.5, 2.5], None),
+        ("a\tb\n1\t2,5\n2\t3,25\n", [1, 2], ","),
+        ("a;b\n$1;2,5 €\n$2;3,25 €\n", [1, 2], ","),
+        ("a\tb\n1\t2.5\n2\t3.25\n", [1, 2], "."),
+    ],
+)
+def test_read_as_has_a_decimal_mark_only_if_the_columns_agree(text, first, decimal):
+    found, _, read_as = reading(text)
+    assert (found["a"], found["b"][:2], read_as.get("decimal")) == (first, [2.5, 3.25], decimal)
+    assert reading(text, **read_as)[0] == found
+
+
 def test_a_marker_of_missing_values_makes_no_header():
     assert columns(read("gap,1\n2,3\n4,5\n", missing="gap"))["c1"] == [None, 2, 4]
 

@@ -39,9 +39,8 @@ def numbers_of(words: Sequence[str | None], decimal_comma: bool = False) -> Arra
             values[position] = number
     if dressed:
         column = pa.chunked_array([[words[position] for position in dressed]], pa.string())
-        readings = [read_numbers(column, mark) for mark in (",." if decimal_comma else ".,")]
-        best = min(readings, key=lambda reading: len(reading.odd))
-        if len(best.odd):
-            raise NotANumber(dressed[best.odd[0]])
+        best = read_numbers(column, ",." if decimal_comma else ".,")[0]
+        if len(best.invalid_rows):
+            raise NotANumber(dressed[best.invalid_rows[0]])
         values[dressed] = best.values
     return values

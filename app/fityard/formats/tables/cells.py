@@ -82,7 +82,10 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
         rewrite(judged, converted, folder)
     if cells.decimal == ",":
         judge.locale_hints.add("decimal_comma")
-    _note_detected(judge, "number" in types.values() and not (cells.typed or declared))
+    marks = set(judge.decimal_marks)
+    if mark != NO_MARK and (cells.decimal or not writer.words.issuperset(types)):
+        marks.add(mark)  # the plain numbers were parsed with it
+    _note_detected(judge, marks, "number" in types.values() and not (cells.typed or declared))
     literal_words = [name for name in literal if types.get(name) in ("category", "text")]
     table = Table(
         Table.map_cells(folder),
@@ -107,13 +110,18 @@ def _without_margins(cells: pa.Table, unnamed: list[str]) -> pa.Table:
     return cells.select([name for name in names if name not in empty] or names)
 
 
-def _note_detected(judge: Judge, has_written_numbers: bool) -> None:
-    """Record the options `decimal` and `dates` as the cells decided them."""
+def _note_detected(judge: Judge, marks: set[str], has_written_numbers: bool) -> None:
+    """Record the options `decimal` and `dates` as the cells decided them.
+
+    `marks` are the decimal marks that columns were parsed with. An option holds for all columns,
+    so none is recorded where they differ.
+    """
     source = judge.source
-    if source.options.decimal is None and "decimal_comma" in judge.locale_hints:
-        source.detected["decimal"] = ","
-    elif source.options.decimal is None and has_written_numbers:
-        source.detected["decimal"] = "."
+    if source.options.decimal is None:
+        if marks == {","}:
+            source.detected["decimal"] = ","
+        elif "," not in marks and has_written_numbers:
+            source.detected["decimal"] = "."
     if source.options.dates is None and len(judge.orders) == 1:
         [source.detected["dates"]] = judge.orders
 

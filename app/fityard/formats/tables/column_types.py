@@ -41,6 +41,7 @@ class Judge:
     # What the columns that were judged so far have shown.
     locale_hints: set[LocaleHint] = field(default_factory=set)
     orders: set[dates.Order] = field(default_factory=set)
+    decimal_marks: set[str] = field(default_factory=set)
     _warned: Counter[str] = field(default_factory=Counter)
 
     def __call__(self, column: pa.ChunkedArray, name: str, forced: ColumnType | None) -> Verdict:
@@ -165,20 +166,21 @@ class Judge:
 
     def _numbers(self, column: pa.ChunkedArray, name: str, forced: bool) -> Verdict:
         marks = self.decimal or ".,"
-        readings = [read_numbers(column, mark) for mark in marks]
-        values, odd, unit = best = min(readings, key=lambda reading: len(reading.odd))
-        if len(odd):
-            return self._mixed(column, name, forced, odd)
-        if not any(len(reading.odd) for reading in readings):
-            for row in np.flatnonzero(np.abs(readings[0].values - readings[-1].values) > 0)[:1]:
-                message = (
-                    "may have a decimal mark, or one between thousands. "
-                    "Set the option `decimal` to . or , for the decimal mark."
-                )
-                raise self._refusal(column, name, int(row), message)
-        if best is not readings[0]:
+        best, *others = read_numbers(column, marks)
+        if len(best.invalid_rows):
+            return self._mixed(column, name, forced, best.invalid_rows)
+        if not others or len(others[0].invalid_rows):
+            self.decimal_marks.add(best.mark)
+        elif (differs := np.abs(best.values - others[0].values) > 0).any():
+            message = (
+                "may have a decimal mark, or one between thousands. "
+                "Set the option `decimal` to . or , for the decimal mark."
+            )
+            raise self._refusal(column, name, int(differs.argmax()), message)
+        if best.mark == ",":
             self.locale_hints.add("decimal_comma")
-        if unit == "%":
+        values = best.values
+        if best.unit == "%":
             self._warn("percentages", name, "holds percentages, and 7% is read as 0.07.")
         else:
             values[np.isin(values, numeric_markers(self.source))] = np.nan

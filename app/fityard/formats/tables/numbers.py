@@ -18,10 +18,13 @@ NUMBER_LIKE = (
 )
 
 
-class Reading(NamedTuple):
-    values: Array  # NaN where the cell is empty or odd
-    odd: Array  # the rows that are not numbers under this decimal mark
-    unit: str
+class ParsedNumbers(NamedTuple):
+    """A column of strings, parsed with one decimal mark."""
+
+    mark: str
+    values: Array  # (rows,), with NaN where the cell is null or invalid
+    invalid_rows: Array  # those whose cells are not numbers under this mark
+    unit: str  # the commonest currency or percent sign, or ""
 
 
 def plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
@@ -40,7 +43,16 @@ def _pattern(decimal: str) -> str:
     )
 
 
-def read_numbers(column: pa.ChunkedArray, decimal: str) -> Reading:
+def read_numbers(column: pa.ChunkedArray, marks: str) -> list[ParsedNumbers]:
+    """Parse a column of formatted numbers once with each decimal mark in `marks`.
+
+    The result with the fewest invalid rows comes first. In a tie, the order of `marks` holds.
+    """
+    results = [_parse(column, mark) for mark in marks]
+    return sorted(results, key=lambda result: len(result.invalid_rows))
+
+
+def _parse(column: pa.ChunkedArray, decimal: str) -> ParsedNumbers:
     parts = pc.extract_regex(column, _pattern(decimal))
 
     def texts(*names: str) -> pa.ChunkedArray:
@@ -50,10 +62,8 @@ def read_numbers(column: pa.ChunkedArray, decimal: str) -> Reading:
         return np.asarray(pc.is_in(cells, pa.array(choices)).to_numpy())
 
     grouping = rf"[^\deE+\-{decimal}]"
-    digits, units = (
-        pc.replace_substring_regex(texts("digits"), grouping, ""),
-        texts("before", "after"),
-    )
+    digits = pc.replace_substring_regex(texts("digits"), grouping, "")
+    units = texts("before", "after")
     counts = pc.value_counts(pc.filter(units, pc.not_equal(units, ""))).to_pylist()
     unit = max(counts, key=lambda entry: entry["counts"])["values"] if counts else ""
     if unit == "%":  # by the exponent, so that 7.1% is exactly 0.071
@@ -63,7 +73,8 @@ def read_numbers(column: pa.ChunkedArray, decimal: str) -> Reading:
     negative = among(signs, "-", "−", "()")
     values = plain_numbers(digits, decimal).to_numpy() * np.where(negative, -1, 1)
     # An amount may lack its currency, but a share without its % would be a hundred times off.
-    fine = among(units, unit, *[""] * (unit != "%")) & (len(unit) < 2)
-    fine &= (negative | among(signs, "", "+")) & np.isfinite(values)
-    odd = np.flatnonzero(pc.is_valid(column).to_numpy() & ~fine)
-    return Reading(np.where(fine, values, np.nan), odd, unit)
+    valid = among(units, "%") if unit == "%" else among(units, unit, "")
+    valid = valid & (len(unit) < 2)  # no number has a unit on both sides
+    valid &= (negative | among(signs, "", "+")) & np.isfinite(values)
+    invalid_rows = np.flatnonzero(pc.is_valid(column).to_numpy() & ~valid)
+    return ParsedNumbers(decimal, np.where(valid, values, np.nan), invalid_rows, unit)

@@ -1,4 +1,8 @@
-"""The project's errors. One handler turns them into problem+json replies."""
+"""The project's errors, and helpers for wording them.
+
+Any layer may raise one. Its class gives the HTTP status, and one handler in the API turns it into a
+problem+json reply.
+"""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -19,14 +23,20 @@ class FityardError(Exception):
 
 
 class Unauthorized(FityardError):
+    """The request has no valid token."""
+
     status = 401
 
 
 class Gone(FityardError):
+    """What the request refers to is no longer kept."""
+
     status = 410
 
 
 class NotFound(FityardError):
+    """There is no dataset, job, model or alias of this name."""
+
     status = 404
 
     def __init__(self, kind: str, name: str) -> None:
@@ -38,14 +48,20 @@ class NotFound(FityardError):
 
 
 class Conflict(FityardError):
+    """The request is valid, but the present state of a record forbids it."""
+
     status = 409
 
 
 class TooLarge(FityardError):
+    """An input, or the work that it asks for, is over a limit."""
+
     status = 413
 
 
 class BadInput(FityardError):
+    """A file or a field is wrong, and the same request would fail again."""
+
     status = 422
 
 
@@ -58,10 +74,14 @@ class BadRow(BadInput):
 
 
 class QueueFull(FityardError):
+    """As many jobs are queued as the settings allow."""
+
     status = 429
 
 
 class Unavailable(FityardError):
+    """The service cannot answer now, and the request may be repeated."""
+
     status = 503
 
 
@@ -70,10 +90,14 @@ class Overloaded(Unavailable):
 
 
 class TimedOut(FityardError):
+    """The client stopped sending its request."""
+
     status = 408
 
 
 class NoRoom(FityardError):
+    """The disk or Redis has no room for more."""
+
     status = 507
 
 
@@ -83,6 +107,7 @@ def quoted(text: str, limit: int = 60) -> str:
 
 
 def size_text(size: float) -> str:
+    """Write a number of bytes for a message, in MiB or GiB."""
     return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"
 
 

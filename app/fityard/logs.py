@@ -18,6 +18,7 @@ def _add_request_id(record: logging.LogRecord) -> bool:
 
 
 def configure(role: str, settings: Settings) -> None:
+    """Send this process's log to stderr, with its `role`, such as "api", on each line."""
     handler = logging.StreamHandler()
     handler.addFilter(_add_request_id)
     if (settings.log_format or ("text" if sys.stderr.isatty() else "json")) == "json":

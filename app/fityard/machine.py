@@ -45,6 +45,7 @@ def _limits(controller: str, *files: str) -> Iterator[list[int]]:
 
 @cache
 def usable_cores() -> int:
+    """Return the cores that this process may run on, or its CPU quota rounded up if less."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = [*_limits("cpu", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min([cores or 1, *(math.ceil(quota / period) for quota, period in quotas)])
@@ -52,6 +53,7 @@ def usable_cores() -> int:
 
 @cache
 def usable_memory() -> int:
+    """Return the bytes of installed memory, or the lowest limit of a control group if less."""
     installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     limits = [*_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     return min([installed, *(size for (size,) in limits)])

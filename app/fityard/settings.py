@@ -22,14 +22,14 @@ from fityard.schemas.datasets import MAX_UNPACKED_BYTES
 
 
 def _token(text: str) -> str:
-    """A secret from a file ends in a line break, which no header can carry."""
+    """Strip a token. One from a file ends in a line break, which no header can carry."""
     if not text.strip():
         raise ValueError("It is blank. Give a token, or unset it")
     return text.strip()
 
 
 def _redis_url(text: str) -> str:
-    """The messages leave the URL out, since it may hold a password."""
+    """Check the form of a Redis URL. The messages leave it out, since it may hold a password."""
     if not text.startswith(("redis://", "rediss://", "unix://")):
         raise ValueError("Write it as in redis://:PASSWORD@HOST:6379, rediss://… or unix:///PATH")
     with suppress(ValueError):
@@ -55,6 +55,8 @@ Level = Literal["debug", "info", "warning", "error"]
 
 
 class Settings(BaseSettings):
+    """Each field is read from FITYARD_ and its name in capitals. See docs/deployment.md."""
+
     model_config = SettingsConfigDict(env_prefix="FITYARD_", env_ignore_empty=True)
 
     redis_url: Annotated[str, AfterValidator(_redis_url)] | None = None
@@ -85,10 +87,12 @@ class Settings(BaseSettings):
 
     @property
     def origins(self) -> list[str]:
+        """The origins whose pages may call the service, as a browser writes them."""
         return [origin.rstrip("/") for origin in listed(self.cors_origins)]
 
 
 def load_settings(needs_redis: bool) -> Settings:
+    """Read the environment, or raise CannotStart with the variable at fault."""
     try:
         settings = Settings()
     except ValidationError as error:
@@ -109,4 +113,5 @@ def load_settings(needs_redis: bool) -> Settings:
 
 
 def listed(text: str) -> list[str]:
+    """Split a setting at its commas and spaces."""
     return text.replace(",", " ").split()

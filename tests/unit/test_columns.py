@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dates import iso_text, parse_dates_as
-from fityard.data.table import Table
+from fityard.data.table import ColumnType, Table
 from fityard.errors import BadInput
 from fityard.formats import registry
 from fityard.formats.tables.csv_zeros import may_be_zero_padded, zero_padded_columns
+from fityard.schemas import datasets as public
 from tests.support.samples import source
 from tests.support.tables import columns, lines, read, workbook
 
@@ -350,3 +351,7 @@ def test_a_table_that_swells_stops_where_the_disk_has_no_room(tmp_path):
     with pytest.raises(OSError, match="no room"):
         registry.read(source(content), ArrayFolder(tmp_path, require_room), 1)
     assert (tmp_path / "table.arrow").stat().st_size < 6e6
+
+
+def test_a_table_and_the_public_documents_know_the_same_types():
+    assert public.ColumnType == ColumnType

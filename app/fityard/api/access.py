@@ -30,6 +30,7 @@ def _tokens(settings: Settings) -> dict[Role, bytes]:
 
 
 def _cookie_for(token: bytes) -> str:
+    """Derive the cookie from a token, so that it needs no storage and does not reveal it."""
     return hmac.new(token, b"fityard session", "sha256").hexdigest()
 
 
@@ -50,7 +51,11 @@ def _cookie_role(request: Request, tokens: dict[Role, bytes]) -> Role | None:
 
 
 class TokenGuard:
-    """It stands before the routes, so that none can forget it."""
+    """Middleware that refuses a request without a token for what it asks.
+
+    It stands before all routes, so that none can forget the check. Only OPEN_PATHS and static files
+    need no token.
+    """
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._tokens = app, _tokens(settings)

@@ -1,4 +1,4 @@
-"""/aliases"""
+"""The routes under /aliases: names such as `prod` that stand for a model and can be moved."""
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool

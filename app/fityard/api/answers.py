@@ -28,7 +28,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "�
 
 
 def wants_csv(accept: str) -> bool:
-    """CSV must be asked for by name, and rank no lower than JSON."""
+    """Say whether an Accept header names CSV, and ranks it no lower than JSON."""
     ranks = {}
     for entry in accept.lower().split(","):
         media_type, *parameters = (part.strip() for part in entry.split(";"))
@@ -42,7 +42,8 @@ class _Part:
 
     def __init__(self, files: ExitStack, require_room: RoomCheck) -> None:
         self.file = files.enter_context(SpooledTemporaryFile(PIECE_BYTES))  # noqa: SIM115
-        self.size, self._require_room = 0, require_room
+        self.size = 0
+        self._require_room = require_room
 
     def write(self, piece: bytes) -> None:
         self.size += len(piece)
@@ -52,6 +53,8 @@ class _Part:
 
 
 def _response(parts: list[_Part], files: ExitStack, media_type: str) -> Response:
+    """Send the parts one after another, and close `files` when the last has gone."""
+
     def pieces(held: ExitStack) -> Iterator[bytes]:
         with held:
             for part in parts:
@@ -59,7 +62,8 @@ def _response(parts: list[_Part], files: ExitStack, media_type: str) -> Response
                 while piece := part.file.read(PIECE_BYTES):
                     yield piece
 
-    size, body = sum(part.size for part in parts), pieces(files.pop_all())
+    size = sum(part.size for part in parts)
+    body = pieces(files.pop_all())
     if size <= PIECE_BYTES:
         return Response(b"".join(body), media_type=media_type)
     return StreamingResponse(body, headers={"Content-Length": str(size)}, media_type=media_type)
@@ -71,6 +75,7 @@ def _members(values: Any) -> bytes:
 
 
 def as_json(answer: Answer, require_room: RoomCheck) -> Response:
+    """Write a `Predictions` document, holding only one slab of rows in memory at a time."""
     with ExitStack() as files:
         predictions, scores = _Part(files, require_room), _Part(files, require_room)
         for position, slab in enumerate(answer.slabs):
@@ -89,6 +94,7 @@ def as_json(answer: Answer, require_room: RoomCheck) -> Response:
 
 
 def as_csv(answer: Answer, require_room: RoomCheck) -> Response:
+    """Write a line for each row, with its prediction and scores. Warnings go in a header."""
     with ExitStack() as files:
         lines = _Part(files, require_room)
         for position, slab in enumerate(answer.slabs):
@@ -119,7 +125,7 @@ def _written(label: Label) -> Label:
 
 
 def _cell(value: Label) -> Label:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    """Return a label for CSV, with an apostrophe before text that a spreadsheet would run."""
     if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
         return f"'{value}"
     return _written(value)

@@ -28,6 +28,7 @@ WRITE_BYTES, CHECKED_BYTES = 4 << 20, 1 << 20
 
 
 def is_multipart(request: Request) -> bool:
+    """Say whether the body is a form with parts, as `curl -F` sends."""
     return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
 
 
@@ -42,17 +43,19 @@ def _limited(request: Request, limit: int, remedy: str, to_disk: bool = False) -
         raise refusal
     if to_disk and announced > WRITE_BYTES:
         context.store.folder.require_room(announced)
-    received, patience = 0, context.settings.stall_seconds
+    stall_seconds = context.settings.stall_seconds
+    received = 0
 
     async def receive() -> Message:
         nonlocal received
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(stall_seconds):
                 message = await request.receive()
         except TimeoutError:
-            detail = f"No more of the body came for {patience:g} s. Send it again."
+            detail = f"No more of the body came for {stall_seconds:g} s. Send it again."
             raise TimedOut("upload_stalled", detail) from None
-        before, received = received, received + len(message.get("body", b""))
+        before = received
+        received += len(message.get("body", b""))
         if received > limit:
             raise refusal
         # Its length may be unknown, and other uploads may have taken the room meanwhile.
@@ -70,10 +73,11 @@ def _upload_request(request: Request) -> Request:
 
 
 def _parsed(text: bytes | str) -> Any:
-    """pydantic's parser holds the GIL from start to end, about a second for the largest body.
+    """Parse JSON, in a way that lets other requests run meanwhile if it is long.
 
-    Python's is slower, but lets other requests run at each call of a hook. It would let half a
-    surrogate pair pass, so such escapes stay with pydantic's, as does the wording of errors.
+    pydantic's parser holds the GIL from start to end, about a second for the largest body. Python's
+    is slower, but lets other threads run at each call of a hook. It would let half a surrogate pair
+    pass, so such escapes stay with pydantic's, as does the wording of errors.
     """
     if isinstance(text, bytes) and len(text) > LONG_JSON_BYTES and not SURROGATE.search(text):
         with suppress(ValueError, RecursionError):
@@ -88,6 +92,7 @@ def _parsed(text: bytes | str) -> Any:
 
 
 def parse_json(text: bytes | str, kind: type[Checked], place: str = "The body") -> Checked:
+    """Parse and validate a JSON object as a `kind`. Errors call it by `place`."""
     try:
         data = _parsed(text)
     except ValueError as error:
@@ -101,7 +106,10 @@ def parse_json(text: bytes | str, kind: type[Checked], place: str = "The body") 
 async def json_body(
     request: Request, kind: type[Checked], options: ReadOptions | None = None
 ) -> Checked:
-    """Read JSON whatever the Content-Type, since `curl -d` sends another."""
+    """Read the body as JSON whatever its Content-Type, since `curl -d` sends another.
+
+    `options` for reading a file are refused if any is set, since there is no file.
+    """
     if options and (given := options.model_dump(exclude_none=True)):
         raise BadInput(
             "invalid_field",
@@ -120,7 +128,8 @@ async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Up
 
     A batch is hashed and written while the next one arrives.
     """
-    loop, digest = asyncio.get_running_loop(), hashlib.sha256()
+    loop = asyncio.get_running_loop()
+    digest = hashlib.sha256()
     with tempfile.TemporaryFile() as file, ThreadPoolExecutor(1) as writer:
 
         def keep(pieces: list[bytes]) -> None:
@@ -129,13 +138,17 @@ async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Up
             file.writelines(pieces)
 
         pending: list[bytes] = []
-        size, writing = 0, loop.run_in_executor(writer, keep, [])
+        size = 0
+        writing = loop.run_in_executor(writer, keep, [])
         try:
             async for piece in _upload_request(request).stream():
                 pending.append(piece)
-                if (size := size + len(piece)) >= WRITE_BYTES:
+                size += len(piece)
+                if size >= WRITE_BYTES:
                     await writing
-                    writing, pending, size = loop.run_in_executor(writer, keep, pending), [], 0
+                    writing = loop.run_in_executor(writer, keep, pending)
+                    pending = []
+                    size = 0
         finally:
             await writing
         await loop.run_in_executor(writer, keep, pending)
@@ -144,10 +157,13 @@ async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Up
 
 
 class Parts:
+    """The parts of a multipart body, with the query's options for reading its files."""
+
     def __init__(self, form: FormData, options: ReadOptions) -> None:
         self._form, self._options = form, options
 
     def file(self, part: str) -> Upload | None:
+        """Return a part as an upload, or None if it is absent. `file` brings its vocabulary."""
         value = self._form.get(part)
         if value is None:
             if part == "file" and "vocabulary" in self._form:
@@ -166,11 +182,13 @@ class Parts:
         return Upload(value.file, options, self.file("vocabulary") if part == "file" else None)
 
     def required_file(self) -> Upload:
+        """Return the part `file`, or refuse the request."""
         if upload := self.file("file"):
             return upload
         raise BadInput("invalid_part", "The part `file` is missing. In curl: -F file=@PATH.")
 
     async def json(self, part: str, kind: type[Checked]) -> Checked:
+        """Parse a required part as a `kind`, whether it was sent as a field or as a file."""
         value = self._form.get(part)
         if value is None:
             detail = f"The part `{part}` is missing. In curl: -F '{part}={{…}}'."
@@ -181,7 +199,7 @@ class Parts:
 
 @asynccontextmanager
 async def multipart(request: Request, options: ReadOptions, *known: str) -> AsyncIterator[Parts]:
-    """Yield the parts once they are whole and have their turn to be read."""
+    """Yield the parts once they are whole and have their turn. Only the `known` may occur."""
     try:
         form = await _upload_request(request).form(
             max_files=8, max_fields=8, max_part_size=MAX_JSON_BYTES

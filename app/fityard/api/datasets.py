@@ -1,4 +1,4 @@
-"""/datasets"""
+"""The routes under /datasets: uploading a file, reading it again, and describing the result."""
 
 from typing import Annotated, Any
 
@@ -69,6 +69,7 @@ async def reread_dataset(
 
 
 def _located(info: DatasetInfo, new: bool, response: Response) -> DatasetInfo:
+    """Answer 201 for a `new` dataset and 200 for a known one, with its Location."""
     response.status_code = 201 if new else 200
     response.headers["Location"] = f"/datasets/{info.id}"
     return info

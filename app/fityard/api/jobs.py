@@ -1,4 +1,4 @@
-"""/jobs"""
+"""The routes under /jobs: submitting a job, following its progress, and cancelling it."""
 
 from typing import Annotated
 
@@ -24,7 +24,7 @@ from fityard.api.queries import (
     Wait,
     json_response,
     page_json,
-    patience,
+    seconds_to_wait,
 )
 from fityard.errors import BadInput, Overloaded
 from fityard.schemas.base import Page
@@ -82,7 +82,7 @@ async def submit_job(
         spec = await json_body(request, JobRequest, options)
         job = await run_in_threadpool(app.jobs.submit, spec, key=idempotency_key)
     try:
-        document = await app.feed.job(job.id, patience(wait, require))
+        document = await app.feed.job(job.id, seconds_to_wait(wait, require))
     except (Overloaded, *OUTAGES):  # the job is accepted, and a 503 would have it sent twice
         document = JobDocument(job.model_dump_json().encode(), job.finished)
     response = rejection(document.json, document.json) if require else None
@@ -105,15 +105,16 @@ async def list_jobs(
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds, for a change.")] = 0,
 ) -> Response:
     """List the jobs, newest first; or with `changed_since` those that changed, in that order."""
-    facets, names = [("label", pair) for pair in label or []], polling.chosen_fields(fields)
+    names = polling.chosen_fields(fields)
+    facets = [("label", pair) for pair in label or []]
     if algorithm is not None:
         facets.append(("algorithm", algorithm_named(algorithm).name))
     if changed_since is None:
         if wait:
             raise BadInput("invalid_field", "query.wait: A list waits only with `changed_since`.")
-        page = await app.feed.page(
-            "job", facets + ([("state", state)] if state else []), after, limit
-        )
+        if state:
+            facets.append(("state", state))
+        page = await app.feed.page("job", facets, after, limit)
     elif state is not None or after is not None:
         raise BadInput(
             "invalid_field",
@@ -121,10 +122,9 @@ async def list_jobs(
             "that leave a state. Follow them all, and filter your own copy.",
         )
     else:
-        page, names = (
-            await app.feed.changes(changed_since, facets, limit, wait),
-            names and ["id", *names],
-        )
+        page = await app.feed.changes(changed_since, facets, limit, wait)
+        if names:
+            names = ["id", *names]  # or the caller could not tell which job has changed
     items = [polling.narrowed(item, names) for item in page.items]
     return polling.conditional(request, page_json(page._replace(items=items)))
 
@@ -140,7 +140,7 @@ async def get_job(
 ) -> Response:
     """Give a job's state, progress and metrics."""
     names = polling.chosen_fields(fields)
-    document = (await app.feed.job(id, patience(wait, require))).json
+    document = (await app.feed.job(id, seconds_to_wait(wait, require))).json
     shown = polling.narrowed(document, names)
     return (rejection(document, shown) if require else None) or polling.conditional(request, shown)
 

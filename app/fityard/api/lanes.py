@@ -1,4 +1,7 @@
-"""Turns at the work that keeps a core busy: reading a file, and predicting."""
+"""Limits on how many requests may keep a core busy at once, by reading a file or predicting.
+
+Each lane is a semaphore, at which further requests wait their turn.
+"""
 
 import asyncio
 

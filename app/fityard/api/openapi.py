@@ -17,23 +17,27 @@ BINARY = {"type": "string", "format": "binary"}
 
 
 def reference(kind: type[BaseModel]) -> dict[str, str]:
+    """Return a JSON reference to the schema of `kind`, which `complete` must list."""
     return {"$ref": REFERENCE.format(model=kind.__name__)}
 
 
 def body_or_multipart(
     media_type: str, schema: dict[str, Any], required: dict[str, Any], **optional: Any
 ) -> dict[str, Any]:
+    """Describe a route that takes either a body of `media_type`, or a form with these parts."""
     form = {"type": "object", "properties": required | optional, "required": list(required)}
     content = {media_type: {"schema": schema}, "multipart/form-data": {"schema": form}}
     return {"parameters": READ_OPTIONS, "requestBody": {"required": True, "content": content}}
 
 
 def json_only(kind: type[BaseModel]) -> dict[str, Any]:
+    """Describe a route whose body is a `kind` as JSON."""
     content = {"application/json": {"schema": reference(kind)}}
     return {"requestBody": {"required": True, "content": content}}
 
 
 def complete(app: FastAPI) -> None:
+    """Add the schemas that these descriptions refer to, and the bearer token, to the document."""
     kinds = (Problem, Rejection, JobRequest, PredictRequest, AliasRequest)
     _, schemas = models_json_schema([(k, "validation") for k in kinds], ref_template=REFERENCE)
     components = app.openapi()["components"]

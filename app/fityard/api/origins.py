@@ -1,4 +1,4 @@
-"""Without a token, only this keeps the pages that a user's browser opens away from the service."""
+"""Keeping other sites' pages, in a user's browser, away from a service that has no token."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -13,8 +13,11 @@ from fityard.settings import Settings, listed
 
 
 class OriginGuard:
+    """Middleware against DNS rebinding, by the Host, and cross-site requests, by the Origin."""
+
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._any_address = app, settings.allow_anonymous
+        self._app = app
+        self._any_address = settings.allow_anonymous
         self._hosts = {"localhost", *listed(settings.allowed_hosts.lower())}
         self._origins = set(settings.origins)
         self._last_good_host = ""
@@ -47,7 +50,10 @@ class OriginGuard:
         return problem(403, "foreign_origin", detail)
 
     def _is_ours(self, host: str) -> bool:
-        """Another site can point a name of its own at us, but cannot pose as an address."""
+        """Say whether a Host is one of our names or addresses.
+
+        Another site can point a name of its own at us, but cannot pose as an address.
+        """
         try:
             name = urlsplit(f"//{host}").hostname or ""
             if name in self._hosts or name.endswith(".localhost"):

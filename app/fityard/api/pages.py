@@ -26,7 +26,7 @@ def _folder_of(package: str, name: str) -> Path:
 
 
 class _Revalidated(StaticFiles):
-    """So that a browser never mixes the scripts of two releases."""
+    """Static files that a browser must revalidate, so that it never mixes two releases."""
 
     def file_response(self, *args: object, **kwargs: object) -> Response:
         response = super().file_response(*args, **kwargs)  # type: ignore[arg-type]
@@ -52,12 +52,13 @@ async def _docs(request: Request) -> Response:
 
 
 async def _openapi(request: Request) -> Response:
-    """Under a proxy's prefix, `servers` makes the requests of /docs go there too."""
+    """Serve the OpenAPI document, with a proxy's prefix as the server that /docs calls."""
     prefix = path_prefix(request.scope)
     return JSONResponse(request.app.openapi() | ({"servers": [{"url": prefix}]} if prefix else {}))
 
 
 def install(app: FastAPI) -> None:
+    """Add the routes of the dashboard, /docs and their static files."""
     app.add_route("/", _dashboard, include_in_schema=False)
     app.add_route("/docs", _docs, include_in_schema=False)
     app.add_route("/openapi.json", _openapi, include_in_schema=False)

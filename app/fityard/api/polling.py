@@ -23,8 +23,10 @@ Fields = Annotated[str | None, Query(description="Only these members of a job, a
 
 
 def conditional(request: Request, body: bytes) -> Response:
+    """Answer with a JSON `body` and its ETag, or with 304 if the client has it already."""
     tag = f'"{sha1(body, usedforsecurity=False).hexdigest()[:20]}"'
-    headers, held = {"ETag": tag, "Cache-Control": "no-cache"}, request.headers.get("if-none-match")
+    headers = {"ETag": tag, "Cache-Control": "no-cache"}
+    held = request.headers.get("if-none-match")
     if held and (tag in held or held.strip() == "*"):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type="application/json")
@@ -48,6 +50,7 @@ class PlainPoll(Route):
 
 
 def chosen_fields(fields: str | None) -> list[str] | None:
+    """Return the names in the query's `fields`, or None for all. An unknown one is refused."""
     if fields is None:
         return None
     names = [name.strip() for name in fields.split(",")]
@@ -61,6 +64,7 @@ def chosen_fields(fields: str | None) -> list[str] | None:
 
 
 def narrowed(document: bytes, names: list[str] | None) -> bytes:
+    """Return a job's JSON with only the fields `names`. A notice of deletion stays whole."""
     if names is None:
         return document
     job = from_json(document)
@@ -68,7 +72,10 @@ def narrowed(document: bytes, names: list[str] | None) -> bytes:
 
 
 async def events(feed: Feed, name: str, after: int | None) -> AsyncIterator[bytes]:
-    """If the stream breaks off before `end`, the client reconnects and misses nothing."""
+    """Yield a job's steps past `after` as server-sent events, and then the event `end`.
+
+    If the stream breaks off before `end`, the client reconnects and misses nothing.
+    """
     with suppress(NotFound, Overloaded, *OUTAGES):
         async with aclosing(feed.wakeups.ticks(name, float("inf"))) as ticks:
             async for _ in ticks:

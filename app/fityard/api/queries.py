@@ -21,8 +21,9 @@ Require = Annotated[
     Literal["pass"] | None,
     Query(description="Answer 409 unless the job passed. Without `wait` it waits for a day."),
 ]
-# Of a repeated parameter the last counts. With these, the answer would pass for that of all.
-SEEM_TO_ADD_UP = {
+# Of a repeated parameter only the last counts. A caller would expect the values of these to add
+# up, so repeating one is refused, with this remedy.
+NOT_REPEATABLE = {
     **dict.fromkeys(
         ("names", "types", "missing", "drop_lines", "fields", "metrics"),
         "Give one list, with commas.",
@@ -35,8 +36,11 @@ READ_OPTIONS = [
 ]
 
 
-def patience(wait: float | None, require: str | None) -> float:
-    return wait if wait is not None else LONGEST_WAIT if require else 0
+def seconds_to_wait(wait: float | None, require: str | None) -> float:
+    """Return how long to hold the answer for a job's end. `require` alone waits the longest."""
+    if wait is not None:
+        return wait
+    return LONGEST_WAIT if require else 0
 
 
 async def _read_options(request: Request) -> ReadOptions:
@@ -48,6 +52,7 @@ Options = Annotated[ReadOptions, Depends(_read_options)]
 
 
 async def refuse_unknown_parameters(request: Request) -> None:
+    """Refuse a query parameter that the route does not document, so that a typo is noticed."""
     if not request.scope["query_string"]:
         return
     method = "get" if request.method == "HEAD" else request.method.lower()
@@ -57,18 +62,21 @@ async def refuse_unknown_parameters(request: Request) -> None:
         if name not in known:
             detail = f"Unknown query parameter {quoted(name)}. {suggestion(name, known)}"
             raise BadInput("unknown_field", detail)
-        if name in SEEM_TO_ADD_UP and len(set(request.query_params.getlist(name))) > 1:
-            detail = f"The query parameter {name} is given twice. {SEEM_TO_ADD_UP[name]}"
+        if name in NOT_REPEATABLE and len(set(request.query_params.getlist(name))) > 1:
+            detail = f"The query parameter {name} is given twice. {NOT_REPEATABLE[name]}"
             raise BadInput("invalid_field", detail)
 
 
 def json_response(content: bytes | str, status: int = 200) -> Response:
+    """Answer with JSON that is serialised already."""
     return Response(content, status, media_type="application/json")
 
 
 def page_json(page: Documents) -> bytes:
+    """Join stored JSON documents into a `Page`, without parsing them."""
     return b'{"items":[%b],"next":%b}' % (b",".join(page.items), to_json(page.next))
 
 
 def page_response(page: Documents) -> Response:
+    """Answer with a page of stored documents."""
     return json_response(page_json(page))

@@ -15,7 +15,10 @@ log = logging.getLogger(__name__)
 
 
 class RequestLog:
-    """Reads that succeed are logged only at the level debug, since dashboards poll."""
+    """Middleware that gives each request an id and logs its answer.
+
+    Reads that succeed are logged only at the level debug, since dashboards poll.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -40,7 +43,8 @@ class RequestLog:
 def _log(scope: Scope, status: int, seconds: float) -> None:
     method = scope["method"]
     quiet = method in ("GET", "HEAD", "OPTIONS") and (status < 400 or scope["path"] == "/readyz")
-    if log.isEnabledFor(level := logging.DEBUG if quiet else logging.INFO):
+    level = logging.DEBUG if quiet else logging.INFO
+    if log.isEnabledFor(level):
         # As it was sent, so without line breaks; and without the query, where a token may stray.
         path = scope["raw_path"][:200].decode("latin-1")
         fields = {"action": "request", "method": method, "path": path, "status": status}

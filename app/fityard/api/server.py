@@ -35,6 +35,8 @@ def _raise_descriptor_limit() -> int:
 
 
 class _Server(uvicorn.Server):
+    """uvicorn's server, which here also closes stalled connections and warns of too many."""
+
     def __init__(self, config: uvicorn.Config, context: Context, descriptors: int) -> None:
         super().__init__(config)
         self._context, self._descriptors = context, descriptors
@@ -57,7 +59,10 @@ class _Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     def _close_stalled(self) -> None:
-        """uvicorn waits for ever for a request's head, and for the rest of a refused body."""
+        """Close the connections that have been between requests for over `stall_seconds`.
+
+        uvicorn itself waits for ever for a request's head, and for the rest of a refused body.
+        """
         present = time.monotonic()
         connections: set[Any] = self.server_state.connections
         idle = [(c, c.cycle) for c in connections if c.cycle is None or c.cycle.response_complete]
@@ -67,12 +72,15 @@ class _Server(uvicorn.Server):
                 connection.shutdown()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Release the long polls first, since uvicorn waits for every open request."""
         self._context.feed.wakeups.release()
         await super().shutdown(sockets)
 
 
 def run(settings: Settings, listener: socket.socket) -> None:
-    app, descriptors = create_app(settings), _raise_descriptor_limit()
+    """Serve the API on `listener` until the process is told to stop."""
+    app = create_app(settings)
+    descriptors = _raise_descriptor_limit()
     context: Context = app.state.context
     context.feed.wakeups.most_held = max(descriptors - SPARE_DESCRIPTORS, descriptors // 2)
     config = uvicorn.Config(

@@ -17,17 +17,21 @@ def printable(text: str) -> str:
 
 
 def shown(value: object) -> str:
+    """Format a value for a person: local time, five digits of a float, and - for None."""
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
-    return "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return "-" if value is None else str(value)
 
 
 def assignments(values: Mapping[str, object]) -> str:
+    """Format values as in `loss=0.25 epoch=3`."""
     return " ".join(f"{name}={shown(value)}" for name, value in values.items())
 
 
 def _print(text: str, stream: TextIO) -> None:
-    """A reader that has left, as `head` does, must not change what a command does or returns."""
+    """Print a line. If the reader has left, as `head` does, discard it and all later ones."""
     try:
         print(text, file=stream, flush=True)
     except BrokenPipeError:
@@ -35,10 +39,12 @@ def _print(text: str, stream: TextIO) -> None:
 
 
 def note(text: str) -> None:
+    """Print a line of progress or a warning to stderr."""
     _print(printable(text), sys.stderr)
 
 
 def result(text: str) -> None:
+    """Print a command's result to stdout."""
     _print(text, sys.stdout)
 
 
@@ -46,7 +52,7 @@ _warned: set[str] = set()
 
 
 def warn(notices: Iterable["Notice"], say: Callable[[str], None] = note) -> None:
-    """A job repeats some warnings of its dataset, and each is worth one line."""
+    """Print each warning once, although a job repeats some of its dataset's."""
     for notice in notices:
         if notice.detail not in _warned:
             _warned.add(notice.detail)
@@ -54,6 +60,7 @@ def warn(notices: Iterable["Notice"], say: Callable[[str], None] = note) -> None
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print rows to stdout in aligned columns."""
     from rich.console import Console
     from rich.table import Table
 
@@ -65,6 +72,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def outcome(job: "Job") -> str:
+    """Summarise a job in a few lines: its state, metrics, gate checks and model."""
     why = f"waiting for {job.waiting_for}" if job.waiting_for else job.stop_reason
     lines = [f"{job.id} {job.state}" + (f", {why}" if why else "")]
     metrics = job.metrics if job.model else {}

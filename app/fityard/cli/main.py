@@ -39,6 +39,7 @@ def fityard(
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names."""
     try:
         app(prog_name="fityard")
     except CannotStart as error:

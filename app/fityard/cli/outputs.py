@@ -12,11 +12,15 @@ STDOUT = Path("-")
 
 
 def export_format(output: Path) -> ExportFormat:
+    """Return the format that a file's extension names, or else npz."""
     suffix = output.suffix.lower()
-    return "json" if suffix == ".json" else "dot" if suffix == ".dot" else "npz"
+    if suffix == ".json":
+        return "json"
+    return "dot" if suffix == ".dot" else "npz"
 
 
 def save(content: bytes, output: Path) -> None:
+    """Write to the file `output`, or to stdout if it is `-`."""
     if output == STDOUT:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()

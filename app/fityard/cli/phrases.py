@@ -1,4 +1,4 @@
-"""The small languages of flags: KEY=VALUE, lists of columns, and gates."""
+"""Parsing the values of flags that have a syntax: KEY=VALUE, lists of columns, and gates."""
 
 import csv
 import math
@@ -21,6 +21,7 @@ def _refusal(flag: str, message: str) -> typer.BadParameter:
 
 
 def pairs(flag: str, given: Iterable[str] | None) -> dict[str, str]:
+    """Parse the values of a repeated `flag`, each KEY=VALUE or KEY:VALUE, into a dict."""
     found: dict[str, str] = {}
     for text in given or ():
         if not (match := re.fullmatch(r"([^=:]+)[=:](.*)", text, re.DOTALL)):
@@ -42,18 +43,21 @@ def _value(text: str) -> Any:
 
 
 def parameters(given: Iterable[str] | None) -> dict[str, Any]:
-    """A dot reaches into an object, as in lr_decay.factor=0.5."""
+    """Parse --param into a job's `params`. A dot nests, as in lr_decay.factor=0.5."""
     params: dict[str, Any] = {}
     for key, text in pairs("--param", given).items():
         outer, dot, inner = key.partition(".")
         if outer in params and not (dot and isinstance(params[outer], dict)):
             raise _refusal("--param", f"{outer!r} is given twice. Keep one.")
-        params[outer] = params.get(outer, {}) | {inner: _value(text)} if dot else _value(text)
+        if dot:
+            params[outer] = params.get(outer, {}) | {inner: _value(text)}
+        else:
+            params[outer] = _value(text)
     return params
 
 
 def columns(given: Iterable[str] | None) -> list[str] | None:
-    """A name with a comma in it goes in double quotes, as in a CSV file."""
+    """Parse --features into names. One with a comma goes in double quotes, as in CSV."""
     names = [name for row in csv.reader(given or (), skipinitialspace=True) for name in row]
     if given and not names:  # an unset variable must not mean every column
         raise _refusal("--features", "It is empty. Name some columns, or leave it out.")
@@ -61,6 +65,7 @@ def columns(given: Iterable[str] | None) -> list[str] | None:
 
 
 def gate(given: Iterable[str] | None) -> dict[str, dict[str, Any]] | None:
+    """Parse --gate rules, such as `val_accuracy>=0.84`, into a job's `gate`."""
     rules: dict[str, dict[str, Any]] = {}
     for text in given or ():
         rule: dict[str, Any]

@@ -9,20 +9,26 @@ from fityard.schemas.jobs import HistoryEntry, Job
 
 
 class Lines:
+    """Reports progress as plain lines, which suit a log."""
+
     def __init__(self) -> None:
-        self._said, self._tenths = "", 0
+        self._said = ""  # the last status, which is not repeated
+        self._tenths = 0  # of the upload
         self._unshown: list[HistoryEntry] = []
 
     def sending(self, sent: int, size: int) -> None:
+        """Report that `sent` of an upload's `size` bytes have gone."""
         tenths = 10 * sent // max(size, 1)
         if size > 100e6 and tenths != self._tenths:
             note(f"sent {sent / 1e6:.0f} of {size / 1e6:.0f} MB")
         self._tenths = tenths
 
     def say(self, text: str) -> None:
+        """Print a line among the reports."""
         note(text)
 
     def training(self, job: Job, steps: list[HistoryEntry]) -> None:
+        """Report the job's state, and the `steps` that are new since the last call."""
         status = f"{job.id} waits for {job.waiting_for}" if job.waiting_for else ""
         if job.state == "running" and job.attempt > 1:
             status = f"{job.id} was cut off, and goes on in attempt {job.attempt}"
@@ -41,6 +47,8 @@ class Lines:
 
 
 class Bars(Lines):
+    """Reports progress on a terminal, as a live bar below a table of metrics."""
+
     def __init__(self) -> None:
         from rich import progress
         from rich.console import Console
@@ -99,6 +107,7 @@ class Bars(Lines):
 
 @contextmanager
 def reporter() -> Iterator[Lines]:
+    """Yield the kind of report that suits stderr."""
     if not sys.stderr.isatty():
         yield Lines()
         return

@@ -60,17 +60,19 @@ def with_read_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def source_of(file: str) -> Any:
+    """Return what the client takes for a FILE argument, in which `-` is stdin."""
     return sys.stdin.buffer if file == "-" else file
 
 
 def fail(message: str, status: int) -> NoReturn:
+    """Print an error, and end the command with the exit `status`."""
     note(f"error: {message}")
     raise typer.Exit(status)
 
 
 @contextmanager
 def connected(url: str | None, token: str | None = None) -> Iterator["Client"]:
-    """Lend a client, and turn whatever goes wrong into one line and an exit status."""
+    """Yield a client, and turn whatever goes wrong into one line and an exit status."""
     from fityard.client import Client, NotPassed, ServiceError, Unreachable
 
     # A newer service's value is printed as it came, whatever type this release expects.
@@ -81,9 +83,9 @@ def connected(url: str | None, token: str | None = None) -> Iterator["Client"]:
     except NotPassed as error:
         fail(str(error), NOT_PASSED)
     except ServiceError as error:
-        unwell = isinstance(error, Unreachable) or (error.status or 0) >= 500
+        unavailable = isinstance(error, Unreachable) or (error.status or 0) >= 500
         remedy = " This command reads it from FITYARD_TOKEN." if error.status == 401 else ""
-        fail(f"{error}{remedy}", NO_SERVICE if unwell else BAD_CALL)
+        fail(f"{error}{remedy}", NO_SERVICE if unavailable else BAD_CALL)
     except BrokenPipeError:  # as under `| head`, which Typer ends quietly
         raise
     except OSError as error:

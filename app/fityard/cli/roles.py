@@ -22,6 +22,10 @@ DataDir = Annotated[Path | None, typer.Option(help="Where data is kept (FITYARD_
 
 
 def settings_for(role: str, data_dir: Path | None, anonymous: bool = False) -> "Settings":
+    """Load the settings and start logging for a process of this `role`.
+
+    The flags are put into the environment, so that child processes have them too.
+    """
     from fityard import logs
     from fityard.settings import load_settings
 
@@ -87,5 +91,6 @@ def worker(
     settings_for("worker", data_dir)
     command = [sys.executable, "-P", "-m", "fityard_workers"]
     for flag, value in (("--backends", backends), ("--threads", threads)):
-        command += [] if value is None else [flag, str(value)]
+        if value is not None:
+            command += [flag, str(value)]
     os.execv(sys.executable, command)

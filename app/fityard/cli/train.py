@@ -104,9 +104,10 @@ def train(
         "idempotency_key": idempotency_key,
     }
     with suppress(TypeError, ValueError):
-        fields["validation"], validation = float(validation), None  # type: ignore[arg-type]
+        fields["validation"] = float(validation)  # type: ignore[arg-type]
+        validation = None  # it is a share of the rows, and so no file
 
-    from fityard.cli.training import Order, Place, run
+    from fityard.cli.training import ServiceChoice, TrainRequest, run
 
     files = {
         field: path
@@ -114,5 +115,5 @@ def train(
         if path is not None
     }
     given = {field: value for field, value in fields.items() if value is not None}
-    order = Order(algorithm, files, vocabulary, options, given)
-    run(order, Place(url, local, data_dir), timeout, as_json, output)
+    request = TrainRequest(algorithm, files, vocabulary, options, given)
+    run(request, ServiceChoice(url, local, data_dir), timeout, as_json, output)

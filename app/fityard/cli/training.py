@@ -1,4 +1,4 @@
-"""The course of `fityard train`: start a service if asked, upload, follow the job, judge it."""
+"""The steps of `fityard train`: start a service if asked, upload, follow the job, and report."""
 
 import signal
 from collections.abc import Iterator
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP  # a CI runner cancels with these
 
 
-class Order(NamedTuple):
+class TrainRequest(NamedTuple):
+    """What to train: the files, the `options` for reading them, and the job's other `fields`."""
+
     algorithm: str
     files: dict[str, str]  # under `data` and `validation`: a path, a dataset's id, or -
     vocabulary: Path | None
@@ -26,72 +28,83 @@ class Order(NamedTuple):
     fields: dict[str, Any]
 
 
-class Place(NamedTuple):
+class ServiceChoice(NamedTuple):
+    """Where to train: at `url`, or if `local` on a private service for this one job."""
+
     url: str | None
     local: bool
     data_dir: Path | None
 
 
 def run(
-    order: Order, place: Place, timeout: float | None, as_json: bool, output: Path | None
+    request: TrainRequest,
+    service: ServiceChoice,
+    timeout: float | None,
+    as_json: bool,
+    output: Path | None,
 ) -> None:
-    for path in order.files.values():  # before a service is started, or a long upload
+    """Train, print the outcome and save the model to `output`. Exit unless the job passes."""
+    for path in request.files.values():  # before a service is started, or a long upload
         if path != "-" and not path.startswith("ds_") and not Path(path).expanduser().exists():
             fail(f"{path}: No such file. Check the path.", BAD_CALL)
     for number in STOP_SIGNALS:
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)
     try:
-        with _client(place) as client:
-            compares = any("no_worse_than" in r for r in order.fields.get("gate", {}).values())
-            if place.local and not place.data_dir and (compares or "promote" in order.fields):
+        with _client(service) as client:
+            compares = any("no_worse_than" in r for r in request.fields.get("gate", {}).values())
+            if service.local and not service.data_dir and (compares or "promote" in request.fields):
                 display.note("warning: Without --data-dir, --local has no aliases and keeps none.")
-            _conclude(client, _train(client, order, timeout, place.local), as_json, output)
+            _conclude(client, _train(client, request, timeout, service.local), as_json, output)
     except KeyboardInterrupt as interrupt:
         fail(f"Interrupted. {interrupt}".strip(), INTERRUPTED)
 
 
 @contextmanager
-def _client(place: Place) -> Iterator["Client"]:
+def _client(service: ServiceChoice) -> Iterator["Client"]:
     with ExitStack() as stack:
-        url, token = place.url, None
-        if place.local:
+        url, token = service.url, None
+        if service.local:
             from fityard.local.private import private_service
 
-            url, token = stack.enter_context(private_service(place.data_dir))
+            url, token = stack.enter_context(private_service(service.data_dir))
         yield stack.enter_context(connected(url, token))
 
 
-def _upload(client: "Client", order: Order, report: "Lines") -> dict[str, str]:
+def _upload(client: "Client", request: TrainRequest, report: "Lines") -> dict[str, str]:
+    """Upload the request's files, and return their datasets' ids under the same keys."""
     from fityard.client.client import dataset_id
 
     ids = {}
-    for field, path in order.files.items():
-        own = {"vocabulary": order.vocabulary} if field == "data" else {"name": None}
+    for field, path in request.files.items():
+        own = {"vocabulary": request.vocabulary} if field == "data" else {"name": None}
         if dataset_id(path):
             dataset = client.dataset(path)
         else:
-            dataset = client.upload(source_of(path), progress=report.sending, **order.options | own)
+            dataset = client.upload(
+                source_of(path), progress=report.sending, **request.options | own
+            )
         report.say(
             f"{dataset.id} {dataset.name or ''}: {dataset.rows} rows, {dataset.features} features"
         )
         display.warn(dataset.warnings, report.say)
         ids[field] = dataset.id
-    if (order.options or order.vocabulary) and all(map(dataset_id, order.files.values())):
+    if (request.options or request.vocabulary) and all(map(dataset_id, request.files.values())):
         raise ValueError("Options for reading need a file, and a stored dataset is read already.")
     return ids
 
 
-def _train(client: "Client", order: Order, timeout: float | None, local: bool) -> "Job":
+def _train(client: "Client", request: TrainRequest, timeout: float | None, local: bool) -> "Job":
+    """Submit the job and follow it until it ends or `timeout`. An interrupt cancels it."""
     from fityard.cli.progress import reporter
     from fityard.client import Unreachable
 
     job = None
     with reporter() as report:
-        fields: dict[str, Any] = order.fields | _upload(client, order, report)
+        fields: dict[str, Any] = request.fields | _upload(client, request, report)
         try:
-            with _interrupt_put_off():
-                job = client.submit(order.algorithm, **fields)
+            with _deferred_interrupt():
+                job = client.submit(request.algorithm, **fields)
             report.say(f"{job.id} {job.algorithm} on {job.backend}")
             if local and job.waiting_for:
                 client.cancel(job)
@@ -113,8 +126,11 @@ def _train(client: "Client", order: Order, timeout: float | None, local: bool) -
 
 
 @contextmanager
-def _interrupt_put_off() -> Iterator[None]:
-    """Until we know the job's id we could not cancel it. A second signal is not put off."""
+def _deferred_interrupt() -> Iterator[None]:
+    """Hold back one stop signal until the block ends. A second one interrupts at once.
+
+    A job cannot be cancelled until its submission has returned its id.
+    """
     came: list[int] = []
 
     def remember(number: int, _: object) -> None:
@@ -135,12 +151,13 @@ def _interrupt_put_off() -> Iterator[None]:
 
 
 def _conclude(client: "Client", job: "Job", as_json: bool, output: Path | None) -> None:
+    """Print the job's outcome whether or not it has passed, and save the model if it has."""
     from fityard.client import NotPassed
 
     try:
         job = client.conclude(job)
-    except NotPassed as verdict:
-        job = verdict.job
+    except NotPassed as error:
+        job = error.job
         raise
     finally:
         display.warn(job.warnings)

@@ -1,4 +1,7 @@
-"""`fityard.Client`"""
+"""`fityard.Client`: uploading data, training on it and predicting, from Python.
+
+The examples run in order, as one session, against a real service in the tests.
+"""
 
 import math
 import os
@@ -42,8 +45,12 @@ class CsvPredictions(str):
 class Client:
     """A fityard service, by default the one of FITYARD_URL and FITYARD_TOKEN.
 
-    A request is repeated for `retry_for` seconds while the service is away or busy: by default
-    5, and 60 once it has answered. Refusals are raised as ServiceError.
+    A request is repeated for `retry_for` seconds while the service is away or busy: by default 5,
+    and 60 once it has answered. Refusals are raised as ServiceError.
+
+    >>> client = Client()
+    >>> area = list(range(20, 120))
+    >>> flats = {"area": area, "rent": [100 + 10 * a for a in area]}
     """
 
     def __init__(
@@ -54,6 +61,7 @@ class Client:
         self._connection = Connection(url, token and token.strip(), retry_for)
 
     def close(self) -> None:
+        """Close the connections, as the end of a `with` block does."""
         self._connection.close()
 
     def __enter__(self) -> Self:
@@ -70,7 +78,15 @@ class Client:
         progress: OnProgress | None = None,
         **options: Any,
     ) -> DatasetInfo:
-        """Return the dataset of `data`. Its bytes are sent only if the service lacks them."""
+        r"""Return the dataset of `data`. Its bytes are sent only if the service lacks them.
+
+        `data` is a path, an open file, bytes, a table, a column, X or (X, y). `options` say how to
+        read it. `progress` is called with the bytes sent and the bytes in all.
+
+        >>> shops = client.upload(b"zip;sales\n10115;2,5\n20095;3,25\n", name="shops.csv")
+        >>> shops.rows, [(column.name, column.type) for column in shops.columns]
+        (2, [('zip', 'number'), ('sales', 'number')])
+        """
         with ExitStack() as files:
             file = files.enter_context(outgoing(data, progress))
             options = file.read_with(_read_options(options))
@@ -82,6 +98,9 @@ class Client:
         """Return the dataset of the same file under other `options`, without sending it again.
 
         The options that `dataset` was given still apply, unless they are replaced or `reset`.
+
+        >>> client.reread(shops, types={"zip": "code"}).columns[0].type
+        'code'
         """
         path, query = _path("datasets", dataset, "reread"), _read_options(options)
         return self._fetch(DatasetInfo, "POST", path, params=query | {"reset": reset}, timeout=SLOW)
@@ -96,7 +115,15 @@ class Client:
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> Job:
-        """Queue a job. `fields` are those of POST /jobs; `options` say how to read the files."""
+        """Queue a job, and return it without waiting.
+
+        `fields` are those of POST /jobs, and `options` say how to read the files. `validation` is a
+        share of the rows to hold out, or data of its own.
+
+        >>> queued = client.submit("mlp", flats, target="rent", params={"epochs": 3})
+        >>> queued.algorithm, queued.params["epochs"]
+        ('mlp', 3)
+        """
         if misplaced := fields.keys() & ReadOptions.model_fields.keys() - {"name"}:
             raise TypeError(f"Pass {min(misplaced)} within `options`, which say how to read files.")
         options = dict(options or {})
@@ -119,7 +146,17 @@ class Client:
     ) -> Job:
         """Submit a job and return it once it has passed. Otherwise raise NotPassed.
 
-        At `timeout`, or on Ctrl-C, the job is cancelled.
+        The arguments are those of `submit`. At `timeout`, or on Ctrl-C, the job is cancelled.
+
+        >>> job = client.train("lasso", flats, target="rent", gate={"val_r2": {"min": 0.9}})
+        >>> job.state, round(job.metrics["val_r2"], 2)
+        ('succeeded', 1.0)
+        >>> try:
+        ...     client.train("lasso", flats, target="rent", params={"alpha": 1e6},
+        ...                  gate={"val_r2": {"min": 0.9}})
+        ... except NotPassed as error:
+        ...     print(error.code)
+        gate_failed
         """
         job = self.submit(algorithm, data, **fields)
         try:
@@ -143,7 +180,11 @@ class Client:
         return job
 
     def wait(self, job: Named, timeout: float | None = None) -> Job:
-        """Return the job when it ends, however it ends, or as it is at `timeout`."""
+        """Return the job when it ends, however it ends, or as it is at `timeout`.
+
+        >>> client.wait(queued).state
+        'succeeded'
+        """
         for seconds in _waits(timeout, LONG_POLL, LONG_POLL):
             if _ended(latest := self.job(job, seconds)):
                 break
@@ -163,14 +204,20 @@ class Client:
                 return
 
     def follow(self, job: Named, timeout: float | None = None) -> Iterator[HistoryEntry]:
-        """Yield the metrics of each step, from the first, until the job ends or `timeout`."""
+        """Yield the metrics of each step, from the first, until the job ends or `timeout`.
+
+        >>> [entry.step for entry in client.follow(queued)]
+        [1, 2, 3]
+        """
         for _, steps in self.watch(job, timeout):
             yield from steps
 
     def history(self, job: Named, after: int | None = None) -> list[HistoryEntry]:
+        """Return the metrics of the steps so far, or of those past the step `after`."""
         return list(self._pages(HistoryEntry, _path("jobs", job, "metrics"), after=after))
 
     def job(self, job: Named, wait: float = 0) -> Job:
+        """Return a job as it is now, or when it ends if that is within `wait` seconds."""
         return self._fetch(Job, "GET", _path("jobs", job), params={"wait": wait})
 
     def jobs(
@@ -179,10 +226,12 @@ class Client:
         algorithm: str | None = None,
         labels: Mapping[str, str] | None = None,
     ) -> Iterator[Job]:
+        """Yield the jobs that match all the given filters, newest first."""
         label = [f"{key}:{value}" for key, value in (labels or {}).items()]
         return self._pages(Job, "/jobs", state=state, algorithm=algorithm, label=label)
 
     def cancel(self, job: Named) -> Job:
+        """Cancel a queued or running job. A finished one is returned as it is."""
         return self._fetch(Job, "POST", _path("jobs", job, "cancel"))
 
     def abandon(self, job: Job) -> str:
@@ -194,19 +243,33 @@ class Client:
             return f"{job.id} is not cancelled, since the service does not answer."
 
     def predict(self, model: Named, data: Data, **options: Any) -> Predictions:
-        """`data` is a list of rows, or anything that can be uploaded. None of it is stored."""
+        """Predict for a list of rows, one row as a dict, or anything that can be uploaded.
+
+        `model` is a model, an alias or a job, and `options` say how to read a file. None of the
+        data is stored.
+
+        >>> answer = client.predict(job, [{"area": 50}, {"area": 80}])
+        >>> [round(rent) for rent in answer.predictions]
+        [600, 900]
+        >>> [warning.code for warning in client.predict(job, {"area": 50_000}).warnings]
+        ['out_of_range']
+        """
         reply = self._predict(model, data, _read_options(options), "application/json")
         return self._connection.parsed(Predictions, reply)
 
     def predict_csv(self, model: Named, data: Data, **options: Any) -> CsvPredictions:
+        """Predict as `predict` does, and return CSV text with a header and a line for each row."""
         reply = self._predict(model, data, _read_options(options), "text/csv")
-        text, warnings = CsvPredictions(reply.text), reply.headers.get("X-Fityard-Warnings", "[]")
+        text = CsvPredictions(reply.text)
+        warnings = reply.headers.get("X-Fityard-Warnings", "[]")
         text.warnings = TypeAdapter(list[Notice]).validate_json(warnings)
         return text
 
     def _predict(
         self, model: Named, data: Data, options: dict[str, Any], accept: str
     ) -> httpx.Response:
+        """Send `data` in the cheapest form: as JSON rows, as a dataset's id, or as a file."""
+
         def post(**body: Any) -> httpx.Response:
             path, headers = _path("models", model, "predict"), {"Accept": accept}
             return self._connection.call("POST", path, headers=headers, timeout=SLOW, **body)
@@ -233,44 +296,70 @@ class Client:
             return post(files={"file": file.as_part()}, params=options)
 
     def export(self, model: Named, format: Literal["npz", "json", "dot"] = "npz") -> bytes:
+        """Return a model's arrays and feature encoding, as the bytes of a file.
+
+        >>> import io, numpy
+        >>> numpy.load(io.BytesIO(client.export(job)))["feature_names"].tolist()
+        ['area']
+        """
         path = _path("models", model, "export")
         return self._connection.call("GET", path, params={"format": format}, timeout=SLOW).content
 
     def model(self, model: Named) -> DescribedModel:
+        """Describe a model, which may be given by an alias or by its job."""
         return self._fetch(DescribedModel, "GET", _path("models", model))
 
     def models(self) -> Iterator[ModelInfo]:
+        """Yield the models, newest first."""
         return self._pages(ModelInfo, "/models")
 
     def dataset(self, dataset: Named) -> DatasetInfo:
+        """Describe a dataset: its size, its columns and how it was read."""
         return self._fetch(DatasetInfo, "GET", _path("datasets", dataset))
 
     def datasets(self) -> Iterator[DatasetInfo]:
+        """Yield the datasets, newest first."""
         return self._pages(DatasetInfo, "/datasets")
 
     def aliases(self) -> Iterator[Alias]:
+        """Yield the aliases, the latest to move first."""
         return self._pages(Alias, "/aliases")
 
     def set_alias(self, name: str, model: Named) -> Alias:
+        """Make or move an alias, which then serves wherever a model's id does.
+
+        >>> client.set_alias("rents", job).model == job.model
+        True
+        >>> round(client.predict("rents", {"area": 50}).predictions[0])
+        600
+        """
         body = _json({"model": _id("models", model)})
         return self._fetch(Alias, "PUT", _path("aliases", name), content=body)
 
     def delete_alias(self, name: str) -> None:
+        """Delete an alias. Its model stays.
+
+        >>> client.delete_alias("rents")
+        """
         self._connection.call("DELETE", _path("aliases", name))
 
     def delete_dataset(self, dataset: Named) -> None:
+        """Delete a dataset that no unfinished job needs. Its models stay."""
         self._connection.call("DELETE", _path("datasets", dataset))
 
     def delete_job(self, job: Named) -> None:
+        """Delete a finished job and its history. Its model stays."""
         self._connection.call("DELETE", _path("jobs", job))
 
     def delete_model(self, model: Named) -> None:
+        """Delete a model that no alias names."""
         self._connection.call("DELETE", _path("models", model))
 
     def _fetch(self, kind: type[Document], method: str, path: str, **options: Any) -> Document:
         return self._connection.parsed(kind, self._connection.call(method, path, **options))
 
     def _pages(self, kind: type[Document], path: str, **query: Any) -> Iterator[Document]:
+        """Yield the items of a list, fetching each page when it is reached."""
         while True:
             page = self._fetch(Page[kind], "GET", path, params=_given(query))  # type: ignore[valid-type]
             yield from page.items
@@ -316,7 +405,7 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """`names`, `missing` and `drop_lines` may be lists, and `types` a dict."""
+    """Return options as a query has them, with commas between a list's or a dict's items."""
 
     def joined(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -337,7 +426,8 @@ def _json(body: object, not_finite: Literal["constants", "strings"] = "constants
 
 def _waits(timeout: float | None, first: float, longest: float) -> Iterator[float]:
     """Yield growing lengths of long polls, at least one, which end at `timeout`."""
-    deadline, seconds = time.monotonic() + (math.inf if timeout is None else timeout), first
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    seconds = first
     while True:
         yield max(0.0, min(seconds, deadline - time.monotonic()))
         if time.monotonic() >= deadline:

@@ -12,7 +12,7 @@ from fityard.client.errors import ServiceError, Unreachable
 from fityard.schemas.base import Problem
 
 BUSY = {429, 502, 503, 504}
-FIRST_PATIENCE, LATER_PATIENCE = 5.0, 60.0
+FIRST_RETRY_SECONDS, LATER_RETRY_SECONDS = 5.0, 60.0
 HURRY = 2.0  # a CI runner kills what has not ended some seconds after its signal
 # The service reads a file before it answers, which can take long.
 QUICK, SLOW = httpx.Timeout(30, connect=5), httpx.Timeout(3600, connect=5)
@@ -38,6 +38,8 @@ PROXY_FAILURES = {
 
 
 class Connection:
+    """An HTTP session with one service. `url` is its address without any credentials."""
+
     def __init__(self, url: str, token: str | None, retry_for: float | None) -> None:
         try:
             address = httpx.URL(url)
@@ -48,7 +50,8 @@ class Connection:
         if token and not token.isprintable():
             raise ValueError("The token has a line break or another control character. Remove it.")
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
-        self._retry_for, self._answered = retry_for, False
+        self._retry_for = retry_for
+        self._answered = False
         self._http = httpx.Client(
             base_url=address,
             headers={b"Authorization": b"Bearer " + token.encode()} if token else {},
@@ -61,6 +64,7 @@ class Connection:
 
     @contextmanager
     def hurried(self) -> Iterator[None]:
+        """Within the block, wait and retry for only HURRY seconds."""
         before = self._retry_for, self._http.timeout
         self._retry_for, self._http.timeout = HURRY, httpx.Timeout(HURRY)
         try:
@@ -71,8 +75,14 @@ class Connection:
     def call(
         self, method: str, path: str, body: Callable[[], dict[str, Any]] = dict, **options: Any
     ) -> httpx.Response:
-        """`body` gives the arguments that a try uses up, such as a stream."""
-        give_up_at, pause, unsure = None, 0.05, False
+        """Make a request, with retries, and return its successful reply or raise ServiceError.
+
+        `options` go to httpx. `body` is called before each try, for the arguments that a try uses
+        up, such as a stream.
+        """
+        give_up_at = None
+        pause = 0.05
+        may_have_arrived = False  # whether an earlier try may have taken effect
         while True:
             try:
                 reply = self._http.request(method, path, **options, **body())
@@ -81,36 +91,41 @@ class Connection:
                     "The token or the idempotency key has a character that HTTP forbids. Remove it."
                 ) from None
             except httpx.TransportError as error:
-                unsure |= not isinstance(error, httpx.ConnectError)
+                may_have_arrived |= not isinstance(error, httpx.ConnectError)
                 failure: ServiceError = Unreachable(
                     "no_service",
                     f"Nothing answers at {self.url}: {str(error) or type(error).__name__}. "
                     "Start `fityard serve`, or set FITYARD_URL.",
                 )
-                asked = 0.0
+                asked_pause = 0.0
             else:
-                done_already = unsure and method == "DELETE" and reply.status_code == 404
+                done_already = may_have_arrived and method == "DELETE" and reply.status_code == 404
                 if reply.is_success or done_already:
                     self._answered = True
                     return reply
-                if not isinstance(failure := self._error_of(reply), Unreachable):
+                failure = self._error_of(reply)
+                if not isinstance(failure, Unreachable):
                     raise failure
-                unsure |= reply.status_code in (502, 504)  # the proxy may have passed it on
+                if reply.status_code in (502, 504):  # a proxy may have passed the request on
+                    may_have_arrived = True
                 retry_after = reply.headers.get("retry-after", "")
-                asked = int(retry_after) if retry_after.isdecimal() else 0
-            give_up_at = give_up_at or time.monotonic() + self._patience(failure)
+                asked_pause = int(retry_after) if retry_after.isdecimal() else 0
+            give_up_at = give_up_at or time.monotonic() + self._retry_seconds(failure)
             if (left := give_up_at - time.monotonic()) <= 0:
                 raise failure
-            time.sleep(min(max(pause, asked), left))
+            time.sleep(min(max(pause, asked_pause), left))
             pause = min(2 * pause, 1.0)
 
-    def _patience(self, failure: ServiceError) -> float:
-        """A service that has answered is restarting. One that never has may not exist."""
+    def _retry_seconds(self, failure: ServiceError) -> float:
+        """Return how long to retry: longer if the service has answered, and so is restarting."""
         if self._retry_for is not None:
             return self._retry_for
-        return LATER_PATIENCE if self._answered and failure.status != 429 else FIRST_PATIENCE
+        if self._answered and failure.status != 429:
+            return LATER_RETRY_SECONDS
+        return FIRST_RETRY_SECONDS
 
     def parsed(self, kind: type[Document], reply: httpx.Response) -> Document:
+        """Return a reply as a `kind`, or raise Unreachable if it is not fityard's."""
         try:
             return parse(kind, reply.content)
         except ValueError as error:

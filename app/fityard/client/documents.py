@@ -23,6 +23,7 @@ def parse(kind: type[Document], content: bytes) -> Document:
 
 
 def _document(kind: type[Document], data: Any) -> Document:
+    """Build a document field by field, keeping as it came whatever does not validate."""
     fields = kind.model_fields
     required = {name for name, field in fields.items() if field.is_required()}
     if not isinstance(data, dict) or not required <= data.keys():
@@ -32,6 +33,7 @@ def _document(kind: type[Document], data: Any) -> Document:
 
 
 def _value(annotation: Any, data: Any) -> Any:
+    """Validate `data` as an `annotation`, or failing that as many of its parts as possible."""
     try:
         return _adapter(annotation).validate_python(data)
     except ValidationError:

@@ -4,7 +4,7 @@ from fityard.schemas.jobs import Job
 
 
 class ServiceError(Exception):
-    """`code`, `detail` and `status` are the service's. Without an answer, `status` is None."""
+    """A refusal, with the service's `code`, `detail` and `status`, which is None if none came."""
 
     def __init__(self, code: str, detail: str, status: int | None = None) -> None:
         super().__init__(code, detail, status)
@@ -23,4 +23,5 @@ class NotPassed(ServiceError):
 
     def __init__(self, code: str, detail: str, job: Job) -> None:
         super().__init__(code, detail, 409)
-        self.job, self.args = job, (code, detail, job)
+        self.job = job
+        self.args = (code, detail, job)  # from which pickle rebuilds it

@@ -23,12 +23,15 @@ class Outgoing:
     def __init__(
         self, file: IO[bytes], name: str | None, progress: OnProgress | None, format: str | None
     ) -> None:
-        self.file_name, self._file, self._progress, self._format = name, file, progress, format
+        self.file_name = name
+        self._file = file
+        self._progress = progress
+        self._format = format  # if we wrote the file ourselves
         self.size = file.seek(0, os.SEEK_END)
         self.seek, self.tell = file.seek, file.tell
 
     def read_with(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Of a file that we wrote, the caller's name for it must not decide the format."""
+        """Add our own file's format to `options` that name it, lest that name decide."""
         return {"format": self._format} | options if self._format and "name" in options else options
 
     @cached_property
@@ -37,22 +40,26 @@ class Outgoing:
         return str(hashlib.file_digest(self._file, "sha256").hexdigest())  # type: ignore[call-overload]
 
     def read(self, size: int = -1) -> bytes:
+        """Read as a file does, and report the progress."""
         piece = self._file.read(size)
         if self._progress:
             self._progress(self._file.tell(), self.size)
         return piece
 
     def as_body(self) -> dict[str, Any]:
+        """Return httpx's arguments for sending the file, from its start, as a raw body."""
         self._file.seek(0)
         pieces = iter(lambda: self.read(PIECE_BYTES), b"")
         return {"content": pieces, "headers": {"Content-Length": str(self.size)}}
 
     def as_part(self) -> tuple[str, "Outgoing"]:
+        """Return the file as httpx takes a part of a multipart body."""
         return self.file_name or "upload", self
 
 
 @contextmanager
 def outgoing(data: Any, progress: OnProgress | None = None) -> Iterator[Outgoing]:
+    """Yield `data` as a file. A path is opened, and anything else goes to a temporary file."""
     with ExitStack() as files:
         name = None
         if isinstance(data, str | os.PathLike):

@@ -22,9 +22,8 @@ def known_dataset(
     if not candidates or not set(options) <= set(ReadOptions.model_fields):
         return None
     try:
-        query = {"name": file.file_name} | dict(
-            httpx.QueryParams(options)
-        )  # as the service sees it
+        # By way of a query, the options become what the service would see.
+        query = {"name": file.file_name} | dict(httpx.QueryParams(options))
         wanted = ReadOptions.model_validate(query).model_dump(exclude_none=True)
     except ValueError:  # the service will say what is wrong
         return None
@@ -40,7 +39,7 @@ def known_dataset(
 
 
 def _renamed(theirs: Options, ours: Options) -> bool:
-    """Of a name, only the extensions bear on how a file is read."""
+    """Say whether two sets of options differ only in a name, and not in its extensions."""
     first, second = (
         one | {"name": PurePosixPath(one.get("name", "").lower()).suffixes[-2:]}
         for one in (theirs, ours)
@@ -51,6 +50,8 @@ def _renamed(theirs: Options, ours: Options) -> bool:
 def send(
     connection: Connection, file: Outgoing, options: Options, vocabulary: Outgoing | None
 ) -> DatasetInfo:
+    """Upload a file, as a raw body or with its vocabulary as multipart, and return its dataset."""
+
     def parts() -> dict[str, Any]:
         assert vocabulary is not None
         return {"files": {"file": file.as_part(), "vocabulary": vocabulary.as_part()}}

@@ -6,7 +6,10 @@ USE_A_TABLE = "Put X and y into one DataFrame, and name y's column in `target`."
 
 
 def write_values(data: Any, file: IO[bytes]) -> tuple[str, str]:
-    """Return a name for the file, and its format."""
+    """Write `data` to `file`, and return a name for the file and its format.
+
+    A table or a single column becomes Parquet. X or (X, y) becomes npz, or LIBSVM if X is sparse.
+    """
     X, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
     if hasattr(X, "tocsr"):
         _write_sparse(X, y, file)
@@ -24,7 +27,10 @@ def write_values(data: Any, file: IO[bytes]) -> tuple[str, str]:
 
 
 def _as_table(data: Any) -> Any:
-    """Return None for rows of numbers. A single column is called as it is, or `text` or `y`."""
+    """Return `data` as an Arrow table, or None if it is rows of numbers.
+
+    A single column keeps its name, or is called `text` or `y`.
+    """
     import numpy as np
     import pyarrow as pa
 
@@ -37,9 +43,12 @@ def _as_table(data: Any) -> Any:
         return pa.Table.from_struct_array(pa.array(data, from_pandas=True))
     if not (np.ndim(data[0]) == 0 if is_list else getattr(data, "ndim", None) == 1):
         return None
-    column, name = pa.array(data, from_pandas=True), getattr(data, "name", None)
-    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-    return pa.table({name if isinstance(name, str) else "text" if is_text else "y": column})
+    column = pa.array(data, from_pandas=True)
+    name = getattr(data, "name", None)
+    if not isinstance(name, str):
+        is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+        name = "text" if is_text else "y"
+    return pa.table({name: column})
 
 
 def _numbers(values: Any, name: str) -> Any:
@@ -61,7 +70,7 @@ def _write_dense(X: Any, y: Any, file: IO[bytes]) -> None:
 
 
 def _write_sparse(X: Any, y: Any, file: IO[bytes]) -> None:
-    """As LIBSVM, with a column's position from 0 as its id, which is a dense X's rule too."""
+    """Write LIBSVM in which a column's id is its position from 0, as it is for a dense X."""
     X = X.tocsr().astype(float)
     X.sum_duplicates()
     labels = [""] * X.shape[0] if y is None else _numbers(y, "y").ravel().astype(float).tolist()

@@ -21,14 +21,21 @@ def _unchecked(size: int) -> None:
 
 
 def frozen(array: Array) -> Array:
-    """Return a read-only view. numba would compile a kernel again for a writable array."""
+    """Return a contiguous, read-only view, as a mapped array is.
+
+    numba compiles a kernel once for read-only arrays and again for writable ones. This spares that.
+    """
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
 
 
 class ArrayWriter:
-    """Appends to one array. Plain writes report a full disk; a writable map would crash."""
+    """Writes one .npy file of shape (length, *row_shape), whose length is not known at first.
+
+    Use it in a `with` block, at whose end the header gets the length. It uses plain writes, which
+    report a full disk where a writable map would crash the process.
+    """
 
     def __init__(
         self, path: Path, dtype: DTypeLike, row_shape: tuple[int, ...], require_room: RoomCheck
@@ -40,6 +47,7 @@ class ArrayWriter:
         self._write_header()
 
     def append(self, piece: Array) -> None:
+        """Add the rows of `piece`, which is (rows, *row_shape), cast to the file's type."""
         self._require_room(piece.size * self.dtype.itemsize)
         self._file.write(np.ascontiguousarray(piece, self.dtype).reshape(-1).view(np.uint8).data)
         self.length += len(piece)
@@ -62,7 +70,7 @@ class ArrayWriter:
 
 
 class Spool:
-    """Collects an array: in memory while it is small, and then in a file without a name."""
+    """Collects a flat array: in memory while it is small, and then in a file without a name."""
 
     require_room: ClassVar[RoomCheck] = _unchecked  # of the process's folder for temporary files
 
@@ -78,6 +86,7 @@ class Spool:
         self._file.close()
 
     def append(self, piece: Array) -> None:
+        """Add the values of a flat `piece`, cast to the spool's type."""
         if (self.length + len(piece)) * self.dtype.itemsize > SPOOL_BYTES:
             Spool.require_room(len(piece) * self.dtype.itemsize)
         self._file.write(np.ascontiguousarray(piece, self.dtype).view(np.uint8).data)
@@ -92,6 +101,11 @@ class Spool:
 
 
 class ArrayFolder:
+    """A local folder in which the array `name` is the file `name.npy`.
+
+    `require_room` is called before each write, with its size in bytes.
+    """
+
     def __init__(self, path: Path, require_room: RoomCheck = _unchecked) -> None:
         self.path, self.require_room = path, require_room
 
@@ -102,17 +116,22 @@ class ArrayFolder:
         return self._file(name).exists()
 
     def writer(self, name: str, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> ArrayWriter:
+        """Start an array that is written a piece at a time, in place of any of that name."""
         return ArrayWriter(self._file(name), dtype, row_shape, self.require_room)
 
     def save(self, name: str, array: Array) -> None:
+        """Write a whole array, in place of any of that name."""
         with self.writer(name, array.dtype, array.shape[1:]) as writer:
             writer.append(array)
 
     def load(self, name: str) -> Array:
+        """Return an array as a read-only memory map."""
         return np.asarray(np.load(str(self._file(name)), mmap_mode="r", allow_pickle=False))
 
     def get(self, name: str) -> Array | None:
+        """Return an array as `load` does, or None if there is none of that name."""
         return self.load(name) if name in self else None
 
     def remove(self, name: str) -> None:
+        """Delete an array if it exists. Maps of it stay readable."""
         self._file(name).unlink(missing_ok=True)

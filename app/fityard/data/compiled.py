@@ -1,4 +1,9 @@
-"""How kernels are compiled: cached on disk, without the GIL, and with IEEE division."""
+"""The decorators that compile a function with numba.
+
+`kernel` is for a function that Python calls, and `inline` for a small helper of kernels. A kernel
+is cached on disk and releases the GIL, so threads can run it side by side. Dividing by zero gives
+an infinity or NaN, as in NumPy.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -22,6 +27,6 @@ def _compiler(cached: bool, **options: Any) -> Callable[[Function], Function]:
 
 
 kernel = _compiler(cached=True)
-# Cannot allocate. In return, handing an array to a helper costs no atomic reference count.
+# A kernel that cannot allocate. In return, passing an array costs no atomic reference count.
 lean_kernel = _compiler(cached=True, _nrt=False)
 inline = _compiler(cached=False, inline="always")

@@ -43,12 +43,16 @@ SHORT_YEAR = re.compile(r"(?i)(?<=[a-z.][-/ ])\d\d$")  # after the name of a mon
 
 
 class Dates(NamedTuple):
-    values: Array  # NaN where the cell is null
+    """A parsed column of dates, and how its cells were read."""
+
+    values: Array  # (rows,) days since 1970, with NaN where the cell is null
     order: Order | None  # None where no cell depends on it
     short_years: bool  # whether some year has two digits
 
 
 class NotADate(ValueError):
+    """The cell in `row`, which counts from 0, is no date."""
+
     def __init__(self, row: int) -> None:
         self.row = row
 
@@ -58,23 +62,24 @@ class AmbiguousDate(NotADate):
 
 
 def pivot_of_today() -> LocaleHint:
-    """Return the habit by which a new table reads years of two digits: none lies far ahead."""
+    """Return the locale hint for a new table's two-digit years: at most YEARS_AHEAD from now."""
     return f"{PIVOT}{date.today().year + YEARS_AHEAD}"
 
 
 def last_year(locale_hints: Collection[LocaleHint]) -> int:
-    """Return the latest year that two digits stand for. A model may have no such habit."""
-    years = (int(habit.removeprefix(PIVOT)) for habit in locale_hints if habit.startswith(PIVOT))
+    """Return the latest year that two digits stand for: that of the hints, or else POSIX's."""
+    years = (int(hint.removeprefix(PIVOT)) for hint in locale_hints if hint.startswith(PIVOT))
     return next(years, POSIX_LAST_YEAR)
 
 
 def _day(text: str, order: Order, until: int) -> float:
+    """Return the days since 1970 of a date without a time, or NaN if there is no such date."""
     try:
         if match := BY_NUMBERS.fullmatch(text):
             first, second, year = int(match[1]), int(match[3]), int(match[4])
             if len(match[4]) == 2:
                 year = _full_year(year, until)
-            day = date(year, *((second, first) if order == "dmy" else (first, second)))
+            day = date(year, second, first) if order == "dmy" else date(year, first, second)
         elif match := re.fullmatch(r"(\d{4})[-/.]?(\d\d?)(?:[-/.]?(\d\d?))?", text):
             day = date(int(match[1]), int(match[2]), int(match[3] or 1))
         else:
@@ -97,9 +102,13 @@ def _full_year(digits: int, until: int) -> int:
 
 
 def _days(written: pa.ChunkedArray, order: Order | None, doubt_points: bool, until: int) -> Dates:
-    """Few days differ, however many rows there are."""
+    """Parse dates without times. Unless `order` is given, take the one that reads them all.
+
+    Each distinct text is parsed once, since even a long column has few different days.
+    """
     distinct = pc.unique(written).drop_null()
-    texts, codes = distinct.to_pylist(), pc.index_in(written, distinct).fill_null(-1).to_numpy()
+    texts = distinct.to_pylist()
+    codes = pc.index_in(written, distinct).fill_null(-1).to_numpy()  # -1 finds the 0.0 below
     orders: tuple[Order, ...] = (order,) if order else ("dmy", "mdy")
     readings = [np.array([*(_day(text, each, until) for text in texts), 0.0]) for each in orders]
     days = min(readings, key=lambda reading: int(np.isnan(reading).sum()))
@@ -117,6 +126,7 @@ def _days(written: pa.ChunkedArray, order: Order | None, doubt_points: bool, unt
 
 
 def month_first_with_points(column: pa.ChunkedArray, order: Order | None) -> bool:
+    """Say whether a date with points has its month first, as 02.20.2025 must."""
     day = r"\d\d?" if order == "mdy" else r"(1[3-9]|[23]\d)"
     return bool(pc.any(pc.match_substring_regex(column, rf"(^| )\d\d?\.{day}\.\d\d")).as_py())
 
@@ -124,14 +134,14 @@ def month_first_with_points(column: pa.ChunkedArray, order: Order | None) -> boo
 def read_dates(
     column: pa.ChunkedArray, order: Order | None, doubt_points: bool, until: int
 ) -> Dates:
-    """Give each text its number, and say how they were read. A time without a zone counts as UTC.
+    """Parse a column of strings as days since 1970, or raise NotADate or AmbiguousDate.
 
-    With `doubt_points`, 02.10.2025 may have its month first. `until` is the latest year that two
-    digits stand for.
+    A time without a zone counts as UTC. A date such as 02.10.2025 has its day first, unless
+    `doubt_points` says that it may not. `until` is the latest year that two digits stand for.
     """
     parts = pc.extract_regex(column, DECLARED_DATE)
-    if (odd := pc.index(pc.and_(pc.is_valid(column), pc.is_null(parts)), True).as_py()) >= 0:
-        raise NotADate(odd)
+    if (invalid := pc.index(pc.and_(pc.is_valid(column), pc.is_null(parts)), True).as_py()) >= 0:
+        raise NotADate(invalid)
 
     def field(name: str) -> pa.ChunkedArray:
         return pc.struct_field(parts, name)
@@ -165,5 +175,6 @@ def parse_dates_as(
 
 
 def iso_text(days: float) -> str:
+    """Write days since 1970 as in 2025-03-04, or 2025-03-04T17:30:00 if there is a time of day."""
     moment = np.datetime64(round(days * 86_400_000), "ms")
     return str(moment).removesuffix(".000").removesuffix("T00:00:00")

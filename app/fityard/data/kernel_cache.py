@@ -38,20 +38,22 @@ def _warn_once() -> None:
 
 
 class KernelCache(FunctionCache):
-    """Its files are named MODULE.KERNEL-LINE.PYTHON.STAMP.DIGEST, with numba's endings.
+    """The cache of one kernel, in files named MODULE.KERNEL-LINE.PYTHON.STAMP.DIGEST.nb[ic].
 
-    STAMP stands for the kernel's own file, and DIGEST for what it uses. They are in the name,
-    and not only in the index, because numba writes an index before the code that it points to:
-    a second process could otherwise load the old code under the new index.
+    STAMP stands for the kernel's own file, and DIGEST for what it uses. They are in the name, and
+    not only in the index, because numba writes an index before the code that it points to: a second
+    process could otherwise load the old code under the new index.
     """
 
     def __init__(self, kernel: Any) -> None:
         super().__init__(kernel.py_func)  # type: ignore[no-untyped-call]
-        self._kernel, self._base = kernel, self._impl.filename_base
+        self._kernel = kernel
+        self._base = self._impl.filename_base
         self._stamp = sha256(repr(self._impl.locator.get_source_stamp()).encode()).hexdigest()[:8]
         self._stem = ""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Return the cached code for the signature `sig`, or None to have numba compile it."""
         # numba calls this before it compiles. At import, a helper may not be defined yet.
         self._stem = f"{self._base}.{self._stamp}.{kernel_digest(self._kernel)}"
         self._cache_file = IndexDataCacheFile(self.cache_path, self._stem, self._stamp)
@@ -61,6 +63,7 @@ class KernelCache(FunctionCache):
             return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        """Save newly compiled code, and delete what it supersedes."""
         try:
             super().save_overload(sig, data)  # type: ignore[no-untyped-call]
             self._delete_outdated()

@@ -51,6 +51,7 @@ class _Walk:
         self.digest.update(text.encode() + b"\0")
 
     def function(self, function: FunctionType) -> None:
+        """Add a function's code, defaults and annotations, and the globals that it names."""
         self._seen.add(function)
         self.value([function.__code__, function.__defaults__, function.__annotations__])
         names = {name for code in _code_objects(function.__code__) for name in code.co_names}
@@ -59,11 +60,13 @@ class _Walk:
     def _globals(self, namespace: dict[str, Any], names: list[str]) -> None:
         """Add the named values. Code lists `helpers.LIMIT` as two names, so modules are entered."""
         for name in filter(namespace.__contains__, names):
-            self.value(value := namespace[name])
+            value = namespace[name]
+            self.value(value)
             if isinstance(value, ModuleType) and not _is_library(value.__name__):
                 self._globals(vars(value), [other for other in names if other != name])
 
     def value(self, value: Any) -> None:
+        """Add any value. Of a library's function or a module, only the name counts."""
         if is_jitted(value):
             self.value([value.targetoptions, value.py_func])
         elif isinstance(value, FunctionType):

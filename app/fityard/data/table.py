@@ -16,9 +16,11 @@ import numpy as np
 
 from fityard.data.arrays import Array, ArrayFolder
 
+# schemas/datasets.py repeats this for the client, which does not load NumPy.
 ColumnType = Literal["number", "category", "code", "text", "date"]
-# A way of writing that decides what a cell means. A model keeps those of its training file, since
-# a short file to predict may not show them.
+# A locale hint records a convention of a file that decides what its cells mean. A model keeps those
+# of its training file, since a short file to predict may not show them. They are stored and
+# exported under the name `habits`.
 #   decimal_comma       1.500 may be a thousand and a half
 #   month_first         02.10.2025 may be in February
 #   years_until:YEAR    the latest year that two digits stand for
@@ -26,12 +28,22 @@ ColumnType = Literal["number", "category", "code", "text", "date"]
 #   markers_kept:NAME   in that column it is a value in every format
 LocaleHint = str
 CELLS_FILE, COLUMNS_FILE, LOCALE_HINTS_FILE = "table.arrow", "columns.json", "habits.json"
-MISSING = -1
+MISSING = -1  # the code of a missing value among a column's levels
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
 
 
+def missing_markers(option: str | None) -> tuple[str, ...]:
+    """Return the cells that stand for a missing value under the option `missing`.
+
+    The option lists them with commas, in place of the defaults. An empty cell is always one.
+    """
+    if option is None:
+        return MISSING_WORDS
+    return tuple(dict.fromkeys(["", *(marker.strip() for marker in option.split(","))]))
+
+
 def folded(text: str) -> str:
-    """Return what is left of a name or a level without its case and the kind of its spaces."""
+    """Return text in the form in which names and levels are compared: lower case, single spaces."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
@@ -45,6 +57,8 @@ def match_column(name: str, known: Collection[str]) -> str | None:
 
 @dataclass(frozen=True)
 class Table:
+    """A dataset of named columns: its cells, their types, and how its file was read."""
+
     cells: Any  # a pyarrow.Table
     types: dict[str, ColumnType]  # in the order of the file
     identifiers: Sequence[str] = ()  # the columns that only name the rows
@@ -56,11 +70,14 @@ class Table:
         return int(self.cells.num_rows)
 
     def numbers(self, name: str) -> Array:
-        """Return a column of numbers, with NaN for a missing one."""
+        """Return a column of numbers or dates as (rows,) float64, with NaN for a missing one."""
         return np.asarray(self.cells.column(name).to_numpy())
 
     def levels(self, name: str) -> tuple[Array, list[str]]:
-        """Return each row's position, or MISSING, among the column's distinct values as text."""
+        """Return a column as (rows,) codes and its distinct values as strings.
+
+        A code is a position among those strings, or MISSING.
+        """
         import pyarrow.compute as pc
 
         column = self.cells.column(name)
@@ -76,11 +93,13 @@ class Table:
         return codes, words
 
     def pieces(self, rows: int) -> Iterator[tuple[slice, Self]]:
+        """Yield the table `rows` rows at a time, each piece with its slice. Nothing is copied."""
         for start in range(0, len(self), rows):
             yield slice(start, start + rows), replace(self, cells=self.cells.slice(start, rows))
 
     @classmethod
     def of(cls, columns: dict[str, list[Any]], types: dict[str, ColumnType]) -> Self:
+        """Build a table in memory from lists of values, with None for a missing one."""
         import pyarrow as pa
 
         arrays = {
@@ -93,6 +112,7 @@ class Table:
 
     @staticmethod
     def map_cells(folder: ArrayFolder) -> Any:
+        """Return the folder's Arrow file as a memory-mapped pyarrow.Table."""
         import pyarrow as pa
 
         return pa.ipc.open_file(pa.memory_map(str(folder.path / CELLS_FILE))).read_all()
@@ -110,6 +130,7 @@ class Table:
 
     @classmethod
     def load(cls, folder: ArrayFolder) -> Self:
+        """Open the table that a reader has stored in `folder`."""
         columns = json.loads((folder.path / COLUMNS_FILE).read_text())
         path = folder.path / LOCALE_HINTS_FILE
         locale_hints = json.loads(path.read_text()) if path.exists() else ()

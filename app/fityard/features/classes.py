@@ -35,6 +35,7 @@ def differ_only_in_case(labels: Sequence[str]) -> bool:
 
 
 def codes_of(labels: Array, classes: Array) -> Array:
+    """Return each label's position in the sorted `classes`, or UNKNOWN, as (rows,) int32."""
     codes = np.searchsorted(classes, labels).clip(max=len(classes) - 1).astype(np.int32)
     codes[classes[codes] != labels] = UNKNOWN
     return codes

@@ -9,10 +9,15 @@ from fityard.schemas.base import Notice
 
 
 def names_in(target: str | list[str] | None) -> list[str]:
+    """Return a job's `target` as a list of names, which may be empty."""
     return [target] if isinstance(target, str) else target or []
 
 
 def require_column(name: str, known: Collection[str], code: str, owner: str) -> str:
+    """Return the `known` column that matches `name`, or raise BadInput with `code`.
+
+    `owner` is what the message says lacks the column, as in "The data".
+    """
     if (found := match_column(name, known)) is None:
         advice = suggestion(name, known)
         if code == "missing_column":  # the name is the model's, so it is the data that must change
@@ -41,6 +46,7 @@ def default_features(
 
 
 def identifier_warning(name: str) -> Notice:
+    """Return the warning that an id column is not used as a feature."""
     detail = (
         f"The column {quoted(name)} only names the rows, like an id or the index of R and pandas. "
         "It is not a feature unless `features` lists it."

@@ -8,7 +8,7 @@ PIECE_VALUES = 1 << 18
 
 
 def total_count(matrix: Matrix) -> tuple[int | None, str | None]:
-    """Return the sum of the counts, or else a sentence that places the first value that is none."""
+    """Return (the sum of all values, None) if they are counts, and otherwise (None, why not)."""
     X = matrix.rows
     values = X.values if isinstance(X, SparseRows) else X.reshape(-1)
     if values is None:
@@ -17,8 +17,8 @@ def total_count(matrix: Matrix) -> tuple[int | None, str | None]:
     total = 0
     for start in range(0, len(values), PIECE_VALUES):
         piece = values[start : start + PIECE_VALUES]
-        if (odd := (piece < 0) | (piece != np.floor(piece)) | (piece > 2**53)).any():
-            entry = start + int(odd.argmax())
+        if (invalid := (piece < 0) | (piece != np.floor(piece)) | (piece > 2**53)).any():
+            entry = start + int(invalid.argmax())
             if isinstance(X, SparseRows):
                 row = int(np.searchsorted(X.indptr, np.uint64(entry), "right")) - 1
                 column = int(X.indices[entry])

@@ -75,6 +75,7 @@ def _labels(matrix: Matrix) -> Labels | None:
 
 
 def preview(dataset: Dataset, limit: int) -> Preview:
+    """Return the first `limit` rows as they were read, with up to PREVIEW_VALUES values each."""
     if isinstance(dataset, Table):
         cells = dataset.cells.select(list(dataset.types)[:PREVIEW_VALUES]).slice(0, limit)
         dates = [name for name in cells.column_names if dataset.types[name] == "date"]
@@ -87,8 +88,9 @@ def preview(dataset: Dataset, limit: int) -> Preview:
 
 
 def _matrix_rows(matrix: Matrix, count: int) -> list[PreviewRow]:
-    """Several targets are no label, so they lead a row's values, as `y[0]`, `y[1]` and so on."""
-    labels, targets = [None] * count, np.empty((count, 0))
+    """Return the first rows. Several targets lead a row's values, as `y[0]`, `y[1]` and so on."""
+    labels = [None] * count
+    targets = np.empty((count, 0))
     if matrix.labels is not None and matrix.labels.ndim == 2:
         targets = matrix.labels[:count, :PREVIEW_VALUES]
     elif matrix.labels is not None:

@@ -1,4 +1,13 @@
-"""The kinds of encoder, and how a stored one comes back."""
+"""The kinds of encoder, and restoring one from a stored model.
+
+An encoder maps a dataset to a design matrix whose columns were fixed in training. Each has:
+
+    width, name(column)    the number of features, and the name of each
+    transform(dataset)     the (rows, width) matrix, dense or sparse
+    dataset_of(rows)       a dataset of the rows in a JSON request
+    describe(), arrays()   what a model stores of it: the export's `encoding`, and arrays
+    restore(...)           the encoder, from those two
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,4 +22,5 @@ KINDS: dict[str, type[Encoder]] = {"ids": IdEncoder, "table": TableEncoder, "tex
 
 
 def restore_encoder(description: dict[str, Any], arrays: Mapping[str, Array]) -> Encoder:
+    """Rebuild the encoder whose `describe` and `arrays` gave these."""
     return KINDS[description["kind"]].restore(description, arrays)

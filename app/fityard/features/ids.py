@@ -22,7 +22,9 @@ from fityard.features.tokens import Tokenizer, tokens_of
 
 @dataclass(frozen=True)
 class IdEncoder:
-    feature_ids: Array
+    """Gives column j to the feature with the id feature_ids[j]. See `encoders` for the methods."""
+
+    feature_ids: Array  # (width,), ascending
     words: list[str] | None = None  # one for each id, from a vocabulary
     dense_width: int | None = None  # of a dense X from which columns were dropped
     tokenizer: Tokenizer = tokens_of
@@ -32,6 +34,7 @@ class IdEncoder:
         return len(self.feature_ids)
 
     def name(self, column: int) -> str:
+        """Return a feature's word, or its id if there is no vocabulary."""
         if self.words is None:
             return str(self.feature_ids[column])
         return shortened(self.words[column])
@@ -56,7 +59,10 @@ class IdEncoder:
         return cls(arrays["feature_ids"], words, dense_width, Tokenizer.of(description))
 
     def transform(self, dataset: Dataset) -> Design:
-        """Renumber the columns. Ids that training never saw are dropped."""
+        """Return the (rows, width) matrix. Ids that training never saw are dropped.
+
+        With a vocabulary, a table's text is counted, and another vocabulary is matched by word.
+        """
         if isinstance(dataset, Table):
             return self._count(dataset)
         rows, ids = dataset.rows, dataset.feature_ids
@@ -90,7 +96,7 @@ class IdEncoder:
         return self._places.get(word, self._places.get(self.tokenizer.fold(word), -1))
 
     def _tokens(self, chunk: str) -> list[str]:
-        """A vocabulary may have entries such as new_york or u.s., which tokens would cut up."""
+        """Tokenise text without spaces, but keep a vocabulary's word such as new_york whole."""
         bare = chunk.strip(punctuation)
         for form in (chunk, self.tokenizer.fold(chunk), bare, self.tokenizer.fold(bare)):
             if form in self._places:
@@ -127,6 +133,7 @@ class IdEncoder:
         return Matrix(sparse, distinct, None)
 
     def _entries(self, row: Any, place: str) -> dict[int, float]:
+        """Return one JSON row as values by feature id. Errors name it by `place`."""
         if isinstance(row, list) and len(row) == self.width:
             pairs = list(zip(self.feature_ids.tolist(), row, strict=True))
         elif isinstance(row, dict) and self.words and not all(key.isdigit() for key in row):
@@ -141,12 +148,13 @@ class IdEncoder:
             pairs = [(_feature_id(key, place), value) for key, value in row.items()]
         else:
             found = f"a list of {len(row)}" if isinstance(row, list) else quoted(str(row))
-            raise BadInput(
-                "invalid_row",
+            detail = (
                 f'{place} is {found}. Give an object by feature id, as in {{"3": 0.5}}, or a '
                 f"list of {self.width} numbers in the order of the export's feature_ids."
-                + (" Raw text needs a model trained with a `vocabulary`." * isinstance(row, str)),
             )
+            if isinstance(row, str):
+                detail += " Raw text needs a model trained with a `vocabulary`."
+            raise BadInput("invalid_row", detail)
         entries = {feature: _number(value, f"{place}.{feature}") for feature, value in pairs}
         if len(entries) < len(pairs):
             raise BadInput("invalid_row", f"{place} gives one id twice. Keep one of its values.")

@@ -18,7 +18,7 @@ from fityard.features.columns import require_column
 from fityard.features.markers import markers_of
 from fityard.features.numbers import NotANumber, numbers_of, without_gaps
 
-DOUBTFUL_POINT = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
+AMBIGUOUS_POINT = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class JsonRows(Table):
 
     percentages: Sequence[str] = ()  # the columns in which 7% was read as 0.07
     # By column, how many strings read like 1.500, if the training file had decimal commas.
-    doubtful_points: Mapping[str, int] = field(default_factory=dict)
+    ambiguous_points: Mapping[str, int] = field(default_factory=dict)
 
 
 def table_of(
@@ -36,10 +36,15 @@ def table_of(
     locale_hints: Collection[LocaleHint] = (),
     missing: str | None = None,
 ) -> JsonRows:
-    """`locale_hints` and `missing` are the training file's."""
+    """Read JSON rows as a table with the columns of `types`, or refuse the first bad value.
+
+    A row is an object by column name, a list in the order of `types`, or a string if the one column
+    is text. `locale_hints` and the option `missing` are the training file's.
+    """
     cells = [_cells(row, types, f"rows.{position}") for position, row in enumerate(rows)]
     columns: dict[str, Any] = {}
-    percentages, doubtful_points = [], {}
+    percentages = []
+    ambiguous_points = {}
     for k, (name, kind) in enumerate(types.items()):
         values = [row[k] for row in cells]
         markers = (
@@ -54,17 +59,18 @@ def table_of(
                 percentages.append(name)
             if "decimal_comma" in locale_hints:
                 strings = (value for value in values if isinstance(value, str))
-                doubtful_points[name] = sum(bool(DOUBTFUL_POINT.fullmatch(s)) for s in strings)
+                ambiguous_points[name] = sum(bool(AMBIGUOUS_POINT.fullmatch(s)) for s in strings)
         elif kind == "date":
             columns[name] = _dates(words, name, locale_hints)
         else:
             columns[name] = pa.array(words, pa.string())
     return JsonRows(
-        pa.table(columns), types, percentages=percentages, doubtful_points=doubtful_points
+        pa.table(columns), types, percentages=percentages, ambiguous_points=ambiguous_points
     )
 
 
 def _cells(row: Any, types: dict[str, ColumnType], place: str) -> list[Any]:
+    """Return one row's values in the order of `types`. Errors name it by `place`."""
     if isinstance(row, dict):
         if all(name in row for name in types):
             return [row[name] for name in types]
@@ -99,7 +105,7 @@ def _flattened(row: dict[str, Any], longest: int) -> dict[str, Any]:
 
 
 def _field(flat: dict[str, Any], name: str, place: str) -> Any:
-    """An object that is null or empty stands for null in each of its fields."""
+    """Return a column's value, which is null if an object that would hold it is null or empty."""
     if match_column(name, flat) is None:
         parents = (match_column(name[:k], flat) for k, sign in enumerate(name) if sign == ".")
         if any(parent is not None and flat[parent] in (None, {}) for parent in parents):

@@ -13,8 +13,8 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard.data.table import MISSING, Table, folded
 
-UNSEEN = -2
-TRUTHS = {"false": 0.0, "true": 1.0}
+UNSEEN = -2  # the code of a value that is none of the levels
+BOOLEANS = {"false": 0.0, "true": 1.0}
 NO_AND_YES = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"), ("0", "1"))
 ANSWERS = {word: answer for pair in NO_AND_YES for answer, word in enumerate(pair)}
 
@@ -24,6 +24,7 @@ Matching = Literal["exact", "spelling", "meaning"]
 
 
 def number_in(word: str) -> float | None:
+    """Return the finite number that a word plainly is, or None."""
     try:
         number = float(word)
     except ValueError:
@@ -32,8 +33,8 @@ def number_in(word: str) -> float | None:
 
 
 def value_of(level: str) -> float | None:
-    """Return the number that a level may be written as in another file."""
-    return TRUTHS.get(level.casefold(), number_in(level))
+    """Return the number that another file may write for a level, with 1 for true, or None."""
+    return BOOLEANS.get(level.casefold(), number_in(level))
 
 
 def count_levels(table: Table, name: str, rows: Array) -> Counter[str]:
@@ -60,7 +61,10 @@ class LevelFinder:
         self._by_answer = _no_and_yes(self._by_word) if matching == "meaning" else {}
 
     def find(self, word: str, from_number: bool = False) -> int:
-        """Return the position of the word's level, or UNSEEN."""
+        """Return the position of the word's level, or UNSEEN.
+
+        `from_number` says that the word was written from a column of numbers.
+        """
         if word in self._as_written:
             return self._as_written[word]
         if (form := folded(word)) in self._by_word:
@@ -72,7 +76,7 @@ class LevelFinder:
         return self._by_answer.get(ANSWERS.get(form), UNSEEN)
 
     def codes(self, table: Table, name: str) -> Array:
-        """Return each row's position among the levels, or MISSING, or UNSEEN."""
+        """Return (rows,) int32: each row's position among the levels, MISSING or UNSEEN."""
         codes, words = table.levels(name)
         found = [self.find(word, table.types[name] == "number") for word in words]
         positions: Array = np.array([*found, MISSING], np.int32)[codes]
@@ -80,9 +84,10 @@ class LevelFinder:
 
 
 def _positions_by(form_of: Callable[[str], Hashable], levels: Sequence[str]) -> dict[Hashable, int]:
+    """Return the position of each level by its form, for the forms that no two levels share."""
     forms = list(map(form_of, levels))
-    sharers = Counter(forms)
-    return {form: k for k, form in enumerate(forms) if form is not None and sharers[form] == 1}
+    counts = Counter(forms)
+    return {form: k for k, form in enumerate(forms) if form is not None and counts[form] == 1}
 
 
 def _no_and_yes(by_word: dict[Hashable, int]) -> dict[int | None, int]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fityard.data.table import MISSING_WORDS, ColumnType, LocaleHint, Table
+from fityard.data.table import ColumnType, LocaleHint, Table, missing_markers
 from fityard.features.levels import number_in
 
 
@@ -17,11 +17,10 @@ def markers_of(
 
     `missing` is the option under which the training file was read.
     """
-    if missing is not None:
-        return ["", *(marker.strip() for marker in missing.split(","))]
-    if kind == "code" or (kind in ("category", "text") and "typed_strings" in locale_hints):
+    literal = kind == "code" or (kind in ("category", "text") and "typed_strings" in locale_hints)
+    if literal and missing is None:  # a word such as NA was a value
         return [""]
-    return list(MISSING_WORDS)
+    return list(missing_markers(missing))
 
 
 def with_gaps(table: Table, marked: Iterable[tuple[str, list[str]]]) -> Table:

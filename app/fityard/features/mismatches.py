@@ -85,6 +85,7 @@ def _in_rows(count: int, table: Table) -> str:
 
 
 def _check(column: Column, table: Table, name: str) -> Iterator[Finding]:
+    """Yield the findings for one of the model's columns, which `table` has under `name`."""
     filled = len(table) - table.cells[name].null_count
     if not filled and _rarely_empty(column, len(table)):
         yield "empty_columns", f"is empty {_in_rows(len(table), table)}"
@@ -108,6 +109,7 @@ def _rarely_empty(column: Column, rows: int) -> bool:
 
 
 def _check_levels(column: Category, table: Table, name: str) -> Iterator[Finding]:
+    """Count the rows whose level training did not have."""
     if column.pooled:  # the rare levels of training are not remembered
         return
     codes, words = table.levels(name)
@@ -129,7 +131,7 @@ def _check_levels(column: Category, table: Table, name: str) -> Iterator[Finding
 
 
 def _check_reading(column: Category, table: Table, name: str) -> Iterator[Finding]:
-    """A stored dataset was read without the model, and may have lost what tells levels apart."""
+    """Find levels that a stored dataset cannot tell apart, as it was read without the model."""
     if isinstance(table, JsonRows) or table.types[name] == "code":
         return
     if table.types[name] == "number":
@@ -138,19 +140,23 @@ def _check_reading(column: Category, table: Table, name: str) -> Iterator[Findin
             yield "types_differ", "holds numbers, which cannot tell levels like 1.1 and 1.10 apart"
     kept_markers = table.missing is not None or "typed_strings" in table.locale_hints
     if (gaps := table.cells[name].null_count) and not kept_markers:
-        for level in sorted(set(MISSING_WORDS).intersection(column.known))[:1]:
+        lost_levels = set(MISSING_WORDS).intersection(column.known)
+        if lost_levels:
+            level = min(lost_levels)
             yield "types_differ", f"is empty {_in_rows(gaps, table)}, perhaps for {quoted(level)}"
 
 
 def _check_range(column: Number, table: Table, name: str) -> Iterator[Finding]:
+    """Find numbers that suggest another unit or decimal mark than in training."""
     values = column.values(table, name)  # this refuses a word, with its row in the whole dataset
-    if isinstance(table, JsonRows) and (count := table.doubtful_points.get(name)):
+    if isinstance(table, JsonRows) and (count := table.ambiguous_points.get(name)):
         yield "decimal_mark", _in_rows(count, table)
     if column.range is None:
         return
     if isinstance(table, JsonRows) and name in table.percentages and abs(column.fill) > 1:
         yield "percentages", f"had the mean {column.fill:g}"
-    if count := int(np.count_nonzero(far := _far_outside(column, values))):
+    far = _far_outside(column, values)
+    if count := int(np.count_nonzero(far)):
         shown = [values[far.argmax()], *column.range]
         value, low, high = (iso_text(v) if column.type == "date" else f"{v:g}" for v in shown)
         yield "out_of_range", f"{_in_rows(count, table)}, such as {value} against {low} to {high}"

@@ -36,4 +36,5 @@ def all_shortened(names: Sequence[str]) -> list[str]:
 
 
 def name_array(names: Sequence[str]) -> Array:
+    """Return the names as a fixed-width array of strings, shortened where need be."""
     return np.array(all_shortened(names), np.str_)

@@ -12,6 +12,8 @@ from fityard.formats.tables.numbers import read_numbers
 
 
 class NotANumber(ValueError):
+    """The word at `position` is no number."""
+
     def __init__(self, position: int) -> None:
         self.position = position
 
@@ -23,24 +25,24 @@ def without_gaps(words: Sequence[str | None]) -> list[str | None]:
 
 
 def numbers_of(words: Sequence[str | None], decimal_comma: bool = False) -> Array:
-    """Return a number for each word as a file's reader does, with NaN for None.
+    """Parse words as a file's reader does, into (len(words),) float64 with NaN for None.
 
     True and False are 1 and 0. With `decimal_comma` 1,500 is one and a half, and otherwise the
-    comma groups thousands.
+    comma groups thousands. Any other word raises NotANumber.
     """
     values = np.full(len(words), np.nan)
-    dressed = []  # such as $20, 10% and 1,234.5
+    formatted = []  # such as $20, 10% and 1,234.5
     for position, word in enumerate(words):
         if word is None:
             continue
         if (number := value_of(word)) is None:
-            dressed.append(position)
+            formatted.append(position)
         else:
             values[position] = number
-    if dressed:
-        column = pa.chunked_array([[words[position] for position in dressed]], pa.string())
+    if formatted:
+        column = pa.chunked_array([[words[position] for position in formatted]], pa.string())
         best = read_numbers(column, ",." if decimal_comma else ".,")[0]
         if len(best.invalid_rows):
-            raise NotANumber(dressed[best.invalid_rows[0]])
-        values[dressed] = best.values
+            raise NotANumber(formatted[best.invalid_rows[0]])
+        values[formatted] = best.values
     return values

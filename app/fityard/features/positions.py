@@ -22,7 +22,7 @@ class Positions:
 
     @classmethod
     def of(cls, table: Table, targets: list[str]) -> Self | None:
-        """Return None for a table whose columns have names of their own."""
+        """Return the positions of a training table, or None if its columns have names."""
         if not all(map(UNNAMED.fullmatch, table.types)):
             return None
         return cls(max(map(_place, table.types)), targets)
@@ -53,6 +53,7 @@ class Positions:
         return [Notice(code="column_count", detail=detail)]
 
     def _moves(self, features: Collection[str]) -> bool:
+        """Say whether leaving out the targets would move a feature to another place."""
         last_feature = max(map(_place, features))
         return any(_place(target) < last_feature for target in self.targets)
 

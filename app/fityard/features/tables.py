@@ -40,6 +40,11 @@ SPARSE_FROM_WIDTH_A_COLUMN = 8
 
 @dataclass(frozen=True)
 class TableEncoder:
+    """Encodes each of `columns`, and puts their features side by side in that order.
+
+    `table_columns` has the encoding of one column, and `encoders` describes the methods.
+    """
+
     columns: list[Column]
     locale_hints: Sequence[LocaleHint] = ()
     missing: str | None = None  # the option under which the training file was read
@@ -49,6 +54,10 @@ class TableEncoder:
 
     @classmethod
     def fit(cls, table: Table, features: list[str], rows: Array, scaled: bool = False) -> Self:
+        """Learn the means, levels and words of the columns `features` from the training `rows`.
+
+        rows: (training rows,) positions in `table`. With `scaled`, numbers are standardised.
+        """
         tokenizer = fitting_tokenizer()
 
         def column(name: str) -> Column:
@@ -70,6 +79,7 @@ class TableEncoder:
 
     @property
     def types(self) -> dict[str, ColumnType]:
+        """The type that each column had in training."""
         return {column.name: column.type for column in self.columns}
 
     @property
@@ -114,7 +124,7 @@ class TableEncoder:
         return table_of(rows, self.input_types, self.locale_hints, self.missing)
 
     def conformed(self, table: Table) -> tuple[Table, list[str]]:
-        """Return a table with the gaps that training would have seen, and its name for each column.
+        """Return `table` with missing values as in training, and its name for each column.
 
         The training file's markers of a missing value hold unless the table was read with its own.
         """
@@ -135,6 +145,7 @@ class TableEncoder:
         return table, names
 
     def transform(self, dataset: Dataset) -> Design:
+        """Return the (rows, width) matrix. It is sparse if it has text, or is large and wide."""
         if not isinstance(dataset, Table):
             raise BadInput(
                 "wrong_dataset_kind",
@@ -147,6 +158,7 @@ class TableEncoder:
         return self._without_text(table, names)
 
     def _without_text(self, table: Table, names: list[str]) -> Design:
+        """Encode numbers and categories. `names` are the table's, one for each of our columns."""
         starts = np.cumsum([0, *(column.width for column in self.columns)])[:-1]
         # Each column of the table gives a row at most one entry: a value at an offset.
         offsets = {
@@ -170,12 +182,16 @@ class TableEncoder:
         return dense
 
     def _with_text(self, table: Table, names: list[str]) -> SparseRows:
+        """Encode each text column, and each run of other columns, and join the sparse blocks."""
         blocks = []
         named = zip(self.columns, names, strict=True)
         for is_text, run in groupby(named, lambda pair: isinstance(pair[0], Text)):
             pairs = list(run)
-            blocks += [c.counts(table, n, self.tokenizer) for c, n in pairs if isinstance(c, Text)]
-            if not is_text:
+            if is_text:
+                for column, name in pairs:
+                    assert isinstance(column, Text)
+                    blocks.append(column.counts(table, name, self.tokenizer))
+            else:
                 others = TableEncoder([column for column, _ in pairs])
                 blocks.append(as_sparse(others._without_text(table, [name for _, name in pairs])))
         if len(blocks) == 1:
@@ -185,7 +201,10 @@ class TableEncoder:
         return stacked(pieces, self.width, np.float64)
 
     def _values(self, table: Table, names: list[str], offsets: dict[int, Array]) -> Array:
-        """Turn columns into rows, a piece at a time so that the transposition stays in cache."""
+        """Return (rows, columns): each number encoded, and 1 where a level has an indicator.
+
+        Columns become rows a piece at a time, so that the transposition stays in cache.
+        """
         values = np.empty((len(table), len(names)))
         for span, piece in table.pieces(PIECE_ROWS):
             block = np.empty((len(names), len(piece)))

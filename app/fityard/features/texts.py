@@ -20,6 +20,8 @@ from fityard.features.tokens import Tokenizer, tokens_of
 
 @dataclass(frozen=True)
 class TextEncoder:
+    """Gives column j the count of words[j] in a row's text. See `encoders` for the methods."""
+
     columns: list[str]
     words: list[str]
     tokenizer: Tokenizer = tokens_of
@@ -53,7 +55,7 @@ class TextEncoder:
         return table_of(rows, dict.fromkeys(self.columns, "text"))
 
     def transform(self, dataset: Dataset) -> SparseRows:
-        """Count the words of each row. Those that training did not keep are dropped."""
+        """Return the (rows, width) counts. Words that training did not keep are dropped."""
         if isinstance(dataset, Table):
             names = text_columns(self.columns, dataset.types)
             return count_words(dataset, names, self._places, self.width, self.tokenizer)

@@ -43,6 +43,7 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 
 def fold(text: str) -> str:
+    """Return text in the form in which tokens are compared: NFKC, and without letter case."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -53,19 +54,25 @@ class Tokenizer:
     ignore: str | None = None  # a pattern of characters to delete first; 0.2.0 had none
 
     def __call__(self, text: str) -> list[str]:
+        """Return the folded tokens of `text`, in order and with repeats."""
         if text.isascii():
             found = ASCII_WORD.findall(text.lower())
         else:
             token, character = _patterns()
             found = []
             for word, run in token.findall(self.fold(text)):
-                found += [a + b for a, b in pairwise(character.findall(run))] or [word or run]
+                if bigrams := [a + b for a, b in pairwise(character.findall(run))]:
+                    found += bigrams
+                else:  # a word of a spaced script, or a single character of another
+                    found.append(word or run)
         return [word for word in found if len(word) <= MAX_TOKEN_LENGTH]
 
     def fold(self, text: str) -> str:
+        """Delete the ignored characters, and fold the rest."""
         return fold(re.sub(self.ignore, "", text) if self.ignore else text)
 
     def describe(self) -> dict[str, Any]:
+        """Return the rules as JSON, from which another program can make the same tokens."""
         token, character = _patterns()
         rules = {
             "normalize": "NFKC",

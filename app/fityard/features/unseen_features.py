@@ -1,4 +1,7 @@
-"""Data that means nothing to a model, which would score as if it were not there."""
+"""Warning of data in which a model knows no feature id, or no level of some column.
+
+Such data is scored as if it were absent, and so gives plausible but meaningless answers.
+"""
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from fityard.schemas.base import Notice
 
 
 def unseen_features(encoder: Encoder, dataset: Dataset, model: str) -> list[Notice]:
+    """Return the warning, if it applies. `model` is its subject, as in "The model"."""
     if isinstance(encoder, TableEncoder) and isinstance(dataset, Table):
         table, names = encoder.conformed(dataset)
         unseen = [
@@ -37,7 +41,10 @@ def unseen_features(encoder: Encoder, dataset: Dataset, model: str) -> list[Noti
 
 
 def _has_no_known_level(column: Category, table: Table, name: str) -> bool:
-    """A yes or a no in other words does not count as known beside a word that is neither."""
+    """Say whether a column has unseen levels, and none that is spelt like a known one.
+
+    A match by meaning alone, as of true with yes, does not count beside a word that is neither.
+    """
     if not np.any(column.finder.codes(table, name) == UNSEEN):
         return False
     matching: Matching = "exact" if column.type == "code" else "spelling"

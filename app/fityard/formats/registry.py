@@ -1,4 +1,4 @@
-"""Which format a file has, and its reader."""
+"""The table of formats: detecting which one a file has, and calling its reader."""
 
 import tempfile
 from collections.abc import Callable, Iterable
@@ -20,28 +20,33 @@ CSV_OPTIONS = ("encoding", "delimiter", *TABLE_OPTIONS, *HEADER_OPTIONS)
 
 
 class Reader(NamedTuple):
+    """What the registry knows of one format."""
+
     extensions: tuple[str, ...]
-    fits: Callable[[list[bytes]], bool] | None  # by its first lines, if no signature tells
-    read: Callable[[Source, ArrayFolder, int], Dataset]
-    options: tuple[str, ...]
+    sniff: Callable[[list[bytes]], bool] | None  # do these first lines look like the format?
+    read: Callable[[Source, ArrayFolder, int], Dataset]  # the int is a number of threads
+    options: tuple[str, ...]  # the fields of ReadOptions that apply
 
 
 READERS: dict[Format, Reader] = {
-    "libsvm": Reader((".libsvm", ".svm", ".svmlight"), libsvm.fits, libsvm.read, ("encoding",)),
-    "csv": Reader((".csv", ".tsv"), csv.fits, csv.read, CSV_OPTIONS),
+    "libsvm": Reader((".libsvm", ".svm", ".svmlight"), libsvm.sniff, libsvm.read, ("encoding",)),
+    "csv": Reader((".csv", ".tsv"), csv.sniff, csv.read, CSV_OPTIONS),
     "npz": Reader((".npz",), None, npz.read, ()),
     "parquet": Reader((".parquet", ".pq"), None, parquet.read, TABLE_OPTIONS),
     "xlsx": Reader((".xlsx", ".xlsm"), None, xlsx.read, ("sheet", *TABLE_OPTIONS, *HEADER_OPTIONS)),
-    "jsonl": Reader((".jsonl", ".ndjson"), jsonl.fits, jsonl.read, ("encoding", *TABLE_OPTIONS)),
-    "text": Reader((".text",), text.fits, text.read, ("encoding",)),
-    "uci": Reader((".uci",), uci.fits, uci.read, ("encoding",)),
-    "ldac": Reader((".ldac", ".lda-c"), ldac.fits, ldac.read, ("encoding",)),
+    "jsonl": Reader((".jsonl", ".ndjson"), jsonl.sniff, jsonl.read, ("encoding", *TABLE_OPTIONS)),
+    "text": Reader((".text",), text.sniff, text.read, ("encoding",)),
+    "uci": Reader((".uci",), uci.sniff, uci.read, ("encoding",)),
+    "ldac": Reader((".ldac", ".lda-c"), ldac.sniff, ldac.read, ("encoding",)),
     "arff": Reader((".arff",), None, arff.read, ("encoding", "types", "missing")),
 }
 
 
 def format_of(source: Source) -> Format:
-    """The option decides, else the name's extension, else the first lines."""
+    """Detect a file's format, or raise BadInput if none or several are possible.
+
+    The option `format` decides, or else the name's extension, a signature, or the first lines.
+    """
     if source.options.format:
         return source.options.format
     name = PurePosixPath((source.options.name or "").lower())
@@ -60,35 +65,38 @@ def format_of(source: Source) -> Format:
         return "arff"
     if csv.SEP_LINE.fullmatch(lines[0]):
         return "csv"
-    fitting = _fitting(lines)
-    if set(fitting) <= {"csv", "text"} and _given(source, CSV_OPTIONS) - {"encoding"}:
+    candidates = _candidates(lines)
+    if set(candidates) <= {"csv", "text"} and _given(source, CSV_OPTIONS) - {"encoding"}:
         return "csv"
-    fitting = [candidate for candidate in fitting if candidate in source.prefer] or fitting
-    if len(fitting) == 1:
-        return fitting[0]
+    candidates = [candidate for candidate in candidates if candidate in source.prefer] or candidates
+    if len(candidates) == 1:
+        return candidates[0]
     try:
         first = lines[0].decode()
     except UnicodeDecodeError:
         raise source.not_text() from None
     raise BadInput(
-        "ambiguous_format" if fitting else "unknown_format",
+        "ambiguous_format" if candidates else "unknown_format",
         f"Cannot tell the format of {source.title}, which starts with {quoted(first)}. "
-        f"Set the option `format` to one of: {', '.join(fitting or READERS)}.",
+        f"Set the option `format` to one of: {', '.join(candidates or READERS)}.",
     )
 
 
-def _fitting(lines: list[bytes]) -> list[Format]:
-    """A narrow format that clearly fits rules out the wide one that could also read the file."""
-    fitting = [
-        candidate for candidate, reader in READERS.items() if reader.fits and reader.fits(lines)
+def _candidates(lines: list[bytes]) -> list[Format]:
+    """Return the formats that a file with these first lines may have.
+
+    A narrow format that clearly matches rules out a wider one that could also read the file.
+    """
+    candidates = [
+        candidate for candidate, reader in READERS.items() if reader.sniff and reader.sniff(lines)
     ]
-    if "csv" in fitting and ("uci" in fitting or not text.may_be_table(lines)):
-        fitting.remove("csv")
-    if "libsvm" in fitting and not ldac.may_be_libsvm(lines):
-        fitting.remove("libsvm")
-    if "libsvm" in fitting and "text" in fitting:  # a line of prose may start with 10:30
-        fitting.remove("libsvm")
-    return fitting
+    if "csv" in candidates and ("uci" in candidates or not text.may_be_table(lines)):
+        candidates.remove("csv")
+    if "libsvm" in candidates and not ldac.may_be_libsvm(lines):
+        candidates.remove("libsvm")
+    if "libsvm" in candidates and "text" in candidates:  # a line of prose may start with 10:30
+        candidates.remove("libsvm")
+    return candidates
 
 
 def _given(source: Source, options: Iterable[str]) -> set[str]:
@@ -96,6 +104,7 @@ def _given(source: Source, options: Iterable[str]) -> set[str]:
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> tuple[Format, Dataset]:
+    """Parse a file into the empty `folder`, and return its format and its dataset."""
     format_ = source.format = format_of(source)
     reader = READERS[format_]
     if not source.head():

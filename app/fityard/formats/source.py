@@ -1,4 +1,8 @@
-"""An uploaded file, unpacked and cut into blocks of whole lines."""
+"""An uploaded file as every reader sees it: decompressed, decoded and cut into blocks of lines.
+
+A reader may pass over the file as often as it needs. Each pass streams it from the start, and
+enforces the limits on unpacked size and disk space.
+"""
 
 import codecs
 import errno
@@ -14,13 +18,14 @@ from typing import IO, Any
 from xopen import xopen
 
 from fityard.data.arrays import RoomCheck
-from fityard.data.table import MISSING_WORDS, LocaleHint
+from fityard.data.table import LocaleHint, missing_markers
 from fityard.errors import BadInput, FityardError, TooLarge, quoted
 from fityard.schemas.base import Notice
 from fityard.schemas.datasets import MAX_UNPACKED_BYTES, ColumnType, Format, ReadOptions
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 26
+# A file may unpack to FREE_BYTES plus MAX_RATIO times its size. More suggests a zip bomb.
 FREE_BYTES, MAX_RATIO = 1 << 28, 500
 # These say that the machine is in trouble, and nothing of the file.
 MACHINE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ESTALE, errno.EMFILE}
@@ -30,7 +35,7 @@ BYTE_ORDER_MARKS = {  # UTF-32 first, since its mark begins with that of UTF-16
 }
 
 
-class _Pass(io.RawIOBase):
+class _Cursor(io.RawIOBase):
     """Reads a file from a position of its own, so that passes over one upload may overlap."""
 
     def __init__(self, descriptor: int) -> None:
@@ -43,7 +48,11 @@ class _Pass(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, os.fstat(self._descriptor).st_size)[whence]
+        position = offset
+        if whence == os.SEEK_CUR:
+            position += self._position
+        elif whence == os.SEEK_END:
+            position += os.fstat(self._descriptor).st_size
         if position < 0:
             raise OSError("the file is too short")
         self._position = position
@@ -56,11 +65,13 @@ class _Pass(io.RawIOBase):
 
 
 class Source:
-    """A file with its options, and what reading it has found.
+    """A file with the user's options, and the warnings and options that reading it has found.
 
-    To predict, a model gives its `expected` types, the formats to `prefer`, and its `locale_hints`.
-    `require_disk` raises OSError unless that many more bytes may be written. It is asked as
-    unpacked bytes pass, and a reader that writes more than it reads asks it too.
+    For a prediction, the model gives the `expected` types of its columns, the formats to `prefer`
+    where several match, and the `locale_hints` of its training file.
+
+    `require_disk(size)` raises OSError unless that many more bytes may be written. It is called for
+    all unpacked bytes, and a reader that writes more than it reads calls it too.
     """
 
     def __init__(
@@ -77,30 +88,25 @@ class Source:
         self._file, self._max_unpacked = file, max_unpacked
         self.require_disk = require_disk
         self._size = os.fstat(file.fileno()).st_size
-        self.options, self.expected, self.prefer, self.locale_hints = (
-            options,
-            expected,
-            prefer,
-            locale_hints,
-        )
+        self.options = options
+        self.expected = expected
+        self.prefer = prefer
+        self.locale_hints = locale_hints
         self.format: Format | None = None  # once it is decided
         self.title = quoted(options.name) if options.name else "the file"
-        self.unit = "Line"
+        self.unit = "Line"  # what messages count; a format without lines sets "Row"
         self.warnings: list[Notice] = []
         self.detected: dict[str, str | int | bool] = {}  # options, as the file decided them
 
     @property
     def predicting(self) -> bool:
-        """Whether a model waits for the rows. Each must then get its answer, even an empty one."""
+        """Whether the rows are read for a prediction, in which even an empty row counts."""
         return self.expected is not None
 
     @property
     def missing(self) -> tuple[str, ...]:
         """The markers of a missing value. An empty cell is always one."""
-        given = self.options.missing
-        if given is None:
-            return MISSING_WORDS
-        return tuple(dict.fromkeys(["", *(marker.strip() for marker in given.split(","))]))
+        return missing_markers(self.options.missing)
 
     def warn(self, code: str, detail: str) -> None:
         """Add a warning once, however many passes over the file come upon its cause."""
@@ -108,10 +114,14 @@ class Source:
             self.warnings.append(notice)
 
     def malformed(self, line: int, message: str) -> BadInput:
+        """Return the error for a fault in the file's `line`, which counts from 1."""
         return BadInput("malformed_file", f"{self.unit} {line} of {self.title}: {message}")
 
-    def require_room(self, unpacked: int, packed: int | None = None) -> None:
-        """Refuse a file that is too large unpacked, or that swells as no real data does."""
+    def check_unpacked_size(self, unpacked: int, packed: int | None = None) -> None:
+        """Refuse a file that unpacks to too many bytes, or to too many times its size.
+
+        `packed` is how much of the file gave the `unpacked` bytes, and by default all of it.
+        """
         if unpacked > self._max_unpacked:
             cause = (
                 f"over {self._max_unpacked} bytes. Split it, or raise FITYARD_MAX_UNPACKED_BYTES"
@@ -123,6 +133,7 @@ class Source:
         raise TooLarge("too_large", f"Unpacked, {self.title} is {cause}.")
 
     def not_text(self) -> BadInput:
+        """Return the error for bytes that do not decode, with an encoding to try."""
         encoding = self.options.encoding or "UTF-8"
         place = "" if self.options.encoding else self._place_of_bad_bytes()
         return BadInput(
@@ -150,11 +161,15 @@ class Source:
         return ""
 
     def no_rows(self) -> BadInput:
+        """Return the error for a file without data."""
         return BadInput("empty_file", f"There are no rows in {self.title}. Upload one with data.")
 
     @contextmanager
     def reading(self, kind: str) -> Iterator[None]:
-        """Turn a library's complaint into ours. Each has error classes of its own."""
+        """Report whatever a library raises within the block as a damaged file of this `kind`.
+
+        Each library has error classes of its own. Failures of the machine pass unchanged.
+        """
         try:
             yield
         except (FityardError, MemoryError):
@@ -169,19 +184,21 @@ class Source:
             ) from error
 
     def _raw(self) -> io.BufferedReader:
-        return io.BufferedReader(_Pass(self._file.fileno()))
+        return io.BufferedReader(_Cursor(self._file.fileno()))
 
     def _unpacked(self, size: int) -> Iterator[bytes]:
+        """Yield the decompressed bytes from the start, `size` at a time."""
         done = 0
         with self.reading("an archive"), self._raw() as raw, xopen(raw, "rb", threads=0) as stream:
             while piece := stream.read(size):
-                self.require_room(done := done + len(piece), raw.tell())
+                done += len(piece)
+                self.check_unpacked_size(done, raw.tell())
                 self.require_disk(len(piece))
                 yield piece
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """Lend the unpacked bytes, for a format that is read from its end."""
+        """Yield the unpacked bytes as a seekable file, for a format that is read from its end."""
         with self._raw() as raw:
             with self.reading("an archive"):
                 packed = xopen(raw, "rb", threads=0) is not raw

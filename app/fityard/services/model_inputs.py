@@ -40,6 +40,7 @@ def _preferred(types: dict[str, ColumnType]) -> list[Format]:
 
 @contextmanager
 def _table_for(encoder: TableEncoder, upload: Upload, datasets: DatasetService) -> Iterator[Read]:
+    """Read a file with the column types, missing markers and locale hints of training."""
     types, prefer = encoder.input_types, _preferred(encoder.types)
     upload = _with_markers(upload, encoder.missing, prefer)
     with datasets.borrowed(upload, types, prefer, encoder.locale_hints) as (dataset, warnings):

@@ -1,6 +1,7 @@
-"""A job's history as curves."""
+"""Drawing the metrics in a job's history as an SVG figure."""
 
 import io
+import math
 from itertools import groupby
 from threading import Lock
 
@@ -20,6 +21,7 @@ def _family(metric: str) -> str:
 
 
 def chosen_metrics(job: Job, history: list[Metrics], asked: str | None) -> list[str]:
+    """Return the metrics to draw: those `asked` for with commas, or all in the history."""
     reported = list(dict.fromkeys(name for entry in history for name in entry if name not in AXES))
     if asked is None:
         return reported
@@ -35,7 +37,7 @@ def chosen_metrics(job: Job, history: list[Metrics], asked: str | None) -> list[
 
 
 def plot_svg(job: Job, history: list[Metrics], metrics: list[str]) -> bytes:
-    """One panel a metric, shared with its held-out twin."""
+    """Draw a panel for each metric, in which its training and held-out curves share the axes."""
     import matplotlib  # half a second, which start-up should not pay
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
@@ -44,7 +46,8 @@ def plot_svg(job: Job, history: list[Metrics], metrics: list[str]) -> bytes:
     by_family = groupby(sorted(metrics, key=lambda name: order.index(_family(name))), _family)
     panels = {family: list(names) for family, names in by_family} or {"no steps yet": []}
     columns = 1 if len(panels) == 1 else 2
-    rows, buffer = -(-len(panels) // columns), io.BytesIO()
+    rows = math.ceil(len(panels) / columns)
+    buffer = io.BytesIO()
     with _drawing, matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(4.8 * columns, 0.4 + 2.7 * rows), layout="constrained")
         title = "".join(c for c in job.name or job.id if c.isprintable())

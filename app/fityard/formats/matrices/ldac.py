@@ -24,8 +24,8 @@ def _documents(lines: list[bytes]) -> list[list[int]]:
     return documents
 
 
-def _is_telling(documents: list[list[int]]) -> bool:
-    """Whether it is no accident that the first numbers count the pairs, as it may be of labels."""
+def _is_conclusive(documents: list[list[int]]) -> bool:
+    """Say whether the first numbers must be lengths, and not class labels that match by chance."""
     lengths = set(map(len, documents))
     unordered = any(ids != sorted(ids) for ids in documents)
     return (
@@ -35,38 +35,42 @@ def _is_telling(documents: list[list[int]]) -> bool:
     )
 
 
-def fits(lines: list[bytes]) -> bool:
+def sniff(lines: list[bytes]) -> bool:
+    """Say whether these first lines may be LDA-C."""
     documents = _documents(lines)
     if len(documents) == len(lines):
         return max(map(len, documents)) > 1  # documents of one word make no corpus
     # A few wrong lengths are mistakes to report, and must not turn the file into LIBSVM.
-    return 3 * len(documents) >= 2 * len(lines) and _is_telling(documents)
+    return 3 * len(documents) >= 2 * len(lines) and _is_conclusive(documents)
 
 
 def may_be_libsvm(lines: list[bytes]) -> bool:
-    return not (fits(lines) and _is_telling(_documents(lines)))
+    """Say whether these first lines leave room for LIBSVM, whose grammar LDA-C shares."""
+    return not (sniff(lines) and _is_conclusive(_documents(lines)))
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
+    """Store a corpus as a (documents, words) matrix of counts, without labels."""
     libsvm.read(source, folder, threads, check=_first_fault)
     folder.remove("labels")
     return Matrix.load(folder)
 
 
 def _first_fault(block: Block) -> BadLine | None:
+    """Find a line that LIBSVM allows and LDA-C does not: a wrong length, or a bad count."""
     sizes = np.diff(block.ends, prepend=0)
-    if len(odd := np.flatnonzero(block.labels != sizes)):
-        stated = block.labels[odd[0]]
+    if len(bad := np.flatnonzero(block.labels != sizes)):
+        stated = block.labels[bad[0]]
         start = "no number" if np.isnan(stated) else f"'{stated:.15g}'"
         return BadLine(
-            int(block.lines[odd[0]]),
-            f"it starts with {start}, but has {sizes[odd[0]]} pairs. "
+            int(block.lines[bad[0]]),
+            f"it starts with {start}, but has {sizes[bad[0]]} pairs. "
             "Start each document with the number of its id:count pairs.",
         )
-    if len(odd := np.flatnonzero((block.values < 0) | (block.values != np.floor(block.values)))):
-        token = f"{block.ids[odd[0]]}:{str(block.values[odd[0]]).removesuffix('.0')}"
+    if len(bad := np.flatnonzero((block.values < 0) | (block.values != np.floor(block.values)))):
+        token = f"{block.ids[bad[0]]}:{str(block.values[bad[0]]).removesuffix('.0')}"
         return BadLine(
-            int(block.lines[np.searchsorted(block.ends, odd[0], "right")]),
+            int(block.lines[np.searchsorted(block.ends, bad[0], "right")]),
             f"the count in '{token}' is negative or fractional. Give a whole number from 0.",
         )
     return None

@@ -22,23 +22,29 @@ VALUE_TYPES = {Values.FLOAT32: np.float32, Values.FLOAT64: np.float64}
 
 
 class Layout(NamedTuple):
+    """The types in which ids and values are stored. `wide_ids` need 64 bits, and others 32."""
+
     wide_ids: bool
     values: Values
 
 
 @dataclass
 class Block:
-    labels: Array
-    lines: Array  # of each row, counted from the block's start
-    ends: Array
-    ids: Array
-    values: Array
+    """The rows that were parsed from one block of text, and the narrowest layout for them."""
+
+    labels: Array  # (rows,), NaN for a row without one
+    lines: Array  # (rows,), counted from 0 at the block's start
+    ends: Array  # (rows,), one past each row's last entry
+    ids: Array  # (entries,), ascending within a row
+    values: Array  # (entries,)
     line_count: int
     largest_id: int
     layout: Layout
 
 
 class BadLine(NamedTuple):
+    """A fault in a line, which counts from 0 at the start of its block."""
+
     line: int
     message: str
 
@@ -46,7 +52,8 @@ class BadLine(NamedTuple):
 Check = Callable[[Block], BadLine | None]  # what a narrower format refuses
 
 
-def fits(lines: list[bytes]) -> bool:
+def sniff(lines: list[bytes]) -> bool:
+    """Say whether any of these first lines starts like a row with a feature."""
     return any(map(ROW_START.match, lines))
 
 
@@ -57,6 +64,10 @@ def read(
     block: int = BLOCK_BYTES,
     check: Check | None = None,
 ) -> Matrix:
+    """Store a LIBSVM file as a sparse matrix, parsing `block` bytes at a time.
+
+    A format that shares the grammar gives a `check`, which may refuse each parsed block.
+    """
     # Start narrow. A block that needs wider arrays, nearly always the first, restarts the pass.
     layout = Layout(False, Values.ONES)
     while isinstance(result := _write(source, folder, layout, threads, block, check), Layout):
@@ -74,7 +85,9 @@ def _write(
     check: Check | None,
 ) -> Layout | int:
     """Write the arrays and return the largest id, or return the wider layout that they need."""
-    line, largest, labelled = 1, 0, None
+    line = 1
+    largest = 0
+    labelled = None  # until the first row decides
     with ExitStack() as stack:
         ids = stack.enter_context(folder.writer("ids", "u8" if layout.wide_ids else "u4"))
         indptr = stack.enter_context(folder.writer("indptr", np.uint64))
@@ -100,7 +113,8 @@ def _write(
             ids.append(block.ids)
             if values is not None:
                 values.append(block.values)
-            line, largest = line + block.line_count, max(largest, block.largest_id)
+            line += block.line_count
+            largest = max(largest, block.largest_id)
     if labelled is None:
         raise source.no_rows()
     if not labelled:
@@ -109,6 +123,7 @@ def _write(
 
 
 def _parse(text: bytes, layout: Layout, source: Source) -> Block | BadLine:
+    """Parse a block of whole lines, into `layout` or a wider one if it needs that."""
     most_rows, most_entries = len(text) // 2, len(text) // 4
     labels, lines, ends = (np.empty(most_rows, kind) for kind in ("f8", "i8", "i8"))
     ids, values = np.empty(most_entries, np.uint64), np.empty(most_entries)
@@ -134,16 +149,17 @@ def _parse(text: bytes, layout: Layout, source: Source) -> Block | BadLine:
 
 
 def _check_labels(block: Block, labelled: bool, line: int, source: Source) -> None:
-    odd = np.flatnonzero(np.isnan(block.labels) == labelled)
-    if len(odd):
+    bad = np.flatnonzero(np.isnan(block.labels) == labelled)
+    if len(bad):
         state = "has no label, but earlier rows do" if labelled else "is the first with a label"
         raise source.malformed(
-            line + int(block.lines[odd[0]]),
+            line + int(block.lines[bad[0]]),
             f"the row {state}. Start every row with a label, or none.",
         )
 
 
 def _explain(fault: Fault, text: bytes, position: int, source: Source) -> str:
+    """Word the kernel's `fault` for the token that starts at `position`."""
     match = TOKEN.match(text, position)
     assert match is not None
     try:

@@ -23,6 +23,8 @@ FLOAT32_MIN, FLOAT32_MAX = float(np.finfo("f4").tiny), float(np.finfo("f4").max)
 
 
 class Fault(IntEnum):
+    """Which part of a line does not parse. A kernel returns this, and the caller words it."""
+
     NONE = 0
     LABEL = 1
     PAIR = 2
@@ -119,6 +121,7 @@ def _feature_id(text: Array, at: U) -> tuple[U, U, bool]:
 
 @inline
 def _skip_query_id(text: Array, at: U) -> U:
+    """Return the position after a token `qid:…`, if one stands at `at`, and after any blanks."""
     if (
         text[at] == LOWER_Q
         and text[at + ONE] == LOWER_I
@@ -135,11 +138,15 @@ def _skip_query_id(text: Array, at: U) -> U:
 def parse_block(
     text: Array, labels: Array, lines: Array, ends: Array, ids: Array, values: Array
 ) -> tuple[int, int, int, int, int, bool]:
-    """Fill the arrays: by row its label (NaN if none), line and last entry; by entry the rest.
+    """Parse whole lines into the given arrays, and stop at the first fault.
 
-    They need room for len(text) / 2 rows and len(text) / 4 entries.
-    Returns the fault, its position, the rows, the lines, the storage that the values need, and
-    whether ids ascend in every row.
+    text: (bytes,) uint8, ending with a line feed.
+    labels, lines, ends: (bytes / 2,) for each row its label or NaN, its line from 0, and one past
+        its last entry.
+    ids, values: (bytes / 4,) for each entry.
+
+    The result has the `Fault` and its position in `text`, the numbers of rows and of lines read,
+    the `Values` that are needed, and whether the ids ascend in every row.
     """
     at = row = entry = ZERO
     line, storage, ascending = 0, Values.ONES.value, True
@@ -151,7 +158,8 @@ def parse_block(
                 at = _skip_blanks(text, after)
             elif text[after] != COLON:
                 return Fault.LABEL.value, int(np.int64(at)), 0, line, 0, False
-            at, first = _skip_query_id(text, at), entry
+            at = _skip_query_id(text, at)
+            first = entry
             while not _ends_token(U(text[at])):
                 token = int(np.int64(at))
                 feature, colon, fits = _feature_id(text, at)
@@ -184,7 +192,10 @@ def parse_block(
 
 @kernel
 def sort_rows(ends: Array, ids: Array, values: Array) -> tuple[int, int]:
-    """Order each row by id. Return the first row that repeats an id, and that entry, or -1."""
+    """Order each row's entries by id, in place. The arrays are those of `parse_block`.
+
+    Return the first row that repeats an id and the position of that entry, or (-1, -1).
+    """
     begin = 0
     for row, end in enumerate(ends):
         order = np.argsort(ids[begin:end])

@@ -20,7 +20,9 @@ MAX_COLUMNS = 1 << 26
 HOW = "Save it with numpy.savez(file, X=X, y=y)."
 
 
-class Stored(NamedTuple):
+class NpyMember(NamedTuple):
+    """An array in the archive: its header, and a stream that stands at its first value."""
+
     name: str
     shape: tuple[int, ...]
     fortran_order: bool
@@ -29,6 +31,10 @@ class Stored(NamedTuple):
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
+    """Store an npz file as a dense matrix.
+
+    X is (rows, columns). The optional y is (rows,) or (rows, targets), and weight is (rows,).
+    """
     with source.seekable() as file:
         with source.reading("npz"):
             archive = zipfile.ZipFile(file)
@@ -40,7 +46,7 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
         # The narrowest float that holds every value exactly.
         dtype = np.float32 if np.can_cast(X.dtype, np.float32) else np.float64
         doubles = sum(math.prod(array.shape) for array in (y, weight) if array is not None)
-        source.require_room(math.prod(X.shape) * np.dtype(dtype).itemsize + 8 * doubles)
+        source.check_unpacked_size(math.prod(X.shape) * np.dtype(dtype).itemsize + 8 * doubles)
         _copy(source, X, folder, "dense", dtype)
         if y is not None:
             _copy(source, _flat_if_single(y), folder, "labels", np.float64)
@@ -55,16 +61,17 @@ def _refusal(source: Source, message: str) -> BadInput:
     return BadInput("malformed_file", f"In {source.title}, {message}")
 
 
-def _open(archive: zipfile.ZipFile, name: str) -> Stored | None:
+def _open(archive: zipfile.ZipFile, name: str) -> NpyMember | None:
     if f"{name}.npy" not in archive.namelist():
         return None
     stream = archive.open(f"{name}.npy")
     first_version = npy.read_magic(stream) == (1, 0)
     read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-    return Stored(name, *read_header(stream), stream)
+    return NpyMember(name, *read_header(stream), stream)
 
 
-def _check(source: Source, X: Stored, y: Stored | None, weight: Stored | None) -> None:
+def _check(source: Source, X: NpyMember, y: NpyMember | None, weight: NpyMember | None) -> None:
+    """Refuse arrays of the wrong type or shape, before any value is read."""
     for array in filter(None, (X, y, weight)):
         if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
             raise _refusal(
@@ -93,14 +100,14 @@ def _check(source: Source, X: Stored, y: Stored | None, weight: Stored | None) -
         )
 
 
-def _has_rows(array: Stored, rows: int, most_columns: int) -> bool:
+def _has_rows(array: NpyMember, rows: int, most_columns: int) -> bool:
     if len(array.shape) == 2:
         return array.shape[0] == rows and 1 <= array.shape[1] <= most_columns
     return array.shape == (rows,)
 
 
-def _flat_if_single(array: Stored) -> Stored:
-    """A single column counts as one value a row."""
+def _flat_if_single(array: NpyMember) -> NpyMember:
+    """Take the shape (rows, 1) for (rows,)."""
     return array._replace(shape=array.shape[:1]) if array.shape[1:] == (1,) else array
 
 
@@ -111,13 +118,15 @@ def _check_weights(source: Source, weights: Array) -> None:
         raise _refusal(source, "every weight is 0. Give some row a weight above 0.")
 
 
-def _copy(source: Source, array: Stored, folder: ArrayFolder, name: str, dtype: DTypeLike) -> None:
+def _copy(
+    source: Source, array: NpyMember, folder: ArrayFolder, name: str, dtype: DTypeLike
+) -> None:
     with folder.writer(name, dtype, array.shape[1:]) as writer:
         for piece in _rows(source, array, folder):
             writer.append(_finite(source, array.name, piece, writer.length))
 
 
-def _values(source: Source, array: Stored, step: int) -> Iterator[Array]:
+def _values(source: Source, array: NpyMember, step: int) -> Iterator[Array]:
     """Yield the values in the order that they are stored, `step` at a time."""
     total = math.prod(array.shape)
     for start in range(0, total, step):
@@ -129,7 +138,7 @@ def _values(source: Source, array: Stored, step: int) -> Iterator[Array]:
         yield piece
 
 
-def _rows(source: Source, array: Stored, folder: ArrayFolder) -> Iterator[Array]:
+def _rows(source: Source, array: NpyMember, folder: ArrayFolder) -> Iterator[Array]:
     """Yield runs of whole rows, in whichever order the array is stored."""
     if len(array.shape) == 1:
         yield from _values(source, array, PIECE_VALUES)
@@ -151,6 +160,7 @@ def _rows(source: Source, array: Stored, folder: ArrayFolder) -> Iterator[Array]
 
 
 def _finite(source: Source, name: str, piece: Array, first_row: int) -> Array:
+    """Return `piece`, or refuse its first NaN or infinity with its place in the whole array."""
     if not np.isfinite(piece).all():
         place = np.argwhere(~np.isfinite(piece))[0]
         index = ", ".join(map(str, [first_row + place[0], *place[1:]]))

@@ -21,18 +21,24 @@ FEED, RETURN, TAB, SPACE, DIGIT_0 = b"\n\r\t 0"
 
 
 class Header(NamedTuple):
+    """The numbers on the first three lines."""
+
     documents: int
     words: int
     entries: int
 
 
-def fits(lines: list[bytes]) -> bool:
+def sniff(lines: list[bytes]) -> bool:
+    """Say whether three lines of one number are followed mostly by lines of three."""
     heads = len(lines) > 3 and all(map(WHOLE.fullmatch, lines[:3]))
     return heads and 2 * sum(len(line.split()) == 3 for line in lines[3:]) >= len(lines) - 3
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Matrix:
-    header, ordered, last = _header(source), True, -1
+    """Store a corpus as a sparse (documents, words) matrix of counts, with ids from 1."""
+    header = _header(source)
+    ordered = True
+    last = -1  # the key of the entry before
     sizes = np.zeros(header.documents + 1, np.int64)
     with folder.writer("indices", np.uint32) as indices, folder.writer("values", "f4") as values:
         for entries in _entries(source, header, threads):
@@ -91,13 +97,13 @@ def _body(source: Source) -> Iterator[bytes]:
 
 
 def _entries(source: Source, header: Header, threads: int) -> Iterator[Array]:
-    """Yield runs of entries, with the columns document, word, count and line."""
+    """Yield (entries, 4) arrays, whose columns are document, word, count and line."""
 
     def parse(block: bytes) -> tuple[Array, int, bytes | None]:
         entries = np.empty((len(block) // 6 + 1, 4), np.int64)
         text = np.frombuffer(block, np.uint8)
-        rows, lines, sound = _parse_block(text, header.documents, header.words, entries)
-        return entries[:rows], lines, None if sound else block.splitlines()[lines]
+        rows, lines, valid = _parse_block(text, header.documents, header.words, entries)
+        return entries[:rows], lines, None if valid else block.splitlines()[lines]
 
     first = 4
     for entries, lines, faulty in map_ahead(parse, _body(source), threads):
@@ -111,7 +117,11 @@ def _entries(source: Source, header: Header, threads: int) -> Iterator[Array]:
 
 @lean_kernel
 def _parse_block(text: Array, documents: int, words: int, entries: Array) -> tuple[int, int, bool]:
-    """Fill `entries`. Return their number, that of the sound lines, and whether those are all."""
+    """Parse whole lines into `entries`, and stop at the first that is invalid.
+
+    text: (bytes,) uint8, ending with a line feed. entries: (bytes / 6 + 1, 4), for document, word,
+    count and line from 0. Return the numbers of entries and of valid lines, and whether all were.
+    """
     at = row = line = 0
     while at < len(text):
         field = 0
@@ -155,6 +165,7 @@ def _explain(line: bytes, header: Header) -> str:
 
 
 def _keys(entries: Array) -> Array:
+    """Return an integer for each entry that sorts by document and then by word."""
     keys: Array = entries[:, 0] << 32 | entries[:, 1]
     return keys
 
@@ -164,8 +175,8 @@ def _sort(source: Source, header: Header, folder: ArrayFolder, threads: int) -> 
     keys = np.concatenate([_keys(entries) for entries in _entries(source, header, threads)])
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
-    if len(twins := np.flatnonzero(keys[1:] == keys[:-1])):
-        raise _repeated(source, header, keys[twins[0]], threads)
+    if len(repeats := np.flatnonzero(keys[1:] == keys[:-1])):
+        raise _repeated(source, header, keys[repeats[0]], threads)
     for name in ("indices", "values"):
         folder.save(name, folder.load(name)[order])
 

@@ -14,6 +14,7 @@ MAX_WORD_LENGTH = 200
 
 
 def read_words(source: Source) -> list[str]:
+    """Return a vocabulary's words in order. A repeat, or an empty line among them, is refused."""
     lines: dict[str, int] = {}
     blank = 0
     for number, line in enumerate((x for b in source.blocks() for x in b.splitlines()), 1):

@@ -1,4 +1,4 @@
-"""ARFF, as Weka and OpenML write it: declared columns, and then a dense or sparse row a line."""
+"""ARFF, the format of Weka and OpenML: a header of attributes, then dense or sparse rows."""
 
 import re
 from collections.abc import Iterator
@@ -36,12 +36,13 @@ Row = list[str | None]
 
 
 def has_signature(lines: list[bytes]) -> bool:
-    """Say whether the first line below the % comments opens ARFF, or is not even reached."""
+    """Say whether the first line below the % comments is `@relation`, or all are comments."""
     below = (line.lstrip().lower() for line in lines if not line.lstrip().startswith(b"%"))
     return next(below, b"@relation ").startswith((b"@relation ", b"@relation\t"))
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
+    """Store an ARFF file as a table whose columns have their declared types."""
     attributes, data_line = read_header(source)
     body = Body(source, attributes, data_line)
     cells = Cells(
@@ -70,11 +71,13 @@ class Body:
                 pairs = zip(self.attributes, columns, strict=True)
                 checked = [self._checked(attribute, cells, rows) for attribute, cells in pairs]
                 piece = pa.table(checked, [str(k) for k in range(len(checked))])
-                self.source.require_room(size := size + piece.nbytes)  # sparse rows swell
+                size += piece.nbytes
+                self.source.check_unpacked_size(size)  # sparse rows are stored dense
                 rows += len(piece)
                 yield piece
 
     def line_of(self, row: int) -> int:
+        """Return the file's line number for a row, which counts from 0."""
         lines = (
             line
             for block in numbered_blocks(self.source, self.data_line)
@@ -91,7 +94,7 @@ class Body:
             yield [pa.chunked_array([cells], pa.string()) for cells in zip(*some, strict=True)]
 
     def _plain_columns(self, block: bytes) -> list[pa.ChunkedArray] | None:
-        """Rows without quotes, braces and comments are CSV, which Arrow parses far faster."""
+        """Parse a block as CSV, which is far faster, or return None if it needs ARFF's rules."""
         if len(self.attributes) == 1 or NOT_PLAIN.search(block):
             return None
         with suppress(pa.ArrowInvalid):
@@ -137,11 +140,14 @@ class Body:
 
     @cached_property
     def _zeros(self) -> Row:
-        """What a sparse row leaves out is 0, or a nominal attribute's first value."""
-        return [
-            a.levels[0] if a.levels else "0" if a.type == "number" else None
-            for a in self.attributes
-        ]
+        """The row `{}`. What a sparse row leaves out is 0, or a nominal's first value."""
+        row: Row = []
+        for attribute in self.attributes:
+            if attribute.levels:
+                row.append(attribute.levels[0])
+            else:
+                row.append("0" if attribute.type == "number" else None)
+        return row
 
     @cached_property
     def _retyped(self) -> set[str | None]:
@@ -151,7 +157,10 @@ class Body:
         return {match_column(name, names) for name, kind in given.items() if kind != "date"}
 
     def _checked(self, attribute: Attribute, cells: pa.ChunkedArray, above: int) -> pa.ChunkedArray:
-        """Hold the cells to their declaration. `above` rows lie before the first of them."""
+        """Check a column's cells against its declaration, and return them with ISO dates.
+
+        `above` is the number of rows before the first of these cells.
+        """
         if attribute.name in self._retyped:
             return cells
         if self.source.options.missing is not None:
@@ -170,7 +179,8 @@ class Body:
             if len(others := cells.filter(pc.invert(declared)).drop_null()):
                 raise refusal(others[0].as_py(), "is none of its declared values")
         if attribute.date_pattern:
-            distinct, dates = pc.unique(cells).drop_null(), []
+            distinct = pc.unique(cells).drop_null()
+            dates = []
             for cell in distinct.to_pylist():
                 try:
                     dates.append(iso_date(cell, attribute.date_pattern))

@@ -32,6 +32,8 @@ JAVA_FIELDS = {
 
 
 class Attribute(NamedTuple):
+    """A column, as its line `@attribute` declares it."""
+
     name: str
     type: ColumnType
     levels: list[str] | None = None  # of a nominal attribute, in the declared order
@@ -39,6 +41,8 @@ class Attribute(NamedTuple):
 
 
 def unquoted(value: str) -> str:
+    """Return a value without its quotes, and with its backslash escapes resolved."""
+
     def meaning(escape: re.Match[str]) -> str:
         if len(escape[1]) > 1:
             return chr(int(escape[1][1:], 16))
@@ -141,6 +145,7 @@ def read_header(source: Source) -> tuple[list[Attribute], int]:
 
 
 def _attribute(name: str, kind: str) -> Attribute:
+    """Parse the type of an attribute. A ValueError says what is wrong with it."""
     if kind.startswith("{") and kind.endswith("}"):
         levels = [unquoted(value) for value in split_values(kind[1:-1].strip())]
         # A category would merge levels that differ only in case or spacing.

@@ -1,4 +1,4 @@
-"""Columns of words: whether they are text, and what reading them as a category loses."""
+"""Columns of strings: telling free text from a category, and what a category would lose."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ ANSWERS = {"TRUE", "FALSE", "YES", "NO"}
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
-    """Say whether the cells mostly differ, and are long or have several words."""
+    """Say whether a column is free text: its cells mostly differ, and are long or wordy."""
     count, different = len(column) - column.null_count, count_distinct(column)
     if 2 * different <= count:
         return False

@@ -12,9 +12,11 @@ from fityard.data.arrays import ArrayFolder
 from fityard.data.table import ColumnType, Table, match_column
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.formats.source import Source
-from fityard.formats.tables import missing, oddities
-from fityard.formats.tables.column_types import Judge
-from fityard.formats.tables.decimal_mark import NO_MARK, Point, proven_marks
+from fityard.formats.tables import missing
+from fityard.formats.tables.column_types import TypeInference
+from fityard.formats.tables.decimal_mark import NO_MARK, PointMeaning, proven_marks
+from fityard.formats.tables.id_columns import find_id_columns
+from fityard.formats.tables.total_rows import without_total
 from fityard.formats.tables.writing import CellWriter, Pieces, rewrite
 
 MAX_COLUMNS = 100_000
@@ -22,13 +24,13 @@ MAX_COLUMNS = 100_000
 
 @dataclass(frozen=True)
 class Cells:
-    """What a format finds in a file."""
+    """What a reader has found in a file, before the columns have types."""
 
     names: list[str]  # empty where the file gives none
-    pieces: Pieces
-    line_of: Callable[[int], int]  # where a row is in the file
-    decimal: str | None = None  # as the options or the first rows have it
-    point: Point = Point.DECIMAL
+    pieces: Pieces  # streams the rows
+    line_of: Callable[[int], int]  # the file's line for a row, which counts from 0
+    decimal: str | None = None  # the decimal mark, if the options or the first rows tell it
+    point: PointMeaning = PointMeaning.DECIMAL
     indexed: bool = False  # the first column only names the rows
     # Types that the file itself gives, by name. The option `types` and a model's types override
     # them. In such a column a string is a value, even if it reads NA.
@@ -38,6 +40,7 @@ class Cells:
 
 
 def require_width(width: int, source: Source) -> None:
+    """Refuse a table with more than MAX_COLUMNS columns."""
     if width > MAX_COLUMNS:
         raise BadInput(
             "too_many_columns",
@@ -53,48 +56,53 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     forced = declared | _forced_types(names, source)
     literal = missing.literal_columns(names, cells.typed, source) | set(declared)
     literal |= {name for name, kind in forced.items() if kind == "code"}
-    mark = cells.decimal or (NO_MARK if cells.point is Point.DOUBTFUL else ".")
+    mark = cells.decimal or (NO_MARK if cells.point is PointMeaning.AMBIGUOUS else ".")
+
     writer = CellWriter(names, forced, literal, cells.typed, mark, source)
     stored = writer.write(cells.pieces, folder, threads)
     if not len(stored):
         raise source.no_rows()
-    if corrected := _with_late_mark(cells, [stored[name] for name in writer.words]):
+    strings = [stored[name] for name in writer.string_columns]
+    if corrected := _with_late_decimal_mark(cells, strings):
         return store_table(corrected, source, folder, threads)
     unnamed = [name for name, given in zip(names, cells.names, strict=True) if not given]
     index = unnamed[0] if cells.indexed else None
-    judged = _without_total(_without_margins(stored, unnamed), source)
+    kept = without_total(_without_margins(stored, unnamed), source)
 
     types: dict[str, ColumnType] = {}
     converted: dict[str, Any] = {}
-    judge = Judge(source, cells.decimal, cells.line_of)
-    for name in judged.column_names:
-        if name not in writer.words or forced.get(name) in ("category", "code", "text"):
+    inference = TypeInference(source, cells.decimal, cells.line_of)
+    for name in kept.column_names:
+        if name not in writer.string_columns or forced.get(name) in ("category", "code", "text"):
             types[name] = forced.get(name, "number")
         elif name == index and name not in forced:
-            types[name] = _index_type(judged[name], name, judge, converted)
+            types[name] = _index_type(kept[name], name, inference, converted)
         else:
-            types[name], values = judge(judged[name], name, forced.get(name))
+            types[name], values = inference.infer(kept[name], name, forced.get(name))
             if values is not None:
                 converted[name] = values
-        if types[name] == "category" and name != index and source.expected is None:
-            judge.check_category(judged[name], name, name in writer.lost_na)
-    if converted or len(judged) < len(stored):
-        rewrite(judged, converted, folder)
+        if types[name] == "category" and name != index and not source.predicting:
+            inference.check_category(kept[name], name, name in writer.lost_na)
+    if converted or len(kept) < len(stored):
+        rewrite(kept, converted, folder)
     if cells.decimal == ",":
-        judge.locale_hints.add("decimal_comma")
-    marks = set(judge.decimal_marks)
-    if mark != NO_MARK and (cells.decimal or not writer.words.issuperset(types)):
+        inference.locale_hints.add("decimal_comma")
+    marks = set(inference.decimal_marks)
+    if mark != NO_MARK and (cells.decimal or not writer.string_columns.issuperset(types)):
         marks.add(mark)  # the plain numbers were parsed with it
-    _note_detected(judge, marks, "number" in types.values() and not (cells.typed or declared))
-    literal_words = [name for name in literal if types.get(name) in ("category", "text")]
+    _note_detected(inference, marks, "number" in types.values() and not (cells.typed or declared))
+    literal_strings = [name for name in literal if types.get(name) in ("category", "text")]
+
     table = Table(
         Table.map_cells(folder),
         types,
-        locale_hints=sorted(judge.locale_hints | missing.habits_of(judged, literal_words)),
+        locale_hints=sorted(
+            inference.locale_hints | missing.locale_hints_of(kept, literal_strings)
+        ),
         booleans=[name for name in cells.booleans if types.get(name) in ("category", "code")],
         missing=source.options.missing,
     )
-    found_ids = oddities.identifiers(table, unnamed if any(cells.names) else [])
+    found_ids = find_id_columns(table, unnamed if any(cells.names) else [])
     left_out = [n for n in dict.fromkeys([index, *found_ids]) if n in types and types[n] != "date"]
     table = replace(table, identifiers=tuple(left_out) if len(types) > 1 else ())
     table.save_columns(folder)
@@ -110,38 +118,42 @@ def _without_margins(cells: pa.Table, unnamed: list[str]) -> pa.Table:
     return cells.select([name for name in names if name not in empty] or names)
 
 
-def _note_detected(judge: Judge, marks: set[str], has_written_numbers: bool) -> None:
+def _note_detected(inference: TypeInference, marks: set[str], has_written_numbers: bool) -> None:
     """Record the options `decimal` and `dates` as the cells decided them.
 
     `marks` are the decimal marks that columns were parsed with. An option holds for all columns,
     so none is recorded where they differ.
     """
-    source = judge.source
+    source = inference.source
     if source.options.decimal is None:
         if marks == {","}:
             source.detected["decimal"] = ","
         elif "," not in marks and has_written_numbers:
             source.detected["decimal"] = "."
-    if source.options.dates is None and len(judge.orders) == 1:
-        [source.detected["dates"]] = judge.orders
+    if source.options.dates is None and len(inference.orders) == 1:
+        [source.detected["dates"]] = inference.orders
 
 
-def _with_late_mark(cells: Cells, words: list[pa.ChunkedArray]) -> Cells | None:
+def _with_late_decimal_mark(cells: Cells, strings: list[pa.ChunkedArray]) -> Cells | None:
     """Return how to read the file again, if rows below the first tell its decimal mark."""
-    if cells.decimal or cells.point is Point.DECIMAL:
+    if cells.decimal or cells.point is PointMeaning.DECIMAL:
         return None
-    marks = proven_marks(words)
-    if cells.point is Point.LIKELY_DECIMAL:  # columns with points are not among the words yet
-        return replace(cells, point=Point.DOUBTFUL) if "," in marks else None
+    marks = proven_marks(strings)
+    if cells.point is PointMeaning.LIKELY_DECIMAL:
+        # Columns with points have been parsed as numbers, and so are not among the strings.
+        return replace(cells, point=PointMeaning.AMBIGUOUS) if "," in marks else None
     return replace(cells, decimal=marks.pop()) if len(marks) == 1 else None
 
 
 def _index_type(
-    column: pa.ChunkedArray, name: str, judge: Judge, converted: dict[str, Any]
+    column: pa.ChunkedArray, name: str, inference: TypeInference, converted: dict[str, Any]
 ) -> ColumnType:
-    """Row names may be anything, so none is refused."""
+    """Return the type of a column of row names, which may hold anything and is never refused.
+
+    If they are dates, their values are added to `converted`.
+    """
     with suppress(BadInput):
-        kind, values = judge(column, name, None)
+        kind, values = inference.infer(column, name, None)
         if kind == "date":
             converted[name] = values
             return kind
@@ -149,6 +161,7 @@ def _index_type(
 
 
 def _names(cells: Cells, source: Source) -> list[str]:
+    """Name the unnamed columns c1, c2, … by their place, and refuse a repeated name."""
     require_width(len(cells.names), source)
     names, taken = list(cells.names), set(cells.names)
     for position in (k for k, name in enumerate(cells.names) if not name):
@@ -168,9 +181,10 @@ def _names(cells: Cells, source: Source) -> list[str]:
 
 
 def _forced_types(names: list[str], source: Source) -> dict[str, ColumnType]:
+    """Return the types that a model or the option `types` sets, and that are not inferred."""
     forced: dict[str, ColumnType] = {}
     if source.expected is not None:
-        # A model's columns have their training types. Its other columns are not even judged.
+        # A model's columns have their training types. The others are left as strings.
         wanted = {match_column(name, names): kind for name, kind in source.expected.items()}
         forced = {name: wanted.get(name, "category") for name in names}
     for name, kind in source.options.column_types().items():
@@ -179,16 +193,3 @@ def _forced_types(names: list[str], source: Source) -> dict[str, ColumnType]:
             raise BadInput("invalid_field", detail)
         forced[found] = kind
     return forced
-
-
-def _without_total(cells: pa.Table, source: Source) -> pa.Table:
-    """For a prediction every row stays, since each must get its answer."""
-    if source.expected is not None or (label := oddities.total_label(cells)) is None:
-        return cells
-    if oddities.last_row_is_sum(cells, label):
-        source.warn("total_row", f"The last row, {quoted(label)}, sums the others and is left out.")
-        return cells[:-1]
-    source.warn(
-        "total_row", f"The last row is labelled {quoted(label)}. If it is no data, remove it."
-    )
-    return cells

@@ -51,7 +51,10 @@ def few_values(column: pa.ChunkedArray) -> pa.Array | None:
 
 
 def starts_as_measurement(numbers: pa.ChunkedArray) -> bool:
-    """Say whether the first number rules out labels. In a wide table, a closer look is slow."""
+    """Say whether the first number rules out labels: it is negative or has three decimals.
+
+    This is a short cut for wide tables, in which counting each column's values is slow.
+    """
     first = numbers[0].as_py() if len(numbers) else None
     return first is not None and (first < 0 or first != round(first, 2))
 
@@ -94,14 +97,20 @@ def are_labels(spellings: Collection[str], merged: str) -> bool:
 
 
 def are_versions(column: pa.ChunkedArray, name: str) -> bool:
-    """Say whether cells that look like dates are versions, by the name or by parts no date has."""
+    """Say whether cells such as 3.9.18 are versions and not dates.
+
+    The column's name may tell, or a cell that no date could be.
+    """
     if not _all_match(column, VERSION):
         return False
     return bool(VERSION_NAME.search(name) or matches(column, r"\.\d$|\.0\.|^0\."))
 
 
 def are_times(column: pa.ChunkedArray, name: str) -> bool:
-    """Say whether cells that look like dates are times of day. A stray bad date does not tell."""
+    """Say whether cells such as 18.00.00 are times of day and not dates.
+
+    A quarter of them must be impossible as dates, or one if the column's name speaks of time.
+    """
     if not _all_match(column, DOTTED_TIME):
         return False
     impossible = matches(column, NO_DAY)

@@ -1,5 +1,9 @@
-"""What a column is when its cells are not plain numbers: numbers in another dress, dates, a
-category, text, or a mistake."""
+"""Inferring the type of a column whose cells are not all plain numbers.
+
+If at least half of the cells look like dates, or like numbers such as $1,200, all must parse so, or
+the file is refused with the line at fault. Codes that only look like numbers or dates are a
+category. Any other column is a category or free text. docs/columns.md lists the rules.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -20,49 +24,57 @@ from fityard.formats.tables.missing import numeric_markers, without_gaps
 from fityard.formats.tables.numbers import NUMBER_LIKE, read_numbers
 from fityard.formats.tables.typed import count_distinct, distinct
 
-HANDFUL = 10
+FEW_LEVELS = 10
 MOST_WARNINGS = 10  # of one kind, however wide the table
 
 
-class Verdict(NamedTuple):
+class InferredColumn(NamedTuple):
+    """A column's type and, for numbers and dates, its (rows,) values with NaN where missing."""
+
     type: ColumnType
-    values: Array | None = None  # for numbers and dates
+    values: Array | None = None
 
 
-def _types(name: str, kind: ColumnType) -> str:
+def _types_option(name: str, kind: ColumnType) -> str:
+    """Return the option that gives a column this type, as a message suggests it."""
     return f"types={name[:60]}:{kind}"
 
 
 @dataclass(frozen=True)
-class Judge:
+class TypeInference:
+    """Infers the types of one table's columns, and collects what they show of its locale."""
+
     source: Source
     decimal: str | None  # None where neither the options nor the cells tell
     line_of: Callable[[int], int]
-    # What the columns that were judged so far have shown.
+    # What the columns have shown so far: also their orders of day and month, and decimal marks.
     locale_hints: set[LocaleHint] = field(default_factory=set)
     orders: set[dates.Order] = field(default_factory=set)
     decimal_marks: set[str] = field(default_factory=set)
     _warned: Counter[str] = field(default_factory=Counter)
 
-    def __call__(self, column: pa.ChunkedArray, name: str, forced: ColumnType | None) -> Verdict:
+    def infer(
+        self, column: pa.ChunkedArray, name: str, forced: ColumnType | None
+    ) -> InferredColumn:
+        """Infer the type of a column of strings, or parse it as a `forced` number or date."""
         filled = without_gaps(column, self.source)
         if forced == "date":
-            return Verdict("date", self._dates(filled, name))
+            return InferredColumn("date", self._dates(filled, name))
         if forced:
-            return self._numbers(_truths_as_digits(filled), name, forced=True)
+            return self._numbers(_booleans_as_digits(filled), name, forced=True)
         count = len(filled) - filled.null_count
         if count and 2 * codes.matches(filled, dates.DATE) >= count:
-            if self._only_like_dates(filled, name):
-                return Verdict("category")
-            return Verdict("date", self._dates(filled, name))
+            if self._are_codes_like_dates(filled, name):
+                return InferredColumn("category")
+            return InferredColumn("date", self._dates(filled, name))
         numbers = codes.matches(filled, NUMBER_LIKE)
         if count and 2 * numbers >= count:
-            if self._only_like_numbers(filled, name):
-                return Verdict("category")
+            if self._are_codes_like_numbers(filled, name):
+                return InferredColumn("category")
             return self._numbers(filled, name, forced=False)
-        if numbers > HANDFUL:
+        if numbers > FEW_LEVELS:
             self._check_for_marker(filled, name)
-        return Verdict("text" if categories.is_text(column) else "category")
+        return InferredColumn("text" if categories.is_text(column) else "category")
 
     def check_category(self, column: pa.ChunkedArray, name: str, lost_na: bool) -> None:
         """Warn where a category has fewer levels than its column has values."""
@@ -71,17 +83,18 @@ class Judge:
             detail = (
                 f"has values that differ only in letter case or spaces, and are merged: {shown}"
                 f"{'; and others' if groups[3:] else ''}. "
-                f"To keep them apart, set {_types(name, 'code')}."
+                f"To keep them apart, set {_types_option(name, 'code')}."
             )
             self._warn("levels_merged", name, detail)
         if lost_na and self.source.options.missing is None and categories.are_short_codes(column):
             detail = (
                 "holds short codes, and its NA is read as missing. If NA is a code too, set "
-                f"{_types(name, 'code')}, or list the true markers in the option `missing`."
+                f"{_types_option(name, 'code')}, or list the true markers in the option `missing`."
             )
             self._warn("na_among_codes", name, detail)
 
     def _warn(self, code: str, name: str, detail: str) -> None:
+        """Warn of a column, unless MOST_WARNINGS columns have had this warning."""
         self._warned[code] += 1
         if self._warned[code] <= MOST_WARNINGS:
             self.source.warn(code, f"The column {quoted(name)} {detail}")
@@ -95,7 +108,7 @@ class Judge:
     def _remedy_for_word(self, row: int, rows: int) -> str:
         """Say what to do about a word among numbers or dates. The caller ends the sentence."""
         remedy = "If it stands for a missing value, list it in the option `missing`. "
-        if self.source.format in ("csv", "xlsx") and self.source.expected is None:
+        if self.source.format in ("csv", "xlsx") and not self.source.predicting:
             if row == 0:
                 dropped, line = self.source.options.drop_lines, self.line_of(row)
                 lines = f"{dropped},{line}" if dropped else line
@@ -104,22 +117,25 @@ class Judge:
                 remedy = f"If the row is a footnote, set the option `skip_footer`. {remedy}"
         return f"{remedy}Else correct the cell"
 
-    def _only_like_dates(self, column: pa.ChunkedArray, name: str) -> bool:
+    def _are_codes_like_dates(self, column: pa.ChunkedArray, name: str) -> bool:
         if self.source.options.dates is None and codes.are_versions(column, name):
             detail = (
                 "seems to hold versions, and is read as a category. "
-                f"For dates, set {_types(name, 'date')}."
+                f"For dates, set {_types_option(name, 'date')}."
             )
             self._warn("codes_kept", name, detail)
             return True
         return codes.are_times(column, name)
 
     def _dates(self, column: pa.ChunkedArray, name: str) -> Array:
-        order, locale_hints = self.source.options.dates, {*self.source.locale_hints}
+        """Parse a column as days since 1970, or refuse its first cell that is no date."""
+        order = self.source.options.dates
+        locale_hints = set(self.source.locale_hints)
         if dates.month_first_with_points(column, order):
             self.locale_hints.add("month_first")
-        if self.source.expected is None:
-            locale_hints.add(pivot := dates.pivot_of_today())
+        if not self.source.predicting:
+            pivot = dates.pivot_of_today()
+            locale_hints.add(pivot)
             self.locale_hints.add(pivot)
         last_year = dates.last_year(locale_hints)
         try:
@@ -130,7 +146,7 @@ class Judge:
             else:
                 remedy = self._remedy_for_word(error.row, len(column))
                 message = f"is not a date like the others. {remedy}, set the option `dates`"
-            message += f", or set {_types(name, 'category')}."
+            message += f", or set {_types_option(name, 'category')}."
             raise self._refusal(column, name, error.row, message) from None
         if read.order:
             self.orders.add(read.order)
@@ -138,13 +154,15 @@ class Judge:
             detail = (
                 f"has years of two digits, which are read as {last_year - 99} to {last_year}. "
                 f"For others, write four digits. If these are no dates, set "
-                f"{_types(name, 'category')}."
+                f"{_types_option(name, 'category')}."
             )
             self._warn("two_digit_years", name, detail)
         return read.values
 
-    def _only_like_numbers(self, column: pa.ChunkedArray, name: str) -> bool:
-        for_numbers = f"and is read as a category. For numbers, set {_types(name, 'number')}."
+    def _are_codes_like_numbers(self, column: pa.ChunkedArray, name: str) -> bool:
+        for_numbers = (
+            f"and is read as a category. For numbers, set {_types_option(name, 'number')}."
+        )
         if example := codes.padded_code(column):
             detail = f"has whole numbers with leading zeros, such as {quoted(example)}, "
             self._warn("codes_kept", name, detail + for_numbers)
@@ -158,13 +176,13 @@ class Judge:
             self._warn("codes_kept", name, both + for_numbers)
             return True
         if 2 * len(spellings) <= len(column) - column.null_count:
-            detail = (
-                f"which are read as one number. To keep them apart, set {_types(name, 'code')}."
-            )
+            option = _types_option(name, "code")
+            detail = f"which are read as one number. To keep them apart, set {option}."
             self._warn("levels_merged", name, both + detail)
         return False
 
-    def _numbers(self, column: pa.ChunkedArray, name: str, forced: bool) -> Verdict:
+    def _numbers(self, column: pa.ChunkedArray, name: str, forced: bool) -> InferredColumn:
+        """Parse formatted numbers, with whichever decimal mark reads them all."""
         marks = self.decimal or ".,"
         best, *others = read_numbers(column, marks)
         if len(best.invalid_rows):
@@ -184,27 +202,32 @@ class Judge:
             self._warn("percentages", name, "holds percentages, and 7% is read as 0.07.")
         else:
             values[np.isin(values, numeric_markers(self.source))] = np.nan
-        return Verdict("number", values)
+        return InferredColumn("number", values)
 
-    def _mixed(self, column: pa.ChunkedArray, name: str, forced: bool, odd: Array) -> Verdict:
-        numeric, row = pc.match_substring_regex(column, NUMBER_LIKE), int(odd[0])
+    def _mixed(
+        self, column: pa.ChunkedArray, name: str, forced: bool, invalid_rows: Array
+    ) -> InferredColumn:
+        """Take numbers mixed with words for a category if they have few values, or refuse them."""
+        numeric = pc.match_substring_regex(column, NUMBER_LIKE)
+        row = int(invalid_rows[0])
         count = count_distinct(column)
-        few = count <= HANDFUL and 2 * count <= len(column) - column.null_count
-        if few and not forced and not pc.all(numeric).as_py() and odd.tolist() != [0]:
+        few = count <= FEW_LEVELS and 2 * count <= len(column) - column.null_count
+        may_be_units = invalid_rows.tolist() == [0]
+        if few and not forced and not pc.all(numeric).as_py() and not may_be_units:
             self._warn_of_mixture(name, count, column[row].as_py())
-            return Verdict("category")
+            return InferredColumn("category")
         if numeric[row].as_py():
             remedy = "Write finite numbers with one unit and one decimal mark, set `decimal`"
         else:
             remedy = self._remedy_for_word(row, len(column))
-        message = f"is not a number. {remedy}, or set the option {_types(name, 'category')}."
+        message = f"is not a number. {remedy}, or set the option {_types_option(name, 'category')}."
         raise self._refusal(column, name, row, message)
 
     def _check_for_marker(self, column: pa.ChunkedArray, name: str) -> None:
         """Warn of measurements that are outnumbered by a word such as "suppressed"."""
         values = distinct(column)
         words = values.filter(pc.invert(pc.match_substring_regex(values, NUMBER_LIKE)))
-        if len(values) > HANDFUL * len(words):
+        if len(values) > FEW_LEVELS * len(words):
             self._warn_of_mixture(name, len(values), words[0].as_py())
 
     def _warn_of_mixture(self, name: str, count: int, word: str) -> None:
@@ -215,7 +238,7 @@ class Judge:
         self._warn("mixed_column", name, detail)
 
 
-def _truths_as_digits(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A column that must be numbers may come from a program that writes 1 as True."""
+def _booleans_as_digits(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put 1 and 0 for True and False, which some programs write in a column of numbers."""
     digits = pc.index_in(pc.utf8_lower(column), pa.array(["false", "true"]))
     return pc.coalesce(digits.cast(pa.string()), column)

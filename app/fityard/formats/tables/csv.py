@@ -1,4 +1,9 @@
-"""CSV and its relatives. Blocks of whole rows are parsed on threads."""
+"""Delimited text: CSV, TSV and columns lined up with spaces.
+
+A sample of the first lines is parsed slowly, to find the dialect (`csv_dialect`), the notes above
+the table and the header. The rest (`csv_body`) is cut into blocks of whole rows, which Arrow parses
+on threads (`csv_blocks`).
+"""
 
 import re
 from dataclasses import replace
@@ -20,8 +25,8 @@ from fityard.formats.tables.csv_dialect import (
     run_of_numbers,
     usual_width,
 )
-from fityard.formats.tables.decimal_mark import Point, mark_of
-from fityard.formats.tables.header import head_of, is_header_over_numbers, without_notes
+from fityard.formats.tables.decimal_mark import PointMeaning, mark_of
+from fityard.formats.tables.header import find_header, is_header_over_numbers, without_notes
 from fityard.formats.tables.lines import Lines
 from fityard.schemas.datasets import ReadOptions
 
@@ -33,7 +38,8 @@ SEP_LINE = re.compile(rb'"?sep=([,;|\t:^~])"?[,;\t ]*')  # by which Excel is tol
 COMMENT = re.compile(rb'\s*"?#')
 
 
-def fits(lines: list[bytes]) -> bool:
+def sniff(lines: list[bytes]) -> bool:
+    """Say whether these first lines may be delimited text: several columns, or one of numbers."""
     sample = b"\n".join(lines[:SAMPLE_LINES])
     if lines[0].lstrip()[:1] in b"{[<" or b"\0" in sample or any(map(PAIRS.fullmatch, lines)):
         return False
@@ -42,36 +48,40 @@ def fits(lines: list[bytes]) -> bool:
 
 
 def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_BYTES) -> Table:
+    """Store delimited text as a table. `block` is the bytes to parse at a time, if it is narrow."""
     lines = Lines.of(source)
     dialect, records = _first_records(lines, block)
     source.detected["delimiter"] = dialect.delimiter
-    head = head_of(records, source)
-    threads, width = min(threads, MAX_THREADS), len(head.names)
+    header = find_header(records, source)
+    threads = min(threads, MAX_THREADS)
+    width = len(header.names)
+    # Each column costs a call for each block, so a wide table gets larger blocks.
     block = min(block * max(width * BLOCK_BYTES_A_COLUMN // BLOCK_BYTES, 1), MAX_LINE_BYTES // 2)
-    rows = [record for record in records if record.line > head.lines]
-    body = Body(source, dialect, replace(lines, skipped=head.lines), rows, width, block)
+    rows = [record for record in records if record.line > header.lines]
+    body = Body(source, dialect, replace(lines, skipped=header.lines), rows, width, block)
     cells = Cells(
-        names=head.names,
+        names=header.names,
         pieces=lambda *how: map_ahead(partial(body.parse, *how), body.blocks(), threads),
         line_of=body.line_of,
         decimal=source.options.decimal or mark_of([row.cells for row in rows]),
-        point=_point(dialect, width, source),
-        indexed=head.indexed,
+        point=_point_meaning(dialect, width, source),
+        indexed=header.indexed,
     )
     return store_table(cells, source, folder, threads)
 
 
-def _point(dialect: Dialect, width: int, source: Source) -> Point:
+def _point_meaning(dialect: Dialect, width: int, source: Source) -> PointMeaning:
+    """Decide how to take the point in 1.234. Semicolons suggest a locale with decimal commas."""
     commas_are_taken = dialect.delimiter == "," and width > 1
     if dialect.delimiter == ";" or (
         "decimal_comma" in source.locale_hints and not commas_are_taken
     ):
-        return Point.DOUBTFUL
-    return Point.LIKELY_DECIMAL
+        return PointMeaning.AMBIGUOUS
+    return PointMeaning.LIKELY_DECIMAL
 
 
 def _first_records(lines: Lines, block: int) -> tuple[Dialect, list[Record]]:
-    """Return how the file is cut, and the first records of its table with their line numbers."""
+    """Return the file's dialect, and the first records of its table with their line numbers."""
     source, options = lines.source, lines.source.options
     sample = _sample(lines)
     above = 0  # lines of the sample that are no part of the table
@@ -83,7 +93,8 @@ def _first_records(lines: Lines, block: int) -> tuple[Dialect, list[Record]]:
             above = 1
         above += _comments(sample[above:], options, source)
     notes = lines.number(above) if above else 0
-    lines, text = replace(lines, skipped=notes or lines.skipped), b"".join(sample[above:])
+    lines = replace(lines, skipped=notes or lines.skipped)
+    text = b"".join(sample[above:])
     dialect = dialect_of(text, options, lines.blocks(block))
     records = [
         Record(lines.number(first), lines.number(last), cells)
@@ -107,7 +118,8 @@ def _sample(lines: Lines) -> list[bytes]:
     size = filled = 0
     for block in lines.blocks(SAMPLE_BYTES):
         require_text(block, lines.source)
-        sample += (more := block.splitlines(keepends=True))
+        more = block.splitlines(keepends=True)
+        sample += more
         size += len(block)
         filled += sum(not line.isspace() and not COMMENT.match(line) for line in more)
         if filled >= SAMPLE_LINES or size > 64 * SAMPLE_BYTES:

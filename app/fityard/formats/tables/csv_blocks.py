@@ -16,12 +16,18 @@ from fityard.formats.tables.csv_zeros import may_be_zero_padded, zero_padded_col
 
 @dataclass(frozen=True)
 class BlockParser:
+    """Parses blocks of `width` columns into Arrow tables, whose columns are named 0, 1, …."""
+
     dialect: Dialect
     width: int
     missing: Sequence[str]  # the markers of a missing value
 
     def typed(self, text: bytes, numeric: list[bool], decimal: str) -> pa.Table | None:
-        """Parse numbers straight from the bytes, if they are plain and no row can be empty."""
+        """Parse the `numeric` columns straight to float64, and the others as strings.
+
+        This is the fast path. It returns None unless all those cells are plain numbers and every
+        row has one, which shows that no row is empty. The caller then turns to `texts`.
+        """
         if any(numeric):
             numeric = self._without_codes(text, numeric)
         with suppress(pa.ArrowInvalid):
@@ -70,6 +76,9 @@ def _fill_each_row(columns: Iterable[pa.ChunkedArray]) -> bool:
     """Say whether every row has a value in one of the columns."""
     filled = False
     for column in columns:
-        if not column.null_count or pc.all(filled := pc.or_(filled, column.is_valid())).as_py():
+        if not column.null_count:
+            return True
+        filled = pc.or_(filled, column.is_valid())
+        if pc.all(filled).as_py():
             return True
     return False

@@ -12,13 +12,14 @@ from fityard.errors import BadInput, quoted
 from fityard.formats.source import MAX_LINE_BYTES, Source
 from fityard.formats.tables.csv_blocks import BlockParser
 from fityard.formats.tables.csv_dialect import BadQuote, Dialect, Record
-from fityard.formats.tables.footer import footer_of, report_footer
+from fityard.formats.tables.footer import find_footer, report_footer
 from fityard.formats.tables.lines import Lines, last_filled_line
 
 TAIL_BYTES = 1 << 14  # how far above the end of a file its notes may begin
 
 
 def require_text(block: bytes, source: Source) -> None:
+    """Refuse bytes that are not UTF-8, or that hold a NUL as UTF-16 and binary files do."""
     try:
         block.decode()
     except UnicodeDecodeError:
@@ -67,12 +68,12 @@ class Body:
         tail = text[start:]
         records, footer = self.dialect.filled(tail), None
         if self.source.options.skip_footer is None:
-            footer = footer_of(records, self.first_rows, self.width, self.source)
+            footer = find_footer(records, self.first_rows, self.width, self.source)
         if footer:
             above = self._last_lines[0] - last_filled_line([tail])
             first_line = self.lines.number(above + footer.first.line)
             report_footer(footer, first_line, self._last_lines[1], self.source)
-        if footer and footer.sure:
+        if footer and footer.certain:
             records = records[: records.index(footer.first)]
         elif self.width == 1:
             return len(text)
@@ -84,7 +85,10 @@ class Body:
 
     @cached_property
     def _last_lines(self) -> tuple[int, int]:
-        """The last filled line, among those kept and in the file. Only notes cost these passes."""
+        """The number of the last line that is not blank: among those kept, and in the file.
+
+        This takes two more passes, so it is asked for only when there are notes to report.
+        """
         return last_filled_line(self.lines.blocks()), last_filled_line(self.source.blocks())
 
     def _whole_rows(self) -> Iterator[bytes]:
@@ -96,7 +100,7 @@ class Body:
                 continue
             rest = self.dialect.unfinished(held)
             if len(rest) > MAX_LINE_BYTES:
-                self._require_sound_quotes(rest)
+                self._require_closed_quotes(rest)
                 rest = b""
             whole = held[: len(held) - len(rest)]
             if self.width == 1 and not rest and not whole.isspace():
@@ -106,11 +110,11 @@ class Body:
                 yield whole
             held = rest
         if held.strip():
-            self._require_sound_quotes(held)
+            self._require_closed_quotes(held)
             yield held
 
-    def _require_sound_quotes(self, block: bytes) -> None:
-        """Arrow lets a quote that lacks its partner swallow the rows below it."""
+    def _require_closed_quotes(self, block: bytes) -> None:
+        """Refuse a quote that does not close. Arrow would let it swallow the rows below."""
         try:
             list(self.dialect.records([block], strict=True))
         except BadQuote as error:
@@ -120,6 +124,7 @@ class Body:
         return self.dialect.quoting and b'"' in block
 
     def parse(self, numeric: list[bool], decimal: str, block: bytes) -> pa.Table:
+        """Parse one of `blocks`. The `numeric` columns are float64 if their numbers are plain."""
         if b"\0" in block:
             raise self.source.not_text()
         text = self.dialect.tidy(block)
@@ -133,14 +138,15 @@ class Body:
             require_text(block, self.source)
             raise self._first_fault(error) from None
         if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
-            self._require_sound_quotes(block)
+            self._require_closed_quotes(block)
         return table
 
     def _without_empty_rows(self, text: bytes) -> bytes:
         if self.width == 1:
             return text
         quotes = self._has_quotes(text)
-        mark, text = re.escape(self.dialect.separator.encode()), b"\n" + text + b"\n"
+        mark = re.escape(self.dialect.separator.encode())
+        text = b"\n" + text + b"\n"
         line_end = rb"(?:\r\n?+|\n)"
         if self.source.predicting:  # a line with all its separators is a row, and gets an answer
             line_end += rb'(?!(?:[ "]*%b){%d}[ "]*[\r\n])' % (mark, self.width - 1)
@@ -151,15 +157,18 @@ class Body:
         return re.sub(quoted_cell + b"|" + empty_row, rb"\1", text)
 
     def _rows(self, strict: bool) -> Iterator[Record]:
+        """Parse the rows again, slowly but with their line numbers, to place an error."""
         for record in self.dialect.records(self.lines.blocks(self.block_bytes), strict):
             gets_answer = self.source.predicting and len(record.cells) == self.width
             if self.width == 1 or any(record.cells) or gets_answer:
                 yield record._replace(line=self.lines.number(record.line))
 
     def line_of(self, row: int) -> int:
+        """Return the file's line number for a row, which counts from 0."""
         return next((record.line for record in islice(self._rows(False), row, None)), row + 1)
 
     def _first_fault(self, error: Exception) -> BadInput:
+        """Return the error for the first ragged row or open quote. Arrow's names no line."""
         try:
             for line, _, cells in self._rows(strict=True):
                 if cells and len(cells) != self.width:

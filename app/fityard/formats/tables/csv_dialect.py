@@ -1,4 +1,4 @@
-"""How delimited text is cut into cells, mostly judged from its first lines."""
+"""Detecting the dialect of delimited text: its delimiter, and whether quotes enclose cells."""
 
 import csv
 import io
@@ -24,12 +24,16 @@ csv.field_size_limit(MAX_LINE_BYTES)
 
 
 class Record(NamedTuple):
+    """One row of a file as strings, with the lines that it spans."""
+
     line: int  # its first, counted from 1
     last_line: int
     cells: list[str]
 
 
 class Dialect(NamedTuple):
+    """How text is cut into cells. Without `quoting`, a quote is a character like any other."""
+
     delimiter: str
     quoting: bool = True
 
@@ -39,7 +43,10 @@ class Dialect(NamedTuple):
         return "\t" if self.delimiter == SPACES else self.delimiter
 
     def tidy(self, text: bytes) -> bytes:
-        """Bring text to the form that a CSV parser reads, keeping each line in its place."""
+        """Rewrite text so that a CSV parser reads it, keeping each line in its place.
+
+        Runs of spaces between columns become tabs, and spaces round a quoted cell are dropped.
+        """
         if self.delimiter == SPACES:
             cells = SPACED_CELL.findall if b'"' in text else bytes.split
             return b"".join(b"\t".join(cells(line)) + b"\n" for line in text.splitlines())
@@ -76,10 +83,13 @@ class Dialect(NamedTuple):
         return rest_after_rows(text, self.delimiter) if may_span_lines else b""
 
     def filled(self, sample: bytes) -> list[Record]:
+        """Return the records of `sample` that are not blank."""
         return [record for record in self.records([sample]) if any(record.cells)]
 
 
 class BadQuote(Exception):
+    """A quoted cell of the record that begins at `line` does not end with its quote."""
+
     def __init__(self, line: int) -> None:
         self.line = line
 
@@ -87,22 +97,29 @@ class BadQuote(Exception):
 def usual_width(records: list[Record]) -> tuple[int, float]:
     """Return the commonest number of cells, the later one in a tie, and its share of the rows."""
     widths = Counter(len(record.cells) for record in reversed(records))
-    return next(((w, count / len(records)) for w, count in widths.most_common(1)), (0, 0.0))
+    if not widths:
+        return 0, 0.0
+    [(width, count)] = widths.most_common(1)
+    return width, count / len(records)
 
 
 def dialect_of(sample: bytes, options: ReadOptions, blocks: Iterable[bytes] = ()) -> Dialect:
-    """`blocks` are the whole file, if there is more than the sample."""
+    """Detect the dialect from a `sample` of first lines, where the options leave it open.
+
+    `blocks` are the whole file, if there is more than the sample.
+    """
     # Below a short table, the notes may outnumber the rows.
     above_notes = NOTES_BELOW.split(sample, maxsplit=1)[0]
-    judged = above_notes if len(above_notes.strip().splitlines()) > 2 else sample
-    delimiter = options.delimiter or _delimiter(judged, options.decimal)
-    return Dialect(delimiter, delimiter != "\t" or _tabs_quote(sample, blocks or [sample + b"\n"]))
+    evidence = above_notes if len(above_notes.strip().splitlines()) > 2 else sample
+    delimiter = options.delimiter or _delimiter(evidence, options.decimal)
+    quoting = delimiter != "\t" or _tabs_have_quoting(sample, blocks or [sample + b"\n"])
+    return Dialect(delimiter, quoting)
 
 
-def _tabs_quote(sample: bytes, blocks: Iterable[bytes]) -> bool:
-    """Most programs write tab-separated text without quoting, so a quote may be a mere sign.
+def _tabs_have_quoting(sample: bytes, blocks: Iterable[bytes]) -> bool:
+    """Say whether quotes enclose cells in tab-separated text, as in most they do not.
 
-    The first row that the two readings would cut differently decides.
+    The first row that would be cut differently with and without quoting decides.
     """
     if ALL_QUOTED.match(sample):
         return True
@@ -123,9 +140,11 @@ def _tabs_quote(sample: bytes, blocks: Iterable[bytes]) -> bool:
 
 
 def _delimiter(sample: bytes, decimal: str | None) -> str:
+    """Choose the delimiter that cuts the largest share of the rows to one width."""
     shares: dict[str, float] = {}
     # In a tie the comma loses: it may be a decimal mark, or part of a text.
-    for delimiter in "\t;|" if decimal == "," and b'"' not in sample else "\t;|,":
+    candidates = "\t;|" if decimal == "," and b'"' not in sample else "\t;|,"
+    for delimiter in candidates:
         for quoting in (True, False) if delimiter == "\t" else (True,):
             width, share = usual_width(Dialect(delimiter, quoting).filled(sample))
             if width > 1:
@@ -137,7 +156,9 @@ def _delimiter(sample: bytes, decimal: str | None) -> str:
     numbers = [bool(NUMBER.fullmatch(cell)) and cell[-1] != "," != cell[0] for cell in last]
     best = max(shares, key=shares.__getitem__, default=None)
     if best is None:
-        return SPACES if any(numbers) else ";" if decimal == "," else ","
+        if any(numbers):
+            return SPACES
+        return ";" if decimal == "," else ","  # one column, which its commas must not split
     if best == "," and any(numbers):  # the commas may be decimal marks between spaces
         in_numbers = all(number for cell, number in zip(last, numbers, strict=True) if "," in cell)
         if in_numbers and (share > shares[best] or (share == shares[best] and all(numbers))):

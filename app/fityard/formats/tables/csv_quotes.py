@@ -1,4 +1,7 @@
-"""Where quoted cells end. Counting quotes cannot tell, since 27" is no quoted cell."""
+"""Finding where the whole rows of a block end, when a quoted cell may span lines.
+
+Counting quotes cannot tell, since a cell such as 27" has a quote and is not quoted.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""Which sign is a table's decimal mark. 1,234 and 1.234 may be whole numbers, and prove neither."""
+"""Detecting whether a table's decimal mark is a point or a comma.
+
+A cell such as 2,5 or 0.125 proves its mark. 1,234 and 1.234 may be whole numbers with a mark
+between thousands, and prove nothing.
+"""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -14,15 +18,16 @@ from fityard.formats.tables.numbers import NUMBER_LIKE
 NO_MARK = "\x01"  # as the mark, it lets only whole numbers parse
 
 
-class Point(Enum):
+class PointMeaning(Enum):
     """What the point in 1.234 is taken for, as long as no cell proves the mark."""
 
     DECIMAL = auto()
     LIKELY_DECIMAL = auto()  # unless some column has decimal commas
-    DOUBTFUL = auto()
+    AMBIGUOUS = auto()  # it may stand between thousands, so the user must say
 
 
 def proven_marks(columns: Sequence[pa.ChunkedArray]) -> set[str]:
+    """Return the marks that cells prove, in columns of strings that have one length."""
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
     return _marks(cells, len(columns))
 
@@ -36,7 +41,10 @@ def mark_of(rows: Sequence[list[str]]) -> str | None:
 
 
 def _marks(cells: pa.Array | pa.ChunkedArray, width: int) -> set[str]:
-    """Only a column of mostly numbers counts. Among words, 1,2 may be anything."""
+    """Return the marks that `cells` prove, which are `width` columns laid end to end.
+
+    Only a column of mostly numbers counts. Among words, 1,2 may be anything.
+    """
     if not len(cells):
         return set()
 
@@ -45,7 +53,7 @@ def _marks(cells: pa.Array | pa.ChunkedArray, width: int) -> set[str]:
         return np.asarray(found).reshape(width, -1)
 
     proving = {}
-    for mark, group in ".,", ",.":
+    for mark, group in ((".", ","), (",", ".")):
         written = matching(rf"^[-+]?(\d*|\d{{1,3}}([{group}]\d{{3}})+)[{mark}]\d+([eE][-+]?\d+)?$")
         if written.any():
             proving[mark] = written & ~matching(rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")

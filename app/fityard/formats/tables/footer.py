@@ -9,7 +9,7 @@ from fityard.errors import quoted
 from fityard.formats.source import Source
 from fityard.formats.tables.csv_dialect import NOTE_LABEL, NUMBER, Record
 
-JUDGED_ROWS = 200
+SAMPLE_ROWS = 200
 LABEL = re.compile(NOTE_LABEL)
 SIGN = re.compile(r"(?i)#+\s|[*†‡©]|copyright\b|[(\[]?\d\d?[)\]]\s|[-_=]{5}")
 WORDS = re.compile(r"[^\W\d_]|[-_=]{5}")  # a ruled line counts, since it often opens the notes
@@ -17,18 +17,20 @@ FIGURE = re.compile(rf"\W*\d[\d\W]*|{NUMBER.pattern}")  # a number, a date or a 
 
 
 class Footer(NamedTuple):
+    """The record with which the notes below a table begin."""
+
     first: Record
-    sure: bool  # otherwise its lines may be rows whose other cells are empty
+    certain: bool  # otherwise its lines may be rows whose other cells are empty
 
 
-def footer_of(
+def find_footer(
     last: Sequence[Record], rows: Sequence[Record], width: int, source: Source
 ) -> Footer | None:
     """Find the notes among a table's `last` records, by how they differ from its first `rows`.
 
     Neither list has blank records.
     """
-    table = _Table(rows, width, source)
+    table = _RowProfile(rows, width, source)
     start = len(last)
     while table.rows and start > 1 and table.may_be_note(last[start - 1].cells):
         start -= 1
@@ -36,9 +38,9 @@ def footer_of(
     for above, record in pairwise(last[max(start - 1, 0) :]):
         apart = record.line > above.last_line + 1
         if table.is_note(record.cells, apart):
-            return Footer(record, sure=True)
+            return Footer(record, certain=True)
         if width > 1 and not doubtful and (apart or table.is_sentence(record.cells)):
-            doubtful = Footer(record, sure=False)
+            doubtful = Footer(record, certain=False)
     return doubtful
 
 
@@ -46,7 +48,7 @@ def report_footer(footer: Footer, first_line: int, last_line: int, source: Sourc
     """Tell the user of notes that span these lines of the file."""
     count, text = last_line - first_line + 1, next(filter(None, footer.first.cells))
     place = f"{source.unit} {first_line}, {quoted(text)},"
-    if footer.sure:
+    if footer.certain:
         source.detected["skip_footer"] = count
         source.warn(
             "footer_skipped",
@@ -60,29 +62,31 @@ def report_footer(footer: Footer, first_line: int, last_line: int, source: Sourc
         )
 
 
-class _Table:
-    """What the rows of a table look like."""
+class _RowProfile:
+    """What a table's first rows look like, against which a line may stand out as a note."""
 
     def __init__(self, records: Sequence[Record], width: int, source: Source) -> None:
         self._width, self._source = width, source
-        whole = (record.cells for record in records[:JUDGED_ROWS] if len(record.cells) == width)
+        whole = (record.cells for record in records[:SAMPLE_ROWS] if len(record.cells) == width)
         self.rows = [cells for cells in whole if width == 1 or len(_filled(cells)) > 1]
 
     def may_be_note(self, cells: list[str]) -> bool:
+        """Say whether a record has words, and either one filled cell or no row's form."""
         filled = _filled(cells)
         if not any(map(self._is_words, filled)):
             return False
         if len(filled) == 1:
             return True
-        return sum(bool(FIGURE.fullmatch(cell)) for cell in filled) <= 1 and self._misfits(cells)
+        figures = sum(bool(FIGURE.fullmatch(cell)) for cell in filled)
+        return figures <= 1 and self._is_invalid_row(cells)
 
     def is_note(self, cells: list[str], apart: bool) -> bool:
-        """`apart` says that a blank line lies above it."""
+        """Say whether a record is certainly a note. `apart` means a blank line is above it."""
         filled = _filled(cells)
         text = " ".join(filled)
         labelled = self._stands_out(LABEL, text)
         marked = labelled or self._stands_out(SIGN, text)
-        if self._misfits(cells):
+        if self._is_invalid_row(cells):
             is_phrase = len(text.split()) > min(len(filled), 2)
             return marked or (apart and is_phrase and not any(map(FIGURE.fullmatch, filled)))
         if self._width == 1 or self._source.predicting or not cells[0]:
@@ -94,14 +98,14 @@ class _Table:
         return len(cells[0].split()) > max(2, *(len(row[0].split()) for row in self.rows))
 
     def _stands_out(self, mark: re.Pattern[str], text: str) -> bool:
-        """A mark means nothing in a table whose rows begin with it too."""
+        """Say whether `text` begins with `mark`, as most of the table's rows do not."""
         if not mark.match(text):
             return False
         marked = sum(bool(mark.match(row[0])) for row in self.rows)
         # Among the rows of a short file there may be a note that happens to be as wide.
         return 2 * marked < len(self.rows)
 
-    def _misfits(self, cells: list[str]) -> bool:
+    def _is_invalid_row(self, cells: list[str]) -> bool:
         """Say whether it would be refused as a row: for its width, or for words among figures."""
         if len(cells) != self._width:
             return True

@@ -1,4 +1,4 @@
-"""Where a table's rows begin and what its columns are called, judged from the first rows."""
+"""Finding where a table begins: the notes above it, and whether its first row names the columns."""
 
 import re
 from collections.abc import Collection
@@ -8,32 +8,35 @@ from typing import NamedTuple
 from fityard.errors import quoted
 from fityard.formats.source import Source
 from fityard.formats.tables.csv_dialect import NUMBER, Record, usual_width
-from fityard.formats.tables.footer import FIGURE, footer_of
+from fityard.formats.tables.footer import FIGURE, find_footer
 
 MAX_NOTES = 20
 NO_NAME = re.compile(r"(?i)^\W|\d[.,]\d|^inf(inity)?$")  # rather a spoilt number, as #DIV/0! is
 
 
-class Head(NamedTuple):
+class Header(NamedTuple):
+    """The top of a table, down to its first row of data."""
+
     lines: int  # above the first row
     names: list[str]  # one for each cell of a row; empty where the file gives none
-    indexed: bool
+    indexed: bool  # the first column holds row names, as R and pandas write them
 
 
 def without_notes(records: list[Record], source: Source, comments: int = 0) -> list[Record]:
-    """Return a file's first records, which are not blank, less the notes above and below the table.
+    """Return a file's first records without the notes above and below the table.
 
-    `comments` is the last line of any notes that the caller has left out already.
+    No record is blank. `comments` is the last line of any notes that the caller has left out.
     """
     width, _ = usual_width(records)
     if source.options.skip_footer is None:
-        footer = footer_of(records, records[1:], width, source)
-        if footer and footer.sure:
+        footer = find_footer(records, records[1:], width, source)
+        if footer and footer.certain:
             records = records[: records.index(footer.first)]
     if source.options.skip_rows is not None:
         return records
     notes = _notes(records, source.missing)
-    if last := records[notes - 1].last_line if notes else comments:
+    last = records[notes - 1].last_line if notes else comments
+    if last:
         detail = (
             f"{source.unit}s 1 to {last} are taken for notes above the table and left out. "
             "The option `skip_rows` sets their number."
@@ -50,7 +53,7 @@ def without_notes(records: list[Record], source: Source, comments: int = 0) -> l
     return records[notes:]
 
 
-def head_of(records: list[Record], source: Source) -> Head:
+def find_header(records: list[Record], source: Source) -> Header:
     """Name the columns. `records` are the table's first, as `without_notes` returns them."""
     options = source.options
     first, body = records[0], records[1:]
@@ -68,18 +71,21 @@ def head_of(records: list[Record], source: Source) -> Head:
     indexed = header and len(names) > 1 and names[0] in ("", "Unnamed: 0")
     if options.names:
         given = [name.strip() for name in options.names.split(",")]
-        trailing = not any(record.cells[-1] for record in records)
-        if len(names) not in (len(given), len(given) + trailing):
+        ends_with_separator = not any(record.cells[-1] for record in records)
+        lacks_only_last = ends_with_separator and len(names) == len(given) + 1
+        if len(names) != len(given) and not lacks_only_last:
             raise source.malformed(
                 first.line,
                 f"it has {len(names)} cells, but the option `names` has {len(given)}. "
                 "Give one name for each column.",
             )
-        names, indexed = given + [""] * (len(names) - len(given)), False
-    return Head(first.last_line if header else first.line - 1, names, indexed)
+        names = given + [""] * (len(names) - len(given))
+        indexed = False
+    return Header(first.last_line if header else first.line - 1, names, indexed)
 
 
 def is_header_over_numbers(first: Record, second: Record, missing: Collection[str]) -> bool:
+    """Say whether `first` has only words and `second` a number, as a header and a row do."""
     words = all(_is_word(cell, missing) for cell in first.cells if cell)
     return words and any(map(NUMBER.fullmatch, second.cells))
 
@@ -111,7 +117,7 @@ def _notes(records: list[Record], missing: Collection[str]) -> int:
 
 
 def _is_comment(cells: list[str], width: int) -> bool:
-    """A line that is as wide as the table may be its header, as NumPy writes one."""
+    """Say whether a record is a # comment, and not a header with # before it as NumPy writes."""
     filled = [cell for cell in cells if cell]
     return filled[0].startswith("#") and (len(cells) != width or len(filled) == 1)
 
@@ -127,7 +133,7 @@ def _has_titles(records: list[Record], header: int, missing: Collection[str]) ->
 
 
 def _titles_of_one_column(records: list[Record], missing: Collection[str]) -> int:
-    """Of the lines of words above a column of figures, the last is its name."""
+    """Count the title lines above a single column of figures. The line below them is its name."""
     worded = [
         _is_word(record.cells[0], missing) and not FIGURE.fullmatch(record.cells[0])
         for record in records
@@ -147,21 +153,27 @@ def _titles_of_one_column(records: list[Record], missing: Collection[str]) -> in
 
 
 def _may_be_title(records: list[Record], missing: Collection[str]) -> bool:
-    """Above one column of words, only a blank line hints at a title. It may also be a gap."""
+    """Say whether a blank line sets the first word of a single column apart, like a title."""
     if len(records) < 3 or not all(_is_word(r.cells[0], missing) for r in records[:2]):
         return False
     return records[1].line > records[0].last_line + 1
 
 
 def _is_header(first: Record, body: list[Record], source: Source) -> bool:
-    cells, rows = first.cells, [r.cells for r in body if len(r.cells) >= len(first.cells)]
+    """Say whether the `first` record names the columns, or refuse it if it may well be either.
+
+    Words above columns of numbers suggest a header. A cell that recurs in its column suggests data.
+    """
+    cells = first.cells
+    rows = [record.cells for record in body if len(record.cells) >= len(cells)]
     numbers = [float(cell.replace(",", ".")) for cell in cells if NUMBER.fullmatch(cell)]
     if not rows:
         return not numbers
     counted = [str(k) for k in range(len(cells))]
     if (cells == counted and len(cells) > 2) or cells == ["", *counted[:-1]]:
         return True  # pandas' names for the columns of an array
-    columns, missing = list(zip(*rows, strict=False)), source.missing
+    columns = list(zip(*rows, strict=False))
+    missing = source.missing
     numeric = [
         sum(_is_word(cell, missing) for cell in column)
         < sum(bool(NUMBER.fullmatch(cell)) for cell in column)
@@ -187,7 +199,10 @@ def _is_header(first: Record, body: list[Record], source: Source) -> bool:
 
 
 def _aligned(header: Record, body: list[Record]) -> list[str]:
-    """Give the header a cell for each of a row, where the difference has a known cause."""
+    """Return the header's names, one for each cell of a row if the difference is explained.
+
+    A separator may end only the header or only the rows, and R writes no name for its row names.
+    """
     names = [header.cells[0].removeprefix("# "), *header.cells[1:]]
     widths = {len(record.cells) for record in body}
     if widths == {len(names) - 1} and not names[-1]:
@@ -199,6 +214,7 @@ def _aligned(header: Record, body: list[Record]) -> list[str]:
     labels = [record.cells[0] for record in body]
     # Rows such as 1,5 under one name are as likely to be numbers with a decimal comma.
     split_numbers = len(names) == 1 and all(record.cells[1].isdigit() for record in body)
-    if len(set(labels)) == len(labels) and not split_numbers:
-        return ["", *names] if not any("." in n and NUMBER.fullmatch(n) for n in labels) else names
+    has_fractions = any("." in label and NUMBER.fullmatch(label) for label in labels)
+    if len(set(labels)) == len(labels) and not split_numbers and not has_fractions:
+        return ["", *names]
     return names

@@ -18,17 +18,20 @@ from fityard.formats.tables.cells import Cells, require_width, store_table
 
 MAX_DEPTH = 100
 MAX_CELLS_A_BLOCK = 1 << 24  # rows with keys of their own would make a block's table huge
-LIST = object()
+LIST = object()  # stands for any list, since a column of lists is left out
 
 
-def fits(lines: list[bytes]) -> bool:
+def sniff(lines: list[bytes]) -> bool:
+    """Say whether the first line opens an object, or an array of them, which `read` explains."""
     return lines[0].lstrip().startswith((b'{"', b"{ ", b"{}", b"[{"))
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
-    def tables(words: Collection[str] = ()) -> Iterator[pa.Table]:
+    """Store JSON Lines as a table. A first pass finds the columns, which any row may add to."""
+
+    def tables(string_columns: Collection[str] = ()) -> Iterator[pa.Table]:
         blocks = _numbered_blocks(source)
-        return map_ahead(lambda part: _parse(*part, source, words), blocks, threads)
+        return map_ahead(lambda part: _parse(*part, source, string_columns), blocks, threads)
 
     found: dict[str, set[pa.DataType]] = {}  # each column's types, over all blocks
     rows = 0
@@ -36,7 +39,8 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         for field in table.schema:
             found.setdefault(field.name, set()).add(field.type)
         require_width(len(found), source)
-        source.require_room((rows := rows + len(table)) * len(found) * 8)
+        rows += len(table)
+        source.check_unpacked_size(rows * len(found) * 8)
     usable = {name: all(map(typed.is_usable, kinds)) for name, kinds in found.items()}
     typed.warn_of_lists((name for name in found if not usable[name]), source)
     parents = {name[:k] for name in found for k, sign in enumerate(name) if sign == "."}
@@ -45,11 +49,12 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         raise source.no_rows()
 
     def pieces(numeric: list[bool], _: str) -> Iterator[pa.Table]:
-        words = {name for name, number in zip(names, numeric, strict=True) if not number}
-        for table in tables(words & set(source.expected or words)):
-            there, nothing = set(table.column_names), pa.chunked_array([pa.nulls(len(table))])
-            columns = (table[name] if name in there else nothing for name in names)
-            yield pa.table([*map(typed.simple, columns, numeric)], names)
+        string_columns = {name for name, number in zip(names, numeric, strict=True) if not number}
+        for table in tables(string_columns & set(source.expected or string_columns)):
+            present = set(table.column_names)
+            nulls = pa.chunked_array([pa.nulls(len(table))])
+            columns = (table[name] if name in present else nulls for name in names)
+            yield pa.table([*map(typed.as_string_or_float, columns, numeric)], names)
 
     def line_of(row: int) -> int:
         lines = (line for block in source.blocks() for line in block.splitlines())
@@ -70,10 +75,13 @@ def _numbered_blocks(source: Source) -> Iterator[tuple[int, bytes]]:
         line += len(block.splitlines())
 
 
-def _parse(first_line: int, block: bytes, source: Source, words: Collection[str]) -> pa.Table:
-    """Arrow takes regular rows. Mixed types, deep nesting and faults need the line-by-line way.
+def _parse(
+    first_line: int, block: bytes, source: Source, string_columns: Collection[str]
+) -> pa.Table:
+    """Parse a block into a flat table: with Arrow if its rows are regular, else line by line.
 
-    So do floats in the columns of `words`, since Arrow would not keep their spelling.
+    Mixed types, deep nesting and faults need the slow way. So do floats in the `string_columns`,
+    since Arrow would not keep their spelling.
     """
     lines = [line for line in block.splitlines() if line.strip()]
     shallow = all(len(x) < MAX_DEPTH or x.count(b"{") + x.count(b"[") < MAX_DEPTH for x in lines)
@@ -88,7 +96,8 @@ def _parse(first_line: int, block: bytes, source: Source, words: Collection[str]
             table = typed.flattened(_by_arrow(block))
             table.validate(full=True)
             whole = len(table) == len(lines) and len(set(table.column_names)) == table.num_columns
-            if whole and not any(f.name in words and f.type == pa.float64() for f in table.schema):
+            floats = (field.name for field in table.schema if field.type == pa.float64())
+            if whole and not any(name in string_columns for name in floats):
                 return table
         except pa.ArrowException:
             pass
@@ -106,7 +115,7 @@ def _parse(first_line: int, block: bytes, source: Source, words: Collection[str]
 
 
 def _by_arrow(block: bytes) -> pa.Table:
-    """Arrow would rewrite strings that look like dates, and only in blocks where all do."""
+    """Parse a block with Arrow, and keep as written the strings that it would make timestamps."""
     options = arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1)
     table = arrow_json.read_json(pa.BufferReader(block), options)
     if (schema := pa.schema(_without_times(pa.struct(table.schema)))) == table.schema:
@@ -122,6 +131,7 @@ def _without_times(kind: pa.DataType) -> pa.DataType:
 
 
 def _column(values: list[Any]) -> pa.Array:
+    """Return one key's values as booleans or strings, or as a column of lists if any is one."""
     if LIST in values:
         return pa.nulls(len(values), pa.list_(pa.null()))
     if all(value is None or isinstance(value, bool) for value in values):
@@ -157,6 +167,7 @@ def _object(line: bytes, number: int | None, source: Source) -> dict[str, Any]:
 
 
 def _flat(row: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """Yield the name and value of each field, with names like `address.city` for inner ones."""
     if depth > MAX_DEPTH:
         raise RecursionError
     for key, value in row.items():

@@ -33,6 +33,7 @@ def last_kept_line(source: Source, last: int) -> int:
 
 
 def require_dropped_lines_exist(source: Source, count: int) -> None:
+    """Refuse an option `drop_lines` that goes beyond the `count` lines of a file."""
     if max(source.options.dropped_lines(), default=0) > count:
         raise _beyond_the_end(source, "drop_lines", count)
 
@@ -55,7 +56,7 @@ class Lines:
 
     @classmethod
     def of(cls, source: Source) -> "Lines":
-        """A footer costs one more pass over the file, and so no memory however long it is."""
+        """Return the lines that the options leave. `skip_footer` costs a pass to count them."""
         last = None
         if source.options.skip_footer:
             last = last_kept_line(source, last_filled_line(source.blocks()))
@@ -77,7 +78,8 @@ class Lines:
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """Yield the kept lines, in blocks that each end with a line feed."""
-        above, furthest = 0, max(self._dropped | {self.skipped})
+        above = 0  # lines before this block, counted only for as long as it matters
+        furthest = max(self._dropped | {self.skipped})
         for block in self.source.blocks(size):
             if above < furthest or self.last is not None:
                 count = count_lines(block)

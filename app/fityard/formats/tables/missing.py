@@ -9,14 +9,15 @@ import pyarrow.compute as pc
 from fityard.data.table import MISSING_WORDS, LocaleHint, match_column
 from fityard.formats.source import Source
 
-# Among words these may be levels, as "None" is of air bags. Among numbers or dates they are gaps.
+# These mark a missing value, a gap, only among numbers or dates. In a category they may be levels,
+# as "None" is in a column of air bags.
 GAPS = (
     *("none", "nil", "missing", "n.a.", "nat", "\\n"),
     *("-", "--", "---", "–", "—", ":", ".", "..", "...", "…"),
     *("*" * length for length in range(1, 13)),  # agencies fill a field's whole width with stars
     *(word.lower() for word in MISSING_WORDS),
 )
-KEPT_IN = "markers_kept:"  # with a column's name, the habit of a table that has NA as a value there
+KEPT_IN = "markers_kept:"  # with a column's name, the locale hint that NA is a value there
 
 
 def without(column: pa.ChunkedArray, markers: pa.Array) -> pa.ChunkedArray:
@@ -25,7 +26,7 @@ def without(column: pa.ChunkedArray, markers: pa.Array) -> pa.ChunkedArray:
 
 
 def without_gaps(column: pa.ChunkedArray, source: Source) -> pa.ChunkedArray:
-    """Return a column of text as it is meant if it holds numbers or dates."""
+    """Put null for each of GAPS, in any letter case, unless the user has listed the markers."""
     if source.options.missing is not None:
         return column
     return pc.if_else(pc.is_in(pc.utf8_lower(column), pa.array(GAPS)), None, column)
@@ -43,19 +44,17 @@ def numeric_markers(source: Source) -> list[float]:
 def literal_columns(names: list[str], typed: bool, source: Source) -> set[str]:
     """Return the columns in which words such as NA are values, whatever their type.
 
-    A format that has a null of its own means its strings. To predict, the model's hints decide,
-    since a model that lacks them has learnt such strings as missing.
+    In a `typed` format, which has a null of its own, that is every column. For a prediction the
+    model's locale hints decide, since a model without them has learnt such strings as missing.
     """
     if typed and (source.expected is None or "typed_strings" in source.locale_hints):
         return set(names)
-    kept = [
-        habit.removeprefix(KEPT_IN) for habit in source.locale_hints if habit.startswith(KEPT_IN)
-    ]
+    kept = [hint.removeprefix(KEPT_IN) for hint in source.locale_hints if hint.startswith(KEPT_IN)]
     return {found for name in kept if (found := match_column(name, names))}
 
 
-def habits_of(cells: pa.Table, literal: Collection[str]) -> set[LocaleHint]:
-    """Return what a model must remember of the `literal` columns that have a word such as NA."""
+def locale_hints_of(cells: pa.Table, literal: Collection[str]) -> set[LocaleHint]:
+    """Return the hints that tell a model which `literal` columns have a word such as NA."""
     words = pa.array(MISSING_WORDS)
     kept = [name for name in literal if pc.any(pc.is_in(cells[name], words)).as_py()]
     return {"typed_strings", *(KEPT_IN + name for name in kept)} if kept else set()

@@ -28,6 +28,7 @@ class ParsedNumbers(NamedTuple):
 
 
 def plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
+    """Cast strings such as -1.5e3 to float64, or raise ArrowInvalid if any is not that plain."""
     if decimal != ".":
         # Then a point may group thousands, so it must not parse.
         column = pc.replace_substring(pc.replace_substring(column, ".", "'"), decimal, ".")
@@ -35,6 +36,7 @@ def plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
 
 
 def _pattern(decimal: str) -> str:
+    """Return the expression that cuts a formatted number into its signs, unit and digits."""
     mark, group = re.escape(decimal), f"[{'.' if decimal == ',' else ','}'’{SPACES}]"
     digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:{mark}\d*)?|{mark}\d+"
     return (

@@ -1,4 +1,4 @@
-"""Parquet, a few rows at a time."""
+"""Parquet files, read a batch of rows at a time so that memory stays flat."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,6 +17,7 @@ PIECE_CELLS, MOST_ROWS = 1 << 18, 1 << 14
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
+    """Store a Parquet file as a table. Structs are flattened, and lists are left out."""
     from pyarrow import parquet  # a tenth of a second, which start-up should not pay
 
     source.unit = "Row"
@@ -32,7 +33,7 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
             require_width(reader.metadata.num_columns, source)
             groups = map(reader.metadata.row_group, range(reader.num_row_groups))
             unpacked = sum(group.total_byte_size for group in groups)
-            source.require_room(
+            source.check_unpacked_size(
                 max(unpacked, 8 * reader.metadata.num_rows * reader.metadata.num_columns)
             )
             schema = typed.flattened(reader.schema_arrow.empty_table()).schema
@@ -48,9 +49,10 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
                 for batch in reader.iter_batches(rows, use_threads=False):
                     table = typed.flattened(pa.Table.from_batches([batch])).select(kept)
                     names = table.column_names
-                    columns = map(partial(_simple, source), names, table.columns, numeric)
+                    columns = map(partial(_converted, source), names, table.columns, numeric)
                     piece = pa.table(list(columns), names)
-                    source.require_room(size := size + piece.nbytes)
+                    size += piece.nbytes
+                    source.check_unpacked_size(size)
                     yield piece
 
         names = [schema[k].name.strip() for k in kept]
@@ -66,9 +68,11 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         return store_table(cells, source, folder, threads)
 
 
-def _simple(source: Source, name: str, column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
+def _converted(
+    source: Source, name: str, column: pa.ChunkedArray, numeric: bool
+) -> pa.ChunkedArray:
     try:
-        column = typed.simple(column, numeric)
+        column = typed.as_string_or_float(column, numeric)
         column.validate(full=True)  # a writer may store any bytes as a string
     except pa.ArrowInvalid:
         if "binary" not in str(column.type) and "string" not in str(column.type):

@@ -16,16 +16,18 @@ LETTER = re.compile(r"[^\W\d_]")
 REGULAR = 0.8  # the share of lines of one width from which a file looks like a table
 
 
-def fits(lines: list[bytes]) -> bool:
-    return _is_wordy(lines) and _readings(lines)[0]
+def sniff(lines: list[bytes]) -> bool:
+    """Say whether these first lines may be prose."""
+    return _is_wordy(lines) and _prose_or_table(lines)[0]
 
 
 def may_be_table(lines: list[bytes]) -> bool:
-    """Prose has commas and numbers too, which alone make no table of it."""
-    return not _is_wordy(lines) or _readings(lines)[1]
+    """Say whether these first lines may be a table. The commas of prose do not make one."""
+    return not _is_wordy(lines) or _prose_or_table(lines)[1]
 
 
 def _is_wordy(lines: list[bytes]) -> bool:
+    """Say whether the lines are mostly words, and neither markup nor LIBSVM."""
     sample = b"\n".join(lines[:SAMPLE_LINES])
     if MARKUP.match(lines[0]) or b"\0" in sample or any(map(PAIRS.fullmatch, lines)):
         return False
@@ -34,7 +36,7 @@ def _is_wordy(lines: list[bytes]) -> bool:
     return 2 * words > len(chunks)
 
 
-def _readings(lines: list[bytes]) -> tuple[bool, bool]:
+def _prose_or_table(lines: list[bytes]) -> tuple[bool, bool]:
     """Return whether lines of mostly words may be prose, and whether they may be a table."""
     sample = b"\n".join(lines[:SAMPLE_LINES])
     dialect = dialect_of(sample, ReadOptions())
@@ -62,7 +64,9 @@ def _readings(lines: list[bytes]) -> tuple[bool, bool]:
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
-    schema, blank = pa.schema([("text", pa.string())]), True
+    """Store each line of a file as a row of the column `text`."""
+    schema = pa.schema([("text", pa.string())])
+    blank = True
     with (folder.path / CELLS_FILE).open("wb") as file, pa.ipc.new_file(file, schema) as writer:
         for block in source.blocks():
             if b"\0" in block:

@@ -12,30 +12,37 @@ UNUSABLE = (pa.types.is_nested, pa.types.is_interval)
 
 
 def flattened(table: pa.Table) -> pa.Table:
-    """An object's fields become columns named like `address.city`."""
+    """Replace each struct column by its fields, named like `address.city`."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return table
 
 
 def is_usable(kind: pa.DataType) -> bool:
+    """Say whether a column of this Arrow type has one plain value in each cell."""
     return not (any(test(kind) for test in UNUSABLE) or isinstance(kind, pa.BaseExtensionType))
 
 
 def warn_of_lists(names: Iterable[str], source: Source) -> None:
+    """Warn that these columns are left out, if there are any."""
     if shown := ", ".join(map(quoted, list(names)[:10])):
         source.warn(
             "lists_left_out", f"Columns that hold lists or special types are left out: {shown}."
         )
 
 
-def simple(column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
+def as_string_or_float(column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
+    """Convert a column of any usable type to strings or float64, with null for NaN.
+
+    Integers and decimals become float64 only if the column is taken to be `numeric`, so that a code
+    keeps its digits. A duration becomes its seconds, and a timestamp its UTC time as a string.
+    """
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return simple(column.cast(kind.value_type), numeric)
+        return as_string_or_float(column.cast(kind.value_type), numeric)
     if pa.types.is_duration(kind):
         column = pc.divide(
-            column.cast(pa.int64()).cast(pa.float64(), safe=False), _ticks(kind.unit)
+            column.cast(pa.int64()).cast(pa.float64(), safe=False), _ticks_a_second(kind.unit)
         )
     elif pa.types.is_float16(kind):
         column = column.cast(pa.float64())
@@ -54,7 +61,7 @@ def simple(column: pa.ChunkedArray, numeric: bool) -> pa.ChunkedArray:
     return text
 
 
-def _ticks(unit: str) -> float:
+def _ticks_a_second(unit: str) -> float:
     return {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[unit]
 
 
@@ -64,9 +71,10 @@ def distinct(column: pa.ChunkedArray) -> pa.Array:
 
 
 def count_distinct(column: pa.ChunkedArray) -> int:
+    """Count the different values other than null."""
     return int(pc.count_distinct(_large(column)).as_py())
 
 
 def _large(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Arrow's table of distinct strings stops at 2 GiB, unless they have the large type."""
+    """Cast strings to the large type, without which Arrow's hash table stops at 2 GiB."""
     return column.cast(pa.large_string()) if pa.types.is_string(column.type) else column

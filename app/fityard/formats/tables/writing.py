@@ -21,16 +21,16 @@ from fityard.formats.tables.numbers import plain_numbers
 Pieces = Callable[[list[bool], str], Iterator[pa.Table]]
 
 PROBED_CELLS = 10
-TELLING_ROWS = 4 * codes.FEW  # in a shorter piece, measurements too have few values
+ENOUGH_ROWS = 4 * codes.FEW  # in a shorter piece, measurements too have few values
 FLOAT = pa.float64()
 
 
 class CellWriter:
     """Stores a table, and starts again whenever a column turns out to need other treatment.
 
-    Every column is a number until a cell says otherwise, nearly always in the first piece.
-    Afterwards `words` are the columns that were stored as text, and `lost_na` those of them in
-    which NA was read as missing.
+    Every column is taken for numbers until a cell says otherwise, nearly always in the first piece.
+    Afterwards `string_columns` are those that were stored as strings, and `lost_na` those of them
+    in which NA was read as missing.
     """
 
     def __init__(
@@ -43,49 +43,56 @@ class CellWriter:
         source: Source,
     ) -> None:
         """In the `literal` columns, only an empty cell or a marker of the user's is missing."""
-        self._names, self._forced, self._typed, self._decimal = names, forced, typed, decimal
+        self._names = names
+        self._forced = forced
+        self._typed = typed
+        self._decimal = decimal
         self._literal = literal if source.options.missing is None else ()
-        self._markers, self._numeric_markers = pa.array(source.missing), numeric_markers(source)
+        self._markers = pa.array(source.missing)
+        self._numeric_markers = numeric_markers(source)
         # Parsing loses the difference between 1.1 and 1.10. Keeping it is slow, so it is kept
         # only for the columns whose numbers suggest that it matters.
         self._spellings: dict[str, set[str]] = {}
         self._unparsed: set[str] = set()  # those of them that the format must give as text
-        self.words = {name for name, kind in forced.items() if kind != "number"}
+        self.string_columns = {name for name, kind in forced.items() if kind != "number"}
         self.lost_na: set[str] = set()
 
     def write(self, pieces: Pieces, folder: ArrayFolder, threads: int) -> pa.Table:
-        """Return the stored cells."""
+        """Write the rows into `folder`, in as many passes as it takes, and return them mapped."""
         while True:
             if self._attempt(pieces, folder, threads):
                 stored = Table.map_cells(folder)
-                if not self._watch(stored) and not self._separate_labels():
+                if not self._track_spellings(stored) and not self._separate_labels():
                     return stored
 
     def _attempt(self, pieces: Pieces, folder: ArrayFolder, threads: int) -> bool:
-        """Write the file, or return False after learning how to do so better."""
-        names, failed = self._names, set[str]()
-        schema = pa.schema([(name, pa.string() if name in self.words else FLOAT) for name in names])
-        as_text = self.words | self._unparsed
+        """Make one pass. Return False if it has shown that some column must be read otherwise."""
+        names = self._names
+        failed: set[str] = set()
+        schema = pa.schema(
+            [(name, pa.string() if name in self.string_columns else FLOAT) for name in names]
+        )
+        as_text = self.string_columns | self._unparsed
         parsed = pieces([name not in as_text for name in names], self._decimal)
-        convert = partial(self._convert, words=frozenset(self.words))
+        convert = partial(self._convert, strings=frozenset(self.string_columns))
         with _arrow_file(folder, schema) as write:
             for position, columns in enumerate(map_ahead(convert, parsed, threads)):
                 failed |= {n for n, column in zip(names, columns, strict=True) if column is None}
-                self.words |= failed
+                self.string_columns |= failed
                 if not failed:
                     piece = pa.Table.from_arrays(columns, schema=schema)
-                    if position == 0 and len(piece) >= TELLING_ROWS and self._watch(piece):
+                    if position == 0 and len(piece) >= ENOUGH_ROWS and self._track_spellings(piece):
                         return False
                     write(piece)
                 elif position == 0:
                     break
         return not failed
 
-    def _watch(self, cells: pa.Table) -> bool:
+    def _track_spellings(self, cells: pa.Table) -> bool:
         """Start keeping the spellings of numbers that may be labels. Say whether any are new."""
         known = len(self._spellings)
         for name, column in zip(self._names, cells.columns, strict=True):
-            if name in self.words or name in self._forced or name in self._spellings:
+            if name in self.string_columns or name in self._forced or name in self._spellings:
                 continue
             if codes.starts_as_measurement(column) or (values := codes.few_values(column)) is None:
                 continue
@@ -97,26 +104,28 @@ class CellWriter:
         return len(self._spellings) > known
 
     def _separate_labels(self) -> bool:
-        """Count among the words each column that numbers would merge. Say whether any are new."""
-        known = len(self.words)
+        """Mark as strings the columns whose labels would merge as numbers. Say if any are new."""
+        known = len(self.string_columns)
         for name, spellings in self._spellings.items():
             if len(spellings) <= codes.FEW and codes.merged_as_numbers(spellings):
-                self.words.add(name)
-        return len(self.words) > known
+                self.string_columns.add(name)
+        return len(self.string_columns) > known
 
-    def _convert(self, piece: pa.Table, words: Collection[str]) -> list[pa.ChunkedArray | None]:
+    def _convert(self, piece: pa.Table, strings: Collection[str]) -> list[pa.ChunkedArray | None]:
         """Return the columns to store, with None for each that proves not to be plain numbers."""
         columns = dict(zip(self._names, piece.columns, strict=True))
-        floats = [c for name, c in columns.items() if name not in words and c.type == FLOAT]
+        floats = [c for name, c in columns.items() if name not in strings and c.type == FLOAT]
         # One call for them all, since calls cost more than cells do.
-        sound = _finite(pa.chunked_array([chunk for c in floats for chunk in c.chunks], FLOAT))
+        all_finite = _finite(pa.chunked_array([chunk for c in floats for chunk in c.chunks], FLOAT))
         return [
-            self._texts(column, name) if name in words else self._numbers(column, name, sound)
+            self._texts(column, name)
+            if name in strings
+            else self._numbers(column, name, all_finite)
             for name, column in columns.items()
         ]
 
     def _texts(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-        column = pc.utf8_trim_whitespace(self._unmarked(column).cast(pa.string()))
+        column = pc.utf8_trim_whitespace(self._without_markers(column).cast(pa.string()))
         if name in self._literal:
             return without(column, pa.array([""]))
         texts = without(column, self._markers)
@@ -124,9 +133,12 @@ class CellWriter:
             self.lost_na.add(name)
         return texts
 
-    def _numbers(self, column: pa.ChunkedArray, name: str, sound: bool) -> pa.ChunkedArray | None:
+    def _numbers(
+        self, column: pa.ChunkedArray, name: str, all_finite: bool
+    ) -> pa.ChunkedArray | None:
+        """Return a column as float64, or None unless it holds only plain, finite numbers."""
         if column.type == FLOAT:
-            return self._unmarked(column) if sound or _finite(column) else None
+            return self._without_markers(column) if all_finite or _finite(column) else None
         if (parsed := self._parsed(column)) is None:
             return None
         texts, numbers = parsed
@@ -135,7 +147,7 @@ class CellWriter:
         spellings = self._spellings.get(name)
         if spellings is not None and len(spellings) <= codes.FEW:
             spellings.update(pc.unique(texts).drop_null().to_pylist())
-        return self._unmarked(numbers)
+        return self._without_markers(numbers)
 
     def _parsed(self, column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray] | None:
         """Return the cells without markers and spaces, and their numbers, if all are plain."""
@@ -148,7 +160,8 @@ class CellWriter:
                     return texts, numbers
         return None
 
-    def _unmarked(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    def _without_markers(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Put null for the numbers that the user has listed as missing, such as -99."""
         if not self._numeric_markers or column.type != FLOAT:
             return column
         return without(column, pa.array(self._numeric_markers))

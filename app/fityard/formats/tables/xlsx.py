@@ -1,4 +1,4 @@
-"""Excel workbooks. A sheet's header and cells are judged like those of a CSV file."""
+"""Excel workbooks. A child process turns one sheet into strings, which are then read like CSV."""
 
 import os
 import re
@@ -19,9 +19,9 @@ from fityard.errors import BadInput, quoted, suggestion
 from fityard.formats.source import Source
 from fityard.formats.tables.cells import Cells, store_table
 from fityard.formats.tables.csv_dialect import Record
-from fityard.formats.tables.decimal_mark import Point, mark_of
-from fityard.formats.tables.footer import footer_of, report_footer
-from fityard.formats.tables.header import head_of, without_notes
+from fityard.formats.tables.decimal_mark import PointMeaning, mark_of
+from fityard.formats.tables.footer import find_footer, report_footer
+from fityard.formats.tables.header import find_header, without_notes
 from fityard.formats.tables.lines import last_kept_line, require_dropped_lines_exist
 from fityard.formats.tables.xlsx_process import convert_sheet
 
@@ -30,11 +30,13 @@ UNCOMPUTED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 
 
 def is_workbook(source: Source) -> bool:
+    """Say whether a zip archive is a workbook, and not an npz file."""
     with source.seekable() as file, source.reading("a zip archive"):
         return "xl/workbook.xml" in zipfile.ZipFile(file).namelist()
 
 
 def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
+    """Store one sheet of a workbook as a table."""
     source.unit = "Row"
     # Within the dataset's own folder these files are safe from tidying.
     scratch = Path(tempfile.mkdtemp(dir=folder.path))
@@ -54,7 +56,8 @@ def _cells(sheet: pa.Table, source: Source) -> Cells:
         return sheet.select([k for k, c in enumerate(filled) if pc.any(c.take(rows - 1)).as_py()])
 
     rows = np.flatnonzero(reduce(pc.or_, filled).to_numpy()) + 1
-    last, dropped = int(rows[-1]), list(source.options.dropped_lines())
+    last = int(rows[-1])
+    dropped = list(source.options.dropped_lines())
     require_dropped_lines_exist(source, last)
     rows = rows[(rows > (source.options.skip_rows or 0)) & (rows <= last_kept_line(source, last))]
     rows = rows[~np.isin(rows, dropped)]
@@ -63,33 +66,34 @@ def _cells(sheet: pa.Table, source: Source) -> Cells:
 
     table = columns_in(rows)
     first = without_notes(_records(table, rows[:SAMPLE_ROWS]), source)
-    rows, footer = rows[rows >= first[0].line], None
+    rows = rows[rows >= first[0].line]
+    footer = None
     if source.options.skip_footer is None:
         ending = _records(table, rows[-SAMPLE_ROWS:])
-        footer = footer_of(ending, first[1:], table.num_columns, source)
-    if footer and footer.sure:
+        footer = find_footer(ending, first[1:], table.num_columns, source)
+    if footer and footer.certain:
         rows = rows[rows < footer.first.line]
 
     table = columns_in(rows)  # the notes may have stood in a column of their own
     records = _records(table, rows[:SAMPLE_ROWS])
-    head = head_of(records, source)
+    header = find_header(records, source)
     if footer:
         report_footer(footer, footer.first.line, last, source)
-    body = rows[rows > head.lines]
+    body = rows[rows > header.lines]
     if len(body) and (table.num_columns == 1 or source.predicting):  # empty rows count, as in CSV
-        body = np.setdiff1d(np.arange(head.lines + 1, body[-1] + 1), np.array(dropped, int))
+        body = np.setdiff1d(np.arange(header.lines + 1, body[-1] + 1), np.array(dropped, int))
 
     def pieces(*_: object) -> Iterator[pa.Table]:
         return (table.take(body[k : k + PIECE_ROWS] - 1) for k in range(0, len(body), PIECE_ROWS))
 
     return Cells(
-        names=head.names,
+        names=header.names,
         pieces=pieces,
         line_of=lambda row: int(body[row]),
         decimal=source.options.decimal
-        or mark_of([r.cells for r in records if r.line > head.lines]),
-        point=Point.DOUBTFUL,
-        indexed=head.indexed,
+        or mark_of([r.cells for r in records if r.line > header.lines]),
+        point=PointMeaning.AMBIGUOUS,
+        indexed=header.indexed,
     )
 
 
@@ -102,11 +106,12 @@ def _records(table: pa.Table, rows: Array) -> list[Record]:
 
 
 def _sheet(source: Source, scratch: Path) -> pa.Table:
+    """Return the wanted sheet's cells as strings, mapped from a file in `scratch`."""
     book, output = scratch / "book.xlsx", scratch / "sheet.arrow"
     with source.seekable() as file, book.open("wb") as copy:
         with source.reading("xlsx"):
             archive = zipfile.ZipFile(file)
-            source.require_room(sum(member.file_size for member in archive.infolist()))
+            source.check_unpacked_size(sum(member.file_size for member in archive.infolist()))
             _check_members(archive, source)
         source.require_disk(file.seek(0, os.SEEK_END))
         file.seek(0)
@@ -125,7 +130,7 @@ def _sheet(source: Source, scratch: Path) -> pa.Table:
 
 
 def _check_members(archive: zipfile.ZipFile, source: Source) -> None:
-    """Reading a member holds it to its stated size and its checksum."""
+    """Read each member, which checks its size and checksum, and warn of formulas without values."""
     uncomputed = False
     for member in archive.infolist():
         with archive.open(member) as stream:
@@ -140,6 +145,7 @@ def _check_members(archive: zipfile.ZipFile, source: Source) -> None:
 
 
 def _which_sheet(source: Source, names: list[str]) -> BadInput:
+    """Return the error for a workbook in which no one sheet is the wanted one."""
     if wanted := source.options.sheet:
         detail = (
             f"sheet: There is no {quoted(wanted)} in {source.title}. {suggestion(wanted, names)}"

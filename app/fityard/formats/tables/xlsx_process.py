@@ -23,7 +23,9 @@ def convert_sheet(book: Path, output: Path, source: Source) -> dict[str, Any]:
 
     The cells pass through this process, which can check for room as it writes them.
     """
-    options, errors, late = source.options, output.with_suffix(".log"), Event()
+    options = source.options
+    errors = output.with_suffix(".log")
+    late = Event()
     request = {"path": str(book), "wanted": options.sheet or "", "decimal": options.decimal or "."}
     command = [*COMMAND, json.dumps(request)]
     with (
@@ -57,7 +59,7 @@ def convert_sheet(book: Path, output: Path, source: Source) -> dict[str, Any]:
 
 
 def _failure(status: int, stderr: str, source: Source) -> FityardError:
-    """The child answers for a damaged file. If it ends otherwise, the file may well be sound."""
+    """Return the error for a child that has died. A damaged file would not have killed it."""
     if status in OUT_OF_MEMORY or "MemoryError" in stderr:
         return TooLarge(
             "too_large",

@@ -22,7 +22,10 @@ MAX_MEMORY = 8 << 30
 
 
 def _duration_columns(book: Any, name: str, texts: pa.RecordBatch) -> set[int]:
-    """As text, a duration is a date soon after 1899. Only a look at its row alone tells."""
+    """Return the positions of the columns that hold durations.
+
+    As text, a duration looks like a date soon after 1899. Only loading its row alone tells which.
+    """
 
     @cache
     def kinds_in(row: int) -> list[str]:
@@ -46,17 +49,16 @@ def _cells(book: Any, name: str, decimal: str) -> tuple[pa.Table, int]:
     # As text the library rounds a number to nine decimals, and as a float it parses text too.
     numbers, typed = load("float").to_arrow(), load("boolean").to_arrow()
     durations = _duration_columns(book, name, texts)
-    spans, columns = load("duration").to_arrow() if durations else None, []
+    spans = load("duration").to_arrow() if durations else None
+    columns = []
     for k, (text, number, flag) in enumerate(
         zip(texts.columns, numbers.columns, typed.columns, strict=True)
     ):
         is_number = pc.and_(pc.is_valid(flag), pc.match_substring_regex(text, r"^-?\d"))
         if spans and k in durations:
             seconds = pc.divide(spans[k].cast(pa.duration("ms")).cast(pa.int64()), 1e3)
-            number, is_number = (
-                pc.coalesce(seconds, number),
-                pc.or_kleene(seconds.is_valid(), is_number),
-            )
+            number = pc.coalesce(seconds, number)
+            is_number = pc.or_kleene(seconds.is_valid(), is_number)
         rounded = pc.and_(is_number, pc.less(pc.abs(number), 1e9)).fill_null(False)
         exact = pc.if_else(rounded, number.cast(pa.string()), text)
         # A fourth decimal shows that 1.234 is no thousand.
@@ -87,6 +89,7 @@ def convert(path: str, wanted: str, decimal: str) -> tuple[dict[str, Any], pa.Ta
 
 
 def main() -> None:
+    """Limit this process's memory, convert the sheet, and print the answer and the cells."""
     for limit, most in (resource.RLIMIT_DATA, MAX_MEMORY), (resource.RLIMIT_CORE, 0):
         with suppress(ValueError, OSError):  # macOS refuses, as does a limit that is lower already
             resource.setrlimit(limit, (most, most))

@@ -1,6 +1,7 @@
 """The rules of a job's state, on a real Redis with no worker to interfere."""
 
 import asyncio
+import json
 import time
 from datetime import timedelta
 
@@ -11,21 +12,21 @@ from fityard.maintenance.backup import back_up
 from fityard.maintenance.janitor import Janitor
 from fityard.schemas.base import Notice
 from fityard.settings import Settings
-from fityard.store.jobs import changes
+from fityard.store.jobs import changes, lifecycle
 from fityard.store.jobs.feed import Feed
 from fityard.store.redis import keys
 from fityard.store.store_identity import paired
 
 
-def test_a_job_whose_ticket_was_lost_gets_another(bench):
-    bench.redis.lpop(bench.jobs.tickets.queues["cpu"].key)
+def test_a_job_whose_queue_entry_was_lost_gets_another(bench):
+    bench.redis.lpop(bench.jobs.queues["cpu"].key)
     bench.reaper.sweep()
     bench.reaper.sweep()
-    assert [ticket.args for ticket in bench.jobs.tickets.queues["cpu"].jobs] == [[bench.name]]
+    assert [entry.args for entry in bench.jobs.queues["cpu"].jobs] == [[bench.name]]
     assert bench.job.waiting_for == "a worker with the cpu back end"
 
 
-def test_a_job_is_claimed_once_and_leaves_no_ticket(bench):
+def test_a_job_is_claimed_once_and_leaves_no_queue_entry(bench):
     bench.claim()
     assert bench.attempts.claim(bench.name, "another", "cpu") is None
     assert bench.redis.keys("rq:job:*") == []
@@ -114,7 +115,7 @@ def test_a_change_for_a_full_redis_is_decided_again_if_the_job_changed_meanwhile
         seen.append(change.job.state)
         if len(seen) == 1:
             bench.claim()
-        change.end("cancelled")
+        lifecycle.cancel(change)
 
     bench.jobs.change(bench.name, cancel, when_full=True)
     assert (seen, bench.job.state, bench.job.attempt) == (["queued", "running"], "cancelled", 1)
@@ -129,3 +130,8 @@ def test_retention_and_backups_work_on_a_full_redis(bench, tmp_path):
     assert back_up(bench.store, tmp_path / "all.zip").counts == {"job": 1, "dataset": 1}
     Janitor(bench.store, settings).tidy()
     assert not bench.redis.exists(keys.index("job"), keys.index("dataset"))
+
+
+def test_the_metadata_is_stored_under_the_names_that_earlier_releases_read(bench):
+    stored = json.loads(bench.redis.hget(f"fityard:job:{bench.name}", "custody"))
+    assert [stored["ticket"]] == bench.jobs.queues["cpu"].get_job_ids()

@@ -63,15 +63,15 @@ def test_waiting_for_follows_the_workers(bench):
     sweep_until(bench, lambda: reasons(bench, names) == {CUDA})
     offer(bench, "cuda")
     sweep_until(bench, lambda: reasons(bench, names) == {None})
-    assert bench.jobs.tickets.queues["cuda"].count == 30
+    assert bench.jobs.queues["cuda"].count == 30
 
 
-def test_a_lost_ticket_is_found_behind_a_backlog(bench):
+def test_a_lost_queue_entry_is_found_behind_a_backlog(bench):
     offer(bench, "cpu")
     submit(bench, 50, backend="cuda")
-    bench.redis.lpop(bench.jobs.tickets.queues["cpu"].key)
+    bench.redis.lpop(bench.jobs.queues["cpu"].key)
     bench.reaper.sweep()
-    assert bench.jobs.tickets.depths() == {"cpu": 1, "cuda": 50, "spark": 0}
+    assert bench.jobs.queues.depths() == {"cpu": 1, "cuda": 50, "spark": 0}
 
 
 def test_jobs_that_release_0_2_left_waiting_are_indexed_anew(bench):
@@ -132,4 +132,4 @@ def test_a_job_that_moves_to_cpu_starts_its_history_again(bench, monkeypatch):
     progress = Progress(done=1, total=9, unit="epoch", eta_seconds=None)
     bench.attempts.report(Lease(name, job.attempt), progress, {}, [{"step": 1, "elapsed": 0.1}])
     assert [step for step, _ in bench.redis.xrange(keys.history(name))] == [b"1-1"]
-    assert bench.jobs.tickets.depths()["cuda"] == 0
+    assert bench.jobs.queues.depths()["cuda"] == 0

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from threading import Event, Thread
 
 from fastapi import Depends, FastAPI
@@ -36,6 +37,7 @@ from fityard.settings import Settings
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    """Run the warm-up, the maintenance and the wake-ups for as long as the API serves."""
     context: Context = app.state.context
     context.store.folder.take_temporary_files()
 
@@ -46,15 +48,12 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             context.warm.set()
 
     stopping = Event()
-    Thread(target=prepare, daemon=True).start()
-    Thread(
-        target=Janitor(context.store, context.settings).run, args=[stopping], daemon=True
-    ).start()
+    janitor = Janitor(context.store, context.settings)
     reaper = Reaper(context.store, context.settings.lease_seconds)
-    Thread(target=reaper.run, args=[stopping], daemon=True).start()
-    Thread(
-        target=monitoring.keep_flushing, args=[context.store.measures, stopping], daemon=True
-    ).start()
+    flush_metrics = partial(monitoring.keep_flushing, context.store.metrics)
+    Thread(target=prepare, daemon=True).start()
+    for loop in (janitor.run, reaper.run, flush_metrics):
+        Thread(target=loop, args=[stopping], daemon=True).start()
     listener = asyncio.create_task(context.feed.wakeups.listen())
     yield
     stopping.set()
@@ -65,6 +64,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 def create_app(settings: Settings) -> FastAPI:
+    """Return the API with its routes and middleware. Middleware that is added last runs first."""
     app = FastAPI(
         title="fityard",
         version=__version__,
@@ -92,7 +92,7 @@ def create_app(settings: Settings) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["ETag", "Location", "Retry-After", "X-Request-ID", WARNINGS_HEADER],
         )
-    app.add_middleware(monitoring.RequestTimer, measures=app.state.context.store.measures)
+    app.add_middleware(monitoring.RequestTimer, metrics=app.state.context.store.metrics)
     app.add_middleware(PrefixedLocations)
     app.add_middleware(RequestLog)
     problems.install(app)

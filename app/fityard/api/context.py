@@ -1,4 +1,4 @@
-"""What the routes work with."""
+"""What the routes work with. A route gets it by declaring a parameter of the type `App`."""
 
 from threading import Event
 from typing import Annotated
@@ -15,6 +15,8 @@ from fityard.store.store import Store
 
 
 class Context:
+    """The store and the services of one API process. `warm` is set once its kernels are loaded."""
+
     def __init__(self, settings: Settings) -> None:
         assert settings.redis_url is not None
         self.settings = settings

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fityard.api.context import App
 from fityard.schemas.jobs import Backend
-from fityard.store.service_metrics import REQUESTS, RUNS, WAITS, Histogram, Measures
+from fityard.store.service_metrics import REQUESTS, RUNS, WAITS, Histogram, ServiceMetrics
 from fityard.store.store import Store
 
 FLUSH_SECONDS = 1.0
@@ -26,8 +26,8 @@ router = APIRouter(tags=["service"])
 class RequestTimer:
     """Times each request until its answer starts. A long poll is labelled as held."""
 
-    def __init__(self, app: ASGIApp, measures: Measures) -> None:
-        self._app, self._measures = app, measures
+    def __init__(self, app: ASGIApp, metrics: ServiceMetrics) -> None:
+        self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -41,28 +41,31 @@ class RequestTimer:
                 query = scope["query_string"]
                 held = str(b"wait=" in query or b"require=" in query).lower()
                 labels = (*name, str(message["status"]), held)
-                self._measures.count_request(labels, time.perf_counter() - started)
+                self._metrics.count_request(labels, time.perf_counter() - started)
             await send(message)
 
         await self._app(scope, receive, timed)
 
 
-def keep_flushing(measures: Measures, stopping: Event) -> None:
+def keep_flushing(metrics: ServiceMetrics, stopping: Event) -> None:
+    """Send this process's request counts to Redis every second, until `stopping` is set."""
     while not stopping.wait(FLUSH_SECONDS):
         with suppress(redis.RedisError):
-            measures.flush()
+            metrics.flush()
 
 
 class _StoreCollector(Collector):
+    """Gives the figures in the store the form that Prometheus reads."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def collect(self) -> Iterator[Metric]:
-        measures, workers = self._store.measures, self._store.workers.with_jobs()
-        depths = self._store.jobs.tickets.depths()
+        metrics, workers = self._store.metrics, self._store.workers.with_jobs()
+        depths = self._store.jobs.queues.depths()
         offered = {b: sum(b in worker.backends for worker in workers) for b in get_args(Backend)}
         busy = sum(worker.job is not None for worker in workers)
-        yield _gauge("jobs", "Stored jobs.", "state", measures.jobs_by_state())
+        yield _gauge("jobs", "Stored jobs.", "state", metrics.jobs_by_state())
         yield _gauge("queue_depth", "Jobs that wait for a worker.", "backend", depths)
         yield _gauge(
             "workers", "Live workers.", "state", {"busy": busy, "idle": len(workers) - busy}
@@ -78,7 +81,7 @@ class _StoreCollector(Collector):
     def _histogram(self, name: str, text: str, histogram: Histogram, labels: str) -> Metric:
         family = HistogramMetricFamily(f"fityard_{name}_seconds", text, labels=labels.split())
         bounds = [*(str(float(bound)) for bound in histogram.bounds), "+Inf"]
-        for values, counts in sorted(self._store.measures.read(histogram).items()):
+        for values, counts in sorted(self._store.metrics.read(histogram).items()):
             totals = accumulate(counts.get(bucket, 0) for bucket in range(len(bounds)))
             family.add_metric(values, list(zip(bounds, totals, strict=True)), counts[-1])
         return family
@@ -94,5 +97,5 @@ def _gauge(name: str, text: str, label: str, values: Mapping[Any, int]) -> Metri
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def prometheus_metrics(app: App) -> Response:
     """Give the whole service's metrics. Scrape any one API process."""
-    app.store.measures.flush()
+    app.store.metrics.flush()
     return Response(generate_latest(_StoreCollector(app.store)), media_type=CONTENT_TYPE_LATEST)

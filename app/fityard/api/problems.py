@@ -1,5 +1,6 @@
 """Every error, as application/problem+json."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -20,7 +21,10 @@ from fityard.store.redis.requirements import ACL_RULE
 MEDIA_TYPE = "application/problem+json"
 
 
-def problem(status: int, code: str, detail: str, headers: Any = None) -> Response:
+def problem(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    """Return an error's reply, with the headers that its status calls for."""
     body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     response = Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
     if status in (429, 503):
@@ -48,6 +52,7 @@ def documented(*statuses: int, schema: str = "Problem") -> dict[int | str, dict[
 
 
 async def _reply(request: Request, error: Exception) -> Response:
+    """Turn an expected error into its reply, and raise any other again."""
     if isinstance(error, RequestValidationError):
         error = invalid(list(error.errors()))
     match error:
@@ -90,6 +95,7 @@ async def _internal_error(request: Request, error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
+    """Make `app` answer every exception with a problem document."""
     expected = (FityardError, RequestValidationError, HTTPException, ClientDisconnect)
     for kind in (*expected, redis.RedisError, OSError):
         app.add_exception_handler(kind, _reply)

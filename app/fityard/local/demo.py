@@ -10,6 +10,8 @@ import httpx
 
 
 class Demo(NamedTuple):
+    """A job's request, and how to make the file that it trains on."""
+
     job: dict[str, Any]
     file_name: str
     make_file: Callable[[random.Random], str]
@@ -75,6 +77,7 @@ DEMOS = [
 
 
 def run_demo(url: str, token: str | None, stopping: Event) -> None:
+    """Submit each demo to the service at `url`, and print how it ended."""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
         for demo in DEMOS:

@@ -9,6 +9,7 @@ from fityard.settings import Settings
 
 
 def require_guarded(host: str, port: int, settings: Settings) -> None:
+    """Refuse to listen beyond loopback without a token, unless the user allows that."""
     addresses = socket.getaddrinfo(host or None, port, _family(host), flags=socket.AI_PASSIVE)
     private = all(ip_address(address[4][0]).is_loopback for address in addresses)
     if not (private or settings.token or settings.allow_anonymous):
@@ -23,6 +24,7 @@ def _family(host: str) -> socket.AddressFamily:
 
 
 def bind(host: str, port: int, settings: Settings) -> socket.socket:
+    """Return a listening socket, or raise CannotStart with the reason."""
     try:
         require_guarded(host, port, settings)
         return socket.create_server((host, port), family=_family(host), backlog=2048)
@@ -35,6 +37,7 @@ def bind(host: str, port: int, settings: Settings) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
+    """Return the URL at which this machine reaches the socket."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -9,10 +9,12 @@ from typing import IO
 
 from fityard.errors import CannotStart
 
-LONGEST_GOODBYE = 60.0
+EXIT_SECONDS = 60.0  # how long the children of a killed `serve` may take to end
 
 
 class FolderInUse(CannotStart):
+    """Another `fityard serve` holds the data folder."""
+
     pass
 
 
@@ -46,7 +48,7 @@ def locked(root: Path) -> Iterator[int]:
             raise FolderInUse(
                 f"Another `fityard serve` uses {root}. Stop it, or pass another --data-dir."
             )
-        deadline = time.monotonic() + LONGEST_GOODBYE
+        deadline = time.monotonic() + EXIT_SECONDS
         while not _take(inherited):
             if time.monotonic() > deadline:
                 raise CannotStart(

@@ -18,7 +18,7 @@ OF_ANOTHER_SERVICE = {"FITYARD_REDIS_URL", "FITYARD_READ_TOKEN", "FITYARD_RETENT
 
 @contextmanager
 def private_service(data_dir: Path | None) -> Iterator[tuple[str, str]]:
-    """Yield its URL and token. Without `data_dir`, nothing of it stays."""
+    """Start a service, and yield its URL and token. Without `data_dir`, nothing of it stays."""
     token = secrets.token_urlsafe(24)
     environment = {k: v for k, v in os.environ.items() if k.upper() not in OF_ANOTHER_SERVICE}
     environment = {"FITYARD_LOG_LEVEL": "warning", "FITYARD_LOG_FORMAT": "text"} | environment

@@ -19,6 +19,8 @@ _libc = ctypes.CDLL(None)
 
 
 class Child:
+    """A process that starts at once, and inherits `descriptors`. `name` is for messages."""
+
     def __init__(
         self,
         name: str,
@@ -53,22 +55,27 @@ class Child:
 
     @property
     def alive(self) -> bool:
+        """Whether the process is still running."""
         return self._process.poll() is None
 
     def revive(self, cause: Callable[[], str]) -> None:
+        """Start the process again if it has ended. `cause` gives a hint for the log."""
         if not self.alive and time.monotonic() - self._started > RESTART_PAUSE:
             status = self._process.poll()
             log.warning("%s ended with status %s; restarting it.%s", self.name, status, cause())
             self._start()
 
     def lines(self) -> Iterator[str]:
+        """Yield the lines of its output, which must have been given a pipe."""
         assert self._process.stdout is not None
         return (line.decode(errors="replace") for line in self._process.stdout)
 
     def ask_to_stop(self) -> None:
+        """Send SIGTERM, and return at once."""
         self._process.terminate()
 
     def await_end(self, patience: float | None) -> None:
+        """Wait for the process to end, and kill it after `patience` seconds."""
         try:
             self._process.wait(patience)
         except subprocess.TimeoutExpired:
@@ -76,10 +83,12 @@ class Child:
             self._process.wait()
 
     def stop(self, patience: float | None = STOP_SECONDS) -> None:
+        """Ask the process to stop, and wait until it has ended or was killed."""
         stop([self], patience)
 
 
 def stop(children: Sequence[Child], patience: float | None = STOP_SECONDS) -> None:
+    """Stop several children, all of which are asked before any is waited for."""
     for child in children:
         child.ask_to_stop()
     for child in children:

@@ -32,6 +32,8 @@ NOTE = "version"  # names the server that last loaded the folder
 
 
 class Release(NamedTuple):
+    """Whether a server is Redis or Valkey, and its major and minor version."""
+
     product: str
     version: tuple[int, ...]
 
@@ -48,6 +50,7 @@ def _release(program: str) -> Release:
 
 
 def _candidates() -> Iterator[str]:
+    """Yield each server on PATH once, and then conda-forge's, which is installed only then."""
     found = (shutil.which("redis-server", path=folder) for folder in os.get_exec_path())
     yield from {Path(program).resolve(): program for program in found if program}.values()
     yield str(conda_prefix("redis-server", "8.*") / "bin" / "redis-server")
@@ -105,10 +108,12 @@ def private_redis(
 def _servers_to_try(folder: Path, last: str | None) -> Iterator[tuple[str, Release]]:
     """Yield programs that may be able to load `folder`. Asking for one too many is an error."""
     oldest = FIRST_WITH_LOG_FOLDER if (folder / "appendonlydir").exists() else OLDEST
-    tried, obstacle = [], ""
+    tried = []
+    obstacle = ""
     try:
         for program in _candidates():
-            tried.append(release := _release(program))
+            release = _release(program)
+            tried.append(release)
             if release.version >= oldest:
                 yield program, release
     except CannotStart as error:

@@ -20,11 +20,12 @@ from fityard.machine import usable_cores
 from fityard.settings import Settings
 from fityard.store.store_identity import require_known_format
 
-PATIENCE_BEFORE_A_WORD = 4.0
+QUIET_SECONDS = 4.0  # a start that takes longer says what it waits for
 FULL_BELOW = 1 << 20
 
 
 def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -> None:
+    """Run the service until a signal stops it, and restart any of its processes that dies."""
     stopping = Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
@@ -33,7 +34,8 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
         require_known_format(root)
         hold = [stack.enter_context(locked(root))]
         listener = stack.enter_context(bind(host, port, settings))
-        children, redis_url = [], settings.redis_url
+        children = []
+        redis_url = settings.redis_url
         if redis_url is None:
             server, redis_url = stack.enter_context(private_redis(root / "redis", settings, hold))
             children.append(server)
@@ -70,7 +72,7 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
 
 
 def _full_disk(root: Path) -> str:
-    """Redis ends when it cannot write its log, and then cannot say so."""
+    """Return a hint if the disk is full, since Redis then ends without being able to say why."""
     with suppress(OSError):
         if shutil.disk_usage(root).free < FULL_BELOW:
             return f" The disk of {root} is full. Free some space."
@@ -78,7 +80,7 @@ def _full_disk(root: Path) -> str:
 
 
 def _await_ready(url: str, children: list[Child], stopping: Event, root: Path) -> None:
-    speak_at = time.monotonic() + PATIENCE_BEFORE_A_WORD
+    speak_at = time.monotonic() + QUIET_SECONDS
     while not stopping.wait(0.05):
         for child in children:
             if not child.alive:

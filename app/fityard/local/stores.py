@@ -19,6 +19,10 @@ STARTING_SECONDS = 10.0
 
 @contextmanager
 def opened_store(settings: Settings, must_exist: bool) -> Iterator[Store]:
+    """Lend the store, with the Redis of a running service or one that is started for it.
+
+    Every expected failure, also within the block, is raised as CannotStart.
+    """
     root = settings.data_dir.expanduser().resolve()
     require_known_format(root)
     exists = LocalArtifacts(root).was_created() if settings.redis_url else (root / "redis").exists()

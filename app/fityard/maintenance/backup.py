@@ -28,13 +28,15 @@ from fityard.store.store_identity import paired, wrong_redis_message
 MANIFEST = "backup.json"
 
 
-class Tally(NamedTuple):
+class BackupReport(NamedTuple):
+    """What a backup or a restore has copied."""
+
     counts: Counter[str]  # of each kind
     lost: list[str]  # what had to be left out, and why
 
 
-def back_up(store: Store, target: Path | IO[bytes]) -> Tally:
-    """A path appears only once it is whole."""
+def back_up(store: Store, target: Path | IO[bytes]) -> BackupReport:
+    """Write a backup to a stream, or to a path, which appears only once it is whole."""
     if not paired(store):  # an empty backup would replace a good one
         raise Conflict("wrong_redis", wrong_redis_message(store))
     with (
@@ -69,7 +71,7 @@ class _Writer:
         self._jobs: set[str] = set()
         self._unfinished: set[str] = set()
 
-    def write(self) -> Tally:
+    def write(self) -> BackupReport:
         manifest = {"formats": FORMATS, "version": __version__, "created_at": now().isoformat()}
         self._archive.writestr(MANIFEST, json.dumps(manifest))
         self._records("job", self._jobs_with_history())
@@ -81,7 +83,7 @@ class _Writer:
         self._records("alias", aliases)
         self._records("model", list(self._models({_doc(fields)["model"] for fields in aliases})))
         self._records("dataset", list(self._datasets()))
-        return Tally(self._counts, self._lost)
+        return BackupReport(self._counts, self._lost)
 
     def _copy(self, key: str) -> None:
         """Add an object under its key, unless it was deleted just now."""
@@ -102,7 +104,8 @@ class _Writer:
         for listed in every(self._store.redis, "job"):
             name = _doc(listed)["id"]
             with self._store.redis.pipeline() as pipe:  # of one moment, even while it runs
-                pipe.hgetall(keys.record("job", name)).xrange(keys.history(name))
+                pipe.hgetall(keys.record("job", name))
+                pipe.xrange(keys.history(name))
                 record, history = pipe.execute()
             if record:
                 fields = fields_of("job", record)
@@ -113,7 +116,7 @@ class _Writer:
 
     @contextmanager
     def _unless_gone(self) -> Iterator[None]:
-        """One record whose files are lost must not cost the backup of all others."""
+        """Skip a record that was deleted or whose files are lost, and go on with the others."""
         try:
             yield
         except NotFound:

@@ -4,7 +4,6 @@ import logging
 import time
 from datetime import timedelta
 from threading import Event
-from typing import Any
 
 import redis
 
@@ -13,7 +12,7 @@ from fityard.settings import Settings
 from fityard.store.files.owners import owned_artifacts
 from fityard.store.redis import keys
 from fityard.store.redis.connection import will_pass
-from fityard.store.redis.requirements import weaknesses
+from fityard.store.redis.requirements import durability_warnings
 from fityard.store.store import Store
 from fityard.store.store_identity import paired, wrong_redis_message
 
@@ -22,12 +21,14 @@ log = logging.getLogger(__name__)
 
 
 class Janitor:
+    """Frees the room of what nobody can reach or wants any longer."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self._redis: Any = store.redis
+        self._redis = store.redis
 
     def run(self, stopping: Event) -> None:
-        """Every API process runs one. What they do twice does no harm."""
+        """Tidy at intervals until `stopping` is set. Several processes may do so at once."""
         pause = 0.0
         while not stopping.wait(pause):
             pause = self._settings.tidy_seconds
@@ -40,15 +41,17 @@ class Janitor:
                     log.exception("Tidying failed")
 
     def tidy(self) -> None:
+        """Clear the scratch space, apply the retention period, and delete old orphans."""
         self._store.folder.clear_scratch()
-        for weakness in weaknesses(self._redis):
-            log.warning(weakness)
+        for warning in durability_warnings(self._redis):
+            log.warning(warning)
         if not paired(self._store):
             log.warning("Nothing is tidied. %s", wrong_redis_message(self._store))
             return
         if days := self._settings.retention_days:
             expire(self._store, timedelta(days=days))
-        artifacts, long_ago = self._store.folder.artifacts, time.time() - ORPHANED_AFTER
+        artifacts = self._store.folder.artifacts
+        long_ago = time.time() - ORPHANED_AFTER
         artifacts.discard_unfinished(before=long_ago)
         for artifact, kind, owner in owned_artifacts(artifacts):
             if artifact.stored_at < long_ago and self._orphaned(kind, owner):

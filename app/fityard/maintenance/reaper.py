@@ -4,7 +4,7 @@ import logging
 from threading import Event
 
 from fityard.maintenance.waiting import WaitingJobs
-from fityard.store.jobs.attempts import requeue
+from fityard.store.jobs import lifecycle
 from fityard.store.jobs.records import Change
 from fityard.store.redis import keys
 from fityard.store.redis.connection import clock, will_pass
@@ -16,14 +16,20 @@ log = logging.getLogger(__name__)
 
 
 class Reaper:
+    """Requeues the jobs whose lease has run out, and looks after those that are queued."""
+
     def __init__(self, store: Store, lease_seconds: float) -> None:
         self._redis, self._jobs = store.redis, store.jobs
         self._waiting = WaitingJobs(store.redis, store.jobs, store.workers, lease_seconds)
         self._lease_seconds = lease_seconds
 
     def run(self, stopping: Event) -> None:
-        """It visits Redis all the time, so it is also what tells the log of an outage, once."""
-        failures, enough = 0, GAP_THAT_IS_AN_OUTAGE // INTERVAL
+        """Sweep whenever it is this process's turn, until `stopping` is set.
+
+        Since this loop visits Redis all the time, it also logs the start and the end of an outage.
+        """
+        failures = 0
+        enough = GAP_THAT_IS_AN_OUTAGE // INTERVAL
         while not stopping.wait(INTERVAL):
             try:
                 if self._redis.set(keys.SWEEP_TURN, 1, nx=True, px=int(INTERVAL * 900)):
@@ -31,7 +37,9 @@ class Reaper:
             except Exception as error:
                 if not will_pass(error):
                     log.exception("The sweep failed")
-                elif (failures := failures + 1) == enough:
+                    continue
+                failures += 1
+                if failures == enough:
                     log.warning("Waiting for Redis: %s", error)
             else:
                 if failures >= enough:
@@ -39,11 +47,13 @@ class Reaper:
                 failures = 0
 
     def sweep(self) -> None:
+        """Deal once with the leases that have ended, and with the queued jobs that are due."""
         self._reap_leases()
         self._waiting.tend(seconds=INTERVAL / 2)  # the rest waits, so that leases never do
 
     def _reap_leases(self) -> None:
-        time, remembered = clock(self._redis), int(GAP_THAT_IS_AN_OUTAGE * 1000)
+        time = clock(self._redis)
+        remembered = int(GAP_THAT_IS_AN_OUTAGE * 1000)
         if not self._redis.set(keys.SWEPT_RECENTLY, 1, px=remembered, get=True):
             # Nobody could sweep, so perhaps nobody could renew: every lease starts afresh.
             self._redis.delete(keys.ABSENT)
@@ -55,7 +65,7 @@ class Reaper:
             if lease_end is not None and lease_end <= time:
                 fields = {"action": "reap", "job_id": change.job.id}
                 log.warning("%s: its worker stopped answering", change.job.id, extra=fields)
-                requeue(change, "its worker stopped answering")
+                lifecycle.requeue(change, "its worker stopped answering")
 
         for job in self._redis.zrangebyscore(keys.LEASES, "-inf", time):
             self._jobs.change(job.decode(), reap)

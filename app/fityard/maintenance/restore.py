@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, get_args
 
 from fityard.errors import BadInput, Conflict
-from fityard.maintenance.backup import MANIFEST, Tally
+from fityard.maintenance.backup import MANIFEST, BackupReport
 from fityard.schemas.aliases import Alias
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
@@ -20,8 +20,8 @@ from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store.files.artifacts import SNAPSHOTS
 from fityard.store.files.dataset_files import dataset_key
 from fityard.store.files.owners import owned_artifacts
-from fityard.store.jobs.records import Custody
-from fityard.store.models import Staged
+from fityard.store.jobs.records import JobMetadata
+from fityard.store.models import StagedModel
 from fityard.store.redis import keys
 from fityard.store.store import Store
 
@@ -31,8 +31,8 @@ MEMBER = re.compile(
 )
 
 
-def restore(store: Store, path: Path) -> Tally:
-    """A damaged file is refused before anything is stored."""
+def restore(store: Store, path: Path) -> BackupReport:
+    """Copy a backup into an empty store. A damaged one is refused before anything is stored."""
     records = store.redis.exists(*map(keys.index, get_args(keys.Kind)))
     if records or owned_artifacts(store.folder.artifacts):
         raise Conflict(
@@ -67,12 +67,12 @@ class _Reader:
         for member in archive.namelist():
             self._members[member.rpartition("/")[0]].append(member)
 
-    def read(self) -> Tally:
+    def read(self) -> BackupReport:
         self._datasets()
         self._models()
         lost = self._aliases()
         self._jobs()  # last, since a worker may start one at once
-        return Tally(self._counts, lost)
+        return BackupReport(self._counts, lost)
 
     def _datasets(self) -> None:
         for fields in self._records("dataset"):
@@ -87,7 +87,7 @@ class _Reader:
         for fields in self._records("model"):
             info = ModelInfo.model_validate_json(fields["doc"])
             content = self._archive.read(f"models/{info.id}.npz")
-            model = Staged(info.id, content, in_file=fields["in_file"] == "1")
+            model = StagedModel(info.id, content, in_file=fields["in_file"] == "1")
             self._store.models.stage(model, still_wanted=lambda: True)
             with self._store.redis.pipeline() as pipe:
                 self._store.models.publish(pipe, info, fields["summary"], model)
@@ -111,8 +111,8 @@ class _Reader:
                 self._extract(member, file)
         for fields in self._records("job"):
             job = Job.model_validate_json(fields["doc"])
-            custody = Custody.model_validate_json(fields["custody"])
-            self._store.jobs.adopt(job, custody, fields["history"])
+            metadata = JobMetadata.model_validate_json(fields[keys.JOB_METADATA])
+            self._store.jobs.restore(job, metadata, fields["history"])
 
     def _records(self, kind: keys.Kind) -> Iterator[dict[str, Any]]:
         with self._archive.open(f"{kind}.jsonl") as file:

@@ -10,7 +10,7 @@ from fityard.schemas.base import now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import ModelInfo
-from fityard.store.jobs.records import Custody
+from fityard.store.jobs.records import JobMetadata
 from fityard.store.redis import keys
 from fityard.store.redis.records import every
 from fityard.store.store import Store
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def expire(store: Store, age: timedelta) -> None:
+    """Delete the jobs that ended over `age` ago, and then the old records that nothing needs."""
     cutoff = now() - age
     wanted: set[object] = set()
     for fields in every(store.redis, "job"):
@@ -26,22 +27,32 @@ def expire(store: Store, age: timedelta) -> None:
         if job.finished_at and job.finished_at < cutoff:
             _delete(store.jobs.delete, job.id)
         else:
-            wanted |= {job.model, *Custody.model_validate_json(fields["custody"]).datasets}
-            wanted |= job.gate.baselines if job.gate and not job.finished else set()
+            wanted |= {
+                job.model,
+                *JobMetadata.model_validate_json(fields[keys.JOB_METADATA]).datasets,
+            }
+            if job.gate and not job.finished:
+                wanted |= job.gate.baselines
     for fields in every(store.redis, "model"):
         model = ModelInfo.model_validate_json(fields["doc"])
         unwanted = model.created_at < cutoff and model.id not in wanted
-        if not (unwanted and _delete(store.models.delete, model.id)):
+        deleted = False
+        if unwanted:
+            deleted = _delete(store.models.delete, model.id)
+        if not deleted:
             wanted |= {model.dataset, model.validation}
     for fields in every(store.redis, "dataset"):
         dataset = DatasetInfo.model_validate_json(fields["doc"])
         unwanted = dataset.created_at < cutoff and dataset.id not in wanted
-        if unwanted and not store.redis.exists(keys.offered(dataset.sha256)):
+        if unwanted and not store.redis.exists(keys.retention_hold(dataset.sha256)):
             _delete(store.datasets.delete, dataset.id)
 
 
 def _delete(delete: Callable[[str], None], name: str) -> bool:
-    """The store itself refuses to delete an aliased model, or a dataset that a job now needs."""
+    """Delete a record, and tell whether it went.
+
+    The store itself refuses to delete an aliased model, or a dataset that a job now needs.
+    """
     with suppress(Conflict, NotFound):
         delete(name)
         log.info("Deleted %s, which is past its retention", name, extra={"action": "expire"})

@@ -1,4 +1,4 @@
-"""The sweep's care of queued jobs: lost tickets, back ends that come and go, and timeouts.
+"""The sweep's care of queued jobs: lost queue entries, back ends that come and go, and timeouts.
 
 A sweep costs by what is due, and not by what waits. It compares the sizes of Redis's indexes, and
 reads a whole queue only while they disagree.
@@ -8,14 +8,16 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, get_args
+from typing import get_args
 
 from fityard.errors import Conflict
 from fityard.schemas.base import Notice, now
 from fityard.schemas.jobs import Backend, Job
-from fityard.store.jobs.lifecycle import JobStore
+from fityard.store.jobs import lifecycle
+from fityard.store.jobs.job_store import JobStore
 from fityard.store.jobs.records import Change
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Redis
 from fityard.store.redis.connection import clock
 from fityard.store.workers import WorkerStore
 
@@ -27,12 +29,15 @@ Absences = dict[Backend, float]  # the back ends that no worker has, and for how
 
 
 def waiting_for(backend: Backend, offered: set[Backend]) -> str | None:
+    """Return a queued job's `waiting_for`, which is None if a worker offers its back end."""
     return None if backend in offered else f"a worker with the {backend} back end"
 
 
 class WaitingJobs:
+    """Enqueues lost jobs again, moves others to cpu, and fails those that waited too long."""
+
     def __init__(
-        self, redis: Any, jobs: JobStore, workers: WorkerStore, lease_seconds: float
+        self, redis: Redis, jobs: JobStore, workers: WorkerStore, lease_seconds: float
     ) -> None:
         self._redis, self._jobs, self._workers = redis, jobs, workers
         self._lease_seconds = lease_seconds
@@ -42,19 +47,22 @@ class WaitingJobs:
         with self._redis.pipeline() as pipe:  # counts of one moment
             pipe.zcard(QUEUED)
             for backend in BACKENDS:
-                pipe.llen(self._jobs.tickets.queues[backend].key).zcard(keys.waiting(backend))
+                pipe.llen(self._jobs.queues[backend].key)
+                pipe.zcard(keys.waiting(backend))
             queued, *sizes = pipe.execute()
         if not queued:
             self._redis.delete(keys.ABSENT)
             return
-        tickets, flagged = sizes[::2], sizes[1::2]
-        absences, end = self._absences(), time.monotonic() + seconds
+        # A flagged job is one whose `waiting_for` says that no worker has its back end.
+        entries, flagged = sizes[::2], sizes[1::2]
+        absences = self._absences()
+        end = time.monotonic() + seconds
         unflagged = [
             backend
-            for backend, has_tickets, has_flags in zip(BACKENDS, tickets, flagged, strict=True)
-            if backend in absences and has_tickets > has_flags
+            for backend, in_queue, with_flag in zip(BACKENDS, entries, flagged, strict=True)
+            if backend in absences and in_queue > with_flag
         ]
-        lost = self._without_ticket() if queued > sum(tickets) else set()
+        lost = self._missing_from_queues() if queued > sum(entries) else set()
         for name in self._due(lost, unflagged, absences):
             with suppress(Conflict):  # a job of a newer release must not hold up the others
                 self._jobs.change(name, partial(self._decide, absences, name in lost))
@@ -62,7 +70,10 @@ class WaitingJobs:
                 return
 
     def _absences(self) -> Absences:
-        """Time that the whole service was down does not count, or a restart would fail old jobs."""
+        """Return how long each missing back end has been missing.
+
+        Time that the whole service was down does not count, or a restart would fail old jobs.
+        """
         present, offered = clock(self._redis), self._workers.backends()
         known = {k.decode(): float(v) for k, v in self._redis.hgetall(keys.ABSENT).items()}
         for backend in BACKENDS:
@@ -72,9 +83,9 @@ class WaitingJobs:
                 self._redis.hset(keys.ABSENT, backend, present)
         return {b: present - known.get(b, present) for b in BACKENDS if b not in offered}
 
-    def _without_ticket(self) -> set[str]:
+    def _missing_from_queues(self) -> set[str]:
         queued = {name.decode() for name in self._redis.zrange(QUEUED, 0, -1)}
-        return queued.difference(*map(self._jobs.tickets.jobs_in, BACKENDS))
+        return queued.difference(*map(self._jobs.queues.jobs_in, BACKENDS))
 
     def _due(self, lost: set[str], unflagged: list[Backend], absences: Absences) -> Iterator[str]:
         """Yield the jobs to look at, the most urgent first."""
@@ -93,20 +104,20 @@ class WaitingJobs:
         yield from map(bytes.decode, names)
         for backend in unflagged:
             flagged = map(bytes.decode, redis.zrange(keys.waiting(backend), 0, -1))
-            yield from self._jobs.tickets.jobs_in(backend).difference(flagged)
+            yield from self._jobs.queues.jobs_in(backend).difference(flagged)
 
     def _decide(self, absences: Absences, lost: bool, change: Change) -> None:
         job, backend = change.job, change.job.backend
         if job.state != "queued":
             return
-        if change.custody.any_backend and backend in absences and "cpu" not in absences:
+        if change.metadata.any_backend and backend in absences and "cpu" not in absences:
             change.move_to_cpu()
         reason = waiting_for(job.backend, set(BACKENDS) - set(absences))
         if self._has_waited_enough(job, absences.get(job.backend)):
-            change.end("failed", _no_worker(job, reason))
+            lifecycle.fail(change, _no_worker(job, reason))
             return
         job.waiting_for = reason
-        # A ticket is lost between RQ's pop and the claim. If that is only slow, it still wins.
+        # A worker may die between RQ's pop and its claim. One that is only slow still gets the job.
         change.commit(enqueue="front" if lost or job.backend != backend else None)
         if job.attempt and reason is None:
             change.pipe.zrem(keys.DEADLINES, job.id)

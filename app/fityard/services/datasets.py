@@ -1,4 +1,4 @@
-"""Taking in files."""
+"""Turning uploaded files into datasets, to be stored or to serve one request."""
 
 import hashlib
 import os
@@ -32,6 +32,8 @@ MAX_KEPT_BYTES = 256 << 20  # a file up to this size is stored with its dataset,
 
 
 class Upload(NamedTuple):
+    """A file that a client sent, with the options for reading it."""
+
     file: IO[bytes]
     options: ReadOptions
     vocabulary: "Upload | None" = None
@@ -39,6 +41,8 @@ class Upload(NamedTuple):
 
 
 class DatasetService:
+    """Reads files into datasets. None may unpack to more than `max_unpacked` bytes."""
+
     def __init__(self, store: Store, max_unpacked: int = MAX_UNPACKED_BYTES) -> None:
         self._store, self._max_unpacked = store, max_unpacked
 
@@ -47,7 +51,8 @@ class DatasetService:
 
         With `afresh`, a dataset that an earlier release made of the file is not taken for it.
         """
-        sha256, size = upload.sha256 or _digest(upload.file), upload.file.seek(0, os.SEEK_END)
+        sha256 = upload.sha256 or _digest(upload.file)
+        size = upload.file.seek(0, os.SEEK_END)
         options = upload.options.model_dump_json(exclude_none=True)
         words = []
         if vocabulary := upload.vocabulary:
@@ -66,12 +71,13 @@ class DatasetService:
             known = self._store.datasets.find(fingerprint)
         if known:
             if known.options is None:
-                self._store.datasets.amend(known := known.model_copy(update=origin))
+                known = known.model_copy(update=origin)
+                self._store.datasets.amend(known)
             # The dataset is whole without them, so a full disk is no reason to refuse the upload.
             with suppress(OSError):
                 self._store.datasets.files.add_missing_uploads(known.id, kept)
             return known, False
-        self._store.room.require("another dataset")
+        self._store.redis_memory.require_room("another dataset")
         source = self._source(upload)
         with self._store.folder.staging() as staged:
             format_, dataset = read(source, staged, usable_cores())
@@ -100,7 +106,8 @@ class DatasetService:
         info = self._store.datasets.get(name)
         options = _changed(info, changes, reset)
         with ExitStack() as files:
-            file, vocabulary = files.enter_context(self._kept(info, "source")), None
+            file = files.enter_context(self._kept(info, "source"))
+            vocabulary = None
             if info.vocabulary_sha256:
                 words = files.enter_context(self._kept(info, "vocabulary"))
                 vocabulary = Upload(words, options.model_copy(update={"name": "vocabulary"}))
@@ -126,8 +133,15 @@ class DatasetService:
         prefer: Collection[Format] = (),
         locale_hints: Collection[LocaleHint] = (),
     ) -> Source:
-        limits = self._max_unpacked, self._store.folder.require_room
-        return Source(upload.file, upload.options, expected, prefer, locale_hints, *limits)
+        return Source(
+            upload.file,
+            upload.options,
+            expected,
+            prefer,
+            locale_hints,
+            self._max_unpacked,
+            self._store.folder.require_room,
+        )
 
     @contextmanager
     def borrowed(
@@ -140,9 +154,11 @@ class DatasetService:
         """Parse a file for one request, and keep nothing of it. Yield it with its warnings."""
         source = self._source(upload, expected, prefer, locale_hints)
         with self._store.folder.staging() as staged:
-            yield read(source, staged, usable_cores())[1], source.warnings
+            _, dataset = read(source, staged, usable_cores())
+            yield dataset, source.warnings
 
     def preview(self, name: str, limit: int) -> Preview:
+        """Return the first `limit` rows of a dataset."""
         return preview(self._store.datasets.open(name), limit)
 
 

@@ -20,7 +20,7 @@ from fityard.services import early_stopping, resume
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.gates import require_judgeable
 from fityard.services.memory import require_fits
-from fityard.store.jobs.idempotency import Receipt
+from fityard.store.jobs.idempotency import IdempotencyKey
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
 
@@ -48,13 +48,13 @@ class JobService:
                 request = request.model_copy(update={field: self._datasets.ingest(upload)[0].id})
 
         jobs = self._store.jobs
-        receipt = None if key is None else Receipt(key, _digest(request, params))
-        if receipt and (earlier := jobs.replay(receipt)):
+        idempotency = None if key is None else IdempotencyKey(key, _digest(request, params))
+        if idempotency and (earlier := jobs.replay(idempotency)):
             return earlier
         if parent := self._parent(request):
             request = resume.inherit(request, parent)
             params = checked(algorithm.params, request.params, "params")
-        self._store.room.require("another job")
+        self._store.redis_memory.require_room("another job")
         job, needs = self._draft(algorithm, params, request)
         if parent:
             resume.require_continuation(algorithm, job, parent)
@@ -62,7 +62,7 @@ class JobService:
                 detail = f"resume: The snapshot of {parent.id} is gone. Start a new job."
                 raise BadInput("cannot_resume", detail)
         # A snapshot whose job is then refused is an orphan, and is swept.
-        job = jobs.create(job, needs, request.backend == "auto", self._max_queued, receipt)
+        job = jobs.create(job, needs, request.backend == "auto", self._max_queued, idempotency)
         log.info("%s is accepted", job.id, extra={"action": "accept", "job_id": job.id})
         return job
 

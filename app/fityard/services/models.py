@@ -1,4 +1,4 @@
-"""Using stored models."""
+"""Loading stored models, and predicting with them."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -24,18 +24,25 @@ CACHE_BYTES = 512 << 20
 
 
 class Answer(NamedTuple):
+    """Predictions in slabs of rows, and what is doubtful about the input."""
+
     slabs: Iterator[Predictions]
     warnings: list[Notice]
 
 
 class ModelService:
+    """Predicts with models, named by id or alias, and keeps the recent ones in memory."""
+
     def __init__(self, store: Store, datasets: DatasetService) -> None:
         self._store, self._datasets = store, datasets
         self._cache: LRUCache[str, tuple[Trained, int]] = LRUCache(CACHE_BYTES, lambda e: e[1])
         self._lock = Lock()
 
     def load(self, name: str) -> Trained:
-        """Return a model, without what only its export shows."""
+        """Return a model that is ready to predict.
+
+        Arrays that only an export shows are left out.
+        """
         name = self._store.aliases.model_id(name)
         self._store.models.require(name)  # another process may have deleted it
         with self._lock:
@@ -51,10 +58,12 @@ class ModelService:
         return trained
 
     def as_json(self, name: str) -> bytes:
+        """Return the whole model, exported as JSON."""
         with self._store.models.open(self._store.aliases.model_id(name)) as file:
             return Trained.read(file, whole=True).to_json()
 
     def set_alias(self, name: str, model: str) -> Alias:
+        """Point an alias at a model. An unknown model is a fault of the request's body."""
         try:
             return self._store.aliases.set(name, model)
         except NotFound as error:
@@ -75,8 +84,9 @@ class ModelService:
 
     def input_bytes(self, request: PredictRequest) -> int:
         """Return the size of the file behind the dataset that a request names, or 0."""
-        with suppress(NotFound):
-            return self._store.datasets.get(request.dataset).bytes if request.dataset else 0
+        if request.dataset:
+            with suppress(NotFound):
+                return self._store.datasets.get(request.dataset).bytes
         return 0
 
     def _requested(self, trained: Trained, request: PredictRequest) -> Dataset:

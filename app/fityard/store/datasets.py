@@ -1,6 +1,8 @@
-"""Datasets: a record in Redis, and arrays in the data folder."""
+"""Datasets: a record in Redis, and a group of stored files.
 
-from typing import Any
+A fingerprint is the hash of an upload's bytes and options. It lets a repeated upload find the
+dataset that was made of it before.
+"""
 
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
@@ -10,21 +12,26 @@ from fityard.schemas.versions import FORMATS
 from fityard.store.files.dataset_files import DatasetFiles, Uploads
 from fityard.store.files.folder import DataFolder
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Fields, Pipeline, Redis, transact
 from fityard.store.redis.records import document
 from fityard.store.redis.when_full import transact_when_full
 
 
 class DatasetStore:
-    def __init__(self, redis: Any, folder: DataFolder, retention_days: float | None) -> None:
+    """Adds, finds, opens and deletes datasets."""
+
+    def __init__(self, redis: Redis, folder: DataFolder, retention_days: float | None) -> None:
         self._redis, self._retention_days = redis, retention_days
         self.files = DatasetFiles(folder)
 
     def get(self, name: str) -> DatasetInfo:
+        """Return a dataset's record, or raise NotFound."""
         if (doc := document(self._redis, "dataset", name)) is None:
             raise NotFound("dataset", name)
         return DatasetInfo.model_validate_json(doc)
 
     def open(self, name: str) -> Dataset:
+        """Return a dataset's rows, mapped from its files."""
         try:
             return self.files.open(self.get(name).id)
         except Conflict:
@@ -32,22 +39,27 @@ class DatasetStore:
             raise
 
     def find(self, fingerprint: str) -> DatasetInfo | None:
-        name = self._redis.hget(keys.FINGERPRINTS, fingerprint)
-        doc = name and document(self._redis, "dataset", name.decode())
+        """Return the dataset with this fingerprint, if there is one."""
+        if (name := self._redis.hget(keys.FINGERPRINTS, fingerprint)) is None:
+            return None
+        doc = document(self._redis, "dataset", name.decode())
         return DatasetInfo.model_validate_json(doc) if doc else None
 
     def add(
         self, info: DatasetInfo, fingerprint: str, staged: ArrayFolder, uploads: Uploads
     ) -> DatasetInfo:
-        """Store a dataset and return it, or return its twin if one was stored meanwhile."""
+        """Store a dataset's files and then its record, and return that record.
+
+        If another request stored the same fingerprint meanwhile, its dataset is returned instead.
+        """
         sequence = self._redis.incr(keys.SEQUENCE)
         self.files.put(info.id, info.kind, staged, uploads)
 
-        def write(pipe: Any) -> str:
+        def write(pipe: Pipeline) -> str:
             if twin := pipe.hget(keys.FINGERPRINTS, fingerprint):
-                return str(twin.decode())
+                return twin.decode()
             pipe.multi()
-            fields = {
+            fields: Fields = {
                 "format": FORMATS["dataset"],
                 "doc": info.model_dump_json(),
                 "fingerprint": fingerprint,
@@ -58,7 +70,7 @@ class DatasetStore:
                 pipe.zadd(index, {info.id: sequence})
             return info.id
 
-        stored = self._redis.transaction(write, keys.FINGERPRINTS, value_from_callable=True)
+        stored = transact(self._redis, write, keys.FINGERPRINTS)
         if stored == info.id:
             return info
         self.files.remove(info.id)
@@ -68,23 +80,25 @@ class DatasetStore:
         """Start the retention of a file's datasets again, since a job is likely to follow."""
         if self._retention_days and self._redis.exists(keys.index("dataset", "sha256", sha256)):
             lasting = int(self._retention_days * 86_400_000) + 1
-            self._redis.set(keys.offered(sha256), 1, px=lasting)
+            self._redis.set(keys.retention_hold(sha256), 1, px=lasting)
 
     def amend(self, info: DatasetInfo) -> None:
+        """Rewrite a dataset's record, unless it was deleted meanwhile."""
         record = keys.record("dataset", info.id)
 
-        def write(pipe: Any) -> None:
+        def write(pipe: Pipeline) -> None:
             if pipe.exists(record):
                 pipe.multi()
                 pipe.hset(record, "doc", info.model_dump_json())
 
-        self._redis.transaction(write, record)
+        transact(self._redis, write, record)
 
     def delete(self, name: str) -> None:
+        """Delete a dataset, or raise Conflict if an unfinished job needs it."""
         info = self.get(name)
         record, users = keys.record("dataset", name), keys.dataset_users(name)
 
-        def write(pipe: Any) -> None:
+        def write(pipe: Pipeline) -> None:
             if job := pipe.srandmember(users):
                 raise Conflict(
                     "dataset_in_use",

@@ -1,20 +1,23 @@
-"""Models: a record, and the archive's bytes.
+"""Models: a record, and the bytes of an archive.
 
-Those lie in Redis, in chunks so that no command stalls other clients. An archive that grows with
-the rows would bloat Redis's log, and is a file in the data folder.
+The bytes lie in Redis, in chunks so that no command stalls other clients. An archive that grows
+with the rows would bloat Redis's log, and is a stored file instead. A worker first stages the
+bytes, and then publishes the record in the transaction that finishes the job.
 """
 
 import io
 from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from fityard.errors import Conflict, NotFound, size_text
 from fityard.schemas.models import ModelInfo
-from fityard.schemas.versions import FORMATS, require_readable
+from fityard.schemas.versions import FORMATS
 from fityard.store.files.folder import DataFolder
 from fityard.store.files.model_files import ModelFiles
 from fityard.store.redis import keys
-from fityard.store.redis.redis_memory import FOR_MODELS, Room
+from fityard.store.redis.clients import Fields, Pipeline, Redis
+from fityard.store.redis.records import readable
+from fityard.store.redis.redis_memory import FOR_MODELS, RedisMemory
 from fityard.store.redis.when_full import transact_when_full
 
 CHUNK_BYTES = 1 << 20
@@ -22,29 +25,40 @@ CHUNKS_A_READ = 4
 UNCLAIMED_SECONDS = 3600
 
 
-class Staged(NamedTuple):
+class StagedModel(NamedTuple):
+    """The archive of a model that has no record yet. With `in_file` it stays out of Redis."""
+
     id: str
     content: bytes
     in_file: bool
 
     @property
     def size(self) -> int:
+        """The archive's length in bytes."""
         return len(self.content)
 
     @property
     def is_small(self) -> bool:
-        """Then it is written by the transaction that publishes it, which saves a sync."""
+        """Whether the transaction that publishes it can write it too, which saves a sync."""
         return not self.in_file and self.size <= CHUNK_BYTES
 
 
 class ModelStore:
-    def __init__(self, redis: Any, folder: DataFolder, room: Room) -> None:
-        self._redis, self._files, self._room = redis, ModelFiles(folder), room
+    """Stages, publishes, reads and deletes models."""
 
-    def stage(self, model: Staged, still_wanted: Callable[[], bool]) -> None:
-        """Write the bytes. Chunks expire unless `publish` follows, so a crash leaves none."""
+    def __init__(self, redis: Redis, folder: DataFolder, memory: RedisMemory) -> None:
+        self._redis, self._memory = redis, memory
+        self._files = ModelFiles(folder)
+
+    def stage(self, model: StagedModel, still_wanted: Callable[[], bool]) -> None:
+        """Write the archive, and stop early once `still_wanted` returns False.
+
+        Chunks expire unless `publish` follows, so a crash leaves none.
+        """
         if not model.in_file:
-            self._room.require(f"the model's {size_text(model.size)}", model.size, FOR_MODELS)
+            self._memory.require_room(
+                f"the model's {size_text(model.size)}", model.size, FOR_MODELS
+            )
         # An earlier try, whose reply was lost, may have published it.
         if model.is_small or self._published(model):
             return
@@ -57,23 +71,30 @@ class ModelStore:
                 if start == 0:
                     pipe.unlink(key)
                 pipe.rpush(key, view[start : start + CHUNK_BYTES])
-                pipe.expire(key, UNCLAIMED_SECONDS).execute()
+                pipe.expire(key, UNCLAIMED_SECONDS)
+                pipe.execute()
             if not still_wanted():
                 self._redis.unlink(key)
                 return
 
-    def _published(self, model: Staged) -> bool:
+    def _published(self, model: StagedModel) -> bool:
         return bool(self._redis.exists(keys.record("model", model.id)))
 
-    def discard_unpublished(self, model: Staged) -> None:
+    def discard_unpublished(self, model: StagedModel) -> None:
+        """Delete what was staged, unless it has a record after all."""
         if not self._published(model):
             self._redis.unlink(keys.model_chunks(model.id))
             self._files.remove(model.id)
 
-    def publish(self, pipe: Any, info: ModelInfo, summary: str, model: Staged) -> None:
+    def publish(self, pipe: Pipeline, info: ModelInfo, summary: str, model: StagedModel) -> None:
         """Make a staged model visible, in the transaction that finishes its job."""
-        fields = {"format": FORMATS["model"], "doc": info.model_dump_json(), "summary": summary}
-        pipe.hset(keys.record("model", info.id), mapping=fields | {"in_file": int(model.in_file)})
+        fields: Fields = {
+            "format": FORMATS["model"],
+            "doc": info.model_dump_json(),
+            "summary": summary,
+            "in_file": int(model.in_file),
+        }
+        pipe.hset(keys.record("model", info.id), mapping=fields)
         if model.is_small:
             pipe.rpush(keys.model_chunks(info.id), model.content)
         pipe.persist(keys.model_chunks(info.id))
@@ -82,18 +103,20 @@ class ModelStore:
     def get(self, name: str) -> tuple[ModelInfo, bytes]:
         """Return the record, and its summary as JSON."""
         key = keys.record("model", name)
-        version, doc, summary = self._redis.hmget(key, "format", "doc", "summary")
-        if doc is None:
+        fields = readable("model", self._redis.hmget(key, "format", "doc", "summary"))
+        if fields is None:
             raise NotFound("model", name)
-        require_readable(version, "model")
+        doc, summary = fields
         return ModelInfo.model_validate_json(doc), summary
 
     def require(self, name: str) -> None:
+        """Raise NotFound unless the model exists."""
         if not self._redis.exists(keys.record("model", name)):
             raise NotFound("model", name)
 
     def in_file(self, name: str) -> bool:
-        return bool(self._redis.hget(keys.record("model", name), "in_file") == b"1")
+        """Tell whether a model's archive is a stored file, and not in Redis."""
+        return self._redis.hget(keys.record("model", name), "in_file") == b"1"
 
     def content(self, name: str, meanwhile: Callable[[], object] = lambda: None) -> bytes:
         """Return the archive. `meanwhile` is called between reads, to renew a lease."""
@@ -123,9 +146,10 @@ class ModelStore:
             raise
 
     def delete(self, name: str) -> None:
+        """Delete a model, or raise Conflict if it has an alias."""
         info, _ = self.get(name)
 
-        def write(pipe: Any) -> None:
+        def write(pipe: Pipeline) -> None:
             if aliases := pipe.zrange(keys.aliases_of(name), 0, 9):
                 raise Conflict(
                     "model_in_use",

@@ -9,52 +9,56 @@ from fityard.store.datasets import DatasetStore
 from fityard.store.files.folder import DataFolder
 from fityard.store.files.snapshots import Snapshots
 from fityard.store.jobs.attempts import Attempts
-from fityard.store.jobs.lifecycle import JobStore
+from fityard.store.jobs.job_store import JobStore
 from fityard.store.models import ModelStore
 from fityard.store.redis import keys
 from fityard.store.redis.connection import OUTAGES, connect
-from fityard.store.redis.redis_memory import Room
-from fityard.store.redis.requirements import obstacle
-from fityard.store.service_metrics import Measures
+from fityard.store.redis.redis_memory import RedisMemory
+from fityard.store.redis.requirements import why_unsuitable
+from fityard.store.service_metrics import ServiceMetrics
 from fityard.store.store_identity import require_known_format
 from fityard.store.workers import WorkerStore
 
 
 class Store:
+    """One process's access to Redis and the data folder. Its threads may share it."""
+
     def __init__(self, settings: Settings) -> None:
         assert settings.redis_url is not None
         require_known_format(settings.data_dir)
         self.redis = connect(settings.redis_url)
         self.folder = DataFolder(settings.data_dir, settings.min_free_bytes)
-        self.room = Room(self.redis)
+        self.redis_memory = RedisMemory(self.redis)
         self.datasets = DatasetStore(self.redis, self.folder, settings.retention_days)
-        self.models = ModelStore(self.redis, self.folder, self.room)
+        self.models = ModelStore(self.redis, self.folder, self.redis_memory)
         self.aliases = AliasStore(self.redis)
         self.jobs = JobStore(self.redis, Snapshots(self.folder))
         self.attempts = Attempts(
             self.redis, self.jobs, self.models, self.aliases, settings.lease_seconds
         )
         self.workers = WorkerStore(self.redis, settings.lease_seconds)
-        self.measures = Measures(self.redis)
+        self.metrics = ServiceMetrics(self.redis)
         self._suitable = False
 
     def ping(self) -> None:
+        """Raise unless Redis answers."""
         self.redis.ping()
 
     def require_suitable_redis(self) -> None:
         """Refuse to start on a Redis that cannot serve. One that is away may come later."""
         with suppress(*OUTAGES):
-            if reason := obstacle(self.redis):
+            if reason := why_unsuitable(self.redis):
                 raise CannotStart(reason)
             self._suitable = True
 
     def require_ready(self) -> None:
         """Raise unless Redis takes writes. A full one passes, since deleting is the way out."""
         if not self._suitable:
-            if reason := obstacle(self.redis):
+            if reason := why_unsuitable(self.redis):
                 raise Unavailable("redis_unsuitable", reason)
             self._suitable = True
         self.redis.delete(keys.PROBE)
 
     def close(self) -> None:
+        """Close the connections to Redis."""
         self.redis.close()

@@ -1,23 +1,25 @@
 """Which workers are alive, and what each can do."""
 
 import json
-from typing import Any
 
 from fityard.schemas.jobs import Backend
 from fityard.schemas.service import WorkerInfo
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Pipeline, Redis
 from fityard.store.redis.when_full import transact_when_full
 
 
 class WorkerStore:
-    def __init__(self, redis: Any, lease_seconds: float) -> None:
+    """The list of workers. An entry expires unless its worker keeps announcing itself."""
+
+    def __init__(self, redis: Redis, lease_seconds: float) -> None:
         self._redis, self._lease_seconds = redis, lease_seconds
 
     def announce(self, info: WorkerInfo, serve_id: str | None) -> None:
         """Count a worker as alive for one lease."""
         key = keys.worker(info.id)
 
-        def write(pipe: Any) -> None:
+        def write(pipe: Pipeline) -> None:
             pipe.hset(key, mapping={"doc": info.model_dump_json(), "serve": serve_id or ""})
             pipe.pexpire(key, int(self._lease_seconds * 1000))
             pipe.sadd(keys.WORKERS, info.id)
@@ -25,10 +27,14 @@ class WorkerStore:
         transact_when_full(self._redis, write)
 
     def withdraw(self, name: str) -> None:
+        """Take a worker that is stopping off the list."""
         with self._redis.pipeline() as pipe:
-            pipe.delete(keys.worker(name)).srem(keys.WORKERS, name).execute()
+            pipe.delete(keys.worker(name))
+            pipe.srem(keys.WORKERS, name)
+            pipe.execute()
 
     def alive(self, serve_id: str | None = None) -> list[WorkerInfo]:
+        """Return the live workers, or only those that the given `fityard serve` started."""
         names = sorted(name.decode() for name in self._redis.smembers(keys.WORKERS))
         with self._redis.pipeline(transaction=False) as pipe:
             for name in names:
@@ -43,13 +49,14 @@ class WorkerStore:
         return workers
 
     def backends(self) -> set[Backend]:
+        """Return the back ends that at least one live worker offers."""
         return {backend for worker in self.alive() for backend in worker.backends}
 
     def with_jobs(self) -> list[WorkerInfo]:
-        """Say what each worker runs. The jobs' records know, and they are never out of date."""
+        """Return the live workers, each with its job as the jobs' records give it."""
         workers = {worker.id: worker for worker in self.alive()}
         for job in self._redis.zrange(keys.LEASES, 0, -1):
-            custody = self._redis.hget(keys.record("job", job.decode()), "custody")
-            if custody and (worker := workers.get(json.loads(custody)["worker"])):
+            metadata = self._redis.hget(keys.record("job", job.decode()), keys.JOB_METADATA)
+            if metadata and (worker := workers.get(json.loads(metadata)["worker"])):
                 worker.job = job.decode()
         return list(workers.values())

@@ -16,7 +16,7 @@ from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Job
 from fityard.settings import Settings
 from fityard.store.jobs.attempts import Lease
-from fityard.store.models import Staged
+from fityard.store.models import StagedModel
 from fityard.store.redis.connection import is_full, will_pass
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
@@ -31,6 +31,11 @@ log = logging.getLogger(__name__)
 
 
 class Attempt:
+    """Follows a claimed job until it ends or is given back.
+
+    The steps below return how the attempt ended, as words for the log, or None if it goes on.
+    """
+
     def __init__(
         self, job: Job, store: Store, engine: EngineHandle, settings: Settings, stopping: Event
     ) -> None:
@@ -42,6 +47,7 @@ class Attempt:
         self._unwritten: list[Metrics] = []  # history that Redis was away for
 
     def run(self) -> None:
+        """Carry out the attempt, and leave the engine free for the next."""
         job = self._job
         fields = {"job_id": job.id, "algorithm": job.algorithm, "attempt": job.attempt}
         log.info("%s starts", job.id, extra=fields | {"action": "start"})
@@ -51,7 +57,7 @@ class Attempt:
             except EngineDied as death:
                 ending = f"was cut off: {death}"
                 self._engine.replace()
-                self._insist(partial(self._store.attempts.release, self._lease, str(death)))
+                self._retrying(partial(self._store.attempts.release, self._lease, str(death)))
         except BaseException as error:
             self._engine.replace()  # or its answers would be taken for the next job's
             if not will_pass(error):
@@ -60,11 +66,14 @@ class Attempt:
         log.info("%s %s", job.id, ending, extra=fields | {"action": "end"})
 
     def _start(self) -> str | None:
-        job, found = self._job, {}
+        """Fetch the baselines of the job's gate, and hand the job to the engine."""
+        job = self._job
+        found = {}
+        names = job.gate.baselines if job.gate else ()
         try:
-            for name in job.gate.baselines if job.gate else ():
+            for name in names:
                 fetch = partial(baselines.fetch, self._store, job, name, self._still_ours)
-                if baseline := self._insist(fetch):
+                if baseline := self._retrying(fetch):
                     found[name] = baseline
                 self._still_ours()
         except FityardError as error:
@@ -74,6 +83,7 @@ class Attempt:
         return None
 
     def _follow(self) -> str:
+        """Record the engine's reports until it gives a result, or something interrupts it."""
         while True:
             match self._engine.receive(RENEW_SECONDS):
                 case Report(progress, metrics, history):
@@ -93,6 +103,7 @@ class Attempt:
                 return ending
 
     def _interruption(self) -> str | None:
+        """Act on a shutdown, on too much memory, or on a lost lease."""
         if self._stopping.is_set() and self._give_up_at == math.inf:
             self._engine.send(Stop(snapshot=True))
             self._give_up_at = time.monotonic() + self._settings.shutdown_seconds
@@ -114,10 +125,11 @@ class Attempt:
         return "was cancelled, or given to another worker"
 
     def _give_back(self) -> str:
-        self._insist(partial(self._store.attempts.release, self._lease))
+        self._retrying(partial(self._store.attempts.release, self._lease))
         return "is queued again, because this worker is stopping"
 
     def _still_ours(self) -> bool:
+        """Renew the lease if that is due, and tell whether the job is still this attempt's."""
         if time.monotonic() - self._renewed < RENEW_SECONDS:
             return True
         self._renewed = time.monotonic()
@@ -136,11 +148,15 @@ class Attempt:
         self._engine.replace()
 
     def _save(self, result: Succeeded) -> str:
+        """Store the model and finish the job, or fail the job if there is no room."""
         outcome, store = result.outcome, self._store
-        model = Staged(new_id("model"), result.model, result.in_file)
+        model = StagedModel(new_id("model"), result.model, result.in_file)
 
         def save() -> None:
-            """Repeated as a whole, since what was staged may not outlast an outage."""
+            """Stage and publish.
+
+            Both are repeated, since what was staged may not outlast an outage.
+            """
             started = time.perf_counter()
             try:
                 store.models.stage(model, self._still_ours)
@@ -162,18 +178,18 @@ class Attempt:
                 store.models.discard_unpublished(model)
 
         try:
-            self._insist(save)
+            self._retrying(save)
         except NoRoom as error:
             return self._fail(Notice(code=error.code, detail=error.detail), result.history)
         return f"finished in {sum(outcome.timings.values()):.3f} s"
 
     def _fail(self, error: Notice, history: list[Metrics]) -> str:
-        self._insist(
+        self._retrying(
             partial(self._store.attempts.fail, self._lease, error, self._unwritten + history)
         )
         return f"failed: {error.detail}"
 
-    def _insist(self, write: Callable[[], Result]) -> Result:
+    def _retrying(self, write: Callable[[], Result]) -> Result:
         """Repeat a write until Redis is back, or has room. If we must stop, the lease runs out."""
         while True:
             try:

@@ -10,7 +10,8 @@ from fityard_workers.engine.messages import Baseline
 
 
 def fetch(store: Store, job: Job, name: str, renew: Callable[[], object]) -> Baseline | None:
-    held_out = isinstance(job.validation, str) and store.datasets.get(job.validation).sha256
+    """Return the model that an id or alias names, or None. `renew` is called between reads."""
+    validation = store.datasets.get(job.validation) if isinstance(job.validation, str) else None
     # If the model goes while we read it, the alias has moved, and the baseline is not missing.
     tried = None
     while (model := store.aliases.model_id(name)) != tried:
@@ -18,5 +19,6 @@ def fetch(store: Store, job: Job, name: str, renew: Callable[[], object]) -> Bas
         with suppress(NotFound):
             info, _ = store.models.get(model)
             content = None if store.models.in_file(model) else store.models.content(model, renew)
-            return Baseline(info, content, held_out == info.dataset_sha256)
+            trained_on_it = validation is not None and validation.sha256 == info.dataset_sha256
+            return Baseline(info, content, trained_on_validation=trained_on_it)
     return None

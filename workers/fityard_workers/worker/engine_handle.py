@@ -1,4 +1,4 @@
-"""The worker's hold on its engine.
+"""The worker's handle on its engine, which is a child process.
 
 Threads carry the messages both ways. However long one takes to cross, the worker is thus free to
 renew its lease and to notice a cancel.
@@ -23,10 +23,12 @@ from fityard_workers.engine.messages import Answer, Assignment, Ready, Stop
 
 
 class EngineDied(Exception):
-    """Its text completes the sentence "the last time, …"."""
+    """The engine's process has ended. The text says how, and completes "the last time, …"."""
 
 
 class EngineHandle:
+    """Starts an engine, exchanges messages with it, and replaces it when need be."""
+
     def __init__(self, threads: int, backends: Sequence[str]) -> None:
         self.threads, self._backends = threads, backends
         self._start()
@@ -74,7 +76,7 @@ class EngineHandle:
         return self._ready
 
     def send(self, message: Assignment | Stop) -> None:
-        """Return at once. Messages arrive in order, and `receive` reports a failure."""
+        """Send a message without waiting. They arrive in order, and `receive` reports a failure."""
         self._sender.submit(self._deliver, message)
 
     def _deliver(self, message: Assignment | Stop) -> None:
@@ -109,6 +111,7 @@ class EngineHandle:
         return 0
 
     def kill(self) -> None:
+        """End the engine and its children at once, and remove their temporary files."""
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
@@ -119,5 +122,6 @@ class EngineHandle:
         self._private.cleanup()
 
     def replace(self) -> None:
+        """Kill the engine, and start a new one, which then has to warm up."""
         self.kill()
         self._start()

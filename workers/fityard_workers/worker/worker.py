@@ -1,4 +1,4 @@
-"""The worker: takes tickets from RQ, and hands their jobs to its engine.
+"""The worker: takes jobs from RQ's queues, and hands them to its engine.
 
 RQ's forking worker would pay for imports and compilation with every job, and its SimpleWorker
 sends no heartbeat during one. This light process does no training, so it can always answer.
@@ -12,12 +12,11 @@ from contextlib import suppress
 from secrets import token_hex
 from threading import Event, Thread
 from types import FrameType
-from typing import Any
 
 import redis
 from rq import Queue, SimpleWorker
 from rq.exceptions import StopRequested
-from rq.job import Job as Ticket
+from rq.job import Job as QueueEntry
 from rq.serializers import JSONSerializer
 from rq.worker import DequeueStrategy
 
@@ -28,6 +27,7 @@ from fityard.schemas.base import now
 from fityard.schemas.jobs import Backend
 from fityard.schemas.service import WorkerInfo
 from fityard.settings import Settings
+from fityard.store.redis.clients import Redis
 from fityard.store.redis.connection import connect, will_pass
 from fityard.store.redis.keys import queue as queue_name
 from fityard.store.store import Store
@@ -40,6 +40,8 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
+    """Runs one job at a time, stays listed as alive, and takes its turns as the reaper."""
+
     def __init__(self, settings: Settings, engine: EngineHandle) -> None:
         self._settings, self._engine = settings, engine
         self._store = Store(settings)
@@ -48,6 +50,7 @@ class Worker:
         self.stopping = Event()
 
     def run(self, required: list[Backend]) -> None:
+        """Work until a signal comes. Raise CannotStart if a `required` back end does not work."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self.stopping.set())
         self._store.require_suitable_redis()
@@ -62,7 +65,7 @@ class Worker:
             )
 
     def _stop_if_elsewhere(self) -> None:
-        """In the wrong folder this worker would fail every job that it takes."""
+        """Stop if the API uses another data folder, since every job would fail here."""
         if self._elsewhere is None:
             self._elsewhere = api_uses_another_folder(self._store)
         if self._elsewhere:
@@ -108,7 +111,7 @@ class Worker:
             self._store.workers.withdraw(info.id)
 
     def take(self, name: str, backend: Backend) -> None:
-        """If the job is not claimed here and is still queued, the sweep gives it a new ticket."""
+        """Claim a job and run it. If it stays queued instead, the reaper enqueues it again."""
         try:
             self._stop_if_elsewhere()
             if not self._engine_is_warm():
@@ -119,10 +122,10 @@ class Worker:
             return
         if job:
             Attempt(job, self._store, self._engine, self._settings, self.stopping).run()
-            self._engine_is_warm()  # leave the next ticket to a warm worker
+            self._engine_is_warm()  # leave the next job to a warm worker
 
     def _engine_is_warm(self) -> bool:
-        """Wait for it. False means that the worker is stopping."""
+        """Wait until the engine is warm, or return False if the worker is stopping."""
         while True:
             try:
                 return bool(self._engine.await_ready(self.stopping)) and not self.stopping.is_set()
@@ -133,7 +136,7 @@ class Worker:
 
 
 def _is_no_outage(record: logging.LogRecord) -> bool:
-    """RQ would report one every second, and as the end of the worker."""
+    """Filter RQ's log, which would report an outage every second, as the end of the worker."""
     parts = (*(record.args or ()), *(record.exc_info or ()))
     return not any(isinstance(part, Exception) and will_pass(part) for part in parts)
 
@@ -143,7 +146,7 @@ class _Listener(SimpleWorker):
 
     max_connection_wait_time = 1.0
 
-    def __init__(self, worker: Worker, backends: list[Backend], connection: Any) -> None:
+    def __init__(self, worker: Worker, backends: list[Backend], connection: Redis) -> None:
         self._worker, self._busy = worker, False
         self._backends = {queue_name(backend): backend for backend in backends}
         super().__init__(
@@ -155,24 +158,25 @@ class _Listener(SimpleWorker):
         self.log.addFilter(_is_no_outage)
 
     def subscribe(self) -> None:
-        """RQ's remote commands are not used."""
+        """Do nothing, since RQ's remote commands are not used."""
 
     def check_for_suspension(self, burst: bool) -> None:
-        """Nor is its suspension."""
+        """Do nothing, since RQ's suspension is not used."""
 
-    def set_state(self, state: str, pipeline: Any = None) -> None:
-        """/workers tells who is busy."""
+    def set_state(self, state: str, pipeline: object = None) -> None:
+        """Do nothing, since the jobs' records tell which worker is busy."""
 
     def register_birth(self) -> None:
-        """And who is alive."""
+        """Do nothing, since the worker announces itself in our own list."""
 
     def register_death(self) -> None:
-        """With Redis frozen, RQ would wait minutes here."""
+        """Do nothing, since RQ would wait here for minutes if Redis were frozen."""
 
-    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
-        """RQ would send nine commands a job, to keep a key that nobody reads."""
+    def heartbeat(self, timeout: int | None = None, pipeline: object = None) -> None:
+        """Do nothing, since RQ would send nine commands a job for a key that nobody reads."""
 
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
+        """Handle a signal: leave RQ's wait at once, but let a running attempt end in order."""
         already = self._worker.stopping.is_set()
         self._worker.stopping.set()
         if not (self._busy or already):
@@ -180,12 +184,14 @@ class _Listener(SimpleWorker):
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None
-    ) -> tuple[Ticket, Queue] | None:
+    ) -> tuple[QueueEntry, Queue] | None:
+        """Wait for the next entry of a queue, unless the worker is stopping."""
         if self._worker.stopping.is_set():
             raise StopRequested
         return super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
 
-    def execute_job(self, job: Ticket, queue: Queue) -> None:
+    def execute_job(self, job: QueueEntry, queue: Queue) -> None:
+        """Hand the entry's job to the worker, instead of calling the function that it names."""
         self._busy = True
         try:
             self._worker.take(job.args[0], self._backends[queue.name])

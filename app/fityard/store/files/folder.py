@@ -41,18 +41,21 @@ class DataFolder:
         self.artifacts: Artifacts = local
 
     def require_room(self, size: int = 0) -> None:
-        """Keep a reserve, because Redis may log to this disk, and stops when it cannot."""
+        """Raise OSError unless `size` more bytes would leave the reserve free.
+
+        Redis may keep its log on this disk, and it stops when it cannot write there.
+        """
         if shutil.disk_usage(self.root).free - size < self._reserve:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def take_temporary_files(self) -> None:
-        """Have this process's temporary files here, since /tmp is often small, or memory."""
+        """Keep this process's temporary files here, since /tmp is often small or in memory."""
         tempfile.tempdir = str(self.scratch)
         Spool.require_room = self.require_room
 
     @contextmanager
     def staging(self) -> Iterator[ArrayFolder]:
-        """Lend an empty folder, and remove it afterwards unless it was kept."""
+        """Lend an empty folder, and remove it afterwards unless it was put into `artifacts`."""
         path = Path(tempfile.mkdtemp(dir=self.scratch))
         try:
             with _lock_of(path).open("w") as lock:

@@ -6,10 +6,11 @@ longer than the jobs are many, and a client that follows it skips nothing but ou
 
 import re
 from secrets import token_hex
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fityard.errors import BadInput, Gone
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Pipeline
 
 REMEMBERED_DELETIONS = 100_000
 # Its first write frees memory. Redis then lets a script finish, even if it is full.
@@ -29,14 +30,19 @@ end
 """
 
 
-def note_change(pipe: Any, job: str, state: str) -> None:
-    """Within the change's own transaction, so that the numbers follow the order of the commits."""
+def note_change(pipe: Pipeline, job: str, state: str) -> None:
+    """Move a job to the head of the feed, and wake those who wait for it.
+
+    This runs in the change's own transaction, so that the numbers follow the order of the commits.
+    """
     held = keys.FEED, keys.CHANGES, keys.DELETIONS
     pipe.eval(NOTE, len(held), *held, job, state, REMEMBERED_DELETIONS, token_hex(4))
     pipe.publish(keys.JOB_CHANGES, f"{job} {state}")
 
 
 class Cursor(NamedTuple):
+    """A client's place in the feed. `seen` is the number of the last change that it was given."""
+
     seen: int
     joined: int  # the head when the client began; it never held a job deleted before that
     era: str  # of the store, since one that is emptied counts from 0 again
@@ -46,6 +52,7 @@ class Cursor(NamedTuple):
 
 
 def cursor_from(text: str, feed: dict[bytes, bytes]) -> Cursor:
+    """Parse a client's cursor, given the hash `keys.FEED`. Raise Gone if it is too old."""
     head, era = int(feed.get(b"head", 0)), feed.get(b"era", b"").decode()
     if text in ("0", "now"):
         return Cursor(0 if text == "0" else head, head, era)

@@ -2,14 +2,14 @@
 
 from contextlib import aclosing
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fityard.errors import NotFound
 from fityard.schemas.jobs import FINAL_STATES
-from fityard.schemas.versions import require_readable
 from fityard.store.jobs.changes import cursor_from
 from fityard.store.redis import keys
 from fityard.store.redis.connection import connect_async
+from fityard.store.redis.records import readable
 from fityard.store.redis.wakeups import ANY_JOB, Wakeups, end_of
 
 Facets = list[tuple[str, str]]
@@ -22,11 +22,15 @@ return documents
 
 
 class JobDocument(NamedTuple):
+    """A job as JSON, and whether it is in a final state."""
+
     json: bytes
     finished: bool
 
 
 class Documents(NamedTuple):
+    """A page of JSON documents, and the cursor of the next page if there is one."""
+
     items: list[bytes]
     next: str | None
 
@@ -40,8 +44,10 @@ def with_kind(doc: bytes) -> bytes:
 
 
 class Feed:
+    """Reads jobs, histories and lists on the API's event loop, and waits for changes."""
+
     def __init__(self, url: str) -> None:
-        self._redis: Any = connect_async(url)
+        self._redis = connect_async(url)
         self.wakeups = Wakeups(self._redis)
         self._fetch = self._redis.register_script(DOCUMENTS)
 
@@ -73,8 +79,11 @@ class Feed:
         while True:
             cursor = cursor_from(text, await self._redis.hgetall(keys.FEED))
             async with self._redis.pipeline() as pipe:
-                pipe.zrangebyscore(keys.CHANGES, f"({cursor.seen}", "+inf", 0, limit, True)
-                changed, feed = await pipe.hgetall(keys.FEED).execute()
+                pipe.zrangebyscore(
+                    keys.CHANGES, f"({cursor.seen}", "+inf", 0, limit, withscores=True
+                )
+                pipe.hgetall(keys.FEED)
+                changed, feed = await pipe.execute()
             cursor = cursor_from(str(cursor), feed)  # a deletion may have been forgotten meanwhile
             names = [name for name, _ in changed]
             wanted = {
@@ -99,6 +108,7 @@ class Feed:
     async def _having(
         self, found: list[tuple[bytes, float]], indexes: list[str]
     ) -> list[tuple[bytes, float]]:
+        """Keep those of `found` that are in every one of `indexes`."""
         for index in indexes:
             scores = await self._redis.zmscore(index, [name for name, _ in found]) if found else []
             found = [item for item, score in zip(found, scores, strict=True) if score]
@@ -106,13 +116,14 @@ class Feed:
 
     async def _job(self, name: str) -> JobDocument:
         key = keys.record("job", name)
-        version, doc, state = await self._redis.hmget(key, "format", "doc", "state")
-        if doc is None:
+        fields = readable("job", await self._redis.hmget(key, "format", "doc", "state"))
+        if fields is None:
             raise NotFound("job", name)
-        require_readable(version, "job")
+        doc, state = fields
         return JobDocument(with_kind(doc), state.decode() in FINAL_STATES)
 
     async def history(self, name: str, after: int | None, limit: int) -> Documents:
+        """Return up to `limit` entries of a job's history, from the step after `after`."""
         await self._job(name)
         first = "-" if after is None else f"{after + 1}-0"
         entries = await self._redis.xrange(keys.history(name), first, "+", limit + 1)
@@ -139,7 +150,9 @@ class Feed:
         below = "+inf" if after is None else f"({after}"
         size = count if len(indexes) == 1 else max(count, 1000)
         while len(found) < count:
-            batch = await self._redis.zrevrangebyscore(indexes[0], below, "-inf", 0, size, True)
+            batch = await self._redis.zrevrangebyscore(
+                indexes[0], below, "-inf", 0, size, withscores=True
+            )
             found += await self._having(batch, indexes[1:])
             if len(batch) < size:
                 break
@@ -147,4 +160,5 @@ class Feed:
         return found
 
     async def close(self) -> None:
+        """Close the connections to Redis."""
         await self._redis.aclose()

@@ -1,23 +1,28 @@
 """Which job each Idempotency-Key gave, and for what request."""
 
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fityard.errors import BadInput
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Pipeline, Redis
 
 KEPT_SECONDS = 24 * 3600
 
 
-class Receipt(NamedTuple):
-    key: str
+class IdempotencyKey(NamedTuple):
+    """A request's Idempotency-Key header, with a digest of what the request asks for."""
+
+    text: str
     digest: str  # of the parsed request and its datasets' ids
 
     @property
     def record(self) -> str:
-        return keys.receipt(sha256(self.key.encode()).hexdigest())
+        """The Redis key under which it is remembered."""
+        return keys.idempotency(sha256(self.text.encode()).hexdigest())
 
-    def earlier_job(self, redis: Any) -> str | None:
+    def earlier_job(self, redis: Redis) -> str | None:
+        """Return the id of the job that the key made. Its use for another request raises."""
         if (held := redis.get(self.record)) is None:
             return None
         job, digest = held.decode().split()
@@ -27,7 +32,8 @@ class Receipt(NamedTuple):
                 f"Idempotency-Key: It made {job}, from another request or other data. "
                 "Send that request again, or use a new key.",
             )
-        return str(job)
+        return job
 
-    def keep(self, pipe: Any, job: str) -> None:
+    def keep(self, pipe: Pipeline, job: str) -> None:
+        """Remember for a day that the key made `job`, in the transaction that creates that."""
         pipe.set(self.record, f"{job} {self.digest}", ex=KEPT_SECONDS)

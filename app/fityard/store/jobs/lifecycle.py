@@ -1,122 +1,168 @@
-"""What users do to jobs: create, find, cancel and delete them."""
+"""Every change of a job's state.
 
-from collections.abc import Callable
-from typing import Any
+    | From              | Function  | To                                                   |
+    |-------------------|-----------|------------------------------------------------------|
+    | nothing           | `submit`  | queued                                               |
+    | a backup          | `restore` | its final state, or else queued                      |
+    | queued            | `start`   | running                                              |
+    | running           | `succeed` | succeeded                                            |
+    | running           | `requeue` | queued, or failed once it was cut off too often      |
+    | queued or running | `fail`    | failed                                               |
+    | queued or running | `cancel`  | cancelled                                            |
+    | a final state     | `delete`  | nothing                                              |
 
-from fityard.errors import Conflict, Gone, NotFound, QueueFull
-from fityard.schemas.base import Metrics
-from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import Job
-from fityard.store.files.snapshots import Snapshots
-from fityard.store.jobs.idempotency import Receipt
-from fityard.store.jobs.queue import Tickets
-from fityard.store.jobs.records import Change, Custody, change_job
+Each function edits a `Change` and commits it, within a transaction that the caller has opened:
+`JobStore` for users and the reaper, and `Attempts` for workers. If another process changes the job
+first, the function is called again on the new record, so it has no effect outside the transaction.
+"""
+
+from collections.abc import Sequence
+
+from fityard.errors import Conflict
+from fityard.schemas.aliases import Alias
+from fityard.schemas.base import Metrics, Notice, now
+from fityard.schemas.jobs import Job, Outcome, State
+from fityard.schemas.models import ModelInfo
+from fityard.store.aliases import AliasStore
+from fityard.store.jobs.records import Change
+from fityard.store.models import ModelStore, StagedModel
 from fityard.store.redis import keys
-from fityard.store.redis.records import document
+from fityard.store.redis.connection import clock
 
-RACERS = 200  # more submissions than can be under way at once
+MAX_CRASHES = 3
+SHARED_WITH_MODEL = {"algorithm", "dataset", "target", "validation", "seed", "params", "metrics"}
 
 
-class JobStore:
-    def __init__(self, redis: Any, snapshots: Snapshots) -> None:
-        self._redis, self.snapshots, self.tickets = redis, snapshots, Tickets(redis)
+def submit(change: Change) -> None:
+    """Put a new job at the back of its queue."""
+    change.job.state = "queued"
+    change.commit(enqueue="back")
 
-    def change(
-        self, name: str, decide: Callable[[Change], None], when_full: bool = False
-    ) -> Change | None:
-        change = change_job(self._redis, self.tickets, name, decide, when_full)
-        if change and change.committed and change.job.finished:
-            self._drop_snapshots(change.job, change.erased)
-        return change
 
-    def _drop_snapshots(self, job: Job, erased: bool) -> None:
-        """The end of a job that succeeded stays for `resume`, as long as the job does."""
-        self.snapshots.remove(job.id, job.attempt, job.state == "succeeded" and not erased)
+def restore(change: Change, history: list[Metrics]) -> None:
+    """Store a job from a backup. One that had not finished is queued again."""
+    if change.job.finished:
+        change.commit()
+    else:
+        submit(change)
+    change.append_history(history)
 
-    def find(self, name: str) -> Job | None:
-        doc = document(self._redis, "job", name)
-        return None if doc is None else Job.model_validate_json(doc)
 
-    def replay(self, receipt: Receipt) -> Job | None:
-        """Return the job that an Idempotency-Key has made already."""
-        if (name := receipt.earlier_job(self._redis)) is None:
-            return None
-        if job := self.find(name):
-            return job
-        detail = f"Idempotency-Key: It made {name}, which was deleted since. Use a new key."
-        raise Gone("job_deleted", detail)
+def start(change: Change, worker: str, backend: str, lease_seconds: float) -> None:
+    """Begin a new attempt with a fresh lease, if the job is still queued for that back end."""
+    job = change.job
+    if job.state != "queued" or job.backend != backend:
+        return
+    job.state = "running"
+    job.waiting_for = None
+    job.attempt += 1
+    job.started_at = job.started_at or now()
+    job.timings = {"queued": max(0.0, (job.started_at - job.created_at).total_seconds())}
+    change.metadata.worker = worker
+    lease_end = clock(change.pipe) + lease_seconds
+    change.commit()
+    change.pipe.zadd(keys.LEASES, {job.id: lease_end})
 
-    def create(
-        self,
-        job: Job,
-        needs: list[DatasetInfo],
-        any_backend: bool,
-        max_queued: int,
-        receipt: Receipt | None = None,
-    ) -> Job:
-        """Store and enqueue `job`, unless a request with the same receipt was quicker."""
-        queue = keys.index("job", "state", "queued")
-        with self._redis.pipeline(transaction=False) as pipe:
-            sequence, queued = pipe.incr(keys.SEQUENCE).zcard(queue).execute()
-        datasets = {info.id: keys.record("dataset", info.id) for info in needs}
 
-        def write(pipe: Any) -> bool:
-            if pipe.exists(keys.record("job", job.id)):  # written, but the reply was lost
-                return True
-            if receipt and receipt.earlier_job(pipe):
-                return False
-            if queued + RACERS >= max_queued:  # only then, since every claim changes the queue
-                pipe.watch(queue)
-                if pipe.zcard(queue) >= max_queued:
-                    detail = f"{max_queued} jobs are queued, the most allowed. Try again shortly."
-                    raise QueueFull("queue_full", detail)
-            for name, key in datasets.items():
-                if not pipe.exists(key):
-                    raise NotFound("dataset", name)
-            custody = Custody(
-                sequence=sequence,
-                datasets=list(datasets),
-                any_backend=any_backend,
-                dataset_sha256=needs[0].sha256,
-            )
-            Change(pipe, self.tickets, job, custody, new=True).commit(enqueue="back")
-            if receipt:
-                receipt.keep(pipe, job.id)
-            return True
+def succeed(
+    change: Change,
+    outcome: Outcome,
+    history: Sequence[Metrics],
+    model: StagedModel,
+    models: ModelStore,
+    aliases: AliasStore,
+) -> None:
+    """Finish the job, publish its staged model, and move the alias that it is to promote."""
+    job = change.job
+    job.state = "succeeded"  # before `objection`, which looks at the state
+    job.model, job.stop_reason = model.id, outcome.stop_reason
+    job.progress, job.metrics, job.gate = outcome.progress, outcome.metrics, outcome.gate
+    job.warnings += outcome.warnings
+    job.timings |= outcome.timings
+    aliased_before = None
+    if job.promote and job.objection() is None:
+        aliased_before = aliases.watch(change.pipe, job.promote)
+        _decide_promotion(job, aliased_before)
+    _end(change, "succeeded", history=history)
+    info = ModelInfo(
+        id=model.id,
+        job=job.id,
+        dataset_sha256=change.metadata.dataset_sha256,
+        bytes=model.size,
+        created_at=now(),
+        **job.model_dump(include=SHARED_WITH_MODEL),
+    )
+    models.publish(change.pipe, info, outcome.summary, model)
+    if job.promote and job.promoted:
+        alias = Alias(name=job.promote, model=model.id, updated_at=now())
+        aliases.move(change.pipe, alias, aliased_before)
 
-        watched = [*datasets.values(), *([receipt.record] if receipt else [])]
-        if self._redis.transaction(write, *watched, value_from_callable=True):
-            return job
-        assert receipt is not None
-        return self.replay(receipt) or self.create(job, needs, any_backend, max_queued, receipt)
 
-    def adopt(self, job: Job, custody: Custody, history: list[Metrics]) -> None:
-        """Store a job from a backup."""
-        custody.sequence, custody.ticket = self._redis.incr(keys.SEQUENCE), None
-        job.state = job.state if job.finished else "queued"
-        with self._redis.pipeline() as pipe:
-            change = Change(pipe, self.tickets, job, custody, new=True)
-            change.commit(None if job.finished else "back")
-            change.append_history(history)
-            pipe.execute()
+def requeue(change: Change, crash: str | None) -> None:
+    """Put a running job at the front of its queue, or fail it after too many crashes.
 
-    def cancel(self, name: str) -> Job:
-        def decide(change: Change) -> None:
-            if not change.job.finished:
-                change.end("cancelled")
+    `crash` says how the attempt was cut off. An orderly shutdown gives None, and does not count.
+    """
+    if crash is not None:
+        change.metadata.crashes += 1
+    if change.metadata.crashes >= MAX_CRASHES:
+        detail = (
+            f"The job was cut off {MAX_CRASHES} times; the last time, {crash}. "
+            "If memory ran out, use a smaller job or a larger worker."
+        )
+        fail(change, Notice(code="worker_crashed", detail=detail))
+    else:
+        change.job.state = "queued"
+        change.commit(enqueue="front")
 
-        if (change := self.change(name, decide, when_full=True)) is None:
-            raise NotFound("job", name)
-        return change.job
 
-    def delete(self, name: str) -> None:
-        def decide(change: Change) -> None:
-            if not change.job.finished:
-                raise Conflict(
-                    "job_not_finished",
-                    f"{name} is {change.job.state}. POST /jobs/{name}/cancel, then delete it.",
-                )
-            change.erase()
+def fail(change: Change, error: Notice, history: Sequence[Metrics] = ()) -> None:
+    """End the job with `error`, and record the steps that it had not yet reported."""
+    _end(change, "failed", error, history)
 
-        if self.change(name, decide, when_full=True) is None:
-            raise NotFound("job", name)
+
+def cancel(change: Change) -> None:
+    """End the job, unless it has ended. Its worker notices when it next renews the lease."""
+    if not change.job.finished:
+        _end(change, "cancelled")
+
+
+def delete(change: Change) -> None:
+    """Remove the record and the history of a finished job. Its model stays."""
+    job = change.job
+    if not job.finished:
+        raise Conflict(
+            "job_not_finished",
+            f"{job.id} is {job.state}. POST /jobs/{job.id}/cancel, then delete it.",
+        )
+    change.erase()
+
+
+def _end(
+    change: Change, state: State, error: Notice | None = None, history: Sequence[Metrics] = ()
+) -> None:
+    job = change.job
+    job.state, job.error = state, error
+    job.waiting_for = None
+    job.finished_at = now()
+    if job.gate and state != "succeeded":
+        job.gate.passed = False
+    new_steps = change.take_new_steps(history)
+    change.commit()
+    change.append_history(new_steps)
+
+
+def _decide_promotion(job: Job, current: str | None) -> None:
+    """A model takes an alias only from the model that it was compared with."""
+    gate = job.gate
+    job.promoted = gate is None or all(
+        check.baseline == current
+        for check in gate.checks
+        if check.rule == "no_worse_than" and gate.rules[check.metric].no_worse_than == job.promote
+    )
+    if not job.promoted:
+        detail = (
+            f"{job.promote} was {f'moved to {current}' if current else 'deleted'} while this job "
+            "ran, so it is left as it is. Run the job again to compare afresh."
+        )
+        job.warnings.append(Notice(code="alias_moved", detail=detail))

@@ -1,73 +1,89 @@
 """A job's record, and the one transaction through which it changes.
 
-The record is watched while a change is decided. The change, the indexes, the lease and RQ's
-ticket are then written together or not at all.
+The record is watched while a change is decided. The change, the indexes, the lease and the entry in
+RQ's queue are then written together or not at all. `lifecycle` decides the states.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from fityard.schemas.base import Metrics, Notice, now
-from fityard.schemas.jobs import Job, State
-from fityard.schemas.versions import FORMATS, require_readable
+from fityard.schemas.base import Metrics, now
+from fityard.schemas.jobs import Job
+from fityard.schemas.versions import FORMATS
 from fityard.store.jobs.changes import note_change
-from fityard.store.jobs.queue import Tickets
+from fityard.store.jobs.queue import JobQueues
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Fields, Pipeline, Redis, transact
+from fityard.store.redis.records import readable
 from fityard.store.redis.when_full import transact_when_full
 from fityard.store.service_metrics import count_end
 
 
-class Custody(BaseModel):
+class JobMetadata(BaseModel):
     """What the service knows of a job and does not show."""
 
-    sequence: int
+    sequence: int  # its place in lists
     datasets: list[str]  # none can be deleted before the job ends
     any_backend: bool  # the request said `auto`
     dataset_sha256: str | None = None  # for the model's record
-    ticket: str | None = None
+    queue_entry: str | None = Field(default=None, alias="ticket")  # its id in RQ, while queued
     worker: str | None = None
     crashes: int = 0
-    last_step: int = -1  # in the history
+    last_step: int = -1  # the latest step that the history holds
 
 
 class Change:
-    """Edit `job` and `custody`, call `commit`, and then add further commands to `pipe`."""
+    """A job within its transaction.
 
-    def __init__(self, pipe: Any, tickets: Tickets, job: Job, custody: Custody, new: bool) -> None:
-        self.pipe, self.job, self.custody = pipe, job, custody
-        self._tickets = tickets
+    Edit `job` and `metadata`, call `commit`, and then add further commands to `pipe`. Nothing is
+    written unless `commit` or `erase` is called.
+    """
+
+    def __init__(
+        self, pipe: Pipeline, queues: JobQueues, job: Job, metadata: JobMetadata, new: bool
+    ) -> None:
+        self.pipe, self.job, self.metadata = pipe, job, metadata
+        self._queues = queues
         self._old_state = None if new else job.state
-        self._old_backend, self._waited = job.backend, not new and job.waiting_for is not None
+        self._old_backend = job.backend
+        self._waited = not new and job.waiting_for is not None
         self.committed = self.erased = False
 
     def commit(self, enqueue: Literal["front", "back"] | None = None) -> None:
-        pipe, job, custody = self.pipe, self.job, self.custody
+        """Write the record, and all that must agree with it.
+
+        `enqueue` gives the job a new entry at that end of its queue, in place of any old one.
+        """
+        pipe, job, metadata = self.pipe, self.job, self.metadata
         pipe.multi()
-        if custody.ticket and (enqueue or job.state != "queued"):
-            self._tickets.void(pipe, self._old_backend, custody.ticket)
-            custody.ticket = None
+        if metadata.queue_entry and (enqueue or job.state != "queued"):
+            self._queues.remove(pipe, self._old_backend, metadata.queue_entry)
+            metadata.queue_entry = None
         if enqueue:
-            custody.ticket = self._tickets.issue(pipe, job.backend, job.id, enqueue == "front")
-        fields = {
+            metadata.queue_entry = self._queues.enqueue(
+                pipe, job.backend, job.id, enqueue == "front"
+            )
+        fields: Fields = {
             "format": FORMATS["job"],
             "doc": job.model_dump_json(),
             "state": job.state,
             "attempt": job.attempt,
-            "custody": custody.model_dump_json(),
+            keys.JOB_METADATA: metadata.model_dump_json(by_alias=True),
         }
         pipe.hset(keys.record("job", job.id), mapping=fields)
         if self._old_state is None:
             self._register()
         if job.state != self._old_state:
-            self._move()
+            self._reindex_state()
         if self._waited:
             pipe.zrem(keys.waiting(self._old_backend), job.id)
-            pipe.srem(keys.MOVABLE, job.id).srem(keys.WAITING_OF_0_2, job.id)
+            pipe.srem(keys.MOVABLE, job.id)
+            pipe.srem(keys.WAITING_OF_0_2, job.id)
         if job.waiting_for is not None:
             self._note_waiting()
         if job.backend != self._old_backend:
@@ -76,26 +92,33 @@ class Change:
         self.committed = True
 
     def move_to_cpu(self) -> None:
-        """Another back end takes other steps, so the history starts again.
+        """Give the job to the cpu back end, and start its history again.
 
-        If there is a snapshot to go on from, that brings back the steps which led to it.
+        Another back end takes other steps. If there is a snapshot to go on from, that brings back
+        the steps which led to it.
         """
         self.job.backend, self.job.progress, self.job.metrics = "cpu", None, {}
-        self.custody.last_step = -1
+        self.metadata.last_step = -1
 
-    def end(self, state: State, error: Notice | None = None) -> None:
-        job = self.job
-        job.state, job.error, job.waiting_for, job.finished_at = state, error, None, now()
-        if job.gate and state != "succeeded":
-            job.gate.passed = False
-        self.commit()
+    def take_new_steps(self, history: Sequence[Metrics]) -> list[Metrics]:
+        """Return the entries that the history lacks, and count them as recorded from now on.
+
+        A later attempt repeats the steps of an earlier one exactly, so each is recorded once.
+        Call this before `commit`, and `append_history` after it.
+        """
+        new = [entry for entry in history if int(entry["step"] or 0) > self.metadata.last_step]
+        if new:
+            self.metadata.last_step = int(new[-1]["step"] or 0)
+        return new
 
     def append_history(self, entries: list[Metrics]) -> None:
+        """Add entries to the job's history, in the order of their steps."""
         for entry in entries:
             doc = to_json(entry, inf_nan_mode="null")
             self.pipe.xadd(keys.history(self.job.id), {"doc": doc}, id=f"{entry['step']}-1")
 
     def erase(self) -> None:
+        """Delete the record, its history and its places in the indexes."""
         job = self.job
         self.pipe.multi()
         self.pipe.unlink(keys.record("job", job.id), keys.history(job.id))
@@ -107,8 +130,8 @@ class Change:
     def _register(self) -> None:
         pipe, job = self.pipe, self.job
         for index in _fixed_indexes(job):
-            pipe.zadd(index, {job.id: self.custody.sequence})
-        for dataset in self.custody.datasets:
+            pipe.zadd(index, {job.id: self.metadata.sequence})
+        for dataset in self.metadata.datasets:
             pipe.sadd(keys.dataset_users(dataset), job.id)
         if job.queue_timeout is not None and not job.finished:
             deadline = job.created_at + timedelta(seconds=job.queue_timeout)
@@ -119,20 +142,20 @@ class Change:
         pipe, job = self.pipe, self.job
         since = job.created_at.timestamp() if job.queue_timeout is None else math.inf
         pipe.zadd(keys.waiting(job.backend), {job.id: since})
-        if self.custody.any_backend and job.backend != "cpu":
+        if self.metadata.any_backend and job.backend != "cpu":
             pipe.sadd(keys.MOVABLE, job.id)
         if job.attempt and job.queue_timeout is not None:  # its first deadline went at its start
             pipe.zadd(keys.DEADLINES, {job.id: now().timestamp() + job.queue_timeout})
 
-    def _move(self) -> None:
+    def _reindex_state(self) -> None:
         pipe, job = self.pipe, self.job
-        pipe.zadd(keys.index("job", "state", job.state), {job.id: self.custody.sequence})
+        pipe.zadd(keys.index("job", "state", job.state), {job.id: self.metadata.sequence})
         if self._old_state is not None:
             pipe.zrem(keys.index("job", "state", self._old_state), job.id)
             pipe.zrem(keys.LEASES if self._old_state == "running" else keys.DEADLINES, job.id)
         if job.finished:
             count_end(pipe, job)
-            for dataset in self.custody.datasets:
+            for dataset in self.metadata.datasets:
                 pipe.srem(keys.dataset_users(dataset), job.id)
 
 
@@ -142,7 +165,7 @@ def _fixed_indexes(job: Job) -> list[str]:
 
 
 def change_job(
-    redis: Any, tickets: Tickets, name: str, decide: Callable[[Change], None], when_full: bool
+    redis: Redis, queues: JobQueues, name: str, decide: Callable[[Change], None], when_full: bool
 ) -> Change | None:
     """Let `decide` change a job, again if another process was quicker. None if there is no job.
 
@@ -150,17 +173,16 @@ def change_job(
     """
     key = keys.record("job", name)
 
-    def attempt(pipe: Any) -> Change | None:
-        version, doc, custody = pipe.hmget(key, "format", "doc", "custody")
-        if doc is None:
+    def attempt(pipe: Pipeline) -> Change | None:
+        fields = readable("job", pipe.hmget(key, "format", "doc", keys.JOB_METADATA))
+        if fields is None:
             return None
-        require_readable(version, "job")
+        doc, metadata = fields
         job = Job.model_validate_json(doc)
-        change = Change(pipe, tickets, job, Custody.model_validate_json(custody), new=False)
+        change = Change(pipe, queues, job, JobMetadata.model_validate_json(metadata), new=False)
         decide(change)
         return change
 
     if when_full:
         return transact_when_full(redis, attempt, key)
-    result: Change | None = redis.transaction(attempt, key, value_from_callable=True)
-    return result
+    return transact(redis, attempt, key)

@@ -5,7 +5,7 @@ one, which now refuses writes. So the first such refusal makes every connection 
 connect anew before its next use.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import redis
 import redis.asyncio
@@ -17,6 +17,8 @@ from redis.exceptions import (
     MovedError,
     NoPermissionError,
 )
+
+from fityard.store.redis.clients import AsyncRedis, Redis
 
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, MasterDownError)
 # redis-py has no class for these, or Redis 6 hides the code within a script's error.
@@ -39,12 +41,15 @@ def _says(error: BaseException, *codes: str) -> bool:
 
 
 def is_full(error: BaseException) -> bool:
-    """Redis is out of memory, or cannot write its log. Within a script these have no class."""
+    """Tell whether Redis is out of memory, or cannot write its log.
+
+    The text is searched too, because an error within a script has no class of its own.
+    """
     return isinstance(error, redis.OutOfMemoryError) or _says(error, "OOM command", "MISCONF")
 
 
 def is_outage(error: BaseException) -> bool:
-    """Redis is away, or is not the primary."""
+    """Tell whether Redis is away, or is not the primary."""
     return isinstance(error, OUTAGES) or _says(error, *FAILOVER_CODES)
 
 
@@ -66,7 +71,8 @@ class _NoticesFailover(redis.connection.AbstractConnection):
 
 def _is_outdated(connection: Any) -> bool:
     """Tell whether a failover came since this connection was last handed out."""
-    known, connection.failovers_seen = getattr(connection, "failovers_seen", None), _failovers
+    known = getattr(connection, "failovers_seen", None)
+    connection.failovers_seen = _failovers
     return known is not None and known != connection.failovers_seen
 
 
@@ -85,21 +91,22 @@ class _AsyncPool(redis.asyncio.BlockingConnectionPool):
         await super().ensure_connection(connection)
 
 
-def connect(url: str) -> Any:
-    """The result is untyped because redis-py declares every reply as possibly awaitable."""
+def connect(url: str) -> Redis:
+    """Return a client whose connections are made on first use, and anew after a failover."""
     pool = _Pool.from_url(url, **POOL)
     plain = pool.connection_class  # for TCP, TLS or a Unix socket, as the URL has it
     pool.connection_class = type(plain.__name__, (_NoticesFailover, plain), {})
-    return redis.Redis.from_pool(pool)
+    return cast(Redis, Redis.from_pool(pool))
 
 
-def connect_async(url: str) -> Any:
-    """This one only reads, so a command may be repeated on a connection that went stale."""
+def connect_async(url: str) -> AsyncRedis:
+    """Return a client for reading only, since it repeats a command if its connection is stale."""
     retry = redis.asyncio.retry.Retry(NoBackoff(), 1, (redis.ConnectionError,))
-    return redis.asyncio.Redis.from_pool(_AsyncPool.from_url(url, retry=retry, **POOL))
+    pool = _AsyncPool.from_url(url, retry=retry, **POOL)
+    return cast(AsyncRedis, AsyncRedis.from_pool(pool))
 
 
-def clock(connection: Any) -> float:
-    """Redis's time. Leases use it alone, so the machines' clocks need not agree."""
+def clock(connection: Redis) -> float:
+    """Return Redis's time. Leases use it alone, so the machines' clocks need not agree."""
     seconds, microseconds = connection.time()
-    return float(seconds + microseconds / 1e6)
+    return seconds + microseconds / 1e6

@@ -24,28 +24,31 @@ JOB_CHANGES = f"{PREFIX}:job-changes"  # a channel of a job's id and its state
 FEED = f"{PREFIX}:feed"  # hash: the latest change's number, the oldest usable one, the era
 CHANGES = f"{PREFIX}:changes"  # jobs, by the number of their latest change
 DELETIONS = f"{PREFIX}:deletions"  # those of them that are deleted
+JOB_METADATA = "custody"  # the field of a job's record that holds its `JobMetadata`
 
 
 def new_id(kind: Kind) -> str:
+    """Return a random id, which begins with its kind."""
     return {"dataset": "ds", "job": "job", "model": "mdl"}[kind] + "_" + token_hex(8)
 
 
 def record(kind: Kind, name: str) -> str:
+    """Name the hash that holds a record."""
     return f"{PREFIX}:{kind}:{name}"
 
 
 def index(kind: Kind, facet: str = "all", value: str = "") -> str:
-    """A sorted set of the ids whose `facet` is `value`, by sequence number."""
+    """Name the sorted set of the ids whose `facet` is `value`, by sequence number."""
     return f"{PREFIX}:index:{kind}:{facet}:{value}"
 
 
 def place(time: datetime) -> int:
-    """A number for an index that needs no visit to Redis. It exceeds every sequence number."""
+    """Return a score for an index without a visit to Redis. It exceeds every sequence number."""
     return int(time.timestamp() * 1e6)
 
 
 def waiting(backend: str) -> str:
-    """The jobs whose `waiting_for` names this back end, by when they were submitted.
+    """Name the sorted set of the jobs that wait for a back end, by when they were submitted.
 
     A job with a `queue_timeout` of its own stands at infinity, since no default applies to it.
     """
@@ -53,39 +56,48 @@ def waiting(backend: str) -> str:
 
 
 def history(job: str) -> str:
+    """Name the stream of a job's metrics, which has one entry for each step."""
     return f"{PREFIX}:history:{job}"
 
 
 def model_chunks(model: str) -> str:
+    """Name the list that holds a model's archive in pieces."""
     return f"{PREFIX}:chunks:{model}"
 
 
 def dataset_users(dataset: str) -> str:
-    """The set of unfinished jobs that need a dataset."""
+    """Name the set of the unfinished jobs that need a dataset."""
     return f"{PREFIX}:users:{dataset}"
 
 
 def aliases_of(model: str) -> str:
+    """Name the sorted set of a model's aliases."""
     return index("alias", "model", model)
 
 
-def offered(sha256: str) -> str:
-    """It exists for one retention period after a client offered, or looked for, a stored file."""
+def retention_hold(sha256: str) -> str:
+    """Name the key that keeps a file's datasets for one retention period.
+
+    It is set when a client uploads that file again, or looks it up.
+    """
     return f"{PREFIX}:offered:{sha256}"
 
 
-def receipt(digest: str) -> str:
-    return f"{PREFIX}:receipt:{digest}"
+def idempotency(digest: str) -> str:
+    """Name the key that remembers which job an Idempotency-Key made."""
+    return f"{PREFIX}:receipt:{digest}"  # stores of earlier releases hold this name
 
 
 def histogram(name: str) -> str:
+    """Name the hash of a histogram for /metrics."""
     return f"{PREFIX}:histogram:{name}"
 
 
 def worker(name: str) -> str:
+    """Name the hash that describes a worker, and that expires when it falls silent."""
     return f"{PREFIX}:worker:{name}"
 
 
 def queue(backend: str) -> str:
-    """The name of a back end's RQ queue."""
+    """Name a back end's RQ queue."""
     return f"{PREFIX}-{backend}"

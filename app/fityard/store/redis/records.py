@@ -1,25 +1,39 @@
 """Reading records, whatever their kind. One of a newer format is refused."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 from fityard.schemas.versions import require_readable
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Redis
 
 BATCH = 500
 
 
-def document(redis: Any, kind: keys.Kind, name: str) -> bytes | None:
-    version, doc = redis.hmget(keys.record(kind, name), "format", "doc")
-    if doc is not None:
-        require_readable(version, kind)
-    return doc  # type: ignore[no-any-return]
+def document(redis: Redis, kind: keys.Kind, name: str) -> bytes | None:
+    """Return a record's JSON, or None if there is no such record."""
+    reply = redis.hmget(keys.record(kind, name), "format", "doc")
+    fields = readable(kind, reply)
+    return fields[0] if fields else None
 
 
-def every(redis: Any, kind: keys.Kind) -> Iterator[dict[str, str]]:
+def readable(kind: keys.Kind, reply: list[bytes | None]) -> list[bytes] | None:
+    """Check the reply to an HMGET of a record's `format` and further fields, and return those.
+
+    None means that there is no such record. One that exists has all its fields, since they are
+    written together.
+    """
+    version, *fields = reply
+    if version is None:
+        return None
+    require_readable(version, kind)
+    return cast(list[bytes], fields)
+
+
+def every(redis: Redis, kind: keys.Kind) -> Iterator[dict[str, str]]:
     """Yield the fields of each record, oldest first. Records may come and go meanwhile."""
     above = "-inf"
-    while batch := redis.zrangebyscore(keys.index(kind), above, "+inf", 0, BATCH, True):
+    while batch := redis.zrangebyscore(keys.index(kind), above, "+inf", 0, BATCH, withscores=True):
         with redis.pipeline(transaction=False) as pipe:
             for name, _ in batch:
                 pipe.hgetall(keys.record(kind, name.decode()))
@@ -29,5 +43,6 @@ def every(redis: Any, kind: keys.Kind) -> Iterator[dict[str, str]]:
 
 
 def fields_of(kind: keys.Kind, fields: dict[bytes, bytes]) -> dict[str, str]:
+    """Return a record's hash as text, after checking its format."""
     require_readable(fields[b"format"], kind)
     return {name.decode(): value.decode() for name, value in fields.items()}

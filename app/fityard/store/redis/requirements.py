@@ -1,11 +1,10 @@
 """What the service needs of a Redis, checked before it takes work."""
 
-from typing import Any
-
 import redis
 from redis.exceptions import NoPermissionError
 
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Redis
 
 OLDEST = (6, 2)
 ACL_RULE = "~fityard:* ~rq:* &fityard:* +@all -@dangerous +info"
@@ -28,7 +27,7 @@ SAMPLE_COMMANDS = [
 ]
 
 
-def obstacle(connection: Any) -> str | None:
+def why_unsuitable(connection: Redis) -> str | None:
     """Say in one line why this Redis cannot serve, or return None. An outage raises."""
     try:
         info = connection.info()
@@ -55,10 +54,11 @@ def obstacle(connection: Any) -> str | None:
     return None
 
 
-def _try_permissions(connection: Any) -> None:
+def _try_permissions(connection: Redis) -> None:
     """Redis checks a command against the ACL when a transaction queues it, so none has to run."""
     with connection.client() as single:
         single.execute_command("MULTI")
+        assert single.connection is not None
         try:
             for command in SAMPLE_COMMANDS:
                 single.connection.send_command(*command)
@@ -72,9 +72,10 @@ def _try_permissions(connection: Any) -> None:
             single.connection.disconnect()  # which discards the transaction
 
 
-def weaknesses(connection: Any) -> list[str]:
+def durability_warnings(connection: Redis) -> list[str]:
     """Say how this Redis could lose records. Hosted ones allow INFO, though seldom CONFIG."""
-    info, found = connection.info(), []
+    info = connection.info()
+    found = []
     if info.get("aof_enabled") == 0:
         found.append("Redis loses recent jobs and models if it stops. Set `appendonly yes`.")
     if info.get("maxmemory") and info.get("maxmemory_policy", "noeviction") != "noeviction":

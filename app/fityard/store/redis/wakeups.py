@@ -13,6 +13,7 @@ import redis
 from fityard.errors import Overloaded
 from fityard.schemas.jobs import FINAL_STATES
 from fityard.store.redis import keys
+from fityard.store.redis.clients import AsyncRedis
 from fityard.store.redis.connection import failovers_seen
 
 RECHECK_SECONDS = 10.0  # in case a wake-up is lost on a connection that only seems alive
@@ -22,18 +23,20 @@ log = logging.getLogger(__name__)
 
 
 def end_of(job: str) -> str:
+    """Return the topic that is woken only when a job reaches a final state."""
     return f"{job} ends"
 
 
 class Wakeups:
-    """A topic is a job's id, `end_of` it, or ANY_JOB."""
+    """Lets requests wait for a topic: a job's id, `end_of` that job, or ANY_JOB."""
 
-    def __init__(self, redis: Any) -> None:
+    def __init__(self, redis: AsyncRedis) -> None:
         self._redis, self._closing = redis, False
         self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self._reads: dict[Hashable, asyncio.Future[Any]] = {}
         self.most_held = math.inf  # each held request takes one of the process's descriptors
-        self._held, self._warned_at = 0, -math.inf
+        self._held = 0
+        self._warned_at = -math.inf
 
     async def ticks(self, topic: str, seconds: float) -> AsyncGenerator[bool, None]:
         """Yield False at once, and then True whenever a look is due, until the time is up."""
@@ -85,6 +88,7 @@ class Wakeups:
                 changed.set()
 
     async def listen(self) -> None:
+        """Wake the waiters of each change that Redis publishes, until this task is cancelled."""
         while True:
             try:
                 failovers = failovers_seen()
@@ -98,7 +102,9 @@ class Wakeups:
     def _hear(self, message: dict[str, Any] | None) -> None:
         if message and message["type"] == "message":
             job, state = message["data"].decode().split()
-            self._wake(ANY_JOB, job, *[end_of(job)] * (state in FINAL_STATES))
+            self._wake(ANY_JOB, job)
+            if state in FINAL_STATES:
+                self._wake(end_of(job))
         elif message:  # subscribed anew, so changes may have been missed
             self._wake(*self._waiters)
 

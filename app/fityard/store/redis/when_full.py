@@ -6,10 +6,11 @@ So these changes are put together like any transaction, and then sent as one scr
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fityard.store.jobs.changes import NOTE
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Pipeline, Redis
 
 Result = TypeVar("Result")
 # KEYS are the watched keys. ARGV has their dumps, and then each command behind its length.
@@ -35,8 +36,8 @@ return 1
 """
 
 
-def transact_when_full(redis: Any, decide: Callable[[Any], Result], *watched: str) -> Result:
-    """Do what `redis.transaction` does, whole or not at all, even if Redis is full.
+def transact_when_full(redis: Redis, decide: Callable[[Pipeline], Result], *watched: str) -> Result:
+    """Do what `transact` does, whole or not at all, even if Redis is full.
 
     `decide` may read from the pipeline that it is given, call `multi`, and add commands. It is
     called again if one of the `watched` keys has changed meanwhile.

@@ -1,0 +1,133 @@
+"""What users do to jobs: create, find, cancel and delete them."""
+
+from collections.abc import Callable
+
+from fityard.errors import Gone, NotFound, QueueFull
+from fityard.schemas.base import Metrics
+from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.jobs import Job
+from fityard.store.files.snapshots import Snapshots
+from fityard.store.jobs import lifecycle
+from fityard.store.jobs.idempotency import IdempotencyKey
+from fityard.store.jobs.queue import JobQueues
+from fityard.store.jobs.records import Change, JobMetadata, change_job
+from fityard.store.redis import keys
+from fityard.store.redis.clients import Pipeline, Redis, transact
+from fityard.store.redis.records import document
+
+MOST_CONCURRENT = 200  # more submissions than can be under way at once
+
+
+class JobStore:
+    """Reads jobs, and opens the transactions in which they change."""
+
+    def __init__(self, redis: Redis, snapshots: Snapshots) -> None:
+        self._redis = redis
+        self.snapshots = snapshots
+        self.queues = JobQueues(redis)
+
+    def change(
+        self, name: str, decide: Callable[[Change], None], when_full: bool = False
+    ) -> Change | None:
+        """Let `decide` change a job, and return the result, or None if there is no such job.
+
+        If that ends or deletes the job, the snapshots that it no longer needs are removed.
+        """
+        change = change_job(self._redis, self.queues, name, decide, when_full)
+        if change and change.committed and change.job.finished:
+            self._drop_snapshots(change.job, change.erased)
+        return change
+
+    def _drop_snapshots(self, job: Job, erased: bool) -> None:
+        """Keep only the last snapshot of a job that succeeded, for `resume` to go on from."""
+        resumable = job.state == "succeeded" and not erased
+        self.snapshots.remove(job.id, job.attempt, keep_newest=resumable)
+
+    def find(self, name: str) -> Job | None:
+        """Return a job, or None if there is none with that id."""
+        doc = document(self._redis, "job", name)
+        return None if doc is None else Job.model_validate_json(doc)
+
+    def replay(self, idempotency: IdempotencyKey) -> Job | None:
+        """Return the job that an Idempotency-Key has made already."""
+        if (name := idempotency.earlier_job(self._redis)) is None:
+            return None
+        if job := self.find(name):
+            return job
+        detail = f"Idempotency-Key: It made {name}, which was deleted since. Use a new key."
+        raise Gone("job_deleted", detail)
+
+    def create(
+        self,
+        job: Job,
+        needs: list[DatasetInfo],
+        any_backend: bool,
+        max_queued: int,
+        idempotency: IdempotencyKey | None = None,
+    ) -> Job:
+        """Store and enqueue `job`, and return it.
+
+        `needs` are its datasets, the training set first, and `any_backend` lets it move to cpu. If
+        a request with the same Idempotency-Key was quicker, that request's job is returned instead.
+        """
+        queue = keys.index("job", "state", "queued")
+        with self._redis.pipeline(transaction=False) as pipe:
+            pipe.incr(keys.SEQUENCE)
+            pipe.zcard(queue)
+            sequence, queued = pipe.execute()
+        datasets = {info.id: keys.record("dataset", info.id) for info in needs}
+
+        def write(pipe: Pipeline) -> bool:
+            if pipe.exists(keys.record("job", job.id)):  # written, but the reply was lost
+                return True
+            if idempotency and idempotency.earlier_job(pipe):
+                return False
+            if (
+                queued + MOST_CONCURRENT >= max_queued
+            ):  # only then, since every claim changes the queue
+                pipe.watch(queue)
+                if pipe.zcard(queue) >= max_queued:
+                    detail = f"{max_queued} jobs are queued, the most allowed. Try again shortly."
+                    raise QueueFull("queue_full", detail)
+            for name, key in datasets.items():
+                if not pipe.exists(key):
+                    raise NotFound("dataset", name)
+            metadata = JobMetadata(
+                sequence=sequence,
+                datasets=list(datasets),
+                any_backend=any_backend,
+                dataset_sha256=needs[0].sha256,
+            )
+            lifecycle.submit(Change(pipe, self.queues, job, metadata, new=True))
+            if idempotency:
+                idempotency.keep(pipe, job.id)
+            return True
+
+        watched = list(datasets.values())
+        if idempotency:
+            watched.append(idempotency.record)
+        if transact(self._redis, write, *watched):
+            return job
+        assert idempotency is not None
+        return self.replay(idempotency) or self.create(
+            job, needs, any_backend, max_queued, idempotency
+        )
+
+    def restore(self, job: Job, metadata: JobMetadata, history: list[Metrics]) -> None:
+        """Store a job from a backup."""
+        metadata.sequence = self._redis.incr(keys.SEQUENCE)
+        metadata.queue_entry = None
+        with self._redis.pipeline() as pipe:
+            lifecycle.restore(Change(pipe, self.queues, job, metadata, new=True), history)
+            pipe.execute()
+
+    def cancel(self, name: str) -> Job:
+        """Cancel a job unless it has finished, and return it. This works on a full Redis."""
+        if (change := self.change(name, lifecycle.cancel, when_full=True)) is None:
+            raise NotFound("job", name)
+        return change.job
+
+    def delete(self, name: str) -> None:
+        """Delete a finished job. This works on a full Redis."""
+        if self.change(name, lifecycle.delete, when_full=True) is None:
+            raise NotFound("job", name)

@@ -1,4 +1,4 @@
-"""Datasets whose features are numbered."""
+"""Datasets whose features are numbered, and the two forms that their rows take."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,10 +15,11 @@ PIECE_ENTRIES = 1 << 20
 
 
 class SparseRows:
-    """Compressed sparse rows. Within a row, columns ascend and lie below `width`.
+    """Compressed sparse rows (CSR). Within a row, columns ascend and lie below `width`.
 
-    Positions are unsigned because numba tests every signed index for wrap-around.
-    `values` is None where every value is 1, which halves what a pass over the rows reads.
+    Row i has the columns `indices[indptr[i]:indptr[i + 1]]`, and the same stretch of `values`.
+    `values` is None where every value is 1, which halves what a pass over the rows reads. Positions
+    are unsigned because numba tests every signed index for being negative.
     """
 
     def __init__(self, indptr: Array, indices: Array, values: Array | None, width: int) -> None:
@@ -32,6 +33,7 @@ class SparseRows:
 
     @property
     def arrays(self) -> tuple[Array, Array, Array | None]:
+        """The three arrays, in the order in which kernels take them."""
         return self.indptr, self.indices, self.values
 
     @cached_property
@@ -56,6 +58,7 @@ def width_of(X: Design) -> int:
 
 
 def as_sparse(X: Design) -> SparseRows:
+    """Return a design as sparse rows. A dense one is copied, without its zeros."""
     if isinstance(X, SparseRows):
         return X
     kept = X != 0
@@ -79,6 +82,7 @@ class Matrix:
 
     @classmethod
     def load(cls, folder: ArrayFolder) -> Self:
+        """Map a stored matrix from its folder, without reading the rows."""
         ids = folder.load("feature_ids")
         file = folder.path / WORDS_FILE
         words = file.read_bytes().decode().split("\n") if file.exists() else None

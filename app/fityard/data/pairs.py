@@ -33,6 +33,7 @@ def pair_slots(width: int, degree: int) -> int:
 
 
 def expansion_of(rows: SparseRows, degree: int, normalize: bool, intercept: bool) -> Expansion:
+    """Describe how `rows` are expanded. A `degree` of 2 adds the products of pairs."""
     longest = rows.longest + (rows.longest * (rows.longest + 1) // 2 if degree == 2 else 0)
     slots = pair_slots(rows.width, degree)
     return Expansion(rows.width, slots, longest + 1, normalize, float(intercept))
@@ -48,9 +49,10 @@ def expand_row(
     columns: Array,
     entries: Array,
 ) -> U:
-    """Write one expanded row into `columns` and `entries`, and return its length.
+    """Write one expanded CSR row into `columns` and `entries`, and return its length.
 
-    The pair of columns i <= j has the number j(j + 1)/2 + i.
+    Both buffers are (expansion.longest,). The pair of columns i <= j has the slot j(j + 1)/2 + i,
+    which is hashed if there are more pairs than HASHED_SLOTS.
     """
     begin = indptr[row]
     size, squares = indptr[row + 1] - begin, 0.0
@@ -81,7 +83,10 @@ def expand_row(
 def score_rows(
     indptr: Array, indices: Array, values: Array | None, rows: Array, w: Array, expansion: Expansion
 ) -> Array:
-    """Multiply the expanded `rows` by `w`, which has a column for each output."""
+    """Multiply the expanded CSR `rows` by `w`, and return (len(rows), outputs).
+
+    `w` is (width + slots + 1, outputs), with the intercept last.
+    """
     scores = np.zeros((len(rows), w.shape[1]))
     columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
     for position, row in enumerate(rows):

@@ -69,7 +69,10 @@ def count_words(
     width: int,
     tokenize: Tokenize,
 ) -> SparseRows:
-    """Count the words that `columns` knows in every row."""
+    """Count the words in each row of the text columns `names`, as (rows, width).
+
+    `columns` gives each known word's column. Other words are dropped.
+    """
 
     def pieces() -> Iterator[Any]:
         for _, texts in _pieces(table, names):
@@ -99,5 +102,6 @@ def stacked(pieces: Iterator[Any], width: int, dtype: Any) -> SparseRows:
 
 
 def move_columns(X: SparseRows, places: Array, width: int) -> SparseRows:
+    """Move column j of X to `places[j]` among `width`, or drop it where that is negative."""
     pieces = (moved(scipy_rows(X, span), places, width) for span in X.spans())
     return stacked(pieces, width, np.float32 if X.values is None else X.values.dtype)

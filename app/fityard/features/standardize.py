@@ -61,14 +61,16 @@ class ColumnScaling(NamedTuple):
 
     @property
     def factor(self) -> Array:
+        """What x - shift is multiplied by."""
         return inverse_of(self.spread)
 
 
 def scaling_of(X: Design, rows: Array, centre_all: bool = False) -> ColumnScaling:
-    """Standardise each column that is mostly non-zero.
+    """Measure the scaling of each column of X over `rows`.
 
-    Any other is divided by the root mean square of its non-zero values. That keeps sparse rows
-    sparse, and leaves a rare indicator at 1, where standardising would make it huge.
+    A column that is mostly non-zero is standardised, and with `centre_all` every column is. Any
+    other is divided by the root mean square of its non-zero values. That keeps sparse rows sparse,
+    and leaves a rare indicator at 1, where standardising would make it huge.
     """
     width = width_of(X)
     count, high, low = np.zeros(width), np.full(width, -np.inf), np.full(width, np.inf)
@@ -107,6 +109,7 @@ def _pieces(X: Design, rows: Array) -> Iterator[tuple[Array, Any]]:
 
 
 def _gather(operation: np.ufunc, totals: Array, values: Array, columns: Any) -> None:
+    """Fold a piece from `_pieces` into `totals`, (columns,), by `operation`."""
     if isinstance(columns, slice):
         operation(totals, operation.reduce(values, axis=0), out=totals)
     else:

@@ -38,6 +38,7 @@ class Number:
 
     @classmethod
     def fit(cls, table: Table, name: str, rows: Array, scaled: bool) -> Self:
+        """Learn from the training `rows`. With `scaled`, the column will be standardised."""
         values, kind = table.numbers(name)[rows], table.types[name]
         if table.cells[name].null_count:
             values = values[~np.isnan(values)]
@@ -79,10 +80,13 @@ class Number:
         return values
 
     def encoded(self, piece: Table, name: str, first_row: int) -> Array:
+        """Return the feature, (rows,). `first_row` numbers the piece's rows in an error."""
         values = self.values(piece, name, first_row)
         if self.unused or piece.cells[name].null_count or piece.types[name] != self.type:
             values = np.where(np.isnan(values), self.fill, values)
-        return values if (self.shift, self.scale) == (0, 1) else (values - self.shift) / self.scale
+        if self.shift == 0 and self.scale == 1:
+            return values
+        return (values - self.shift) / self.scale
 
     @property
     def width(self) -> int:
@@ -105,6 +109,7 @@ class Category:
 
     @classmethod
     def fit(cls, table: Table, name: str, rows: Array, most_levels: int) -> Self:
+        """Learn the levels of the training `rows`, and keep the `most_levels` commonest."""
         counts = count_levels(table, name, rows)
         levels, omitted = sorted(level for level, _ in counts.most_common(most_levels)), []
         # With gaps, two levels keep both indicators, or a gap would pass for the first level.
@@ -162,6 +167,7 @@ class Text:
     def fit(
         cls, table: Table, name: str, rows: Array, most_words: int, tokenizer: Tokenizer
     ) -> Self:
+        """Keep the `most_words` words that occur in the most training `rows`."""
         found = document_frequencies(table, [name], rows, tokenizer)
         commonest = sorted(found, key=lambda word: (-found[word], word))[:most_words]
         share = float(table.cells[name].is_null().to_numpy()[rows].mean())
@@ -194,8 +200,10 @@ KINDS: dict[str, type[Column]] = {
 
 
 def describe_column(column: Column) -> dict[str, Any]:
+    """Return a column's fields as the export holds them."""
     return {key: value for key, value in asdict(column).items() if value is not None}
 
 
 def restore_column(description: dict[str, Any]) -> Column:
+    """Rebuild a column from what `describe_column` returned."""
     return KINDS[description["type"]](**description)

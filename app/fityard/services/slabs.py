@@ -38,7 +38,11 @@ def _spans(count: int, size: int) -> Iterator[slice]:
 
 
 def _rows_to_encode(dataset: Dataset) -> int:
-    """An encoder pays once a call for each column or feature id, so a slab must outweigh those."""
+    """Choose how many rows to encode at once.
+
+    Each call of an encoder has a fixed cost for every column or feature id, so a slab must be large
+    enough to outweigh that.
+    """
     if isinstance(dataset, Table):
         return max(ENCODED_CELLS // max(len(dataset.types), 16), 512)
     if not isinstance(dataset.rows, SparseRows):

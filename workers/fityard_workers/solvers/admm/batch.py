@@ -24,6 +24,8 @@ FLOAT32_ROUNDS = 20
 
 @dataclass(frozen=True)
 class Splitting:
+    """What the problems of a batch share. D is (rows, columns), and `weight` is (rows,)."""
+
     system: System
     target: DeviceArray  # folds × columns
     D: csr_array
@@ -32,18 +34,26 @@ class Splitting:
 
 
 class Batch:
+    """The iterates of every pair of a fold and a penalty.
+
+    `l1`, `l2` and the starting `rho` are (penalties,). `x` is (folds, penalties, columns).
+    """
+
     def __init__(
         self, device: Device, splitting: Splitting, l1: Array, l2: Array, rho: Array, dtype: str
     ) -> None:
         self._device, self._splitting, xp = device, splitting, device.xp
         shape = (len(splitting.target), len(l1))
-        z, u = (xp.zeros((*shape, splitting.D.shape[0])) for _ in range(2))
-        self.state = State(z, u, *(xp.asarray(np.tile(v, (shape[0], 1))) for v in (rho, l1, l2)))
+        z = xp.zeros((*shape, splitting.D.shape[0]))
+        u = xp.zeros((*shape, splitting.D.shape[0]))
+        for_each_fold = [xp.asarray(np.tile(values, (shape[0], 1))) for values in (rho, l1, l2)]
+        self.state = State(z, u, *for_each_fold)
         self.x = xp.zeros((*shape, splitting.D.shape[1]))
         self.iterations = self._rounds = self._next_adaptation = 0
         self._use(dtype)
 
     def _use(self, dtype: str) -> None:
+        """Go on in the precision `dtype`."""
         splitting, self._dtype = self._splitting, dtype
         self._steps = steps_on(self._device, splitting.D, splitting.weight, dtype)
         self._target = self._device.xp.ascontiguousarray(splitting.target, dtype=dtype)
@@ -56,19 +66,20 @@ class Batch:
 
     @property
     def dual(self) -> DeviceArray:
+        """The multipliers of z = Dx, of shape (folds, penalties, rows of D)."""
         return self.state.rho[..., None] * self.state.u
 
     def advance(self, limit: int) -> None:
         """Do one round of steps, without passing `limit` in all."""
         if self._dtype == "float32" and self._rounds >= FLOAT32_ROUNDS:
-            self._use("float64")  # what float32 has not reached by now, its rounding may bar
+            self._use("float64")  # by now float32's rounding may be what prevents convergence
         count = min(ROUND, limit - self.iterations)
         for step in range(count):
             self.x = self._solve(self._steps.pull_back(self._target, self.state))
             sums = self._steps.shrink(self.x, self.state, measure=step == count - 1)
         self.iterations += count
         self._rounds += 1
-        # ρ changes ever more rarely, because convergence is only sure once it rests.
+        # ρ changes ever more rarely, because convergence is proved only for a fixed ρ.
         if self._rounds >= self._next_adaptation:
             self._next_adaptation = int(self._rounds * 1.2) + 1
             self._adapt(sums)
@@ -87,6 +98,6 @@ class Batch:
         self._solve = self._splitting.system.at(state.rho)
 
     def keep(self, penalties: Array) -> None:
-        """Go on with these penalties only."""
+        """Go on with only the penalties at these positions."""
         chosen = self._device.xp.asarray(penalties)
         self._edit_state(lambda array: array.take(chosen, axis=1))

@@ -3,6 +3,7 @@
 Every batched array has the shape (folds, penalties, …).
 """
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,17 @@ from fityard.data.arrays import Array
 from fityard_workers.backends.cuda_kernels import instantiations, load_kernel
 from fityard_workers.backends.device import Device, DeviceArray
 
-RELAXATION = 1.6
+RELAXATION = 1.6  # Boyd et al. (2011), section 3.4.3, suggest 1.5 to 1.8
 SOURCE = Path(__file__).with_name("kernels.cu").read_text()
 KERNELS = instantiations("pull_back", "shrink")
 MAX_THREADS, MAX_BLOCKS, ITEMS_A_THREAD = 256, 4096, 4
+WARP = 32
 
 
 @dataclass
 class State:
+    """`z` and `u` are (folds, penalties, rows of D). The others are (folds, penalties)."""
+
     z: DeviceArray
     u: DeviceArray  # the dual variable, divided by rho
     rho: DeviceArray
@@ -30,6 +34,8 @@ class State:
 
 
 class HostSteps:
+    """The two halves of a step in NumPy."""
+
     def __init__(self, D: csr_array, weight: Array, dtype: str) -> None:
         self._D, self._transposed = D.astype(dtype), D.T.tocsr().astype(dtype)
         self._weight = weight.astype(dtype)
@@ -40,11 +46,17 @@ class HostSteps:
         return product.reshape(*batch.shape[:-1], -1)
 
     def pull_back(self, target: Array, state: State) -> Array:
+        """Return target + ρ D'(z - u), (folds, penalties, columns)."""
         pulled = self._apply(self._transposed, state.z - state.u)
         rhs: Array = target[:, None] + state.rho[..., None] * pulled
         return rhs
 
     def shrink(self, x: Array, state: State, measure: bool) -> Array | None:
+        """Update z and u for the new `x`, which is (folds, penalties, columns).
+
+        With `measure`, return (folds, penalties, 4): the squared lengths of Dx - z, of the change
+        in z, of z and of u.
+        """
         dx, old, weight = self._apply(self._D, x), state.z, self._weight
         v = RELAXATION * dx + (1 - RELAXATION) * old + state.u
         bound = (state.l1 / state.rho)[..., None] * weight
@@ -59,12 +71,14 @@ class HostSteps:
 
 
 def launch_shape(problems: int, items: int) -> tuple[tuple[int, int], tuple[int]]:
-    threads = min(MAX_THREADS, 32 * -(-items // (32 * ITEMS_A_THREAD)))
-    return (problems, min(MAX_BLOCKS, -(-items // (threads * ITEMS_A_THREAD)))), (threads,)
+    """Return the CUDA grid and block for `problems` problems of `items` entries each."""
+    threads = min(MAX_THREADS, WARP * math.ceil(items / (WARP * ITEMS_A_THREAD)))
+    blocks = min(MAX_BLOCKS, math.ceil(items / (threads * ITEMS_A_THREAD)))
+    return (problems, blocks), (threads,)
 
 
 class CudaSteps:
-    """CuPy passes arguments as unchecked bytes, so each has its exact C type and C order."""
+    """The methods of `HostSteps`, as one CUDA kernel each."""
 
     def __init__(self, xp: Any, D: csr_array, weight: Array, dtype: str) -> None:
         def upload(matrix: csr_array) -> tuple[DeviceArray, ...]:
@@ -86,7 +100,8 @@ class CudaSteps:
 
     def shrink(self, x: DeviceArray, state: State, measure: bool) -> DeviceArray | None:
         xp = self._xp
-        sums = (xp.zeros if measure else xp.empty)((*state.rho.shape, 4), dtype=self._dtype)
+        allocate = xp.zeros if measure else xp.empty  # the kernel touches `sums` only to measure
+        sums = allocate((*state.rho.shape, 4), dtype=self._dtype)
         given = (*self._D, self._weight, state.l1, state.l2, state.rho, xp.ascontiguousarray(x))
         scalars = (np.dtype(self._dtype).type(RELAXATION), np.int32(measure), *self._sizes)
         shape = launch_shape(state.rho.size, int(self._sizes[0]))
@@ -95,4 +110,5 @@ class CudaSteps:
 
 
 def steps_on(device: Device, D: csr_array, weight: Array, dtype: str) -> HostSteps | CudaSteps:
+    """Return the steps for `device`. D is (rows, columns), and `weight` is (rows,)."""
     return HostSteps(D, weight, dtype) if device.is_host else CudaSteps(device.xp, D, weight, dtype)

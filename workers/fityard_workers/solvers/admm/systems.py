@@ -8,16 +8,23 @@ import numpy as np
 from fityard_workers.backends.device import DeviceArray
 
 Solve = Callable[[DeviceArray], DeviceArray]
-NULL = 1e-13  # of the largest eigenvalue
+NULL = 1e-13  # an eigenvalue below this share of the largest counts as zero
 
 
 class System(Protocol):
     def at(self, rho: DeviceArray) -> Solve:
-        """Prepare for these ρ, of shape (folds, penalties), and in their precision."""
+        """Return the function from rhs to x, which are both (folds, penalties, columns).
+
+        `rho` is (folds, penalties), and the solve has its precision.
+        """
 
 
 class Eigenbasis:
-    """For each fold, a basis V in which both V'GV and V'D'DV are diagonal."""
+    """For each fold, a basis V in which both V'GV and V'D'DV are diagonal.
+
+    Then x = V (V'rhs / (of_gram + ρ of_penalty)). `basis` is (folds, columns, columns), and the two
+    diagonals are (folds, columns).
+    """
 
     def __init__(self, basis: DeviceArray, of_gram: DeviceArray, of_penalty: DeviceArray) -> None:
         self._basis, self._of_gram, self._of_penalty = basis, of_gram[:, None], of_penalty[:, None]
@@ -26,6 +33,7 @@ class Eigenbasis:
 
     @classmethod
     def for_identity(cls, xp: Any, grams: DeviceArray) -> Self:
+        """Factorise for D = I. `grams` is (folds, columns, columns)."""
         basis, values = xp.empty_like(grams), xp.empty(grams.shape[:2])
         for fold in range(len(grams)):  # cuSOLVER's batched routine is for tiny matrices
             values[fold], basis[fold] = xp.linalg.eigh(grams[fold])
@@ -33,9 +41,10 @@ class Eigenbasis:
 
     @classmethod
     def for_penalty(cls, xp: Any, gram: DeviceArray, normal: DeviceArray) -> Self:
-        """`normal` is D'D. Directions that neither term sees are left at zero.
+        """Factorise for one fold and any D. `normal` is D'D, of the shape of `gram`.
 
-        Whitening by eigenvalues, not Cholesky, copes with those.
+        G + D'D may be singular, so it is whitened by its eigenvalues and not by Cholesky. In a
+        direction that neither term sees, x is left at zero.
         """
         values, vectors = xp.linalg.eigh(gram + normal)
         seen = values > NULL * values[-1]

@@ -23,6 +23,8 @@ FLOOR = 1e-8  # a residual is relative to at least this share of the solution, o
 
 @dataclass(frozen=True)
 class Iterate:
+    """The coefficients `w` of the penalised columns, with ADMM's two relative residuals."""
+
     w: Array
     scaling: Scaling
     objective: float
@@ -35,8 +37,12 @@ class Iterate:
 
 
 class _RescaledProblem:
-    """The problem on the host, and the same in units where the columns, y and D's rows have
-    length 1. ADMM works in those, and its residuals are measured there."""
+    """The problem on the host, in its own units and in those of ADMM.
+
+    ADMM works and measures its residuals in units where the columns, y and the rows of D have
+    length 1. There `x`, (columns,), stands for w. `z` is the copy of Dx that the penalty acts on,
+    and `dual` is the multiplier of z = Dx. Both have one entry for each row of D.
+    """
 
     def __init__(self, moments: Array, D: csr_array, weights: Array, scaling: Scaling) -> None:
         self._gram, self._xty, self._yty = moments[:-1, :-1], moments[-1, :-1], moments[-1, -1]
@@ -56,17 +62,23 @@ class _RescaledProblem:
         return float(loss + self._weights @ np.abs(self._D @ w))
 
     def measure(self, x: Array, gram_x: Array, z: Array, dual: Array) -> Iterate:
-        norm, dx, pull = np.linalg.norm, self.D @ x, dual @ self.D
+        """Return the iterate at `x`. `gram_x` is the rescaled Gram matrix times x."""
+        norm = np.linalg.norm
+        dx, subgradient = self.D @ x, dual @ self.D
         primal = norm(dx - z) / (max(norm(dx), norm(z), FLOOR * norm(x)) or 1)
-        stationarity = norm(gram_x - self.target + pull)
-        relative = stationarity / (max(norm(pull), FLOOR * norm(self.target)) or 1)
+        stationarity = norm(gram_x - self.target + subgradient)
+        relative = stationarity / (max(norm(subgradient), FLOOR * norm(self.target)) or 1)
         w = x * self._w_per_x
         objective = self._objective(w, gram_x * self._y_length / self.unit)
         return Iterate(w, self._scaling, objective, float(primal), float(relative))
 
     def polished(self, rough: Iterate, z: Array, dual: Array) -> tuple[Iterate, Iterate]:
-        """Return the exact solution for z's pattern with its own residuals, and the better of it
-        and the nearest point of that pattern, with ADMM's."""
+        """Return two iterates in which Dw is exactly zero wherever `z` is.
+
+        The first is the minimum for z's zeros and signs, with its own residuals. The second is a
+        fallback with the residuals of `rough`: that minimum or the point of the pattern nearest to
+        `rough`, whichever has the lower objective.
+        """
         zero = z == 0
         linear = self._xty - (self._weights * np.sign(z)) @ self._D
         w, nearest = polish.candidates(self._gram, linear, self._D[zero], rough.w)
@@ -84,7 +96,10 @@ class _RescaledProblem:
 def solve(
     device: Device, data: Regression, D: csr_array, weights: Array, tol: float, max_iter: int
 ) -> Generator[Iterate, None, None]:
-    """A step is one round of iterations. In the last, zeros and fused groups are exact."""
+    """Yield an iterate after each round. The last is `final`, with exact zeros and fused groups.
+
+    D is (penalties, columns), and `weights` is (penalties,).
+    """
     xp = device.xp
     require_admm_memory(device, data, 1 + D.nnz // data.width)
     grams = reduce_rows(device, data)
@@ -106,9 +121,10 @@ def solve(
         x, gram_x, z, dual = np.split(seen, np.cumsum([data.width, data.width, len(weights)]))
         rough = problem.measure(x, gram_x, z, dual)
         last = rough.within(tol) or batch.iterations >= max_iter
-        settled, pattern = np.array_equal(pattern, np.sign(z)), np.sign(z)
+        settled = np.array_equal(pattern, np.sign(z))
+        pattern = np.sign(z)
         if last or (settled and batch.iterations >= polish_at):
-            polish_at = 3 * batch.iterations // 2
+            polish_at = 3 * batch.iterations // 2  # a polish is dear, so tries grow rarer
             exact, better = problem.polished(rough, z, dual)
             if exact.within(tol) or last:
                 yield replace(exact if exact.within(tol) else better, final=True)

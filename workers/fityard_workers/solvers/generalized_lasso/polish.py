@@ -15,7 +15,11 @@ MAX_DENSE_CELLS = 4_000_000
 
 
 def _subspace(zero_rows: csr_array) -> Array | csr_array:
-    """A basis of the w with `zero_rows` @ w = 0, in which fused and zero entries are exact."""
+    """Return a basis, (columns, dimensions), of the w for which `zero_rows` @ w = 0.
+
+    Rows that fuse two coefficients or zero one are handled as a graph, so they hold exactly. Only
+    the other rows need a numerical null space.
+    """
     width, sizes = zero_rows.shape[1], np.diff(zero_rows.indptr)
     is_edge = (sizes == 2) & (zero_rows.sum(axis=1) == 0)
     ends = zero_rows[is_edge].indices.reshape(-1, 2).T
@@ -31,14 +35,18 @@ def _subspace(zero_rows: csr_array) -> Array | csr_array:
 
 
 def _least_squares(gram: Array, rhs: Array) -> Array:
-    """The shortest solution, so that what the data cannot tell stays as ADMM left it."""
+    """Return the shortest solution, so that what the data cannot tell is left alone."""
     scale = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
     unit = gram * scale * scale[:, None]
     return np.asarray(scale * lstsq(unit, scale * rhs, cond=1e-13, lapack_driver="gelsy")[0])
 
 
 def candidates(gram: Array, linear: Array, zero_rows: csr_array, w: Array) -> tuple[Array, Array]:
-    """Return the minimum of w'Gw / 2 - linear'w on the subspace, and the point nearest to `w`."""
+    """Return the minimum of w'Gw / 2 - linear'w and the point nearest to `w`, in a subspace.
+
+    The subspace is where `zero_rows` @ w = 0. `gram` is G, (columns, columns). `linear`, `w` and
+    both results are (columns,).
+    """
     basis = _subspace(zero_rows)
     if not basis.shape[1]:
         return np.zeros(len(w)), np.zeros(len(w))
@@ -55,7 +63,11 @@ def _combine(basis: Array | csr_array, coordinates: Array) -> Array:
 
 
 def dual_correction(zero_rows: csr_array, residual: Array) -> Array:
-    """The least change to the zero rows' multipliers that takes up `residual`."""
+    """Return the shortest v for which `zero_rows`' v is nearest to `residual`.
+
+    `zero_rows` is (rows, columns), `residual` is (columns,), and v, the change to those rows'
+    multipliers, is (rows,).
+    """
     rows, width = zero_rows.shape
     if not rows:
         return np.zeros(0)

@@ -1,4 +1,4 @@
-"""generalized_lasso under the Trainer."""
+"""The solver of `generalized_lasso`. One step is one round of ADMM."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,14 +16,18 @@ from fityard_workers.training.solver import Observation, Observations, ScriptedS
 
 
 class GeneralizedLassoSolver(ScriptedSolver):
-    unit, open_ended, scorable = "round", True, False
+    unit = "round"
+    open_ended = True
+    scorable = False
     _latest: admm.Iterate
 
     def __init__(self, params: Params, task: Task) -> None:
         super().__init__()
-        self._params, self._task, self.total = params, task, params.max_iter // ROUND + 2
+        self._params, self._task = params, task
+        self.total = params.max_iter // ROUND + 2
 
     def _matrix(self) -> csr_array:
+        """Build D from the order, the edges or the dataset in `penalty`."""
         penalty, encoder = self._params.penalty, self._task.data.encoder
         penalty.require_fits(encoder.width)  # exact only now that the categories are counted
         if penalty.edges is not None:

@@ -1,4 +1,4 @@
-"""ipm_pa on threads. One step is one epoch."""
+"""The solver of `ipm_pa`, which runs on threads. One step is one epoch."""
 
 import math
 
@@ -21,7 +21,8 @@ class IpmPaSolver(Solver):
     def __init__(self, params: Params, task: Task) -> None:
         train, self._classes = task.data.train, task.data.classes
         X = as_sparse(train.X)
-        self._params, self._width, self.total = params, X.width, params.epochs
+        self._params, self._width = params, X.width
+        self.total = params.epochs
         plan = Plan(
             rule=Rule(params.C, 0.0) if params.variant == "pa1" else Rule(math.inf, 0.5 / params.C),
             expansion=expansion_of(X, params.degree, params.normalize, params.fit_intercept),

@@ -26,6 +26,8 @@ WINDOW_BLOCKS = 64
 
 
 class Rule(NamedTuple):
+    """The two constants of the step, which tell PA-I from PA-II."""
+
     cap: float
     slack: float
 
@@ -72,9 +74,12 @@ def learn_binary(
     rule: Rule,
     expansion: Expansion,
 ) -> tuple[float, int]:
-    """Pass over the rows in `order`, for two classes and no pairs. Return (loss, updates).
+    """Pass over the rows in `order`, for two classes and no pairs, changing `w` in place.
 
-    The time goes to cache misses, so each row asks for what the rows after it will need.
+    `classes` is (all rows,), of 0 and 1. `w` is (columns + 1,). Returns the summed hinge loss, with
+    each row's taken before its update, and the number of updates.
+
+    Most of the time goes to cache misses, so each row prefetches what later rows will need.
     """
     cap, slack = rule
     normalize, bias = expansion.normalize, expansion.bias
@@ -95,10 +100,10 @@ def learn_binary(
         begin, end = indptr[row], indptr[row + U(1)]
         score, squares = 0.0, 0.0
         if values is None:
-            ones = F32(0)
+            weight_sum = F32(0)
             for k in range(begin, end):
-                ones += w[indices[k]]
-            score, squares = float(ones), float(end - begin)
+                weight_sum += w[indices[k]]
+            score, squares = float(weight_sum), float(end - begin)
         else:
             for k in range(begin, end):
                 value = np.float64(values[k])
@@ -131,7 +136,10 @@ def learn_general(
     rule: Rule,
     expansion: Expansion,
 ) -> tuple[float, int]:
-    """Like `learn_binary`, for any number of classes and with pairs."""
+    """Do what `learn_binary` does, for any number of classes and with pairs.
+
+    `w` is (expanded columns × outputs,), where two classes have one output and more have one each.
+    """
     cap, slack = rule
     outputs = U(len(w) // (expansion.width + expansion.slots + 1))
     columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
@@ -155,9 +163,11 @@ def learn_general(
             loss = 1.0 - sign * scores[0]
         else:
             sign, true = 1.0, U(classes[row])
-            own, scores[true] = scores[true], -np.inf
+            own = scores[true]
+            scores[true] = -np.inf  # so that the best of the other classes is found
             rival = U(np.argmax(scores))
-            loss, squares = 1.0 - (own - scores[rival]), 2.0 * squares
+            loss = 1.0 - (own - scores[rival])
+            squares *= 2.0
         if loss > 0:
             total += loss
             if squares > 0:

@@ -22,16 +22,19 @@ U = np.uint64
 F32 = np.float32
 DAMPINGS = np.array([0.1, 0.3, 1.0, 3.0, 10.0, 30.0, np.inf])
 TOLERATED_LOSS = 1.25  # take the boldest mix whose loss is within this factor of the best
-GAIN_EXPONENT = (
-    0.95  # a power: shards that cannot see each other's progress overfit at the full factor
-)
+# Shards cannot see each other's progress, and would overfit at the full factor.
+GAIN_EXPONENT = 0.95
 LEVELS, LEVELS_PER_OCTAVE, LEAST_CURVATURE = 256, 4, 2.0**-32
 MIX_BLOCK = 2048  # weights mixed at a time, so that they stay in the first-level cache
 
 
 @kernel
 def take_levels(scratch: Array, scale: int, levels: Array, first: int, stop: int) -> None:
-    """Sum the curvature of columns first..stop-1, round it to a byte, and zero the scratch."""
+    """Round the curvature of columns first..stop-1 to a byte each, on a logarithmic scale.
+
+    `scratch` is (shards, weights), and starts with each shard's sums from `add_curvature`. It is
+    left zero. `scale` makes up for their being taken over a sample. `levels` is (columns, outputs).
+    """
     for column in range(first, stop):
         curvature = F32(0)
         for shard in range(len(scratch)):
@@ -44,7 +47,7 @@ def take_levels(scratch: Array, scale: int, levels: Array, first: int, stop: int
 
 
 def gain_tables(shards: int, mixes: int) -> Array:
-    """For each damping and level, the factor for the shards' summed change."""
+    """Return the factors for the shards' summed change, of shape (dampings, levels)."""
     curvature = LEAST_CURVATURE * 2.0 ** (np.arange(LEVELS) / LEVELS_PER_OCTAVE)
     a = np.outer(DAMPINGS, curvature) / (shards * mixes)
     gains: Array = ((np.expm1(-shards * a) / np.expm1(-a)) ** GAIN_EXPONENT / shards).astype(F32)
@@ -61,7 +64,7 @@ def add_curvature(
     rule: Rule,
     expansion: Expansion,
 ) -> None:
-    """Add to each column x² times the step for a loss of 1, over the rows in `order`."""
+    """Over the rows in `order`, add to `curvature[j]` x[j]² times the step at loss 1."""
     columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
     for row in order:
         size = expand_row(indptr, indices, values, row, expansion, columns, entries)
@@ -88,7 +91,11 @@ def trial_losses(
     gains: Array,
     expansion: Expansion,
 ) -> Array:
-    """Return the hinge loss on the rows in `order` that each row of `gains` would lead to."""
+    """Return the hinge loss on the rows in `order` that each row of `gains` would lead to.
+
+    `local` is (shards, weights), `mixed` and `levels` are (weights,), and `gains` is (trials,
+    levels). The result is (trials,). No weight changes.
+    """
     outputs = U(len(mixed) // (expansion.width + expansion.slots + 1))
     columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
     losses, scores = np.zeros(len(gains)), np.empty((len(gains), np.int64(outputs)))
@@ -107,7 +114,8 @@ def trial_losses(
             if outputs == 1:
                 margin = (2.0 * classes[row] - 1.0) * score[0]
             else:
-                own, score[classes[row]] = score[classes[row]], -np.inf
+                own = score[classes[row]]
+                score[classes[row]] = -np.inf  # so that the best of the other classes is found
                 margin = own - score.max()
             losses[trial] += max(0.0, 1.0 - margin)
     return losses
@@ -115,7 +123,12 @@ def trial_losses(
 
 @kernel
 def mix(local: Array, mixed: Array, levels: Array, gains: Array, first: int, stop: int) -> None:
-    """For weights first..stop-1: add the shards' summed change times its gain; restart them."""
+    """Add the shards' summed change to `mixed`, and restart each shard from the result.
+
+        mixed[j] += gains[levels[j]] × Σₛ (local[s, j] - mixed[j]),  for j in first..stop-1
+
+    `local` is (shards, weights), and `mixed` and `levels` are (weights,).
+    """
     total = np.empty(MIX_BLOCK, F32)
     for block in range(first, stop, MIX_BLOCK):
         end = min(block + MIX_BLOCK, stop)

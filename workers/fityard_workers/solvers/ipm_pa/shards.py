@@ -1,5 +1,6 @@
 """The state of a run and one epoch of it: shards learn on threads, then mix, then average."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,8 @@ PARALLEL_WORK = 100_000  # entries or weights; for fewer, waking a thread costs 
 
 @dataclass(frozen=True)
 class Plan:
+    """The settings of a run, in the form that the kernels take."""
+
     rule: Rule
     expansion: Expansion
     outputs: int  # 1 for two classes
@@ -31,7 +34,11 @@ class Plan:
 
 
 class Shards:
-    """An epoch is cut into rounds. Each ends with a mix and a step of the running average."""
+    """The weights of every shard, their mix, and its running average.
+
+    An epoch is cut into rounds. Each ends with a mix and a step of the average. `classes` is (all
+    rows,), and `training` holds the numbers of the rows that train.
+    """
 
     def __init__(
         self, rows: SparseRows, classes: Array, training: Array, plan: Plan, threads: Threads
@@ -60,17 +67,22 @@ class Shards:
 
     @property
     def weights(self) -> Array:
-        """Columns × outputs, the intercept last. It changes with the next epoch."""
+        """The model's weights, (columns, outputs), intercept last. An epoch changes them."""
         return self._mean.reshape(-1, self._plan.outputs)
 
     def state(self) -> dict[str, Any]:
-        """Between epochs every shard holds the mixed weights. The order follows from the seed."""
+        """Return the snapshot. The damping is stored under the key `caution`.
+
+        Between epochs every shard holds the mixed weights, and the order of the rows follows from
+        the seed, so neither needs saving.
+        """
         own = {"epochs": self.epochs, "caution": self._damping, "mixed": self._mixed}
         return own | {"mean": self._mean if self._plan.average else None}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.epochs, self._damping = state["epochs"], state["caution"]
-        self._local[:] = self._mixed[:] = state["mixed"]
+        self._local[:] = state["mixed"]
+        self._mixed[:] = state["mixed"]
         if self._plan.average:
             self._mean[:] = state["mean"]
 
@@ -81,7 +93,8 @@ class Shards:
         loss, updates = 0.0, 0
         for round_ in range(self._rounds):
             for shard_loss, shard_updates in self._learn_round(round_):
-                loss, updates = loss + shard_loss, updates + shard_updates
+                loss += shard_loss
+                updates += shard_updates
             if self._adapts and round_ % max(2, self._rounds // TRIALS_AN_EPOCH) == 0:
                 self._choose_damping(round_)
             self._mix(self.epochs * self._rounds + round_)
@@ -99,7 +112,7 @@ class Shards:
         key = np.uint64(key)
         self._threads.map(
             lambda span: kernels.shuffle_windows(self._training, blocks, key, self._order, *span),
-            self._threads.spans(-(-len(blocks) // WINDOW_BLOCKS), 2),
+            self._threads.spans(math.ceil(len(blocks) / WINDOW_BLOCKS), 2),
         )
 
     def _learn_round(self, round_: int) -> list[tuple[float, int]]:
@@ -113,6 +126,7 @@ class Shards:
         return self._threads.map(learn, shards) if self._parallel else list(map(learn, shards))
 
     def _measure_curvature(self) -> Array:
+        """Return each weight's level of curvature, from a sample of the rows."""
         plan = self._plan
         # The shards' weights are still zero, so they serve as scratch space.
         scratch, columns = self._local, len(self._mixed) // plan.outputs
@@ -132,8 +146,9 @@ class Shards:
         return levels.ravel()
 
     def _choose_damping(self, round_: int) -> None:
+        """Take the least damping that does well enough on rows of the next round."""
         shards, coming = self._plan.shards, (round_ + 1) % self._rounds
-        share = -(-TRIAL_ROWS // shards)
+        share = math.ceil(TRIAL_ROWS / shards)
         rows = np.concatenate([self._part(shard, coming)[:share] for shard in range(shards)])
         data = (*self._rows.arrays, self._classes, rows)
         losses = mixing.trial_losses(
@@ -155,7 +170,10 @@ class Shards:
 
 
 def _rounds(plan: Plan, rows: int, work_per_weight: float) -> int:
-    """Mix as often as costs little beside the learning. Only the data decides, not the machine."""
+    """Count an epoch's rounds: as many as keep the mixing cheap beside the learning.
+
+    Only the data decides, so that every machine gives the same model.
+    """
     if not plan.accelerated or (plan.shards == 1 and not plan.average):
         return 1
     affordable = int(work_per_weight / (4 * plan.shards))

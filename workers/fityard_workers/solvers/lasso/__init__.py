@@ -1,1 +1,11 @@
-"""The Lasso and the elastic net: coordinate descent, or ADMM on any device."""
+"""The Lasso and the elastic net, for one alpha or along a cross-validated path.
+
+    minimise  |y - Xw|² / 2n + alpha l1_ratio |w|₁ + alpha (1 - l1_ratio) |w|² / 2
+
+`solver` turns the parameters into a `path.Request` and passes it to one of two methods. Both fill a
+`path.Path`, and both stop by the duality gap of `certificate`.
+
+- `descent` is coordinate descent on the CPU. `problems` holds each fold's data, as a Gram matrix or
+  as columns. `blocks` solves on a working set of columns, with the loops of `kernels`.
+- `admm` advances all alphas and folds at once, on the CPU or a GPU.
+"""

@@ -13,11 +13,17 @@ from fityard_workers.solvers.linear.regression import Regression
 
 
 def solve(device: Device, data: Regression, request: Request) -> Steps:
-    """A step is one round of iterations. It is about the alpha that is furthest from done."""
+    """Yield the path after each round of iterations, with the alpha that is furthest from done.
+
+    An alpha leaves the batch once its duality gap is within the tolerance in every fold. Source:
+    Boyd et al., "Distributed Optimization and Statistical Learning via the Alternating Direction
+    Method of Multipliers" (2011), section 6.4.
+    """
     xp = device.xp
     require_admm_memory(device, data, 1 if request.alpha else request.n_alphas)
     grams = reduce_rows(device, data)
-    gram, xty, yty = grams.train[:, :-1, :-1], grams.train[:, -1:, :-1], grams.train[:, -1, -1:]
+    gram = grams.train[:, :-1, :-1]  # (problems, columns, columns): all rows, then each fold
+    xty, yty = grams.train[:, -1:, :-1], grams.train[:, -1, -1:]
     diagonal, whole_xty = device.to_host(xp.stack([grams.train[0].diagonal(), grams.train[0, -1]]))
     path = Path.empty(request.alphas(whole_xty[:-1]), grams.scaling, len(data.folds))
 
@@ -35,11 +41,11 @@ def solve(device: Device, data: Regression, request: Request) -> Steps:
     rho = np.clip(scaled**0.75, 1e-4, 1)
     batch = Batch(device, splitting, scaled, l2 * typical**2, rho, data.dtype)
 
-    open_ = np.arange(len(path.alphas))
+    pending = np.arange(len(path.alphas))
     while True:
         batch.advance(request.max_iter)
         w = batch.state.z * (unit * y_length)
-        penalty = Penalty(xp.asarray(l1[open_]), xp.asarray(l2[open_]))
+        penalty = Penalty(xp.asarray(l1[pending]), xp.asarray(l2[pending]))
         objectives, gaps = certify(xp, w, xty - w @ gram, xty, yty, penalty)
         excess = (gaps - request.tol * yty / 2).max(axis=0)
         errors = excess if path.cv_mse is None else fold_errors(grams, w[1:]).mean(axis=0)
@@ -47,17 +53,17 @@ def solve(device: Device, data: Regression, request: Request) -> Steps:
         seen = device.to_host(
             xp.concatenate([xp.stack([objectives[0], gaps[0], excess, errors]).T, w[0]], axis=1)
         )
-        path.objectives[open_], path.gaps[open_], path.w[open_] = (
-            seen[:, 0],
-            seen[:, 1],
-            seen[:, 4:],
-        )
-        path.converged[open_] = done = seen[:, 2] <= 0
+        objective, gap, excess, errors = seen[:, :4].T
+        done = excess <= 0
+        path.objectives[pending] = objective
+        path.gaps[pending] = gap
+        path.w[pending] = seen[:, 4:]
+        path.converged[pending] = done
         if path.cv_mse is not None:
-            path.cv_mse[open_] = np.maximum(seen[:, 3], 0)
-        yield path, int(open_[seen[:, 2].argmax()])
+            path.cv_mse[pending] = np.maximum(errors, 0)
+        yield path, int(pending[excess.argmax()])
         if done.all() or batch.iterations >= request.max_iter:
             return
         if done.any():
             batch.keep(np.flatnonzero(~done))
-            open_ = open_[~done]
+            pending = pending[~done]

@@ -1,7 +1,8 @@
-"""The Lasso on a working set of columns: coordinate descent, with two ways to leap ahead.
+"""The Lasso on a working set of columns: coordinate descent, with two ways to speed it up.
 
-Anderson extrapolation (Bertrand and Massias 2021) needs only the last passes. A Newton step needs
-the Gram block, and ends the descent once the signs are right. A leap counts only if it descends.
+Anderson extrapolation needs only the last few passes (Bertrand and Massias, "Anderson acceleration
+of coordinate descent", 2021). A Newton step needs the Gram block, and ends the descent once the
+signs are right. Either gives a trial point, which is kept only if its objective is lower.
 """
 
 from abc import ABC, abstractmethod
@@ -20,22 +21,35 @@ JITTER = 1e-11  # lets duplicate columns be factorised
 
 
 class Block(ABC):
+    """The Lasso restricted to some columns. `xty` is X'y / n for those, and `yty` is y'y / n.
+
+    `w` and `correlation` have one entry for each column of the block.
+    """
+
     xty: Array
     yty: float
 
     @abstractmethod
-    def correlation(self, w: Array) -> Array: ...
+    def correlation(self, w: Array) -> Array:
+        """Return X'(y - Xw) / n, which is minus the gradient of the loss."""
 
     @abstractmethod
     def sweep(self, w: Array, correlation: Array, penalty: Penalty, history: Array) -> Array:
-        """Descend in place, and return the new correlation."""
+        """Do passes of coordinate descent on `w` in place, and return its new correlation.
+
+        `history` is (passes + 1, columns). Row i is given the `w` after pass i.
+        """
 
     def newton(self, w: Array, correlation: Array, penalty: Penalty) -> Array | None:
+        """Return a trial point from a Newton step, or None if this block cannot take one."""
         return None
 
-    @np.errstate(all="ignore")  # a leap to NaN fails the test of its gain
+    @np.errstate(all="ignore")  # a trial point with NaN fails the test of its gain
     def descend(self, w: Array, penalty: Penalty, tol: float, budget: int) -> tuple[Array, int]:
-        """Return w with a duality gap of at most `tol`, or as far as `budget` passes get."""
+        """Descend until the duality gap is at most `tol`, or for `budget` passes.
+
+        Returns the solution and the number of passes that were used.
+        """
         correlation, used, last_newton = self.correlation(w), 0, 0
         while used < budget:
             history = np.empty((min(EPOCHS, budget - used) + 1, len(w)))
@@ -47,8 +61,10 @@ class Block(ABC):
             trial = None
             unsettled = np.count_nonzero(np.sign(history[-2]) != np.sign(w))
             if (used - last_newton) * COLUMNS_AN_EPOCH >= len(w) * (1 + unsettled):
-                trial, last_newton = self.newton(w, correlation, penalty), used
-            trial = _extrapolate(history) if trial is None else trial
+                trial = self.newton(w, correlation, penalty)
+                last_newton = used
+            if trial is None:
+                trial = _extrapolate(history)
             trial_correlation = self.correlation(trial)
             gain = (trial - w) @ (correlation + trial_correlation - penalty.l2 * (trial + w)) / 2
             if gain > penalty.l1 * (np.abs(trial) - np.abs(w)).sum():
@@ -62,12 +78,15 @@ class Block(ABC):
 
 
 def _extrapolate(history: Array) -> Array:
+    """Return the affine combination of the iterates whose combined step is shortest."""
     steps = history[1:] - history[:-1]
     weights = dposv(steps @ steps.T, np.ones(len(steps)))[1]
     return np.asarray(weights @ history[1:] / weights.sum())
 
 
 class GramBlock(Block):
+    """A block that holds its Gram matrix X'X / n, so that a pass reads no rows."""
+
     def __init__(self, gram: Array, xty: Array, yty: float) -> None:
         self._gram, self.xty, self.yty = gram, xty, yty
 
@@ -79,31 +98,41 @@ class GramBlock(Block):
         return correlation
 
     def newton(self, w: Array, correlation: Array, penalty: Penalty) -> Array | None:
-        """With the signs fixed the objective is quadratic: walk to its minimum. A coefficient that
-        reaches zero on the way is pinned there by a rank-one update of the inverse."""
-        on = np.flatnonzero(w)
-        if not len(on):
+        """Walk towards the minimum of the quadratic that the objective is for w's signs.
+
+        A coefficient that reaches zero on the way is pinned there, by a rank-one update of the
+        inverse Hessian, and the walk goes on with the others.
+        """
+        support = np.flatnonzero(w)
+        if not len(support):
             return None
-        hessian, v = kernels.submatrix(self._gram, on), w[on]
+        hessian, v = kernels.submatrix(self._gram, support), w[support]
         np.fill_diagonal(hessian, hessian.diagonal() * (1 + JITTER) + penalty.l2)
         factor, failed = dpotrf(hessian.T, lower=True, clean=False, overwrite_a=True)
         if failed:
             return None
-        pull = correlation[on] - penalty.l1 * np.sign(v) - penalty.l2 * v
-        step, pins = dpotrs(factor, pull, lower=True)[0], np.empty((0, len(on)))
+        downhill = correlation[support] - penalty.l1 * np.sign(v) - penalty.l2 * v
+        step = dpotrs(factor, downhill, lower=True)[0]
+        pins = np.empty((0, len(support)))  # the rank-one updates so far
         while (overshoot := -step / np.where(v == 0, np.inf, v)).max() > 1:
             j = overshoot.argmax()
-            v, step = np.where(v == 0, 0, v + step / overshoot[j]), step * (1 - 1 / overshoot[j])
-            column = dpotrs(factor, np.arange(len(on)) == j, lower=True)[0] - pins[:, j] @ pins
-            v[j], step = 0.0, step - column * step[j] / column[j]
+            v = np.where(v == 0, 0, v + step / overshoot[j])
+            step = step * (1 - 1 / overshoot[j])
+            column = dpotrs(factor, np.arange(len(support)) == j, lower=True)[0] - pins[:, j] @ pins
+            v[j] = 0.0
+            step = step - column * step[j] / column[j]
             pins = np.vstack([pins, column / np.sqrt(column[j])])
         result = np.zeros(len(w))
-        result[on] = np.where(v == 0, 0, v + step)
+        result[support] = np.where(v == 0, 0, v + step)
         return result
 
 
 class SparseBlock(Block):
-    """For a working set too large for its Gram block. `y` is centred, and 0 outside `train`."""
+    """A block of sparse columns, for a working set whose Gram matrix would be too large.
+
+    `columns` is (columns, rows) and uncentred, and `means` holds their means. `train` is (rows,),
+    with 1 for a row that trains. `y` is centred, and is 0 for the other rows.
+    """
 
     def __init__(self, columns: csr_array, means: Array, y: Array, train: Array) -> None:
         self._columns, self._means, self._y, self._train = columns, means, y, train

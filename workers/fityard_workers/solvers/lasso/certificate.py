@@ -9,6 +9,8 @@ from fityard_workers.backends.device import DeviceArray
 
 
 class Penalty(NamedTuple):
+    """The weights of |w|₁ and of |w|² / 2: two numbers, or two arrays of shape (penalties,)."""
+
     l1: DeviceArray
     l2: DeviceArray
 
@@ -16,14 +18,18 @@ class Penalty(NamedTuple):
 def certify(
     xp: Any, w: DeviceArray, correlation: DeviceArray, xty: DeviceArray, yty: Any, penalty: Penalty
 ) -> tuple[DeviceArray, DeviceArray]:
-    """Return the objective, and a bound on how far it lies above the minimum.
+    """Return the objective, and the duality gap, which bounds its distance from the minimum.
 
-    The dual point is the residual, shrunk until it is feasible; the ridge counts as further rows.
+    `w` and `correlation` are (..., penalties, columns), and `xty` = X'y / n broadcasts against
+    them. `yty` = y'y / n broadcasts against the results, which are (..., penalties).
+
+    The ridge counts as further rows of X, which makes the problem a plain Lasso. Its dual point is
+    the residual r, shrunk until it is feasible. Below, `ry` is r'y / n and `rr` is r'r / n.
     """
     l1, l2 = penalty
     ry = yty - (xty * w).sum(axis=-1)
-    pull = correlation - xp.asarray(l2)[..., None] * w
-    rr = xp.maximum(ry - (pull * w).sum(axis=-1), 0)
+    downhill = correlation - xp.asarray(l2)[..., None] * w
+    rr = xp.maximum(ry - (downhill * w).sum(axis=-1), 0)
     objective = rr / 2 + l1 * xp.abs(w).sum(axis=-1)
-    shrink = l1 / xp.maximum(l1, xp.abs(pull).max(axis=-1))
+    shrink = l1 / xp.maximum(l1, xp.abs(downhill).max(axis=-1))
     return objective, xp.maximum(objective - shrink * ry + shrink**2 * rr / 2, 0)

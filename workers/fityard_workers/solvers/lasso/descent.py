@@ -19,12 +19,13 @@ PARALLEL_WIDTH = 4000
 
 
 class Descent:
-    """One problem's solution, carried from each alpha to the next."""
+    """One problem's solution `w`, which is carried from each alpha to the next as a warm start."""
 
     def __init__(self, problem: LassoProblem, request: Request) -> None:
         self.problem, self._max_iter = problem, request.max_iter
         self._tol = request.tol * problem.yty / 2
-        self.w, self._correlation = np.zeros(len(problem.xty)), problem.xty
+        self.w = np.zeros(len(problem.xty))
+        self._correlation = problem.xty
         self._before = self.w
         self.objective = self.gap = np.inf
 
@@ -37,15 +38,21 @@ class Descent:
         self.objective, self.gap = certify_one(*state, *penalty)
 
     def rounds(self, penalty: Penalty, ratio: float = 1.0) -> Iterator[None]:
-        """Solve for a penalty that is `ratio` times the last, pausing after each working set."""
+        """Solve for a penalty that is `ratio` times the last. Yield between working sets.
+
+        A working set holds the non-zero coefficients and the columns that correlate most with the
+        residual. After it is solved, the duality gap over all columns says whether another is
+        needed.
+        """
         self._certify(penalty)
-        start, self._before = self._predicted(ratio), self.w
+        start = self._predicted(ratio)
+        self._before = self.w
         budget = self._max_iter
-        # The strong rule (Tibshirani et al. 2012): nearly all that will join are above this.
-        bar = penalty.l1 * (2 - 1 / ratio)
+        # By the strong rule (Tibshirani et al. 2012), a column below this seldom joins the model.
+        threshold = penalty.l1 * (2 - 1 / ratio)
         while budget and not self.converged:
             score = np.where(self.w != 0, np.inf, np.abs(self._correlation))
-            wanted = int(np.count_nonzero(score > bar))
+            wanted = int(np.count_nonzero(score > threshold))
             size = min(len(score), SPARE_COLUMNS + min(wanted, 2 * int(np.count_nonzero(self.w))))
             chosen = np.sort(np.argpartition(score, -size)[-size:])
             complete = np.count_nonzero(score > penalty.l1) <= size
@@ -53,23 +60,25 @@ class Descent:
             part, used = self.problem.block(chosen).descend(start[chosen], penalty, tol, budget)
             self.w = start = np.zeros(len(score))
             self.w[chosen] = part
-            self._correlation, budget, bar = (
-                self.problem.correlation(self.w),
-                budget - used,
-                penalty.l1,
-            )
+            self._correlation = self.problem.correlation(self.w)
+            budget -= used
+            threshold = penalty.l1
             self._certify(penalty)
             if budget and not self.converged:
                 yield
 
     def _predicted(self, ratio: float) -> Array:
-        """While the support holds, w is linear in alpha, and each step is `ratio` of the last."""
+        """Extrapolate the last two solutions to the next alpha, without changing a sign.
+
+        While the support stays the same, w is linear in alpha, and each step in alpha is `ratio`
+        times the one before.
+        """
         ahead = self.w + ratio * (self.w - self._before)
         return np.where(ahead * self.w > 0, ahead, 0.0)
 
 
 def descend(data: Regression, request: Request, threads: Threads) -> Steps:
-    """A step is one alpha of a path, or one working set for a single alpha."""
+    """Yield the path after each alpha, or after each working set if there is only one alpha."""
     with blas_threads(1):
         problems, scaling = problems_of(data, threads)
     descents = [Descent(problem, request) for problem in problems]
@@ -87,7 +96,8 @@ def descend(data: Regression, request: Request, threads: Threads) -> Steps:
         return 0.0 if descent is whole else descent.problem.error(descent.w)
 
     for at, alpha in enumerate(path.alphas.tolist()):
-        penalty, ratio = request.penalty(alpha), alpha / path.alphas[max(at - 1, 0)]
+        penalty = request.penalty(alpha)
+        ratio = alpha / path.alphas[max(at - 1, 0)]
         large = np.count_nonzero(whole.w) > PARALLEL_SUPPORT or data.width > PARALLEL_WIDTH
         with blas_threads(1):  # NumPy's and SciPy's pools would spin against each other
             if request.alpha is not None:

@@ -1,6 +1,11 @@
-"""Passes of coordinate descent (Friedman, Hastie and Tibshirani 2010), changing w in place.
+"""Passes of coordinate descent, which change `w`, of shape (columns,), in place.
 
-Each does one pass for every row of `history` after the first, and records w there.
+    w[j] = soft_threshold(curvature[j] w[j] + correlation[j], l1) / (curvature[j] + l2)
+
+Here `curvature` is the diagonal of X'X / n, and `correlation` is X'(y - Xw) / n. `history` is
+(passes + 1, columns): a sweep does one pass for each row after the first, and records `w` there.
+Source: Friedman, Hastie and Tibshirani, "Regularization Paths for Generalized Linear Models via
+Coordinate Descent" (2010), section 2.
 """
 
 import numpy as np
@@ -13,21 +18,25 @@ U = np.uint64
 
 @inline
 def _minimum(old: float, correlation: float, curvature: float, l1: float, l2: float) -> float:
+    """Return the best value of one coefficient while the others stay as they are."""
     target = curvature * old + correlation
     excess = abs(target) - l1
-    return float(np.sign(target) * excess / (curvature + l2)) if excess > 0 < curvature else 0.0
+    if excess > 0 and curvature > 0:
+        return float(np.sign(target) * excess / (curvature + l2))
+    return 0.0
 
 
 @kernel
 def sweep_gram(
     gram: Array, w: Array, correlation: Array, l1: float, l2: float, history: Array
 ) -> None:
-    """`correlation` = X'(y - Xw) / n is kept up to date."""
+    """Descend with `gram` = X'X / n, (columns, columns), and keep `correlation` up to date."""
     for epoch in range(1, len(history)):
         for j in range(len(w)):
             new = _minimum(w[j], correlation[j], gram[j, j], l1, l2)
             if new != w[j]:
-                change, row, w[j] = new - w[j], gram[j], new
+                change, row = new - w[j], gram[j]
+                w[j] = new
                 for i in range(U(len(w))):
                     correlation[i] -= change * row[i]
             history[epoch, j] = new
@@ -47,9 +56,13 @@ def sweep_sparse(
     l2: float,
     history: Array,
 ) -> None:
-    """Columns are stored uncentred, and without the rows that do not train.
+    """Descend on sparse columns, and update `residual`, of shape (rows,).
 
-    `residual` starts centred. Rather than shift it all after each change, its sum is tracked.
+    `starts`, `rows` and `values` are the columns in CSC form. They are uncentred, and hold only the
+    `count` rows that train. `means` and `curvatures` are (columns,).
+
+    `residual` starts centred. Centring it after each change would touch every row, so its sum is
+    tracked instead.
     """
     total = 0.0
     for epoch in range(1, len(history)):
@@ -59,7 +72,8 @@ def sweep_sparse(
                 product += values[k] * residual[U(rows[k])]
             new = _minimum(w[j], (product - means[j] * total) / count, curvatures[j], l1, l2)
             if new != w[j]:
-                change, w[j] = new - w[j], new
+                change = new - w[j]
+                w[j] = new
                 total -= change * means[j] * count
                 for k in range(U(starts[j]), U(starts[j + 1])):
                     residual[U(rows[k])] -= change * values[k]
@@ -68,6 +82,7 @@ def sweep_sparse(
 
 @kernel
 def submatrix(matrix: Array, chosen: Array) -> Array:
+    """Copy the `chosen` rows and columns of a square matrix."""
     block = np.empty((len(chosen), len(chosen)))
     for a, i in enumerate(chosen):
         for b, j in enumerate(chosen):
@@ -91,14 +106,17 @@ def combine(matrix: Array, w: Array) -> Array:
 def certify_one(
     w: Array, correlation: Array, xty: Array, yty: float, l1: float, l2: float
 ) -> tuple[float, float]:
-    """`certificate.certify` for one w, at a tenth of the cost of its NumPy calls."""
-    fitted = pulled = norm = 0.0
+    """Return what `certificate.certify` does, for one `w`, at a tenth of its cost."""
+    fitted = along_w = norm = 0.0
     steepest = l1
     for j in range(len(w)):
-        pull = correlation[j] - l2 * w[j]
-        fitted, pulled = fitted + xty[j] * w[j], pulled + pull * w[j]
-        norm, steepest = norm + abs(w[j]), max(steepest, abs(pull))
+        downhill = correlation[j] - l2 * w[j]
+        fitted += xty[j] * w[j]
+        along_w += downhill * w[j]
+        norm += abs(w[j])
+        steepest = max(steepest, abs(downhill))
     ry = yty - fitted
-    rr, shrink = np.maximum(ry - pulled, 0.0), l1 / steepest
+    rr = np.maximum(ry - along_w, 0.0)
+    shrink = l1 / steepest
     objective = rr / 2 + l1 * norm
     return objective, np.maximum(objective - shrink * ry + shrink**2 * rr / 2, 0.0)

@@ -14,6 +14,8 @@ Report = dict[str, float | int | None]
 
 @dataclass(frozen=True)
 class Request:
+    """Which alphas to solve for, and how exactly. The fields are the job's parameters."""
+
     alpha: float | None = None  # None asks for a path
     n_alphas: int = 100
     alpha_min_ratio: float = 1e-3
@@ -22,7 +24,10 @@ class Request:
     max_iter: int = 10_000
 
     def alphas(self, xty: Array) -> Array:
-        """A path starts at the least alpha for which every coefficient is zero."""
+        """Return the alphas, largest first, given `xty` = X'y / n of shape (columns,).
+
+        A path starts at the least alpha for which every coefficient is zero.
+        """
         if self.alpha is not None:
             return np.array([self.alpha])
         largest = float(np.abs(xty).max()) / self.l1_ratio or 1.0
@@ -34,7 +39,10 @@ class Request:
 
 @dataclass
 class Path:
-    """One entry an alpha, largest first. `w` is for the penalised columns, on all rows."""
+    """The solutions so far, with one entry for each alpha, largest first.
+
+    `w` is (alphas, columns). It is fitted on all training rows, and is for the penalised columns.
+    """
 
     alphas: Array
     scaling: Scaling
@@ -46,10 +54,11 @@ class Path:
 
     @classmethod
     def empty(cls, alphas: Array, scaling: Scaling, folds: int) -> "Path":
-        """Until an alpha is solved, its objective and its error are infinite."""
+        """Start a path. Until an alpha is solved, its objective and its error are infinite."""
         size = len(alphas)
         objectives, gaps, errors = np.full((3, size), np.inf)
-        w, converged = np.zeros((size, len(scaling.factor))), np.zeros(size, np.bool_)
+        w = np.zeros((size, len(scaling.factor)))
+        converged = np.zeros(size, np.bool_)
         return cls(alphas, scaling, w, objectives, gaps, converged, errors if folds > 1 else None)
 
     @property
@@ -58,9 +67,11 @@ class Path:
 
     @property
     def chosen(self) -> int:
+        """The entry with the least cross-validated error, or without folds the last solved."""
         return self.solved - 1 if self.cv_mse is None else int(self.cv_mse.argmin())
 
     def report(self, at: int) -> Report:
+        """Return the metrics of entry `at`."""
         report: Report = {
             "objective": float(self.objectives[at]),
             "duality_gap": float(self.gaps[at]),

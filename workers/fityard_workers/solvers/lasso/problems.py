@@ -29,24 +29,30 @@ DENSE_SPEED = 200  # BLAS does about this many products in the time of one spars
 
 
 class LassoProblem(ABC):
+    """The data of one Lasso fit. `xty` is X'y / n, (columns,), and `yty` is y'y / n."""
+
     xty: Array
     yty: float
 
     @abstractmethod
     def correlation(self, w: Array) -> Array:
-        """X'(y - Xw) / n, over the training rows."""
+        """Return X'(y - Xw) / n over the training rows, of shape (columns,)."""
 
     @abstractmethod
-    def block(self, chosen: Array) -> Block: ...
+    def block(self, chosen: Array) -> Block:
+        """Return the problem restricted to the ascending columns `chosen`."""
 
     @abstractmethod
     def error(self, w: Array) -> float:
-        """A fold's mean squared error on the rows that it leaves out."""
+        """Return a fold's mean squared error on the rows that it leaves out."""
 
 
 class GramProblem(LassoProblem):
+    """A problem held as one `train` and one `test` matrix of `linear.grams.Grams`."""
+
     def __init__(self, train: Array, test: Array | None) -> None:
-        self._train, self._test = train, None if test is None else np.ascontiguousarray(test)
+        self._train = train
+        self._test = None if test is None else np.ascontiguousarray(test)
         self.xty, self.yty = train[-1, :-1], float(train[-1, -1])
 
     def correlation(self, w: Array) -> Array:
@@ -62,16 +68,24 @@ class GramProblem(LassoProblem):
 
 
 class ColumnProblem(LassoProblem):
-    """`columns` has one row a feature, dense or sparse. `train` is 1 for the rows that train."""
+    """A problem held as scaled columns, which the folds share.
+
+    `columns` is (columns, rows), dense or sparse. `y` and `train` are (rows,), and `train` is 1 for
+    a row that trains and 0 for one that is left out.
+    """
 
     def __init__(
         self, columns: Array | csr_array, y: Array, train: Array, intercept: bool, threads: Threads
     ) -> None:
         self._threads = threads
         self._columns, self._train, self._count = columns, train, train.sum()
-        self._means = self._correlate(train) * intercept
-        self._y = y - intercept * (y @ train) / self._count
-        self._chosen, self._gram = np.array([-1]), np.zeros((1, 1))
+        if intercept:
+            self._means = self._correlate(train)
+            self._y = y - (y @ train) / self._count
+        else:
+            self._means = np.zeros(columns.shape[0])
+            self._y = y.astype(np.float64)
+        self._chosen, self._gram = np.array([-1]), np.zeros((1, 1))  # the last working set
         self.xty = self._correlate(self._y * train)
         self.yty = float(self._y**2 @ train / self._count)
 
@@ -84,14 +98,16 @@ class ColumnProblem(LassoProblem):
         return np.asarray(np.concatenate(products) / self._count, np.float64)
 
     def _residual(self, w: Array) -> Array:
-        on = np.flatnonzero(w)
-        return np.asarray(self._y - w[on] @ self._columns[on] + w[on] @ self._means[on])
+        support = np.flatnonzero(w)
+        used = w[support]
+        return np.asarray(self._y - used @ self._columns[support] + used @ self._means[support])
 
     def correlation(self, w: Array) -> Array:
         return self._correlate(self._residual(w) * self._train)
 
     def block(self, chosen: Array) -> Block:
-        columns, means = self._columns[chosen].astype(np.float64, copy=False), self._means[chosen]
+        columns = self._columns[chosen].astype(np.float64, copy=False)
+        means = self._means[chosen]
         if not isinstance(columns, np.ndarray):
             columns.data *= self._train[columns.indices]
             if len(chosen) > MAX_SPARSE_BLOCK:
@@ -114,6 +130,7 @@ class ColumnProblem(LassoProblem):
 
 
 def prefers_grams(data: Regression) -> bool:
+    """Tell whether Gram matrices fit in memory and are likely to beat the columns."""
     rows, width = len(data.rows), data.width
     if width > max(rows, 200) or grams_bytes(width, len(data.folds)) > MAX_GRAM_BYTES:
         return False
@@ -124,17 +141,23 @@ def prefers_grams(data: Regression) -> bool:
 
 
 def problems_of(data: Regression, threads: Threads) -> tuple[list[LassoProblem], Scaling]:
+    """Return the problem on all rows, then one for each fold, and the scaling they share."""
     if prefers_grams(data):
-        # While a block is narrow, fetching it costs as much as BLAS's part, and is ours to share.
+        # Copying a narrow block costs as much as multiplying it, and BLAS's threads cannot share
+        # the copying. So narrow blocks go to our threads, and wide ones to those of BLAS.
         narrow = data.width <= NARROW
         with blas_threads(1 if narrow else threads.count):
             grams = reduce_rows(HOST, data, threads if narrow else None)
         tests = [None, *grams.test]
         return [GramProblem(*pair) for pair in zip(grams.train, tests, strict=True)], grams.scaling
     rows = data.rows
-    columns, scaling = (_sparse if isinstance(data.X, SparseRows) else _dense)(data, rows)
-    columns, y = columns.astype(data.dtype, copy=False), data.y[rows] - scaling.y_centre
-    left_out = [rows[:0], *(data.folds if len(data.folds) > 1 else [])]
+    scaled_columns = _sparse if isinstance(data.X, SparseRows) else _dense
+    columns, scaling = scaled_columns(data, rows)
+    columns = columns.astype(data.dtype, copy=False)
+    y = data.y[rows] - scaling.y_centre
+    left_out = [rows[:0]]  # the first problem leaves out no row
+    if len(data.folds) > 1:
+        left_out += data.folds
     masks = (np.isin(rows, fold, invert=True).astype(float) for fold in left_out)
     own = threads if len(left_out) == 1 else Threads(1)  # folds have a thread each already
     return [ColumnProblem(columns, y, mask, data.intercept, own) for mask in masks], scaling
@@ -145,6 +168,7 @@ def _mean(values: Array) -> float:
 
 
 def _dense(data: Regression, rows: Array) -> tuple[Array, Scaling]:
+    """Return the scaled columns of dense rows, (columns, rows), and their scaling."""
     assert not isinstance(data.X, SparseRows)
     columns, origin = np.empty((data.width, len(rows))), data.origin()[:-1]
     for first in range(0, len(rows), 32):  # a few rows at a time keep the transpose in cache
@@ -158,6 +182,7 @@ def _dense(data: Regression, rows: Array) -> tuple[Array, Scaling]:
 
 
 def _sparse(data: Regression, rows: Array) -> tuple[csr_array, Scaling]:
+    """Like `_dense`, but the columns stay sparse, so `ColumnProblem` has to centre them."""
     assert isinstance(data.X, SparseRows)
     columns = sparse_rows(data.X, rows).T.tocsr().astype(np.float64)
     sizes, origin = np.diff(columns.indptr), np.zeros(data.width)

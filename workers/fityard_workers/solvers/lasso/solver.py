@@ -1,4 +1,4 @@
-"""lasso under the Trainer."""
+"""The solver of `lasso`. It picks a method, reports its steps, and builds the model."""
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from fityard_workers.training.solver import Observation, Observations, ScriptedS
 
 
 class LassoSolver(ScriptedSolver):
+    """A step is one alpha of a path, or one round of ADMM or of a single alpha's descent."""
+
     scorable = False
     _path: Path
 
@@ -37,11 +39,12 @@ class LassoSolver(ScriptedSolver):
             steps = admm.solve(task.device, data, request)
         else:
             steps = descent.descend(data, request, task.threads)
-        for self._path, at in steps:
-            yield Observation(self._path.report(at))
+        for path, at in steps:
+            self._path = path
+            yield Observation(path.report(at))
 
-        path = self._path
-        if path.cv_mse is not None and path.chosen == len(path.alphas) - 1 > 0:
+        last = len(path.alphas) - 1
+        if path.cv_mse is not None and last > 0 and path.chosen == last:
             detail = (
                 "The smallest alpha had the least error. A lower alpha_min_ratio may do better."
             )
@@ -57,13 +60,15 @@ class LassoSolver(ScriptedSolver):
         arrays = None
         if self._params.alpha is None:
             errors = None if path.cv_mse is None else path.cv_mse[solved]
-            arrays = PathArrays(path.alphas[solved], path.w[solved] * scaling.factor + 0.0, errors)
+            coefs = path.w[solved] * scaling.factor + 0.0  # adding zero turns -0.0 into 0.0
+            arrays = PathArrays(path.alphas[solved], coefs, errors)
         coef, intercept = scaling.original(path.w[path.chosen])
         names, alpha = feature_names(self._task.data.encoder), float(path.alphas[path.chosen])
         return LassoModel(coef, intercept, names, scaling.spread, alpha, arrays)
 
 
 def warm_up() -> None:
+    """Fit a tiny problem, so that the kernels are loaded before the first job."""
     X = np.array([[1.0, 0], [2, 1], [4, 1]])
     for _ in descent.descend(Regression(X, X[:, 0], [np.arange(3)]), Request(0.01), Threads(1)):
         continue

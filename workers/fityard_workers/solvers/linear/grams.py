@@ -27,10 +27,11 @@ FoldProducts = tuple[int, DeviceArray]
 
 @dataclass(frozen=True)
 class Grams:
-    """Mean products of the penalised columns and, last, of y.
+    """The mean products [X y]'[X y] / n of the penalised columns and, last, of y.
 
-    `train[0]` is over all rows. With folds, `train[1 + f]` is without fold f, and `test[f]` is over
-    fold f alone, both about the former's means.
+    Each matrix is (columns + 1, columns + 1). `train[0]` is over all rows. With folds, `train[1 +
+    f]` is over the rows outside fold f, and `test[f]` is over fold f alone. Both are centred on the
+    means of the rows outside the fold. With one fold, `test` is empty.
     """
 
     train: DeviceArray
@@ -39,10 +40,12 @@ class Grams:
 
 
 def grams_bytes(width: int, folds: int) -> int:
+    """Estimate the peak memory of `reduce_rows`."""
     return 8 * (width + 2) ** 2 * (2 * folds + 4)
 
 
 def require_admm_memory(device: Device, data: Regression, penalties: int) -> None:
+    """Refuse a problem whose matrices and ADMM iterates would not fit on the GPU."""
     folds, width = len(data.folds), data.width
     slabs = 4 * min(DEVICE_SLAB_BYTES, 8 * width * len(data.y))
     size = 3 * grams_bytes(width, folds) + slabs + 12 * 8 * (folds + 1) * penalties * width
@@ -50,7 +53,10 @@ def require_admm_memory(device: Device, data: Regression, penalties: int) -> Non
 
 
 def _products(xp: Any, X: DeviceArray, y: DeviceArray, origin: DeviceArray, dtype: str) -> Any:
-    """Sum the products of the rows (x - origin, y - origin, 1)."""
+    """Return B'B, (columns + 2, columns + 2), where B's rows are (x, y) - origin and then 1.
+
+    The column of ones makes the last row hold the sums, and the last entry the count of rows.
+    """
     block = xp.empty((len(y), len(origin) + 1), dtype=dtype)
     xp.subtract(X, origin[:-1], out=block[:, :-2])
     block[:, -2], block[:, -1] = y - origin[-1], 1
@@ -58,6 +64,7 @@ def _products(xp: Any, X: DeviceArray, y: DeviceArray, origin: DeviceArray, dtyp
 
 
 def _on_device(device: Device, data: Regression, origin: DeviceArray) -> Iterator[FoldProducts]:
+    """Yield a fold's number and its products, for each slab of rows and each fold in it."""
     xp, X, rows = device.xp, data.X, data.rows
     size = max(DEVICE_SLAB_BYTES // (8 * data.width), 1)
     for first in range(int(rows[0]), int(rows[-1]) + 1, size):
@@ -77,7 +84,10 @@ def _on_device(device: Device, data: Regression, origin: DeviceArray) -> Iterato
 
 
 def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[FoldProducts]:
-    """The blocks come in one order whatever the threads, so the sums do too."""
+    """Yield a fold's number and its products, a block of rows at a time.
+
+    The blocks come in the same order for any number of threads, so their sum rounds the same.
+    """
     blocks = [
         (number, fold[first : first + HOST_BLOCK_ROWS])
         for first in range(0, len(data.folds[0]), HOST_BLOCK_ROWS)
@@ -96,8 +106,13 @@ def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[Fold
 
 
 def reduce_rows(device: Device, data: Regression, threads: Threads | None = None) -> Grams:
-    """`threads` share the host's blocks. Each should then have BLAS to itself."""
-    xp, folds, origin = device.xp, len(data.folds), data.origin()
+    """Read the rows once, and return their Gram matrices on `device`.
+
+    On the host, `threads` multiply several blocks at once. The caller should then hold BLAS to one
+    thread.
+    """
+    xp, folds = device.xp, len(data.folds)
+    origin = data.origin()
     parts = xp.zeros((folds, data.width + 2, data.width + 2))
     if device.is_host:
         blocks = _on_host(data, origin, threads or Threads(1))
@@ -113,9 +128,10 @@ def reduce_rows(device: Device, data: Regression, threads: Threads | None = None
         raise BadInput("diverged", f"A column's squares overflow {data.dtype}. Scale it down.")
     mean = origin + offset
     scaling = Scaling.of(data, mean[:-1], (squares - offset**2)[:-1], mean[-1])
-    factor, zero = xp.asarray(np.append(scaling.factor, 1.0)), xp.asarray(-origin)
+    factor = xp.asarray(np.append(scaling.factor, 1.0))  # y is not scaled
+    zero = xp.asarray(-origin)  # the user's zero, as seen from the origin
 
-    def about(products: DeviceArray, training: DeviceArray) -> DeviceArray:
+    def centred(products: DeviceArray, training: DeviceArray) -> DeviceArray:
         """Mean products about the training rows' mean, or about zero without an intercept."""
         own = products[-1, :-1] / products[-1, -1]
         apart = own - (training[-1, :-1] / training[-1, -1] if data.intercept else zero)
@@ -127,15 +143,19 @@ def reduce_rows(device: Device, data: Regression, threads: Threads | None = None
 
     tested = folds if folds > 1 else 0
     train = xp.empty((1 + tested, data.width + 1, data.width + 1))
-    train[0] = about(total, total)
-    test = parts[:tested, :-1, :-1]  # in the place of the products that it is made of
+    train[0] = centred(total, total)
+    test = parts[:tested, :-1, :-1]  # to save memory, each overwrites the products it is made of
     for fold in range(tested):
         rest = total - parts[fold]
-        train[1 + fold], test[fold] = about(rest, rest), about(parts[fold], rest)
+        train[1 + fold] = centred(rest, rest)
+        test[fold] = centred(parts[fold], rest)
     return Grams(train, test, scaling)
 
 
 def fold_errors(grams: Grams, w: DeviceArray) -> DeviceArray:
-    """Each fold's mean squared error, for `w` of shape (folds, penalties, columns)."""
+    """Return the mean squared error of each fold's `w` on that fold's own rows.
+
+    `w` is (folds, penalties, columns), and the result is (folds, penalties).
+    """
     gram, xty, yty = grams.test[:, :-1, :-1], grams.test[:, -1:, :-1], grams.test[:, -1, -1:]
     return yty + ((w @ gram - 2 * xty) * w).sum(axis=-1)

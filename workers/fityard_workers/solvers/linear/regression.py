@@ -1,4 +1,4 @@
-"""The rows of a regression."""
+"""The training rows of a regression, and their folds for cross-validation."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,11 @@ SAMPLE = 101  # about how many rows `Regression.origin` looks at
 
 @dataclass(frozen=True)
 class Regression:
-    """The training rows of X and y, dealt into folds. One fold means no cross-validation."""
+    """The training rows of X and y, dealt into folds. One fold means no cross-validation.
+
+    X is (all rows, columns) and y is (all rows,). Each fold holds ascending row numbers, and a row
+    that is in no fold is never used. `dtype` is the precision of the large products.
+    """
 
     X: Design
     y: Array
@@ -29,11 +33,15 @@ class Regression:
 
     @cached_property
     def rows(self) -> Array:
+        """The ascending numbers of all training rows."""
         return np.sort(np.concatenate(self.folds))
 
     def origin(self) -> Array:
-        """A typical value of each column, and of y. Subtracted before any squaring, it keeps a
-        large offset from cancelling, and makes a constant column exactly zero."""
+        """Return the median of a sample of each column and, last, of y: (columns + 1,).
+
+        Subtracting it before any squaring keeps a large offset from cancelling the digits of a
+        small spread. It is a value of the data, so a constant column becomes exactly zero.
+        """
         rows = self.rows
         sample = rows[:: max(1, len(rows) // SAMPLE)]
         values = np.c_[dense_rows(self.X, sample), self.y[sample]]
@@ -42,6 +50,7 @@ class Regression:
 
 
 def deal_folds(rows: Array, count: int, seed: int) -> list[Array]:
+    """Split `rows` at random into `count` ascending folds of near-equal size, or into one."""
     if count < 2:
         return [rows]
     shuffled = np.random.default_rng([seed, 2]).permutation(rows)

@@ -1,4 +1,4 @@
-"""From the user's columns to those that are penalised, and back."""
+"""The map from the user's columns to the centred and scaled ones that a penalty sees."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,10 @@ from fityard_workers.solvers.linear.regression import Regression
 
 @dataclass(frozen=True)
 class Scaling:
-    """A penalised column is (x - centre) × factor. The factor of a useless column is 0."""
+    """A penalised column is (x - centre) × factor. The arrays are (columns,).
+
+    With an intercept, a constant column has the factor 0, so it never enters the model.
+    """
 
     centre: Array
     factor: Array
@@ -21,6 +24,7 @@ class Scaling:
 
     @classmethod
     def of(cls, data: Regression, mean: Array, variance: Array, y_mean: float) -> Self:
+        """Build the scaling that `data` asks for, from its columns' means and variances."""
         spread = spread_from_moments(mean, variance)
         factor = inverse_of(spread) if data.standardize else np.where(spread > 0, 1.0, 0.0)
         if data.intercept:
@@ -29,6 +33,6 @@ class Scaling:
         return cls(np.zeros(len(mean)), factor, spread, 0.0)
 
     def original(self, w: Array) -> tuple[Array, float]:
-        """Return the coefficients in the user's units, and the intercept."""
+        """Turn `w`, (columns,), into coefficients in the user's units and an intercept."""
         coef = w * self.factor + 0.0  # adding zero turns -0.0 into 0.0
         return coef, float(self.y_centre - coef @ self.centre)

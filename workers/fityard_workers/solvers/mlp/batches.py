@@ -20,6 +20,12 @@ Batch = tuple[DeviceArray | SparseBatch, DeviceArray]
 
 
 class Batches:
+    """The training rows, standardised and cut into batches of `size` rows.
+
+    A batch is a pair. Its inputs are (size, columns), dense or a `SparseBatch`. Its targets are
+    (size,) class numbers or (size, targets) scaled values.
+    """
+
     def __init__(
         self, device: Device, X: Design, y: Array, rows: Array, size: int, dtype: str
     ) -> None:
@@ -29,7 +35,8 @@ class Batches:
         self._y = frozen(y.reshape(len(y), -1)) if y.dtype.kind == "f" else y
         self.inputs = scaling_of(X, rows)
         self.targets = scaling_of(self._y, rows, centre_all=True) if y.dtype.kind == "f" else None
-        self._factor, width = self.inputs.factor, len(self.inputs.shift)
+        self._factor = self.inputs.factor
+        width = len(self._factor)
         entries = len(X.indices) / len(X) if isinstance(X, SparseRows) else width
         self._sparse = entries < DENSE_FROM_SHARE * width
         cells = int(2 * entries + 1 if self._sparse else width) + self._y[0].size

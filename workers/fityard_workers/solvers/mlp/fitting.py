@@ -29,6 +29,8 @@ BATCHES_A_CHECK = 16
 
 @dataclass(frozen=True)
 class TrainingRows:
+    """X is (all rows, columns), y is (all rows,) or (all rows, targets), and `rows` train."""
+
     X: Design
     y: Array
     rows: Array
@@ -37,6 +39,8 @@ class TrainingRows:
 
 @dataclass(frozen=True)
 class Plan:
+    """The settings of a run. `hidden` holds the number of units in each hidden layer."""
+
     hidden: tuple[int, ...]
     batch_size: int
     optimizer: str = "adam"
@@ -46,20 +50,25 @@ class Plan:
 
 
 class Fitting:
+    """The state of one run on one device."""
+
     def __init__(
         self, device: Device, threads: Threads, training: TrainingRows, plan: Plan
     ) -> None:
-        X, y, self._count = training.X, training.y, len(training.rows)
-        self._device, self._seed, self.epochs = device, plan.seed, 0
+        X, y = training.X, training.y
+        self._device, self._seed = device, plan.seed
+        self._count = len(training.rows)
+        self.epochs = 0
         self._size = min(plan.batch_size, self._count)
         self._loss = losses.cross_entropy if training.classes else losses.squared_error
         self._batches = Batches(device, X, y, training.rows, self._size, plan.dtype)
-        width = width_of(X)
-        self._sizes = sizes = (width, *plan.hidden, training.classes or y[0].size)
-        self._on_host = start = initial_parameters(sizes, self._random(), plan.dtype)
+        sizes = (width_of(X), *plan.hidden, training.classes or y[0].size)
+        start = initial_parameters(sizes, self._random(), plan.dtype)
+        self._sizes = sizes
+        self._on_host = start  # on the CPU the network's own array, else a copy after each epoch
 
-        signals = 3 * self._size * sum(sizes[1:]) * start.itemsize
-        needed = 5 * start.nbytes + signals + 2 * self._batches.slab_bytes
+        activations = 3 * self._size * sum(sizes[1:]) * start.itemsize
+        needed = 5 * start.nbytes + activations + 2 * self._batches.slab_bytes
         device.require_room(needed, "The network, its optimiser and its batches")
         ops = operations_on(device, threads)
         self._network = Network(ops, sizes, start, self._size)
@@ -74,7 +83,11 @@ class Fitting:
 
     @np.errstate(all="ignore")  # divergence shows in the loss
     def epoch(self, rate: float, check: Callable[[], None] = lambda: None) -> float:
-        """Return the mean loss of the rows as each was met, in the user's units."""
+        """Train on every row once, and return their mean loss in the user's units.
+
+        A row's loss is taken before its batch's update. `check` is called every few batches, and
+        may raise to end the run.
+        """
         xp, network, targets = self._device.xp, self._network, self._batches.targets
         self.epochs += 1
         total = xp.zeros(1 if targets is None else len(targets.spread))
@@ -99,6 +112,7 @@ class Fitting:
         return in_user_units(layers, self._batches.inputs, self._batches.targets)
 
     def state(self) -> dict[str, Any]:
+        """Return a copy on the host of all that later epochs depend on."""
         return {
             "epochs": self.epochs,
             "steps": self._optimizer.steps,

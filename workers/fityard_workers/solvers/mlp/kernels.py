@@ -1,7 +1,8 @@
-"""The CPU's loops over single numbers. kernels.cu has the GPU's.
+"""The CPU's elementwise loops. kernels.cu has those of the GPU.
 
-Each optimiser moves the parameters w against the gradient g, and keeps two moments a parameter.
-`k` holds its constants in the parameters' type, so that float32 is never widened.
+Each optimiser moves the parameters `w` against the gradient `g` plus decay × w, and updates its two
+moments. All four arrays are (parameters,). `k` holds the fields of `operations.Constants`, then 1
+and the least size that is kept. It has the parameters' type, so float32 is never widened.
 """
 
 import numpy as np
@@ -12,13 +13,17 @@ from fityard.data.compiled import inline, kernel
 
 @inline
 def _flushed(value: float, tiny: float) -> float:
-    """What only ever shrinks turns subnormal, and a CPU takes many times longer over those."""
+    """Round a tiny value to zero. It would soon be subnormal, on which a CPU is very slow."""
     return tiny - tiny if abs(value) < tiny else value
 
 
 @kernel
 def adam(w: Array, g: Array, mean: Array, square: Array, k: Array) -> None:
-    """Kingma and Ba (2015), end of section 2: rate and epsilon carry the bias corrections."""
+    """Do one step of Adam: w -= rate × mean / (√square + epsilon).
+
+    `mean` and `square` are running means of the gradient and of its square. `rate` and `epsilon`
+    already carry the bias corrections. Source: Kingma and Ba (2015), end of section 2.
+    """
     rate, decay, first, second, epsilon, one, tiny = k
     for i in range(len(w)):
         gradient = g[i] + decay * w[i]
@@ -30,7 +35,11 @@ def adam(w: Array, g: Array, mean: Array, square: Array, k: Array) -> None:
 
 @kernel
 def adadelta(w: Array, g: Array, moves: Array, square: Array, k: Array) -> None:
-    """Zeiler (2012), algorithm 1, which is this with a rate of 1."""
+    """Do one step of AdaDelta: w -= rate × gradient × √((moves + ε) / (square + ε)).
+
+    `moves` and `square` are running means of the squared step and of the squared gradient. Source:
+    Zeiler (2012), algorithm 1, which has a rate of 1.
+    """
     rate, decay, first, second, epsilon, one, tiny = k
     for i in range(len(w)):
         gradient = g[i] + decay * w[i]
@@ -43,7 +52,10 @@ def adadelta(w: Array, g: Array, moves: Array, square: Array, k: Array) -> None:
 
 @kernel
 def sgd(w: Array, g: Array, velocity: Array, unused: Array, k: Array) -> None:
-    """Classical momentum: Sutskever et al. (2013), equations 1 and 2."""
+    """Do one step with momentum: velocity = first × velocity - rate × gradient; w += velocity.
+
+    Source: Sutskever et al. (2013), equations 1 and 2.
+    """
     rate, decay, first, _, _, _, tiny = k
     for i in range(len(w)):
         velocity[i] = _flushed(first * velocity[i] - rate * (g[i] + decay * w[i]), tiny)
@@ -52,7 +64,7 @@ def sgd(w: Array, g: Array, velocity: Array, unused: Array, k: Array) -> None:
 
 @kernel
 def relu_forward(z: Array, bias: Array) -> None:
-    """z = max(z + bias, 0). A NaN stays, so that divergence shows."""
+    """Set z, (rows, units), to max(z + bias, 0). A NaN stays, so that divergence shows."""
     zero = z.dtype.type(0)
     for i in range(len(z)):
         for j in range(len(bias)):
@@ -62,8 +74,12 @@ def relu_forward(z: Array, bias: Array) -> None:
 
 @kernel
 def relu_backward(delta: Array, active: Array, total: Array) -> None:
-    """Zero delta where a unit was off, and sum what is left over the rows."""
-    total[:] = zero = delta.dtype.type(0)
+    """Zero `delta` where a unit was off, and sum its rows into the bias gradient `total`.
+
+    `delta` and the layer's outputs `active` are (rows, units), and `total` is (units,).
+    """
+    zero = delta.dtype.type(0)
+    total[:] = zero
     for i in range(len(delta)):
         for j in range(len(total)):
             value = delta[i, j]
@@ -74,7 +90,7 @@ def relu_backward(delta: Array, active: Array, total: Array) -> None:
 
 @kernel
 def sparse_product(indptr: Array, indices: Array, values: Array, w: Array, out: Array) -> None:
-    """out += X w."""
+    """Add X w to `out`, (rows, units). X is CSR, and `w` is (columns, units)."""
     for i in range(len(out)):
         for entry in range(indptr[i], indptr[i + 1]):
             value, row = values[entry], w[indices[entry]]
@@ -84,7 +100,7 @@ def sparse_product(indptr: Array, indices: Array, values: Array, w: Array, out: 
 
 @kernel
 def sparse_gradient(indptr: Array, indices: Array, values: Array, delta: Array, out: Array) -> None:
-    """out += X' delta."""
+    """Add X' delta to `out`, (columns, units). X is CSR, and `delta` is (rows, units)."""
     for i in range(len(delta)):
         for entry in range(indptr[i], indptr[i + 1]):
             value, row = values[entry], out[indices[entry]]
@@ -94,7 +110,10 @@ def sparse_gradient(indptr: Array, indices: Array, values: Array, delta: Array, 
 
 @kernel
 def scaled_rows(X: Array, rows: Array, shift: Array, factor: Array, out: Array) -> None:
-    """The shift comes off in float64, before `out` rounds the value."""
+    """Write (X[rows] - shift) × factor to `out`, which is (len(rows), columns).
+
+    The shift is taken off in float64, so a large offset costs a float32 `out` no digits.
+    """
     for i in range(len(rows)):
         row = X[rows[i]]
         for j in range(len(row)):

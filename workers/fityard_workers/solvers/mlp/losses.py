@@ -11,7 +11,10 @@ LEAST_LOGIT = -30.0  # a share below e^-30 adds nothing, and would breed slow su
 
 
 def squared_error(xp: Any, outputs: DeviceArray, y: DeviceArray, weight: float) -> DeviceArray:
-    """The mean over the targets. Each target's part is returned apart, since their units differ."""
+    """Return each target's summed squared error over the number of targets: (targets,).
+
+    `outputs` and `y` are (rows, targets). The targets' parts stay apart because their units differ.
+    """
     outputs -= y
     parts = (outputs * outputs).sum(axis=0) / y.shape[1]
     outputs *= 2 * weight / y.shape[1]
@@ -19,7 +22,10 @@ def squared_error(xp: Any, outputs: DeviceArray, y: DeviceArray, weight: float) 
 
 
 def cross_entropy(xp: Any, outputs: DeviceArray, y: DeviceArray, weight: float) -> DeviceArray:
-    """Minus the log of the softmax share of each row's class, whose code is in y."""
+    """Return the sum of -log softmax(outputs)[class] over the rows, with shape (1,).
+
+    `outputs` is (rows, classes), and `y` is (rows,) class numbers.
+    """
     right = xp.arange(len(y)), y
     outputs -= outputs.max(axis=1, keepdims=True)
     logits = outputs[right]

@@ -14,6 +14,7 @@ Layers = list[tuple[DeviceArray, DeviceArray]]
 
 
 def count_weights(sizes: Sequence[int]) -> int:
+    """Count the parameters that are not biases. `sizes` runs from inputs to outputs."""
     return sum(inputs * outputs for inputs, outputs in pairwise(sizes))
 
 
@@ -23,12 +24,13 @@ def layers_of(flat: DeviceArray, sizes: Sequence[int]) -> Layers:
     for inputs, outputs in pairwise(sizes):
         matrix = flat[weight : weight + inputs * outputs].reshape(inputs, outputs)
         layers.append((matrix, flat[bias : bias + outputs]))
-        weight, bias = weight + inputs * outputs, bias + outputs
+        weight += inputs * outputs
+        bias += outputs
     return layers
 
 
 def initial_parameters(sizes: Sequence[int], random: np.random.Generator, dtype: str) -> Array:
-    """Uniform weights as in Glorot and Bengio (2010), and zero biases."""
+    """Return uniform weights as in Glorot and Bengio (2010), and zero biases."""
     flat = np.zeros(count_weights(sizes) + sum(sizes[1:]), dtype)
     for weights, _ in layers_of(flat, sizes):
         weights += random.random(weights.shape, np.float32)
@@ -38,6 +40,8 @@ def initial_parameters(sizes: Sequence[int], random: np.random.Generator, dtype:
 
 
 class Network:
+    """The flat `parameters`, their `gradient`, and the activations of the latest batch."""
+
     def __init__(self, ops: Operations, sizes: Sequence[int], parameters: Array, rows: int) -> None:
         """Allocate for batches of up to `rows` rows."""
         xp, self._ops = ops.xp, ops
@@ -49,20 +53,20 @@ class Network:
         self._deltas = [xp.empty_like(output) for output in self._outputs[:-1]]
 
     def forward(self, X: DeviceArray | SparseBatch) -> DeviceArray:
-        """Return the outputs, which the caller may overwrite."""
-        signal: DeviceArray = X
+        """Return the outputs, (rows, outputs), which the caller may overwrite."""
+        inputs: DeviceArray = X
         for depth, (weights, bias) in enumerate(self._layers):
             out = self._outputs[depth][: len(X)]
-            if isinstance(signal, SparseBatch):
-                self._ops.sparse("sparse_product", signal, weights, out)
+            if isinstance(inputs, SparseBatch):
+                self._ops.sparse("sparse_product", inputs, weights, out)
             else:
-                self._ops.product(signal, weights, out)
+                self._ops.product(inputs, weights, out)
             if depth < len(self._deltas):
                 self._ops.relu_forward(out, bias)
             else:
                 out += bias
-            signal = out
-        return signal
+            inputs = out
+        return inputs
 
     def backward(self, X: DeviceArray | SparseBatch, delta: DeviceArray) -> None:
         """Fill `gradient`, given the loss's gradient in the outputs of the last `forward(X)`."""

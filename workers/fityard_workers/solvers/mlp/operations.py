@@ -37,6 +37,8 @@ class SparseBatch:
 
 
 class Constants(NamedTuple):
+    """The numbers that one step of an optimiser takes."""
+
     rate: float
     decay: float
     first: float  # the share of each moment that a step keeps
@@ -45,7 +47,11 @@ class Constants(NamedTuple):
 
 
 class HostOperations:
-    """BLAS must be held to one thread: how it shares out a product changes the rounding."""
+    """The operations on the CPU.
+
+    The caller must hold BLAS to one thread, because its way of sharing out a product changes the
+    rounding.
+    """
 
     xp = np
 
@@ -53,12 +59,15 @@ class HostOperations:
         self._threads = threads
 
     def product(self, a: Array, b: Array, out: Array) -> None:
-        """Large products are cut up by their shape alone, so any number of threads agree."""
+        """Write a @ b to `out`.
+
+        A large product is cut into tasks by its shape alone, so any number of threads agree.
+        """
         most = min(a.size * b.shape[1] // PRODUCTS_A_TASK, max(out.shape) // LINES_A_TASK)
         if most < 2:
             np.matmul(a, b, out=out)
             return
-        tasks = 1 << most.bit_length() - 1
+        tasks = 2 ** (most.bit_length() - 1)  # the largest power of two up to `most`
         cuts = pairwise(max(out.shape) * task // tasks for task in range(tasks + 1))
         spans = [slice(*cut) for cut in cuts]
         if len(out) >= out.shape[1]:
@@ -67,6 +76,7 @@ class HostOperations:
             self._threads.map(lambda s: np.matmul(a, b[:, s], out=out[:, s]), spans)
 
     def sparse(self, name: str, X: SparseBatch, dense: Array, out: Array) -> None:
+        """Overwrite `out` by the kernel `sparse_product` or `sparse_gradient`."""
         out.fill(0)
         getattr(kernels, name)(X.indptr, X.indices, X.values, dense, out)
 
@@ -77,7 +87,13 @@ class HostOperations:
         kernels.relu_backward(delta, active, total)
 
     def update(self, name: str, arrays: list[Array], constants: Constants, decayed: int) -> None:
-        rule, k = getattr(kernels, name), np.array([*constants, 1, TINY], arrays[0].dtype)
+        """Do one step of the optimiser `name`.
+
+        `arrays` holds the parameters, their gradient and the two moments. Only the first `decayed`
+        parameters decay.
+        """
+        rule = getattr(kernels, name)
+        k = np.array([*constants, 1, TINY], arrays[0].dtype)
         spans = self._threads.spans(decayed, UPDATES_A_TASK)
         self._threads.map(lambda s: rule(*(array[s[0] : s[1]] for array in arrays), k), spans)
         k[1] = 0  # biases do not decay
@@ -85,7 +101,7 @@ class HostOperations:
 
 
 class CudaOperations:
-    """CuPy passes arguments as unchecked bytes, so each has its exact C type and C order."""
+    """The methods of `HostOperations`, on a GPU."""
 
     def __init__(self, xp: Any) -> None:
         self.xp = xp

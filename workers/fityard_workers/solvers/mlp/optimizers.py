@@ -10,6 +10,8 @@ PUBLISHED = {"adam": (0.9, 0.999, 1e-8), "adadelta": (0.95, 0.95, 1e-6), "sgd": 
 
 
 class Optimizer:
+    """Adam, AdaDelta or SGD with momentum, for one flat array of parameters."""
+
     def __init__(
         self, ops: Operations, name: str, parameters: DeviceArray, decay: float, decayed: int
     ) -> None:
@@ -21,6 +23,7 @@ class Optimizer:
         self.steps = 0
 
     def step(self, gradient: DeviceArray, rate: float) -> None:
+        """Move the parameters in place, given their `gradient` of the same shape."""
         self.steps += 1
         first, second, epsilon = PUBLISHED[self._name]
         if self._name == "adam":

@@ -1,4 +1,4 @@
-"""Columns to a common scale, and a network on that scale back to the user's units."""
+"""Turning a network that was trained on scaled columns into one for the user's units."""
 
 import numpy as np
 

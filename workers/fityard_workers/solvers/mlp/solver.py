@@ -1,4 +1,4 @@
-"""mlp under the Trainer. One step is one epoch."""
+"""The solver of `mlp`. One step is one epoch."""
 
 from typing import Any
 
@@ -60,6 +60,7 @@ class MlpSolver(Solver):
 
 
 def warm_up() -> None:
+    """Load the kernels of each optimiser and each kind of rows before the first job."""
     X, rows = np.eye(8), np.arange(8)
     designs: list[Design] = [X, X.astype(np.float32), as_sparse(X)]
     for design, name in zip(designs, PUBLISHED, strict=True):

@@ -9,7 +9,7 @@ import pytest
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.local.demo import DEMOS
 from fityard_workers.solvers.registry import SOLVERS
-from tests.support.cases import CASES
+from tests.support.cases import CASES, PLUG_INS
 from tests.support.samples import arrays_of, assert_problem
 
 PARAMETERS = [(name, p) for name, a in ALGORITHMS.items() for p in a.params.model_fields]
@@ -49,7 +49,8 @@ def subject(api, request):
 
 
 def test_every_algorithm_has_a_solver_a_demo_and_a_case():
-    assert set(ALGORITHMS) == set(SOLVERS) == set(CASES) == {d.job["algorithm"] for d in DEMOS}
+    demos = {demo.job["algorithm"] for demo in DEMOS}
+    assert set(ALGORITHMS) == set(SOLVERS) == set(CASES) == demos | set(PLUG_INS)
 
 
 def test_a_job_ends_with_a_model_metrics_and_a_history(api, subject):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.metadata import entry_points
 
 import numpy as np
 
@@ -196,3 +197,6 @@ CASES = {
         beats_baseline=("accuracy", 1),
     ),
 }
+# An installed plug-in brings its own case, as a dict of the fields of Case.
+PLUG_INS = {entry.name: Case(**entry.load()) for entry in entry_points(group="fityard.conformance")}
+CASES |= PLUG_INS

@@ -1,0 +1,1 @@
+"""Huber regression for fityard: `algorithm` is for the service, and `solver` for the workers."""

@@ -5,7 +5,7 @@ import pytest
 
 from fityard.algorithms.mlp_model import Perceptron
 from fityard.errors import BadInput
-from fityard.evaluation.gates import Scores, judge
+from fityard.evaluation.gates import BaselineScores, check_gate
 from fityard.features.examples import Examples
 from fityard.schemas.gates import Gate, Rule
 from fityard_workers.training.overflow import require_finite_scores
@@ -41,6 +41,7 @@ def test_sound_rows_are_not_blamed_for_a_diverged_model(weight):
 
 def test_a_baseline_that_overflows_is_not_beaten():
     gate = Gate(rules={"val_mse": Rule(no_worse_than="prod")})
-    verdict = judge(gate, {"val_mse": 1.0}, {"prod": Scores("mdl_1", {"val_mse": np.inf}, {})})
+    prod = BaselineScores("mdl_1", {"val_mse": np.inf}, {})
+    verdict = check_gate(gate, {"val_mse": 1.0}, {"prod": prod})
     assert not verdict.passed
     assert "validation data" in verdict.checks[0].detail

@@ -18,6 +18,8 @@ from fityard.schemas.versions import FORMATS, require_readable
 
 @dataclass(frozen=True)
 class Trained:
+    """A model with all that it needs to predict for raw rows: its encoder and its parameters."""
+
     algorithm: str
     params: dict[str, Any]
     encoder: Encoder
@@ -36,6 +38,7 @@ class Trained:
         return self.model.arrays() | self.encoder.arrays()
 
     def to_npz(self) -> bytes:
+        """Return the model's and the encoder's arrays as npz, with the rest as JSON in `header`."""
         buffer = io.BytesIO()
         header = np.array(json.dumps(self._header()).encode())
         arrays = self._arrays()
@@ -45,11 +48,13 @@ class Trained:
         return buffer.getvalue()
 
     def to_json(self) -> bytes:
+        """Return the same content as one JSON object, with null for a value that is not finite."""
         arrays = {name: array.tolist() for name, array in self._arrays().items()}
         return to_json(self._header() | arrays, inf_nan_mode="null")
 
     @classmethod
     def from_npz(cls, content: bytes) -> Self:
+        """Open the bytes that `to_npz` gave, with all their arrays."""
         return cls.read(io.BytesIO(content), whole=True)
 
     @classmethod

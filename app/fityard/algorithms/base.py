@@ -52,8 +52,8 @@ class Model(ABC):
         """Count the numbers in one row's prediction."""
         return 1
 
-    def require_predicts(self) -> None:  # noqa: B027 (most do)
-        """Refuse to predict, before any rows are read."""
+    def require_predicts(self) -> None:  # noqa: B027 (most models do predict)
+        """Raise BadInput if this kind of model cannot predict. No rows have been read yet."""
 
     @abstractmethod
     def predict(self, X: Design) -> Predictions:
@@ -83,17 +83,17 @@ class Algorithm(Generic[P]):
     splits the rows, calls `examples`, and hands the result to the solver.
     """
 
-    name: ClassVar[str]
+    name: ClassVar[str]  # as a request gives it in `algorithm`
     description: ClassVar[str]
     task: ClassVar[Task]
     backends: ClassVar[tuple[Backend, ...]]
     model: ClassVar[type[Model]]
-    summary: ClassVar[type[BaseModel]]
+    summary: ClassVar[type[BaseModel]]  # what `Model.summary` returns; its `kind` is `name`
     params: type[P]
-    many_targets: ClassVar[bool] = False
+    many_targets: ClassVar[bool] = False  # whether `target` may be a list
     # The parameter that counts steps. With one, the algorithm has snapshots and can be resumed.
     length: ClassVar[str | None] = None
-    adjustable: ClassVar[frozenset[str]] = frozenset()  # others that `resume` may change
+    adjustable: ClassVar[frozenset[str]] = frozenset()  # other parameters that `resume` may change
     own_metrics: ClassVar[tuple[str, ...]] = ()  # of the training rows, at the last step
 
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
@@ -107,7 +107,7 @@ class Algorithm(Generic[P]):
         return [*(HELD_OUT + name for name in scores), *self.own_metrics, *baselines]
 
     def task_of(self, params: dict[str, Any]) -> Task:
-        """Name what a job learns whose parameters are complete."""
+        """Return the task of a job whose parameters are complete."""
         return self.task
 
     def task_for(self, params: P, request: JobRequest, dataset: DatasetInfo) -> Task:
@@ -157,7 +157,10 @@ class Algorithm(Generic[P]):
         """Refuse one of `inputs` that does not fit the training data."""
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
-        """Give a lower bound of the job's memory. A model is held twice while it is saved."""
+        """Return a lower bound of the job's memory, for `width` encoded features.
+
+        A model is held twice while it is saved.
+        """
         return 0
 
     def gpu_wins(self, params: P, dataset: DatasetInfo, selection: Selection) -> bool:

@@ -16,6 +16,8 @@ MAX_CONFUSION_CLASSES = 100
 
 
 class Confusion(BaseModel):
+    """A confusion matrix: how often each class was predicted for each actual class."""
+
     labels: list[Label]
     counts: list[list[int]] = Field(description="Held-out rows: actual class × predicted class.")
 
@@ -70,11 +72,12 @@ def count_classes(
 
 
 def class_scores(scores: Array) -> Array:
-    """Widen the single score of two classes to one for each."""
+    """Return (rows, classes) scores. A single column s, for two classes, becomes -s and s."""
     return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 
 def predictions(scores: Array, classes: Array) -> Predictions:
+    """Answer with the class of the highest score. scores: (rows, classes). classes: (classes,)."""
     # As objects, the rows share their labels. A string array would give each its own copy.
     return Predictions.model_construct(
         predictions=classes.astype(object)[scores.argmax(axis=1)].tolist(),
@@ -84,6 +87,11 @@ def predictions(scores: Array, classes: Array) -> Predictions:
 
 
 def confusion(scores: Array, actual: Array, classes: Array) -> Confusion | None:
+    """Return the confusion matrix, or None for more than MAX_CONFUSION_CLASSES classes.
+
+    scores: (rows, classes). actual: (rows,) positions in `classes`. A row whose label is UNKNOWN is
+    left out.
+    """
     if (size := len(classes)) > MAX_CONFUSION_CLASSES:
         return None
     cells = (actual * size + scores.argmax(axis=1))[actual != UNKNOWN]

@@ -1,4 +1,11 @@
-"""generalized_lasso: regression that penalises differences of coefficients, or any ‖Dw‖₁."""
+"""generalized_lasso: regression that penalises differences of coefficients, or any ‖Dw‖₁.
+
+For n rows it minimises
+
+    ‖y − Xw − b‖² / 2n + alpha · ‖Dw‖₁ + sparsity · ‖w‖₁
+
+Source: Tibshirani and Taylor, "The solution path of the generalized lasso" (2011).
+"""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -28,6 +35,8 @@ def _invalid(message: str) -> BadInput:
 
 
 class Penalty(Input):
+    """The matrix D of the penalty ‖Dw‖₁. Give exactly one of the three fields."""
+
     order: int | None = Field(
         None, ge=0, le=20, description="Differences of order + 1 between neighbouring features."
     )
@@ -46,6 +55,7 @@ class Penalty(Input):
         return self
 
     def require_fits(self, width: int) -> None:
+        """Refuse an order or an edge that needs more than `width` features."""
         if self.order is not None and width < self.order + 2:
             raise _invalid(
                 f"Order {self.order} needs {self.order + 2} features, and there are {width}. "
@@ -60,6 +70,8 @@ class Penalty(Input):
 
 
 class Params(Input):
+    """The parameters of generalized_lasso."""
+
     alpha: float = Field(1.0, ge=0, description="The weight of ‖Dw‖₁.")
     sparsity: float = Field(0.0, ge=0, description="The weight of ‖w‖₁.")
     penalty: Penalty = Field(Penalty(order=0), description="D; by default the fused Lasso.")
@@ -71,17 +83,24 @@ class Params(Input):
 
 
 class GeneralizedLassoSummary(LinearSummary):
+    """A generalized Lasso model: its coefficients, and how well it fits."""
+
     kind: Literal["generalized_lasso"] = "generalized_lasso"
     profile: list[float] = Field(description="Every coefficient, in the order of the features.")
 
 
 class GeneralizedLassoModel(LinearRegressor):
+    """A linear regressor whose summary shows every coefficient, so that fused runs can be seen."""
+
     def summary(self, data: TrainingSet) -> GeneralizedLassoSummary:
         return GeneralizedLassoSummary(profile=self.coef.tolist(), **self.linear_summary(data))
 
 
 def penalty_rows(D: Dataset, encoder: Encoder) -> Design:
-    """Line D's columns up with the features: by id, by name, or else by position."""
+    """Return an uploaded D as a (rows of D, features) matrix.
+
+    Its columns are matched with the features by id, by name, or else by position.
+    """
     if isinstance(D, Matrix) and isinstance(D.rows, SparseRows):
         assert isinstance(encoder, IdEncoder)  # checked at submission
         if len(unknown := np.setdiff1d(D.feature_ids, encoder.feature_ids)):
@@ -104,6 +123,8 @@ def _require_columns(columns: int, width: int) -> None:
 
 
 class GeneralizedLasso(Algorithm[Params]):
+    """Checks a generalized_lasso job, and the dataset that holds its D if it names one."""
+
     name = "generalized_lasso"
     description = "Linear regression that fuses or smooths coefficients: a penalty on ‖Dw‖₁."
     task = "regression"

@@ -1,4 +1,12 @@
-"""ipm_pa: a linear classifier, trained by Passive-Aggressive updates on shards that are mixed."""
+"""ipm_pa: a linear classifier, trained by Passive-Aggressive updates on shards that are mixed.
+
+A class scores w·x + b, and the highest score wins. The loss is the hinge, max(0, 1 − margin), where
+the margin is the actual class's score less the best other. Two classes share one w, and their
+margin is ±(w·x + b).
+
+Sources: Crammer et al., "Online Passive-Aggressive Algorithms" (2006); McDonald, Hall and Mann,
+"Distributed Training Strategies for the Structured Perceptron" (2010).
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,11 +20,13 @@ from fityard.algorithms import classification
 from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.algorithms.classification import Confusion
 from fityard.algorithms.coefficients import largest
+from fityard.algorithms.regression import require_finite
+from fityard.algorithms.sizes import power_of_two_at_most
 from fityard.data.arrays import Array, frozen
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, SparseRows, as_sparse
 from fityard.data.pairs import HASHED_SLOTS, expansion_of, pair_slots, score_rows
-from fityard.errors import BadInput, BadRow
+from fityard.errors import BadInput
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, Split, TrainingSet, examples
 from fityard.features.selection import Selection, columns_of
@@ -34,6 +44,8 @@ STRONGEST, MOST_CLASSES_SHOWN = 20, 100
 
 
 class Params(Input):
+    """The parameters of ipm_pa."""
+
     C: float = Field(1.0, gt=0, description="Aggressiveness: how far one row may move the weights.")
     epochs: int = Field(10, ge=1, le=1_000_000)
     variant: Literal["pa1", "pa2"] = Field(
@@ -60,16 +72,22 @@ class Params(Input):
 
 
 class Weight(BaseModel):
+    """The weight of one feature. A product of two is named as in `a*b`."""
+
     feature: str
     weight: float
 
 
 class ClassWeights(BaseModel):
+    """The features that count most for or against one class."""
+
     label: Label
     strongest: list[Weight] = Field(description="Largest first; a positive one favours `label`.")
 
 
 class IpmPaSummary(BaseModel):
+    """An ipm_pa model: its strongest weights, and its errors on the held-out rows."""
+
     kind: Literal["ipm_pa"] = "ipm_pa"
     classes: list[Label]
     features: int
@@ -79,7 +97,12 @@ class IpmPaSummary(BaseModel):
 
 @dataclass(frozen=True)
 class LinearClassifier(Model):
-    """`weights` has a row for each feature, each pair's slot and the intercept, in that order."""
+    """The weights of a linear classifier over `width` features.
+
+    weights: (width + pair slots + 1, classes), with one column for two classes. It has a row for
+    each feature, each slot of `data.pairs` and the intercept, in that order. classes: the sorted
+    labels.
+    """
 
     weights: Array
     classes: Array
@@ -100,6 +123,7 @@ class LinearClassifier(Model):
         return cls(weights, arrays["classes"], coef.shape[1], params["degree"], params["normalize"])
 
     def _scores(self, design: Design, rows: Array) -> Array:
+        """Return the (len(rows), classes) scores of these rows of `design`."""
         X = as_sparse(design)
         expansion = expansion_of(X, self.degree, self.normalize, intercept=True)
         if self.degree == 2:
@@ -112,14 +136,12 @@ class LinearClassifier(Model):
 
     def predict(self, X: Design) -> Predictions:
         scores = self._scores(X, np.arange(len(X)))
-        if len(overflows := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
-            raise BadRow(
-                "invalid_row", "The score of row", overflows[0], " overflows. Check its values."
-            )
+        require_finite(scores, "score")
         return classification.predictions(scores, self.classes)
 
     @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:
+        """Return a classifier's metrics, and as `loss` the mean hinge loss of the known labels."""
         scores, actual = self._scores(examples.X, examples.rows), examples.targets
         if not np.isfinite(scores).all():  # as in `predict`, such a row has no answer
             return dict.fromkeys(("loss", "accuracy", "f1", "auc"), np.nan)
@@ -141,12 +163,16 @@ class LinearClassifier(Model):
         def name(row: int) -> str:
             if row < self.width:
                 return data.encoder.name(row)
-            second = (int(np.sqrt(8 * (row - self.width) + 1)) - 1) // 2
-            return f"{name(row - self.width - second * (second + 1) // 2)}*{name(second)}"
+            # The pair of features i <= j has the slot j(j + 1)/2 + i, which this inverts.
+            slot = row - self.width
+            second = (int(np.sqrt(8 * slot + 1)) - 1) // 2
+            first = slot - second * (second + 1) // 2
+            return f"{name(first)}*{name(second)}"
 
         # A hashed slot stands for many pairs, so it has no name.
         hashed = pair_slots(self.width, self.degree) == HASHED_SLOTS
         named = self.weights[: self.width if hashed else -1].T
+        # Two classes have one column of weights, which favours the second.
         labels = self.classes[-len(named) :].tolist()[:MOST_CLASSES_SHOWN]
         weights = [
             ClassWeights(
@@ -165,6 +191,7 @@ class LinearClassifier(Model):
 
 
 def refuse_long_rows(X: SparseRows) -> None:
+    """Refuse a row with so many entries that degree 2 could not pair them all."""
     if X.longest > MAX_PAIRED_ENTRIES:
         raise BadInput(
             "row_too_long",
@@ -174,12 +201,30 @@ def refuse_long_rows(X: SparseRows) -> None:
 
 
 def default_shards(entries: int, weights: int) -> int:
-    """The most shards that each have enough to do, and whose mix costs little beside that."""
+    """Return the most shards, a power of two, that are each worth a thread.
+
+    Each needs ENTRIES_A_SHARD of the data's `entries`, and six for each of the `weights`, so that
+    mixing costs little beside learning.
+    """
     most = min(entries // ENTRIES_A_SHARD, entries // (6 * weights), MAX_DEFAULT_SHARDS)
-    return 1 << max(most, 1).bit_length() - 1
+    return power_of_two_at_most(max(most, 1))
+
+
+def _estimated_entries(dataset: DatasetInfo, selection: Selection) -> int:
+    """Estimate the non-zero entries of all encoded rows, before any row is read."""
+    if dataset.nonzeros is not None:
+        return dataset.nonzeros
+    features = selection.features
+    entries = dataset.rows * min(selection.width, len(features) if features else dataset.features)
+    for column in columns_of(dataset).values():
+        if column.type == "text" and (not features or column.name in features):
+            entries += (column.characters or 0) // CHARACTERS_A_WORD
+    return entries
 
 
 class IpmPa(Algorithm[Params]):
+    """Checks an ipm_pa job, chooses its shards, and encodes its rows as a sparse matrix."""
+
     name = "ipm_pa"
     description = "A linear classifier: Passive-Aggressive with Iterative Parameter Mixing."
     task = "classification"
@@ -187,7 +232,8 @@ class IpmPa(Algorithm[Params]):
     model = LinearClassifier
     summary = IpmPaSummary
     params = Params
-    length, adjustable = "epochs", frozenset({"C", "variant"})
+    length = "epochs"
+    adjustable = frozenset({"C", "variant"})
     own_metrics = ("loss", "updates")
 
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
@@ -195,14 +241,9 @@ class IpmPa(Algorithm[Params]):
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
         _, dataset, validation, selection = submission
-        features, width = selection.features, selection.width
+        width = selection.width
         classes = classification.count_classes(dataset, validation, selection.target)
-        entries = dataset.nonzeros
-        if entries is None:
-            entries = dataset.rows * min(width, len(features) if features else dataset.features)
-            for column in columns_of(dataset).values():
-                if column.type == "text" and column.name in (features or [column.name]):
-                    entries += (column.characters or 0) // CHARACTERS_A_WORD
+        entries = _estimated_entries(dataset, selection)
         if params.degree == 2:
             entries += entries * entries // (2 * dataset.rows)
         columns = width + pair_slots(width, params.degree) + 1

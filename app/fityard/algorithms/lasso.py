@@ -1,4 +1,12 @@
-"""lasso: sparse linear regression, with its path and cross-validation. The elastic net too."""
+"""lasso: sparse linear regression and the elastic net, with their path and cross-validation.
+
+For n rows it minimises
+
+    ‖y − Xw − b‖² / 2n + alpha · (l1_ratio · ‖w‖₁ + (1 − l1_ratio) · ‖w‖² / 2)
+
+Sources: Tibshirani, "Regression shrinkage and selection via the lasso" (1996); Zou and Hastie,
+"Regularization and variable selection via the elastic net" (2005).
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +23,7 @@ from fityard.data.arrays import Array
 from fityard.errors import BadInput
 from fityard.evaluation.splits import held_out_rows
 from fityard.features.examples import TrainingSet
-from fityard.features.selection import Selection, columns_of
+from fityard.features.selection import Selection, rows_with_target
 from fityard.schemas.base import Input
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
@@ -26,6 +34,8 @@ SHOWN_LINES, SHOWN_ALPHAS = 20, 200
 
 
 class Params(Input):
+    """The parameters of lasso. Without `alpha`, it fits a path of penalties and chooses one."""
+
     alpha: float | None = Field(
         None, gt=0, description="The penalty. Null takes that of least cross-validation error."
     )
@@ -52,17 +62,23 @@ class Params(Input):
 
 
 class PathArrays(NamedTuple):
-    alphas: Array
-    coef_path: Array
-    cv_mse: Array | None
+    """The fits along a path of penalties, under the names that the export gives them."""
+
+    alphas: Array  # (alphas,), falling
+    coef_path: Array  # (alphas, features)
+    cv_mse: Array | None  # (alphas,), or None without cross-validation
 
 
 class PathLine(BaseModel):
+    """One feature's effect at each of the path's `alphas`."""
+
     feature: str
     effects: list[float] = Field(description="The coefficient times the feature's deviation.")
 
 
 class PathSummary(BaseModel):
+    """How the fit changes as the penalty falls. Each list has a value for each of `alphas`."""
+
     alphas: list[float]
     nonzeros: list[int]
     cv_mse: list[float] | None
@@ -70,6 +86,8 @@ class PathSummary(BaseModel):
 
 
 class LassoSummary(LinearSummary):
+    """A Lasso model: its coefficients, its penalty, and the path if one was fitted."""
+
     kind: Literal["lasso"] = "lasso"
     alpha: float
     path: PathSummary | None
@@ -77,6 +95,8 @@ class LassoSummary(LinearSummary):
 
 @dataclass(frozen=True)
 class LassoModel(LinearRegressor):
+    """A linear regressor with its penalty, and the path from which that was chosen, if any."""
+
     alpha: float = 0.0
     path: PathArrays | None = None
 
@@ -97,6 +117,7 @@ class LassoModel(LinearRegressor):
         return LassoSummary(alpha=self.alpha, path=path, **self.linear_summary(data))
 
     def _path_summary(self, path: PathArrays) -> PathSummary:
+        """Thin the path to SHOWN_ALPHAS even steps and the chosen alpha, for a chart."""
         spaced = np.linspace(0, len(path.alphas) - 1, SHOWN_ALPHAS).round().astype(int)
         shown = np.union1d(spaced, np.flatnonzero(path.alphas == self.alpha))
         effects = path.coef_path[shown] * self.spread
@@ -116,7 +137,10 @@ def _invalid(field: str, message: str) -> BadInput:
 
 
 def _path_params(params: Params, rows: int, width: int, by_admm: bool) -> dict[str, Any]:
-    given, cv, n_alphas = params.model_fields_set, params.cv, params.n_alphas
+    """Return the path's parameters for `rows` training rows, with defaults cut to what fits."""
+    given = params.model_fields_set
+    cv = params.cv
+    n_alphas = params.n_alphas
     if "cv" not in given:
         cv = min(cv, rows) if rows > 1 else 0
     if cv == 1 or cv > rows:
@@ -132,6 +156,8 @@ def _path_params(params: Params, rows: int, width: int, by_admm: bool) -> dict[s
 
 
 class Lasso(Algorithm[Params]):
+    """Checks a lasso job, and sizes its path and its folds to the data."""
+
     name = "lasso"
     description = "Sparse linear regression: the Lasso or elastic net, with path and validation."
     task = "regression"
@@ -142,26 +168,33 @@ class Lasso(Algorithm[Params]):
     own_metrics = ("objective", "duality_gap", "alpha", "nonzeros")
 
     def metrics(self, params: dict[str, Any]) -> list[str]:
-        return super().metrics(params) + ["cv_mse"] * bool(params.get("cv"))
+        names = super().metrics(params)
+        if params.get("cv"):
+            names.append("cv_mse")
+        return names
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
         request, dataset, _, selection = submission
-        target, width = selection.target, selection.width
+        width = selection.width
         if params.solver == "cd" and request.backend == "cuda":
             raise _invalid("solver", "cd runs on a CPU only. Use auto or admm, or backend cpu.")
-        if by_admm := params.solver == "admm" or request.backend == "cuda":
+        by_admm = params.solver == "admm" or request.backend == "cuda"
+        if by_admm:
             linear.require_admm_size(width, "Use solver cd on backend cpu.")
         if params.alpha is not None:
-            for field in sorted(PATH_ONLY & params.model_fields_set):
-                raise _invalid(field, "It shapes the path, and `alpha` asks for none. Drop one.")
+            if misplaced := PATH_ONLY & params.model_fields_set:
+                message = "It shapes the path, and `alpha` asks for none. Drop one."
+                raise _invalid(min(misplaced), message)
             return params.model_dump(exclude=PATH_ONLY)
-        rows = dataset.rows - (columns_of(dataset)[str(target)].missing if target else 0)
+        rows = rows_with_target(dataset, selection)
         rows = max(rows - held_out_rows(self.task, rows, request.validation), 1)
         return params.model_dump() | _path_params(params, rows, width, by_admm)
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
-        gram = width * width * (job.params["solver"] == "admm" and job.backend == "cpu")
-        return int(8 * (2 * job.params.get("n_alphas", 1) * width + gram))
+        cells = 2 * job.params.get("n_alphas", 1) * width
+        if job.params["solver"] == "admm" and job.backend == "cpu":
+            cells += width * width  # the Gram matrix
+        return int(8 * cells)
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
         batch = (params.cv + 1) * max(params.n_alphas, selection.width) * selection.width

@@ -1,4 +1,12 @@
-"""lda: the topics of a corpus, by latent Dirichlet allocation."""
+"""lda: the topics of a corpus, by latent Dirichlet allocation.
+
+Each topic k has a distribution φ_k over the words, and each document d a distribution θ_d over the
+topics, so that a token of d is the word w with probability Σ_k θ_dk φ_kw. Their Dirichlet priors
+are `eta` and `alpha`. Perplexity is exp(−mean log probability of a token).
+
+Sources: Blei, Ng and Jordan, "Latent Dirichlet Allocation" (2003); Griffiths and Steyvers, "Finding
+scientific topics" (2004).
+"""
 
 import math
 from collections.abc import Mapping
@@ -6,16 +14,11 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import (
-    BaseModel,
-    Field,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    field_validator,
-)
+from pydantic import BaseModel, Field
 
 from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.algorithms.coefficients import largest
+from fityard.algorithms.sizes import power_of_two_at_most
 from fityard.algorithms.topic_inference import complete_documents, fold_in
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
@@ -25,7 +28,7 @@ from fityard.features.documents import WordFilter
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, Split, TrainingSet, examples
 from fityard.features.selection import Selection
-from fityard.schemas.base import Input, Metrics
+from fityard.schemas.base import Input, Metrics, one_message
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import Predictions
@@ -35,9 +38,15 @@ MAX_CELLS = 2**32  # of the two tables that the model holds: 32 GiB
 ENTRIES_A_BLOCK, MAX_DEFAULT_PARTITIONS = 200_000, 32
 GUESSED_WORDS_A_TEXT = 40
 Prior = Annotated[float, Field(ge=1e-6, le=1e4)]
+StopWords = Annotated[
+    bool | Annotated[list[str], Field(max_length=100_000)] | None,
+    one_message("Give true for English, false for none, or a list of words"),
+]
 
 
 class Params(Input):
+    """The parameters of lda."""
+
     topics: int = Field(20, ge=1, le=10_000)
     sweeps: int = Field(500, ge=1, le=1_000_000, description="Passes of the sampler.")
     alpha: Prior = Field(0.1, description="The prior of each topic in a document.")
@@ -49,25 +58,21 @@ class Params(Input):
     max_df: float | None = Field(
         None, gt=0, le=1, description="Drop words in more than this share of the documents."
     )
-    stop_words: bool | Annotated[list[str], Field(max_length=100_000)] | None = Field(
+    stop_words: StopWords = Field(
         None, description="Words to drop. True is an English list, the default for raw text."
     )
 
-    @field_validator("stop_words", mode="wrap")
-    @classmethod
-    def _one_message(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return handler(value)
-        except ValidationError:
-            raise ValueError("Give true for English, false for none, or a list of words") from None
-
 
 class Word(BaseModel):
+    """A word, and its probability within a topic."""
+
     word: str
     probability: float
 
 
 class Topic(BaseModel):
+    """A topic and its most probable words."""
+
     topic: int = Field(description="Its position in predictions and in the export.")
     share: float = Field(description="Of the training tokens.")
     coherence: float
@@ -75,6 +80,8 @@ class Topic(BaseModel):
 
 
 class LdaSummary(BaseModel):
+    """A topic model: the size of its corpus, and its topics."""
+
     kind: Literal["lda"] = "lda"
     documents: int
     words: int
@@ -84,17 +91,20 @@ class LdaSummary(BaseModel):
 
 @dataclass(frozen=True)
 class TopicModel(Model):
+    """The topics of a corpus. It predicts a document's shares of them."""
+
     grows_with_rows: ClassVar[bool] = True
     export_only: ClassVar[frozenset[str]] = frozenset({"document_topic"})
 
-    word_topic: Array
-    document_topic: Array | None  # None in a model that was restored only to predict
-    vocabulary: Array
-    word_counts: Array
-    topic_share: Array
-    coherence: Array
+    word_topic: Array  # (words, topics): φ, with each column summing to 1
+    document_topic: Array | None  # (documents, topics): θ, or None if restored only to predict
+    vocabulary: Array  # (words,) strings
+    word_counts: Array  # (words,), over the training documents
+    topic_share: Array  # (topics,), of the training tokens
+    coherence: Array  # (topics,)
     alpha: float
 
+    # These fields are exported as they are, under their own names.
     PLAIN: ClassVar = ("vocabulary", "word_counts", "topic_share", "coherence")
 
     def arrays(self) -> dict[str, Array]:
@@ -118,7 +128,9 @@ class TopicModel(Model):
     def predict(self, X: Design) -> Predictions:
         X = as_sparse(X)
         counts = np.ones(0) if X.values is None else X.values
-        for entry in np.flatnonzero((counts < 0) | (counts % 1 != 0) | (counts >= 2**31))[:1]:
+        invalid = (counts < 0) | (counts % 1 != 0) | (counts >= 2**31)
+        if invalid.any():
+            entry = invalid.argmax()
             raise BadRow(
                 "invalid_count",
                 "Row",
@@ -130,6 +142,7 @@ class TopicModel(Model):
         return Predictions.model_construct(predictions=shares.tolist())
 
     def _perplexity(self, examples: Examples, word_topic: Array) -> Metrics:
+        """Score (words, topics) probabilities on the half of each document that is not fitted."""
         X = as_sparse(examples.X)
         total, tokens = complete_documents(*X.arrays, examples.rows, word_topic, self.alpha)
         return {"perplexity": math.exp(-total / tokens) if tokens else None}
@@ -138,7 +151,7 @@ class TopicModel(Model):
         return self._perplexity(examples, self.word_topic)
 
     def over(self, words: list[str]) -> tuple[Self, Array]:
-        """Return the model for other words, and which of them it knows.
+        """Return the model over another vocabulary, and (len(words),) flags for the words it knows.
 
         An unknown word is as likely as a topic's rarest, which is what the prior gives it.
         """
@@ -150,7 +163,7 @@ class TopicModel(Model):
         return replace(self, word_topic=word_topic / word_topic.sum(axis=0)), places >= 0
 
     def baseline(self, data: TrainingSet) -> Metrics:
-        """One topic: every word as common as it is in the training documents, plus one."""
+        """Score a single topic, made of the training counts of the words plus one each."""
         assert data.held_out is not None
         smoothed = self.word_counts + 1.0
         return self._perplexity(data.held_out, (smoothed / smoothed.sum())[:, None].copy())
@@ -176,20 +189,27 @@ class TopicModel(Model):
 
 
 def default_partitions(entries: int, documents: int) -> int:
-    """As many as leave each block enough to do, and each document a few words in every block."""
+    """Return into how many parts, a power of two, to cut the documents and the words.
+
+    P parts give P × P blocks. Each block should have ENTRIES_A_BLOCK of the corpus's `entries`, and
+    each document a few words in each of its blocks.
+    """
     if entries < ENTRIES_A_BLOCK // 4:
         return 1
     most = min(math.isqrt(entries // ENTRIES_A_BLOCK), entries // (8 * documents))
-    return 1 << min(max(most, 2), MAX_DEFAULT_PARTITIONS).bit_length() - 1
+    return power_of_two_at_most(min(max(most, 2), MAX_DEFAULT_PARTITIONS))
 
 
 def _text_defaults(documents: int) -> dict[str, Any]:
-    """In a handful of documents, how often a word occurs says nothing."""
-    min_df = 1 if documents < 100 else 2 if documents < 10_000 else 5
-    return {"min_df": min_df, "max_df": 1.0 if documents < 100 else 0.5, "stop_words": True}
+    """Return the filters for raw text. In a few documents, a word's frequency says nothing."""
+    if documents < 100:
+        return {"min_df": 1, "max_df": 1.0, "stop_words": True}
+    return {"min_df": 2 if documents < 10_000 else 5, "max_df": 0.5, "stop_words": True}
 
 
 class Lda(Algorithm[Params]):
+    """Checks an lda job, and chooses its partitions and which words it keeps."""
+
     name = "lda"
     description = "The topics of a corpus: latent Dirichlet allocation by collapsed Gibbs sampling."
     task = "documents"
@@ -197,7 +217,8 @@ class Lda(Algorithm[Params]):
     model = TopicModel
     summary = LdaSummary
     params = Params
-    length, adjustable = "sweeps", frozenset({"alpha", "eta"})
+    length = "sweeps"
+    adjustable = frozenset({"alpha", "eta"})
     own_metrics = ("perplexity", "log_likelihood", "coherence")
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
@@ -218,7 +239,8 @@ class Lda(Algorithm[Params]):
             )
         entries = dataset.rows * (GUESSED_WORDS_A_TEXT if is_text else words)
         defaults = {"partitions": default_partitions(dataset.tokens or entries, dataset.rows)}
-        defaults |= _text_defaults(dataset.rows) if is_text else {}
+        if is_text:
+            defaults |= _text_defaults(dataset.rows)
         return defaults | params.model_dump(exclude_none=True)
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:

@@ -36,12 +36,16 @@ Dtype = Annotated[
 
 
 class Coefficient(BaseModel):
+    """The coefficient of one feature."""
+
     feature: str
     coefficient: float = Field(description="In the original units.")
     effect: float = Field(description="The coefficient times the feature's standard deviation.")
 
 
 class LinearSummary(BaseModel):
+    """A linear regression: its largest coefficients, and a sample of its predictions."""
+
     intercept: float
     features: int
     nonzeros: int
@@ -50,10 +54,12 @@ class LinearSummary(BaseModel):
 
 
 def feature_names(encoder: Encoder) -> Array:
+    """Return the names of an encoder's features, as (features,) strings."""
     return name_array([encoder.name(column) for column in range(encoder.width)])
 
 
 def require_admm_size(width: int, remedy: str) -> None:
+    """Refuse more features than ADMM takes. The caller's `remedy` ends the message."""
     if width > MAX_ADMM_FEATURES:
         raise BadInput(
             "too_many_features",
@@ -63,7 +69,11 @@ def require_admm_size(width: int, remedy: str) -> None:
 
 
 def gram_is_gpu_work(dataset: DatasetInfo, width: int) -> bool:
-    """True if the Gram matrix takes a CPU seconds, and far longer than the rows take to cross."""
+    """Say whether a GPU would compute the Gram matrix XᵀX sooner than a CPU.
+
+    It does if the data is dense and tall, so that the products take far longer than copying the
+    rows.
+    """
     dense = dataset.nonzeros is None or dataset.nonzeros > dataset.rows * width / 4
     tall = GPU_FEATURES <= width <= min(MAX_ADMM_FEATURES, dataset.rows)
     return dense and tall and dataset.rows * width**2 >= GPU_PRODUCTS
@@ -71,10 +81,12 @@ def gram_is_gpu_work(dataset: DatasetInfo, width: int) -> bool:
 
 @dataclass(frozen=True)
 class LinearRegressor(Model):
-    coef: Array
+    """A model that predicts X · coef + intercept. A subclass adds its `summary`."""
+
+    coef: Array  # (features,), in the data's own units
     intercept: float
-    names: Array
-    spread: Array  # each feature's standard deviation over the training rows
+    names: Array  # (features,) strings
+    spread: Array  # (features,), each feature's standard deviation over the training rows
 
     def arrays(self) -> dict[str, Array]:
         return {
@@ -91,9 +103,11 @@ class LinearRegressor(Model):
 
     @np.errstate(over="ignore", invalid="ignore")
     def _values(self, X: Design, rows: Array) -> Array:
+        """Return the (len(rows),) predictions for these rows of X."""
         if isinstance(X, SparseRows):
             weights = frozen(np.append(self.coef, self.intercept)[:, None])
-            return score_rows(*X.arrays, rows, weights, expansion_of(X, 1, False, True))[:, 0]
+            expansion = expansion_of(X, degree=1, normalize=False, intercept=True)
+            return score_rows(*X.arrays, rows, weights, expansion)[:, 0]
         pieces = np.array_split(rows, 1 + len(rows) * len(self.coef) // PIECE_CELLS)
         return np.concatenate([X[piece] @ self.coef + self.intercept for piece in pieces])
 
@@ -107,7 +121,9 @@ class LinearRegressor(Model):
         return regression.baseline(data)
 
     def linear_summary(self, data: TrainingSet) -> dict[str, Any]:
-        effects, shown = self.coef * self.spread, regression.sampled(data)
+        """Return the fields of a `LinearSummary`, from which a subclass builds its own."""
+        effects = self.coef * self.spread
+        shown = regression.sampled(data)
         coefficients = [
             Coefficient(feature=self.names[j], coefficient=self.coef[j], effect=effects[j])
             for j in largest(effects, SHOWN_COEFFICIENTS)

@@ -1,4 +1,7 @@
-"""mlp: a multilayer perceptron, for classes or for one or several numbers."""
+"""mlp: a multilayer perceptron, for classes or for one or several numbers.
+
+This module has its parameters and checks, and `mlp_model` has the trained network.
+"""
 
 from itertools import pairwise
 from typing import Annotated, Any, Literal
@@ -8,16 +11,13 @@ from pydantic import Field
 from fityard.algorithms import classification
 from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.mlp_model import MlpSummary, Perceptron
+from fityard.algorithms.sizes import power_of_two_at_most
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
 from fityard.errors import BadInput
 from fityard.features.columns import names_in, require_column
 from fityard.features.encoders import Encoder
-from fityard.features.examples import (
-    Split,
-    TrainingSet,
-    examples,
-)
+from fityard.features.examples import Split, TrainingSet, examples
 from fityard.features.selection import Selection, columns_of, targets_differ
 from fityard.schemas.base import Input, Notice, Task
 from fityard.schemas.datasets import DatasetInfo
@@ -27,16 +27,20 @@ RATES = {"adam": 0.001, "adadelta": 1.0, "sgd": 0.01}
 STEPS_AN_EPOCH, LEAST_BATCH, MOST_BATCH = 128, 16, 512
 MOST_GUESSED_CLASSES, ROWS_A_GUESSED_CLASS = 30, 5
 MAX_PARAMETERS = 50_000_000  # 400 MB as a model
-MAX_SIGNALS = 1 << 28
+MAX_ACTIVATIONS = 1 << 28
 GPU_PRODUCTS_A_BATCH, GPU_PRODUCTS = 1e8, 1e11
 
 
 class Decay(Input):
+    """A schedule that lowers the learning rate by a constant factor."""
+
     factor: float = Field(gt=0, lt=1, description="Multiplies the learning rate.")
     every: int = Field(1, ge=1, le=1_000_000, description="Epochs between two cuts.")
 
 
 class Params(Input):
+    """The parameters of mlp."""
+
     hidden: list[Annotated[int, Field(ge=1, le=65_536)]] = Field(
         [100, 100], max_length=64, description="Each ReLU layer's units. [] is a linear model."
     )
@@ -64,6 +68,7 @@ class Params(Input):
 
 
 def _looks_like_classes(request: JobRequest, dataset: DatasetInfo) -> bool:
+    """Say whether the target is words, has two values, or has a few numbers that recur."""
     if dataset.kind == "matrix":
         counts = dataset.labels.counts if dataset.labels else None
         if not counts or not (len(counts) == 2 or all(float(c.label) % 1 == 0 for c in counts)):
@@ -81,11 +86,13 @@ def _looks_like_classes(request: JobRequest, dataset: DatasetInfo) -> bool:
 
 
 def _batch_size(params: Params, rows: int) -> int:
+    """Return the given batch size, or else one for about STEPS_AN_EPOCH steps over `rows`."""
     most = min(max(rows // STEPS_AN_EPOCH, LEAST_BATCH), MOST_BATCH)
-    return params.batch_size or 1 << most.bit_length() - 1
+    return params.batch_size or power_of_two_at_most(most)
 
 
 def _parameters(sizes: list[int]) -> int:
+    """Count the weights and biases of layers with these `sizes`, from features to outputs."""
     return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
 
 
@@ -95,13 +102,14 @@ def _target_count(matrix: Matrix) -> int:
 
 
 def _check_size(sizes: list[int], batch: int) -> None:
+    """Refuse a network whose parameters, or whose activations for one batch, are too many."""
     if (count := _parameters(sizes)) > MAX_PARAMETERS:
         raise BadInput(
             "too_large_to_train",
             f"params.hidden: Layers of {sizes} make {count:,} parameters, and at most "
             f"{MAX_PARAMETERS:,} fit. Use fewer units or features.",
         )
-    if batch > (most := MAX_SIGNALS // sum(sizes[1:])):
+    if batch > (most := MAX_ACTIVATIONS // sum(sizes[1:])):
         raise BadInput(
             "too_large_to_train",
             f"params.batch_size: With these layers at most {most:,} rows fit in a batch. Lower it.",
@@ -109,6 +117,8 @@ def _check_size(sizes: list[int], batch: int) -> None:
 
 
 class Mlp(Algorithm[Params]):
+    """Checks an mlp job, and decides from its target whether it learns classes or numbers."""
+
     name = "mlp"
     description = "A neural network of ReLU layers, for classes or for one or several numbers."
     task = "regression"
@@ -179,7 +189,10 @@ class Mlp(Algorithm[Params]):
         return examples(dataset, selection, split, encoder)
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
-        """A step launches dozens of kernels, so a batch must keep a CPU busy for milliseconds."""
+        """Say whether the batches and the whole job are large enough for a GPU.
+
+        A step launches dozens of kernels, which pays only if a batch takes a CPU milliseconds.
+        """
         count = _parameters([selection.width, *params.hidden, 1])
         batch = min(_batch_size(params, dataset.rows), dataset.rows)
         in_all = count * dataset.rows * params.epochs

@@ -15,7 +15,10 @@ def _label(lines: Sequence[str]) -> str:
 
 
 def dot(shapes: Sequence[tuple[int, ...]], outputs: Sequence[str], classifier: bool) -> str:
-    """`shapes` are those of the weights; `outputs` names the classes or the targets."""
+    """Return the graph of a network as DOT text.
+
+    `shapes` has each layer's (inputs, units), and `outputs` names the classes or the targets.
+    """
     lines = []
 
     def node(name: str, look: str, label: Sequence[str], *sources: str) -> str:
@@ -34,7 +37,8 @@ def dot(shapes: Sequence[tuple[int, ...]], outputs: Sequence[str], classifier: b
     if classifier:
         last = node("softmax", FUNCTION, ["Softmax"], last)
     names = [name[:LONGEST_NAME] for name in outputs[:MOST_NAMES]]
-    names += ["…"] * (len(outputs) > MOST_NAMES)
+    if len(outputs) > MOST_NAMES:
+        names.append("…")
     title = "scores" if classifier else "predictions"
     node("y", VALUE, [title, f"rows × {shapes[-1][1]}", *names], last)
     return "digraph mlp {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"

@@ -24,12 +24,16 @@ DENSE_SHARE, MOST_DENSE_COLUMNS = 0.1, 2048
 
 
 class TargetFit(BaseModel):
+    """How well a regression predicts one of its targets."""
+
     name: str | None = Field(description="Null for the labels of a matrix.")
     metrics: Metrics = Field(description="Of this target alone, on the held-out rows.")
     sample: Sample
 
 
 class MlpSummary(BaseModel):
+    """A neural network: its size, and a classifier's errors or a regression's fit."""
+
     kind: Literal["mlp"] = "mlp"
     task: Literal["regression", "classification"]
     layers: list[int] = Field(description="Features, then each hidden layer's units, then outputs.")
@@ -40,6 +44,7 @@ class MlpSummary(BaseModel):
 
 
 def _log_softmax(outputs: Array) -> Array:
+    """Turn (rows, classes) outputs z into z − log Σ exp z along each row, in place."""
     outputs -= outputs.max(axis=1, keepdims=True)
     outputs -= np.log(np.exp(outputs).sum(axis=1, keepdims=True))
     return outputs
@@ -54,7 +59,12 @@ def _rows_of(X: Design, rows: Array) -> Any:
 
 @dataclass(frozen=True)
 class Perceptron(Model):
-    layers: list[tuple[Array, Array]]  # weights, which are inputs × outputs, and a bias
+    """A network whose layers each compute h · weights + bias, with max(0, ·) between them.
+
+    A classifier ends with a softmax, which gives the probability of each class.
+    """
+
+    layers: list[tuple[Array, Array]]  # (inputs, units) weights and a (units,) bias for each
     classes: Array  # empty for a regression
     targets: Array  # their names; empty for a matrix
 
@@ -73,7 +83,7 @@ class Perceptron(Model):
 
     @np.errstate(all="ignore")
     def _outputs(self, X: Design, rows: Array) -> Array:
-        """Return rows × outputs: the targets, or the logarithms of the classes' probabilities."""
+        """Return (len(rows), outputs): the targets, or the classes' log probabilities."""
         (first, first_bias), *others = self.layers
         widths = [len(bias) for _, bias in self.layers]
         step = max(LEAST_PIECE_ROWS, PIECE_CELLS // max(widths))
@@ -100,6 +110,7 @@ class Perceptron(Model):
 
     @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:
+        """Return the task's metrics, and as `loss` the MSE or the mean cross-entropy."""
         outputs, actual = self._outputs(examples.X, examples.rows), examples.targets
         if not len(self.classes):
             metrics = regression.metrics(outputs, actual)

@@ -17,18 +17,22 @@ from fityard.schemas.jobs import Job
 def for_classification(
     job: Job, dataset: Dataset, validation: Dataset | None, scaled: bool = False
 ) -> TrainingSet:
+    """Split and encode a job's rows, with class numbers as y. `scaled` standardises a table."""
     return _prepared("classification", job, dataset, validation, scaled=scaled)
 
 
 def for_regression(job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+    """Split and encode a job's rows, with numbers as y."""
     return _prepared("regression", job, dataset, validation)
 
 
 def for_signal(job: Job, dataset: Dataset) -> TrainingSet:
+    """Return a job's target as one signal in the order of its rows, with NaN for a gap."""
     return _prepared("signal", job, dataset, None)
 
 
 def for_documents(job: Job, dataset: Dataset, validation: Dataset | None) -> TrainingSet:
+    """Split a job's documents, and count the words that its parameters keep."""
     words = WordFilter.of(job.params, dataset)
     return _prepared("documents", job, dataset, validation, words=words)
 

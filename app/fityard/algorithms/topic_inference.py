@@ -1,4 +1,9 @@
-"""The topics of new documents, with the topics' words held fixed. No randomness is involved."""
+"""The topics of new documents, with the topics' words held fixed. No randomness is involved.
+
+Documents come as the three arrays of a sparse (documents, words) matrix of counts, in which
+`values` is None if all are 1. word_topic: (words, topics) is φ, the probability of each word in
+each topic.
+"""
 
 import math
 
@@ -12,7 +17,12 @@ ROUNDS = 50
 
 @kernel
 def _shares(words: Array, counts: Array, word_topic: Array, alpha: float) -> Array:
-    """Share each word among the topics in proportion to θ φ, add alpha, normalise, and repeat."""
+    """Return one document's (topics,) shares θ. words, counts: (its distinct words,).
+
+    From equal shares, each of ROUNDS rounds divides the count n_w of each word among the topics:
+
+        θ_k = (alpha + Σ_w n_w θ_k φ_wk / Σ_j θ_j φ_wj) / (Σ_w n_w + topics · alpha)
+    """
     topics = word_topic.shape[1]
     theta, weights = np.full(topics, 1 / topics), np.empty(topics)
     for _ in range(ROUNDS):
@@ -30,6 +40,7 @@ def _shares(words: Array, counts: Array, word_topic: Array, alpha: float) -> Arr
 
 @kernel
 def _counts(values: Array | None, begin: int, end: int) -> Array:
+    """Return values[begin:end] as a new float64 array, or ones if there are no values."""
     counts = np.ones(np.int64(end - begin))
     if values is not None:
         for k in range(len(counts)):
@@ -46,6 +57,7 @@ def fold_in(
     word_topic: Array,
     alpha: float,
 ) -> Array:
+    """Return the (len(rows), topics) topic shares of the documents `rows`."""
     shares = np.empty((len(rows), word_topic.shape[1]))
     for position, row in enumerate(rows):
         begin, end = indptr[row], indptr[row + 1]
@@ -64,13 +76,20 @@ def complete_documents(
     word_topic: Array,
     alpha: float,
 ) -> tuple[float, float]:
-    """Fit each document to every other token. Return the rest's log probability and number."""
+    """Score the documents `rows` by document completion.
+
+    θ is fitted to every second token of a document, and each of the others has the probability Σ_k
+    θ_k φ_wk. Return the sum of their log probabilities, and their number.
+
+    Source: Wallach, Murray, Salakhutdinov and Mimno, "Evaluation methods for topic models" (2009).
+    """
     total = tokens = 0.0
     for row in rows:
         begin, end = indptr[row], indptr[row + 1]
         words, hidden = indices[begin:end], _counts(values, begin, end)
         seen, before = np.empty(len(words)), 0.0
         for k in range(len(words)):
+            # Of the tokens `before` + 1 to `before` + count, those with odd numbers are seen.
             seen[k] = (before + hidden[k] + 1) // 2 - (before + 1) // 2
             before += hidden[k]
             hidden[k] -= seen[k]

@@ -1,4 +1,10 @@
-"""trend_filter: a piecewise polynomial fit to one signal, with few knots."""
+"""trend_filter: a piecewise polynomial fit to one signal, with few knots.
+
+For a signal y it finds the x that minimises ½‖y − x‖² + lam · ‖Dx‖₁, where D takes differences of
+order `order` + 1. A knot is a place where Dx is not zero.
+
+Source: Kim, Koh, Boyd and Gorinevsky, "l1 trend filtering" (2009).
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +18,7 @@ from fityard.data.arrays import Array
 from fityard.data.matrix import Design
 from fityard.errors import BadInput
 from fityard.features.examples import Examples, TrainingSet
-from fityard.features.selection import columns_of
+from fityard.features.selection import rows_with_target
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
@@ -22,6 +28,8 @@ MOST_POINTS_SHOWN, MOST_KNOTS_SHOWN = 1000, 200
 
 
 class Params(Input):
+    """The parameters of trend_filter."""
+
     order: int = Field(
         0, ge=0, le=3, description="Of the pieces: 0 constant, 1 linear, 2 quadratic, 3 cubic."
     )
@@ -41,12 +49,16 @@ class Params(Input):
 
 
 class Knot(BaseModel):
+    """A row at which one piece of the fit ends and the next begins."""
+
     row: int
     fitted: float
     change: float = Field(description="Of the level for order 0, the slope for order 1, and so on.")
 
 
 class TrendFilterSummary(BaseModel):
+    """A fitted trend: its knots, and enough points to draw it beside the signal."""
+
     kind: Literal["trend_filter"] = "trend_filter"
     order: int
     lam: float
@@ -61,9 +73,10 @@ class TrendFilterSummary(BaseModel):
 
 @dataclass(frozen=True)
 class Trend(Model):
-    """`knots` are rows, counted from 0: for order 0 the first of a new level, for 1 the corner.
+    """The fit to one signal. fitted: (points,). knots: (knots,) rows, counted from 0.
 
-    In general entry j of Dx, which spans rows j to j + order + 1, is row j + order // 2 + 1.
+    For order 0 a knot is the first row of a new level, and for order 1 it is the corner. In
+    general, entry j of Dx spans rows j to j + order + 1, and its knot is row j + order // 2 + 1.
     """
 
     grows_with_rows: ClassVar[bool] = True
@@ -119,7 +132,7 @@ class Trend(Model):
 
 
 def _rows_to_draw(points: int, knots: Array) -> Array:
-    """Evenly spaced rows, and both sides of each knot, so that jumps and corners stay sharp."""
+    """Return evenly spaced rows and both sides of each knot, so that corners stay sharp."""
     if points <= MOST_POINTS_SHOWN:
         return np.arange(points)
     even = np.linspace(0, points - 1, MOST_POINTS_SHOWN - 2 * len(knots)).round().astype(np.int64)
@@ -137,6 +150,8 @@ def _require_admm_can(order: int, missing: int) -> None:
 
 
 class TrendFilter(Algorithm[Params]):
+    """Checks that a trend_filter job has a long enough signal, and a solver that suits it."""
+
     name = "trend_filter"
     description = "A piecewise constant, linear, quadratic or cubic fit to a signal, and its knots."
     task = "signal"
@@ -154,8 +169,7 @@ class TrendFilter(Algorithm[Params]):
                 "validation: trend_filter fits every row of one signal and holds none out. "
                 "Leave it out, or give 0.",
             )
-        target = selection.target
-        values = dataset.rows - (0 if target is None else columns_of(dataset)[str(target)].missing)
+        values = rows_with_target(dataset, selection)
         if values <= params.order:
             raise BadInput(
                 "too_few_rows",

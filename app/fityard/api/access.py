@@ -21,6 +21,8 @@ router = APIRouter(tags=["service"])
 
 
 class Session(BaseModel):
+    """What the caller's token allows: to `read`, or also to `write`."""
+
     role: Role
 
 

@@ -152,7 +152,7 @@ async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Up
         finally:
             await writing
         await loop.run_in_executor(writer, keep, pending)
-        async with request.app.state.context.lanes.for_size(file.tell()):
+        async with request.app.state.context.concurrency.for_size(file.tell()):
             yield Upload(file, options, sha256=digest.hexdigest())
 
 
@@ -215,7 +215,7 @@ async def multipart(request: Request, options: ReadOptions, *known: str) -> Asyn
             if len(form.getlist(name)) > 1:
                 raise BadInput("invalid_part", f"The part `{name}` comes twice. Send it once.")
         size = sum(part.size or 0 for part in form.values() if isinstance(part, UploadFile))
-        async with request.app.state.context.lanes.for_size(size):
+        async with request.app.state.context.concurrency.for_size(size):
             yield Parts(form, options)
     finally:
         await form.close()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from fityard.api.lanes import Lanes
+from fityard.api.concurrency import ConcurrencyLimits
 from fityard.services.datasets import DatasetService
 from fityard.services.jobs import JobService
 from fityard.services.models import ModelService
@@ -26,7 +26,7 @@ class Context:
         self.datasets = DatasetService(self.store, settings.max_unpacked_bytes)
         self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)
         self.models = ModelService(self.store, self.datasets)
-        self.lanes = Lanes()
+        self.concurrency = ConcurrencyLimits()
         self.warm = Event()
 
 

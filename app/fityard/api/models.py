@@ -1,4 +1,4 @@
-"""/models"""
+"""The routes under /models: describing a model, predicting with it, and exporting it."""
 
 import functools
 import operator
@@ -25,6 +25,7 @@ Summary: Any = functools.reduce(operator.or_, (a.summary for a in ALGORITHMS.val
 ModelDetail = create_model(
     "ModelDetail",
     __base__=DescribedModel,
+    __doc__=DescribedModel.__doc__,
     summary=Annotated[Summary, Field(discriminator="kind")],
 )
 
@@ -66,7 +67,7 @@ async def predict(model: str, request: Request, app: App, options: Options) -> R
     size = int(request.headers.get("content-length", 0))
     if spec.dataset is not None:
         size = await run_in_threadpool(app.models.input_bytes, spec)
-    async with app.lanes.for_size(size):
+    async with app.concurrency.for_size(size):
         return await run_in_threadpool(answer, spec)
 
 

@@ -39,6 +39,7 @@ class PlainPoll(Route):
         super().__init__("/jobs/{id}", self._answer, include_in_schema=False)
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """Take only a GET without a query, and leave any other request to the full route."""
         if scope.get("method") != "GET" or scope["query_string"]:
             return Match.NONE, {}
         match, found = super().matches(scope)

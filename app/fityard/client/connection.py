@@ -60,6 +60,7 @@ class Connection:
         )
 
     def close(self) -> None:
+        """Close the open sockets."""
         self._http.close()
 
     @contextmanager

@@ -36,6 +36,7 @@ class Outgoing:
 
     @cached_property
     def sha256(self) -> str:
+        """Hash the whole file, to ask whether the service has it already."""
         self._file.seek(0)
         return str(hashlib.file_digest(self._file, "sha256").hexdigest())  # type: ignore[call-overload]
 

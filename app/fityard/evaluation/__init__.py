@@ -1,6 +1,8 @@
-"""How a model is judged, whatever its algorithm.
+"""Measuring how good a model is, whatever its algorithm.
 
 `splits` decides which rows are held out. `classification` and `regression` score predictions on
 them, and score the trivial predictor that serves as a baseline. `metrics` declares each metric's
-name and direction, and `gates` turns metrics into a verdict.
+name and direction, and `gates` checks the metrics against a job's bounds:
+
+    dataset -> split_rows -> held-out rows -> a model's predictions -> metrics -> check_gate
 """

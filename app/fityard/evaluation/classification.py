@@ -33,7 +33,10 @@ def baseline(data: TrainingSet) -> Metrics:
 
 
 def _label_metrics(actual: Array, predicted: Array, classes: int) -> Metrics:
-    """A class's F1 is twice its hits, over its actual rows plus its predicted rows."""
+    """Return the accuracy and F1 of (rows,) class numbers.
+
+    A class's F1 is 2 · hits / (its actual rows + its predicted rows).
+    """
     hits = np.bincount(actual[actual == predicted], minlength=classes)
     sizes = np.bincount(actual + 1, minlength=classes + 1)  # the first counts unknown labels
     rows = sizes[1:] + np.bincount(predicted, minlength=classes)

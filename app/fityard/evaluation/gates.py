@@ -1,4 +1,4 @@
-"""The verdict of a gate. Whatever cannot be measured fails."""
+"""Checking a job's metrics against its gate. A metric that cannot be measured fails."""
 
 import math
 from collections.abc import Mapping
@@ -9,16 +9,16 @@ from fityard.schemas.base import Metrics
 from fityard.schemas.gates import Check, Gate, Rule
 
 
-class Scores(NamedTuple):
-    """A baseline on the candidate's held-out rows."""
+class BaselineScores(NamedTuple):
+    """The metrics of a model that a rule compares with, on the new model's held-out rows."""
 
     model: str
     metrics: Metrics
-    obstacles: Mapping[str, str]  # why a metric is not there
+    why_missing: Mapping[str, str]  # for a metric that it lacks, the reason
 
 
-def judge(gate: Gate, metrics: Metrics, baselines: Mapping[str, Scores]) -> Gate:
-    """Check `metrics` against each rule. `baselines` has the models that the rules name, if any."""
+def check_gate(gate: Gate, metrics: Metrics, baselines: Mapping[str, BaselineScores]) -> Gate:
+    """Return `gate` with its checks done. `baselines` has the named models that exist."""
     checks = []
     for metric, rule in gate.rules.items():
         value = _finite(metrics.get(metric))
@@ -36,15 +36,20 @@ def _finite(value: float | None) -> float | None:
 
 
 def _bounded(metric: str, side: Literal["min", "max"], value: float | None, bound: float) -> Check:
+    """Check a value against a fixed bound."""
     passed = value is not None and (value >= bound if side == "min" else value <= bound)
-    ours, theirs = "not defined" if value is None else f"{value:.6g}", f"{bound:.6g}"
-    if ours == theirs and not passed:
+    ours = "not defined" if value is None else f"{value:.6g}"
+    theirs = f"{bound:.6g}"
+    if ours == theirs and not passed:  # six digits would hide the difference
         ours, theirs = repr(value), repr(bound)
     detail = f"{metric} is {ours}, and must be at {'least' if side == 'min' else 'most'} {theirs}."
     return Check(metric=metric, rule=side, value=value, bound=bound, passed=passed, detail=detail)
 
 
-def _compared(metric: str, value: float | None, rule: Rule, baseline: Scores | None) -> Check:
+def _compared(
+    metric: str, value: float | None, rule: Rule, baseline: BaselineScores | None
+) -> Check:
+    """Check a value against the baseline's, which the rule's margin `by` makes easier to meet."""
     name = rule.no_worse_than
     check = Check(
         metric=metric, rule="no_worse_than", value=value, bound=None, passed=False, detail=""
@@ -61,15 +66,18 @@ def _compared(metric: str, value: float | None, rule: Rule, baseline: Scores | N
         return check
     check.baseline = baseline.model
     if (theirs := _finite(baseline.metrics.get(metric))) is None:
-        reason = baseline.obstacles.get(metric, "It gives none on these rows.")
+        reason = baseline.why_missing.get(metric, "It gives none on these rows.")
         if (given := baseline.metrics.get(metric)) is not None:
             reason = f"It scores {given}: look for very large values in the validation data."
         check.detail = f"{name} has no {metric} to compare with. {reason}"
         return check
-    margin, higher = rule.by or 0.0, higher_is_better(metric)
+    margin = rule.by or 0.0
+    higher = higher_is_better(metric)
     bound = theirs - margin if higher else theirs + margin
     plain = _bounded(metric, "min" if higher else "max", value, bound)
-    check.bound, check.baseline_value, check.passed = bound, theirs, plain.passed
+    check.bound = bound
+    check.baseline_value = theirs
+    check.passed = plain.passed
     allowance = f", and the margin is {margin:.6g}" if margin else ""
     check.detail = f"{plain.detail[:-1]}: {name} scores {theirs:.6g} on the same rows{allowance}."
     return check

@@ -13,6 +13,8 @@ HELD_OUT, BASELINE = "val_", "baseline_"
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric's name, its direction, and which models it scores."""
+
     name: str
     higher_is_better: bool
     # Every model of this task is scored by it. None for a metric that an algorithm asks for itself.
@@ -36,7 +38,7 @@ METRICS = {
         Metric("coherence", True),
     )
 }
-# A list of jobs shows of each the first of these that it has.
+# In a list, each job shows the first of these metrics that it has.
 HEADLINES = ("val_accuracy", "val_r2", "val_perplexity", "perplexity", "objective", "loss")
 
 

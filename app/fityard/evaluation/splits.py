@@ -20,7 +20,7 @@ UNSUPERVISED = ("documents", "signal")  # these hold nothing out unless they are
 def split_rows(
     dataset: Dataset, selection: Selection, validation: float | Dataset | None, seed: int
 ) -> Split:
-    """Decide which rows of `dataset` train, and which rows judge the model.
+    """Decide which rows of `dataset` train, and which are held out to score the model.
 
     `validation` is the share of the rows to hold out, None for the task's default share, or another
     dataset, all of whose rows are then held out. Rows without a target are on neither side. Each

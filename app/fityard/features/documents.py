@@ -41,6 +41,7 @@ class WordFilter:
 
     @property
     def keeps_all(self) -> bool:
+        """Whether the filter drops no word."""
         return not self.min_df and self.max_df == 1 and not self.stop_words
 
     def kept(self, frequencies: Array, words: list[str] | None, documents: int) -> Array:

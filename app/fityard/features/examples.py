@@ -43,7 +43,7 @@ NOTHING = np.empty(0)
 
 @dataclass(frozen=True)
 class Split:
-    """Which rows train and which judge, as `evaluation.splits.split_rows` decides it."""
+    """Which rows train and which are held out, as `evaluation.splits.split_rows` decides."""
 
     train: Array  # ascending positions in the dataset
     held_out: Array  # likewise; empty if none is held out, or if `validation` is
@@ -61,6 +61,7 @@ class Examples:
 
     @property
     def targets(self) -> Array:
+        """The values of y in `rows`."""
         return self.y[self.rows]
 
 

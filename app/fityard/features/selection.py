@@ -55,10 +55,19 @@ def select(
 
 
 def columns_of(dataset: DatasetInfo) -> dict[str, Column]:
+    """Return a table's columns by name. A matrix has none."""
     return {column.name: column for column in dataset.columns or []}
 
 
+def rows_with_target(dataset: DatasetInfo, selection: Selection) -> int:
+    """Count the rows in which a single target has a value. In a matrix, all have one."""
+    if selection.target is None:
+        return dataset.rows
+    return dataset.rows - columns_of(dataset)[str(selection.target)].missing
+
+
 def not_counts(role: str, place: str) -> BadInput:
+    """Return the error for a matrix that holds other values than counts, first at `place`."""
     return BadInput(
         "invalid_count",
         f"The {role} must hold counts of words, which are whole numbers from 0. {place} "
@@ -67,6 +76,7 @@ def not_counts(role: str, place: str) -> BadInput:
 
 
 def targets_differ(ours: int | str, theirs: int | str) -> BadInput:
+    """Return the error for a validation matrix with another number of targets."""
     return BadInput(
         "targets_differ",
         f"validation: The number of targets is {ours} in the dataset, but {theirs} in the "

@@ -17,6 +17,8 @@ from fityard.features.selection import Selection
 
 
 class Targets(NamedTuple):
+    """A dataset's targets, and which of its rows have them."""
+
     y: Array  # (rows,) or (rows, targets); without meaning where a row has no target
     rows: Array  # the positions of the rows that have one
     classes: Array  # the sorted labels that `y` numbers; empty for a regression
@@ -92,7 +94,7 @@ def _classes(dataset: Dataset, selection: Selection) -> Array:
 
 
 def _matching(dataset: Dataset, selection: Selection) -> Matching:
-    """Labels of the type `code` must be written alike. Others need only mean the same."""
+    """Return how labels are matched: exactly for the type `code`, and otherwise by meaning."""
     if isinstance(dataset, Table):
         (name,) = target_columns(dataset, selection)
         if dataset.types[name] == "code":
@@ -101,7 +103,7 @@ def _matching(dataset: Dataset, selection: Selection) -> Matching:
 
 
 def _with_training_markers(validation: Dataset, dataset: Dataset, selection: Selection) -> Dataset:
-    """The training file's option `missing` holds for targets that were read without one."""
+    """Apply the training file's option `missing` to targets that were read without one."""
     if not (isinstance(validation, Table) and isinstance(dataset, Table)):
         return validation
     if dataset.missing is None or validation.missing is not None:

@@ -26,10 +26,14 @@ AliasName = Annotated[str, AfterValidator(_usable), Field(json_schema_extra={"pa
 
 
 class AliasRequest(Input):
+    """The model that an alias is to name."""
+
     model: str = Field(description="A model's id, or another alias of it.")
 
 
 class Alias(BaseModel):
+    """A name that serves wherever a model's id does, and can be moved to another model."""
+
     name: str = Field(examples=["prod"])
     model: str = Field(examples=["mdl_51be7730c8d2a94f"])
     updated_at: datetime

@@ -1,9 +1,17 @@
-"""What all documents share."""
+"""What all documents share: strict input, pages, warnings and errors."""
 
 from datetime import UTC, datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from fityard.errors import BadInput, quoted, suggestion
@@ -31,6 +39,8 @@ class Input(BaseModel):
 
 
 class Page(BaseModel, Generic[Item]):
+    """One page of a list."""
+
     items: list[Item]
     next: str | None = Field(description="Pass it as `after` for the next page; null at the end.")
 
@@ -56,6 +66,7 @@ class Problem(BaseModel):
 
 
 def now() -> datetime:
+    """Return the present time in UTC, as records hold it."""
     return datetime.now(UTC)
 
 
@@ -74,7 +85,20 @@ def invalid(errors: list[ErrorDetails], place: tuple[str, ...] = ()) -> BadInput
     return BadInput(code, " ".join(map(sentence, errors[:5])))
 
 
+def one_message(message: str) -> WrapValidator:
+    """Return a validator for a union that fails with `message`, and not once for each member."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(message) from None
+
+    return WrapValidator(validate)
+
+
 def checked(kind: type[Checked], data: object, *place: str) -> Checked:
+    """Validate `data` as a `kind`, or raise BadInput. `place` is its path within the request."""
     try:
         return kind.model_validate(data)
     except ValidationError as error:

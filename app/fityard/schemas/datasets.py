@@ -17,6 +17,7 @@ ColumnType = Literal["number", "category", "code", "text", "date"]
 
 
 def _column_types(text: str | None) -> dict[str, ColumnType]:
+    """Parse the option `types`, as in zip:code,age:number."""
     known: dict[str, ColumnType] = {kind: kind for kind in get_args(ColumnType)}
     types = {}
     for entry in text.split(",") if text else ():
@@ -28,6 +29,7 @@ def _column_types(text: str | None) -> dict[str, ColumnType]:
 
 
 def _line_numbers(text: str | None) -> set[int]:
+    """Parse the option `drop_lines`, as in 2,7-9."""
     lines: set[int] = set()
     for entry in () if text is None else text.split(","):
         span = re.fullmatch(r"\s*([0-9]+)(?:\s*-\s*([0-9]+))?\s*", entry)
@@ -42,6 +44,8 @@ def _line_numbers(text: str | None) -> set[int]:
 
 
 class ReadOptions(BaseModel):
+    """How to read a file. Whatever is left out is detected."""
+
     name: str | None = Field(
         None, max_length=255, description="The file's name; by default that of the part."
     )
@@ -79,9 +83,11 @@ class ReadOptions(BaseModel):
     )
 
     def dropped_lines(self) -> set[int]:
+        """Return the line numbers, counted from 1, that `drop_lines` lists."""
         return _line_numbers(self.drop_lines)
 
     def column_types(self) -> dict[str, ColumnType]:
+        """Return the types that `types` sets, by column name."""
         return _column_types(self.types)
 
     @field_validator("types")
@@ -117,11 +123,15 @@ class ReadOptions(BaseModel):
 
 
 class LabelCount(BaseModel):
+    """How many rows have one label."""
+
     label: int | float
     rows: int
 
 
 class Labels(BaseModel):
+    """The labels that the rows of a matrix carry."""
+
     distinct: int
     counts: list[LabelCount] | None = Field(
         description="Null for over 1,000 distinct labels, and empty if `y` has several columns."
@@ -129,6 +139,8 @@ class Labels(BaseModel):
 
 
 class Column(BaseModel):
+    """A column of a table: its type, and counts of its missing and its distinct values."""
+
     name: str = Field(examples=["price"])
     type: ColumnType
     missing: int
@@ -138,6 +150,11 @@ class Column(BaseModel):
 
 
 class DatasetInfo(BaseModel):
+    """An uploaded file, as it was read. It never changes.
+
+    A `table` has named columns, and a `matrix` has numbered features.
+    """
+
     id: str = Field(examples=["ds_4f1c9a7be02d58c3"])
     state: Literal["ready"] = "ready"
     name: str | None = Field(examples=["a9a.gz"])
@@ -171,9 +188,13 @@ class DatasetInfo(BaseModel):
 
 
 class PreviewRow(BaseModel):
+    """One row, with its values by column name or feature id."""
+
     label: int | float | None = Field(description="Null in a table.")
     values: dict[str, float | str | None] = Field(examples=[{"3": 1.0, "11": 0.5}])
 
 
 class Preview(BaseModel):
+    """The first rows of a dataset, as they were read."""
+
     rows: list[PreviewRow]

@@ -1,4 +1,4 @@
-"""Gates: the bounds that a job's metrics must keep, and the verdict on them."""
+"""Gates: the bounds that a job's metrics must keep, and whether they did."""
 
 from typing import Annotated, Literal, Self
 
@@ -9,6 +9,8 @@ from fityard.schemas.base import Input
 
 
 class Rule(Input):
+    """The bounds on one metric: fixed ones, or the score of another model. All must hold."""
+
     min: float | None = Field(None, description="The metric must be at least this.")
     max: float | None = Field(None, description="The metric must be at most this.")
     no_worse_than: str | None = Field(
@@ -37,6 +39,8 @@ Rules = Annotated[dict[str, Rule], Field(min_length=1, max_length=32)]
 
 
 class Check(BaseModel):
+    """The result of comparing one metric with one bound."""
+
     metric: str = Field(examples=["val_accuracy"])
     rule: Literal["min", "max", "no_worse_than"]
     value: float | None = Field(description="Null if the metric is missing or not finite.")
@@ -48,10 +52,13 @@ class Check(BaseModel):
 
 
 class Gate(BaseModel):
+    """A job's quality gate. It has passed if all of its checks have."""
+
     passed: bool | None = Field(None, description="Null until the job ends.")
     checks: list[Check] = []
     rules: dict[str, Rule] = Field(description="As posted.")
 
     @property
     def baselines(self) -> set[str]:
+        """The aliases and models that the rules compare with."""
         return {rule.no_worse_than for rule in self.rules.values() if rule.no_worse_than}

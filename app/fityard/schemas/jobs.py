@@ -3,11 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
-from pydantic_core import ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from fityard.schemas.aliases import AliasName
-from fityard.schemas.base import Input, Metrics, Notice, Problem
+from fityard.schemas.base import Input, Metrics, Notice, Problem, one_message
 from fityard.schemas.gates import Gate, Rules
 
 Backend = Literal["cpu", "cuda", "spark"]
@@ -17,17 +16,24 @@ StopReason = Literal["converged", "completed", "early_stopped", "iteration_limit
 FINAL_STATES = frozenset({"succeeded", "failed", "cancelled"})
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+Validation = Annotated[
+    Share | str | None, one_message("Give a share from 0 to below 1, or a dataset id")
+]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^:]+$")]
 LabelValue = Annotated[str, Field(max_length=500)]
 
 
 class EarlyStopping(Input):
+    """When to stop training because a metric no longer improves."""
+
     metric: str | None = Field(None, description="By default val_loss, or val_perplexity for lda.")
     patience: int = Field(3, ge=1, description="Stop after this many values without a new best.")
     min_delta: float = Field(0.0, ge=0, description="A new best must be better by more than this.")
 
 
 class JobRequest(Input):
+    """A model to train: the algorithm, its data and its parameters."""
+
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -48,7 +54,7 @@ class JobRequest(Input):
     backend: Literal["auto", Backend] = "auto"
     threads: int | None = Field(None, ge=1, le=4096, description="A cap. It changes no model.")
     seed: int = Field(0, ge=0, lt=2**63)
-    validation: Share | str | None = Field(
+    validation: Validation = Field(
         None,
         description="A share of the rows, a dataset id, or 0 for none. "
         "By default 0.2, and then at most 100,000 rows.",
@@ -81,16 +87,10 @@ class JobRequest(Input):
         None, description="An alias to move to the model if the job passes."
     )
 
-    @field_validator("validation", mode="wrap")
-    @classmethod
-    def _one_message(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return handler(value)
-        except ValidationError:
-            raise ValueError("Give a share from 0 to below 1, or a dataset id") from None
-
 
 class Progress(BaseModel):
+    """How many steps of training are done, and an estimate of the time that is left."""
+
     done: int
     total: int
     unit: str = Field(examples=["epoch"])
@@ -98,6 +98,8 @@ class Progress(BaseModel):
 
 
 class Job(BaseModel):
+    """A request to train with its defaults filled in, and its state, metrics and model so far."""
+
     id: str = Field(examples=["job_9d02c4e17ab35f68"])
     kind: Kind = Field("train", description="What the job does.")
     name: str | None
@@ -137,10 +139,14 @@ class Job(BaseModel):
 
     @property
     def finished(self) -> bool:
+        """Whether the job has succeeded, failed or been cancelled."""
         return self.state in FINAL_STATES
 
     def objection(self) -> Notice | None:
-        """Say why the job has not passed. None if it has."""
+        """Return why the job has not passed, or None if it has.
+
+        To pass, it must succeed and meet its gate. Without a gate, it must not stop at a limit.
+        """
         if not self.finished:
             waiting = f", and waits for {self.waiting_for}" if self.waiting_for else ""
             code, detail = "not_finished", f"is still {self.state}{waiting}. Wait longer."
@@ -159,7 +165,7 @@ class Job(BaseModel):
 
 
 class Rejection(Problem):
-    """The 409 of `require=pass`."""
+    """The error with which `require=pass` answers for a job that has not passed, and that job."""
 
     job: Job | None = None
 
@@ -172,7 +178,7 @@ class Deletion(BaseModel):
 
 
 class HistoryEntry(BaseModel):
-    """One step, with each metric that it reported."""
+    """One step of training, with each metric that it reported. `elapsed` is in seconds."""
 
     model_config = ConfigDict(
         extra="allow",

@@ -11,6 +11,8 @@ Label = bool | int | float | str
 
 
 class ModelInfo(BaseModel):
+    """A trained model: where it came from, and how it scored. `bytes` is its stored size."""
+
     id: str = Field(examples=["mdl_51be7730c8d2a94f"])
     algorithm: str = Field(examples=["ipm_pa"])
     job: str
@@ -26,11 +28,15 @@ class ModelInfo(BaseModel):
 
 
 class DescribedModel(ModelInfo):
+    """A model with the aliases that name it, and its algorithm's summary of it."""
+
     aliases: list[str] = []
     summary: dict[str, Any]
 
 
 class PredictRequest(Input):
+    """The rows to predict for: either `rows`, or the id of a stored `dataset`."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [{"3": 1, "11": 0.5}]}]})
 
     rows: list[Any] | None = Field(
@@ -41,6 +47,8 @@ class PredictRequest(Input):
 
 
 class Predictions(BaseModel):
+    """A model's answers. Only a classifier gives `classes` and `scores`."""
+
     predictions: list[Label] | list[list[float]] = Field(
         description="One for each row, in order: a label, a number, or topic shares.",
         examples=[[1, -1]],

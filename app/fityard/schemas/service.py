@@ -1,4 +1,4 @@
-"""What the service says of itself."""
+"""What the service says of itself: its algorithms, its workers and its health."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -9,6 +9,8 @@ from fityard.schemas.jobs import Backend
 
 
 class AlgorithmInfo(BaseModel):
+    """An algorithm that a job may name, with the parameters that it takes."""
+
     name: str = Field(examples=["ipm_pa"])
     description: str
     task: str = Field(description="What it fits. `documents` takes no target.")
@@ -18,6 +20,8 @@ class AlgorithmInfo(BaseModel):
 
 
 class WorkerInfo(BaseModel):
+    """A running worker, and what it can compute on."""
+
     id: str
     backends: list[Backend]
     threads: int
@@ -27,5 +31,7 @@ class WorkerInfo(BaseModel):
 
 
 class Health(BaseModel):
+    """The answer of a service that is running."""
+
     status: Literal["ok"] = "ok"
     version: str

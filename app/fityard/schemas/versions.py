@@ -19,6 +19,7 @@ FORMATS: dict[Stored, int] = {
 
 
 def require_readable(version: int | str | bytes, what: Stored) -> None:
+    """Refuse a record or file that a newer release wrote in a format that this one lacks."""
     if int(version) > FORMATS[what]:
         raise Conflict(
             "newer_format",

@@ -8,7 +8,7 @@ from fityard.evaluation.metrics import BASELINE, HELD_OUT
 from fityard.schemas.jobs import Job
 
 
-def require_judgeable(algorithm: Algorithm[Any], job: Job, holds_out: bool) -> None:
+def require_reported_metrics(algorithm: Algorithm[Any], job: Job, holds_out: bool) -> None:
     """Refuse a gate on a metric that the job will not report."""
     if job.gate is None:
         return

@@ -18,7 +18,7 @@ from fityard.schemas.gates import Gate
 from fityard.schemas.jobs import Job, JobRequest
 from fityard.services import early_stopping, resume
 from fityard.services.datasets import DatasetService, Upload
-from fityard.services.gates import require_judgeable
+from fityard.services.gates import require_reported_metrics
 from fityard.services.memory import require_fits
 from fityard.store.jobs.idempotency import IdempotencyKey
 from fityard.store.redis.keys import new_id
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 
 class JobService:
+    """Turns a request into a queued job, or refuses it with the field at fault."""
+
     def __init__(self, store: Store, datasets: DatasetService, max_queued: int) -> None:
         self._store, self._datasets, self._max_queued = store, datasets, max_queued
 
@@ -38,6 +40,10 @@ class JobService:
         validation_file: Upload | None = None,
         key: str | None = None,
     ) -> Job:
+        """Check a request, store any files that came with it, and queue its job.
+
+        A request that repeats an earlier one's idempotency `key` gets that job back.
+        """
         # What needs no data is checked first, so that a slip costs no parsing.
         algorithm = algorithm_named(request.algorithm)
         resume.require_steps(algorithm, request)
@@ -70,7 +76,8 @@ class JobService:
         self, algorithm: Algorithm[Any], params: Any, request: JobRequest
     ) -> tuple[Job, list[DatasetInfo]]:
         """Return the job with everything decided, and the datasets that it needs."""
-        dataset, validation = self._dataset("dataset", request.dataset or ""), None
+        dataset = self._dataset("dataset", request.dataset or "")
+        validation = None
         if isinstance(request.validation, str):
             validation = self._dataset("validation", request.validation)
         task = algorithm.task_for(params, request, dataset)
@@ -83,7 +90,8 @@ class JobService:
             algorithm.check_input(needs[-1], dataset, selection)
         resolved = algorithm.complete(params, Submission(request, dataset, validation, selection))
 
-        workers, backend = self._store.workers.alive(), request.backend
+        workers = self._store.workers.alive()
+        backend = request.backend
         offered = {backend for worker in workers for backend in worker.backends}
         if backend == "auto":
             wins = "cuda" in offered and algorithm.gpu_wins(params, dataset, selection)
@@ -97,16 +105,18 @@ class JobService:
         }
         job = Job(id=new_id("job"), created_at=now(), **request.model_dump() | decided)
         job.warnings += algorithm.warnings(params, request, dataset)
-        if validation and validation.sha256 == dataset.sha256 and _alike(validation, dataset):
+        if validation and validation.sha256 == dataset.sha256 and _same_sheet(validation, dataset):
             detail = (
                 "The validation dataset is the training file, so val_ metrics flatter the model."
             )
             job.warnings.append(Notice(code="validation_is_training", detail=detail))
-        require_judgeable(algorithm, job, early_stopping.holds_out(algorithm, request, dataset))
+        holds_out = early_stopping.holds_out(algorithm, request, dataset)
+        require_reported_metrics(algorithm, job, holds_out)
         require_fits(algorithm, job, dataset, selection, workers)
         return job, needs
 
     def _parent(self, request: JobRequest) -> Job | None:
+        """Return the job that the request resumes, if it names one."""
         if request.resume is None:
             return None
         if parent := self._store.jobs.find(request.resume):
@@ -115,19 +125,20 @@ class JobService:
         raise BadInput(missing.code, f"resume: {missing.detail}")
 
     def _dataset(self, field: str, name: str) -> DatasetInfo:
+        """Look up the dataset that `field` names. An unknown one is a 422, and not a 404."""
         try:
             return self._store.datasets.get(name)
         except NotFound as error:
             raise BadInput(error.code, f"{field}: {error.detail}") from None
 
 
-def _alike(first: DatasetInfo, second: DatasetInfo) -> bool:
-    """One workbook may hold both sets, on two sheets."""
+def _same_sheet(first: DatasetInfo, second: DatasetInfo) -> bool:
+    """Say whether two datasets read the same sheet. One workbook may hold both sets of rows."""
     return (first.options or {}).get("sheet") == (second.options or {}).get("sheet")
 
 
 def _digest(request: JobRequest, params: BaseModel) -> str:
-    """Requests that mean the same get the same digest, however they are written."""
+    """Hash a request so that two which mean the same agree, however they are written."""
     given = request.resume is not None  # then a default that is stated overrides the parent's
     parsed = request.model_dump(exclude_unset=given, exclude_defaults=not given)
     parsed["params"] = params.model_dump(exclude_unset=given, exclude_defaults=not given)
@@ -137,6 +148,7 @@ def _digest(request: JobRequest, params: BaseModel) -> str:
 def _check_form(
     algorithm: Algorithm[Any], request: JobRequest, file: Upload | None, validation: Upload | None
 ) -> None:
+    """Refuse a request whose fields conflict with its algorithm or with its files."""
     if request.backend not in ("auto", *algorithm.backends):
         raise BadInput(
             "unsupported_backend",
@@ -145,12 +157,11 @@ def _check_form(
         )
     if isinstance(request.target, list) and not algorithm.many_targets:
         raise BadInput("invalid_field", f"target: {algorithm.name} fits one column. Give its name.")
-    if (file and request.dataset is not None) or not (file or request.dataset or request.resume):
-        raise BadInput(
-            "invalid_field",
-            "dataset: Give a dataset's id here, or a multipart part `file`"
-            + (", but not both." if file else "."),
-        )
+    give_one = "dataset: Give a dataset's id here, or a multipart part `file`"
+    if file and request.dataset is not None:
+        raise BadInput("invalid_field", f"{give_one}, but not both.")
+    if not (file or request.dataset or request.resume):
+        raise BadInput("invalid_field", f"{give_one}.")
     if validation and request.validation is not None:
         raise BadInput(
             "invalid_field", "validation: Leave it out when sending a part `validation_file`."

@@ -17,13 +17,18 @@ def require_fits(
     selection: Selection,
     workers: list[WorkerInfo],
 ) -> None:
+    """Refuse a job that needs more memory than any running worker with its back end has.
+
+    The job is let through if there is no such worker, or if one does not report its memory.
+    """
     sizes = [worker.memory for worker in workers if job.backend in worker.backends]
     if not sizes or None in sizes:
         return
     # How many words a text has is known only once it is read.
     has_text = algorithm.task == "documents" or any(c.type == "text" for c in dataset.columns or ())
     width = 0 if dataset.kind == "table" and has_text else selection.width
-    needed, largest = algorithm.least_bytes(job, dataset, width), max(filter(None, sizes))
+    needed = algorithm.least_bytes(job, dataset, width)
+    largest = max(filter(None, sizes))
     if needed > largest:
         raise BadInput(
             "too_large_to_train",

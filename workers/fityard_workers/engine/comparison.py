@@ -14,7 +14,7 @@ from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import as_sparse
 from fityard.errors import BadInput, FityardError
-from fityard.evaluation.gates import Scores, judge
+from fityard.evaluation.gates import BaselineScores, check_gate
 from fityard.evaluation.splits import held_out_rows
 from fityard.features.classes import UNKNOWN, differ_only_in_case, exportable, label_words
 from fityard.features.columns import names_in
@@ -46,7 +46,7 @@ class Comparison:
         held = self._data.held_out
         if held and len(self._data.classes) and (held.targets == UNKNOWN).any():
             metrics = metrics | {"val_loss": None}  # it leaves out the rows that go worst
-        gate = judge(self._gate, metrics, {n: self._score(n, b) for n, b in baselines.items()})
+        gate = check_gate(self._gate, metrics, {n: self._score(n, b) for n, b in baselines.items()})
         if not gate.passed:
             return gate
         for name in sorted(gate.baselines - set(baselines)):
@@ -54,14 +54,14 @@ class Comparison:
             self.warnings.append(Notice(code="baseline_missing", detail=detail))
         return gate
 
-    def _score(self, name: str, baseline: Baseline) -> Scores:
+    def _score(self, name: str, baseline: Baseline) -> BaselineScores:
         info = baseline.info
         try:
             trained = self._comparable(baseline)
             obstacles = self._class_obstacles(trained.model)
             metrics = self._metrics(trained)
         except FityardError as error:
-            return Scores(info.id, {}, dict.fromkeys(self._gate.rules, error.detail))
+            return BaselineScores(info.id, {}, dict.fromkeys(self._gate.rules, error.detail))
         if reason := self._leak(baseline):
             detail = (
                 f"{name} may have trained on the rows that it is scored on, which would flatter "
@@ -71,7 +71,9 @@ class Comparison:
         self.warnings += unseen_features(trained.encoder, self._source, name)
         if info.algorithm != self._job.algorithm:
             obstacles["val_loss"] = f"It is a model of {info.algorithm}, whose loss is another."
-        return Scores(info.id, {k: v for k, v in metrics.items() if k not in obstacles}, obstacles)
+        return BaselineScores(
+            info.id, {k: v for k, v in metrics.items() if k not in obstacles}, obstacles
+        )
 
     def _comparable(self, baseline: Baseline) -> Trained:
         job, info = self._job, baseline.info

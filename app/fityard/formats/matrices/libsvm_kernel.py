@@ -42,11 +42,13 @@ class Values(IntEnum):
 
 @inline
 def _ends_token(byte: U) -> bool:
+    """Say whether a byte is white space, or the # that starts a comment."""
     return bool(byte == SPACE or byte == FEED or byte == TAB or byte == RETURN or byte == HASH)  # noqa: SIM109
 
 
 @inline
 def _skip_blanks(text: Array, at: U) -> U:
+    """Return the first position from `at` on that holds neither a space nor a tab."""
     while text[at] == SPACE or text[at] == TAB:
         at += ONE
     return at

@@ -1,1 +1,10 @@
-"""What this machine can compute on, and its set-up."""
+"""What a solver can compute on: CPU threads, a GPU, or a Spark cluster.
+
+A worker asks `probe` which back ends work on its machine, and takes only jobs for those. For each
+fit, the engine puts the chosen one into the solver's `Task`. Nothing here knows an algorithm.
+
+    cpu     `threads` runs kernels side by side, `blas` limits the threads of matrix products, and
+            `intrinsics` has building blocks for kernels
+    cuda    `cuda` lends the GPU as a `device.Device`, and `cuda_kernels` compiles its kernels
+    spark   `spark` keeps the Spark context, and `java` finds a Java for it
+"""

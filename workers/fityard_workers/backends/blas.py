@@ -11,5 +11,6 @@ _controller = cache(ThreadpoolController)
 
 
 def blas_threads(count: int) -> AbstractContextManager[Any]:
+    """Return a context within which BLAS uses at most `count` threads."""
     limit: AbstractContextManager[Any] = _controller().limit(limits=count, user_api="blas")
     return limit

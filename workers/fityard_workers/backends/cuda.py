@@ -11,6 +11,7 @@ PROBE = 'extern "C" __global__ void probe(double* out) { out[threadIdx.x] = thre
 
 
 def has_driver() -> bool:
+    """Tell whether NVIDIA's driver library can be loaded."""
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -25,7 +26,10 @@ def _cupy() -> Any:
 
 
 def obstacle() -> str | None:
-    """CuPy imports without a driver or its libraries, so only real work proves anything."""
+    """Return why the GPU cannot be used, or None if it can.
+
+    CuPy imports even without a driver or its libraries, so this runs a little work on each.
+    """
     if not has_driver():
         return "there is no NVIDIA driver"
     try:
@@ -34,9 +38,8 @@ def obstacle() -> str | None:
         return "CuPy is not installed; install fityard's extra `cuda`"
     try:
         out = xp.zeros(2)
-        xp.RawModule(code=PROBE, name_expressions=["probe"]).get_function("probe")(
-            (1,), (2,), (out,)
-        )
+        kernel = xp.RawModule(code=PROBE, name_expressions=["probe"]).get_function("probe")
+        kernel((1,), (2,), (out,))
         matrix = xp.diag(out)
         largest = float(xp.linalg.eigh(matrix @ matrix)[0][-1])  # cuBLAS and cuSOLVER
         xp.fft.rfft(out)  # cuFFT

@@ -13,6 +13,8 @@ DeviceArray = Any
 
 @dataclass(frozen=True)
 class Device:
+    """The CPU or a GPU. `xp` is the module that makes its arrays: NumPy or CuPy."""
+
     xp: Any
 
     @property
@@ -20,11 +22,12 @@ class Device:
         return self.xp is np
 
     def to_host(self, array: DeviceArray) -> Array:
-        """On a GPU this waits for all queued work, so a loop calls it rarely."""
+        """Return a NumPy array. On a GPU this waits for all queued work, so call it rarely."""
         host: Array = array if self.is_host else self.xp.asnumpy(array)
         return host
 
-    def require_room(self, size: int, what: str) -> None:
+    def require_memory(self, size: int, what: str) -> None:
+        """Refuse to go on if a GPU has fewer than `size` bytes free for `what`."""
         if self.is_host:
             return
         self.xp.get_default_memory_pool().free_all_blocks()

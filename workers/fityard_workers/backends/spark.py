@@ -31,18 +31,22 @@ DEFAULTS = {
 
 
 def obstacle() -> str | None:
+    """Return why Spark cannot be used, or None if it can."""
     if importlib.util.find_spec("pyspark") is None:
         return "PySpark is not installed; install fityard's extra `spark`"
     return None
 
 
 class Spark:
+    """The connection to one Spark master. `settings` override DEFAULTS."""
+
     def __init__(self, master: str, settings: Mapping[str, str], scratch: Path) -> None:
         self._master, self._settings, self._scratch = master, settings, scratch
         self.is_local = master == "local" or master.startswith("local[")
         self._context: Any = None
 
     def setting(self, name: str, default: str) -> str:
+        """Return a setting of the running context."""
         return str(self.context().getConf().get(name, default))
 
     def slots(self) -> int:
@@ -52,6 +56,7 @@ class Spark:
         return int(jvm_context.maxNumConcurrentTasks(profile))
 
     def context(self) -> Any:
+        """Return the SparkContext. Start one first if there is none, or if it has died."""
         if self._context is not None and not self._alive():
             self._forget()
         if self._context is None:
@@ -64,6 +69,7 @@ class Spark:
         return False
 
     def _forget(self) -> None:
+        """Stop the context and its JVM, so that the next one starts afresh."""
         from pyspark import SparkContext
 
         with suppress(Exception):
@@ -119,7 +125,7 @@ class Spark:
         )
 
     def _pack_code(self) -> Path:
-        """Executors run the driver's own code, so they need not have fityard, nor its version."""
+        """Zip this code for the executors, so that they need no installed fityard."""
         path = self._scratch / "fityard-code.zip"
         with zipfile.ZipFile(path, "w") as archive:
             for package in (fityard, fityard_workers):

@@ -17,6 +17,7 @@ class Threads:
         self._pool = ThreadPoolExecutor(count)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Call `function` on every item, and return the results in the items' order."""
         tasks = list(items)
         if self.count == 1 or len(tasks) == 1:
             return [function(task) for task in tasks]

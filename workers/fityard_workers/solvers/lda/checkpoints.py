@@ -19,18 +19,24 @@ PIECE = 1 << 20
 
 
 class Report(NamedTuple):
+    """What a segment tells the driver after each sweep."""
+
     sweep: int
     metrics: dict[str, float]
     ends_segment: bool  # such a sweep is always measured
 
 
 class Checkpoint(NamedTuple):
+    """The sampler's state after a sweep. The names of its files start with `name`."""
+
     name: str
     sweep: int
 
 
 @dataclass(frozen=True)
 class CheckpointStore:
+    """The shared folder of one job: its corpus, checkpoints, reports and stop requests."""
+
     folder: ArrayFolder
     layout: Layout
 
@@ -44,40 +50,44 @@ class CheckpointStore:
         self.folder.save("rows", rows)
 
     def load_group(self, shards: range, start: Checkpoint | None) -> ShardGroup:
-        """Load some shards, each with the column of its own number. None is before the start."""
+        """Load some shards, and the word columns that have the same numbers.
+
+        If `start` is None the tokens have no topics yet, and every count is zero.
+        """
         folder, layout = self.folder, self.layout
         arrays = folder.load("indptr"), folder.load("indices"), folder.get("values")
-        X, rows = (
-            SparseRows(*arrays, layout.prior.words),
-            dict(shard_rows(layout, folder.load("rows"))),
-        )
+        X = SparseRows(*arrays, layout.prior.words)
+        rows = dict(shard_rows(layout, folder.load("rows")))
         own = [Shard.of(layout, number, X, rows[number]) for number in shards]
         columns = {number: self.column(start, number) for number in shards}
         group = ShardGroup(layout, own, columns, zeroed_counts(layout.prior.width))
         if start is not None:
             group.totals[:] = folder.load(f"{start.name}-totals")
             for shard in own:
-                shard.set_topics(
-                    folder.load(f"{start.name}-topics-{shard.number}"), layout.prior.width
-                )
+                topics = folder.load(f"{start.name}-topics-{shard.number}")
+                shard.set_topics(topics, layout.prior.width)
         return group
 
     def column(self, checkpoint: Checkpoint | None, number: int) -> Array:
+        """Return a writable copy of one column's word counts, or zeros for None."""
         counts = zeroed_counts(int(self.layout.column_sizes[number]))
         if checkpoint is not None:
             counts[:] = self.folder.load(f"{checkpoint.name}-words-{number}")
         return counts
 
     def totals(self, checkpoint: Checkpoint) -> Array:
+        """Return the number of tokens in each topic, of shape (width,)."""
         return np.array(self.folder.load(f"{checkpoint.name}-totals"))
 
     def documents(self, checkpoint: Checkpoint, number: int) -> Array:
+        """Return the counts of shard `number`, of shape (documents, width)."""
         if (counts := self.folder.get(f"{checkpoint.name}-documents-{number}")) is None:
-            # A snapshot lacks them, and no sweep has followed this one.
+            # A checkpoint that was restored from a snapshot has none, so count them afresh.
             counts = self.load_group(range(number, number + 1), checkpoint).shards[0].counts
         return counts.reshape(-1, self.layout.prior.width)
 
     def put(self, group: ShardGroup, name: str) -> None:
+        """Write one group's part of the checkpoint `name`."""
         for shard in group.shards:
             self.folder.save(f"{name}-topics-{shard.number}", shard.tokens.topic)
             self.folder.save(f"{name}-documents-{shard.number}", shard.counts)
@@ -86,6 +96,7 @@ class CheckpointStore:
             self.folder.save(f"{name}-totals", group.totals)
 
     def state(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """Return a checkpoint in the form of `Sampler.state`, as mapped arrays."""
         parts = range(self.layout.parts)
         mapped = {
             kind: [self.folder.load(f"{checkpoint.name}-{kind}-{number}") for number in parts]
@@ -94,27 +105,34 @@ class CheckpointStore:
         return {"sweep": checkpoint.sweep, "totals": self.totals(checkpoint), **mapped}
 
     def put_state(self, state: dict[str, Any], name: str) -> None:
+        """Write a snapshot from `Sampler.state` as the checkpoint `name`."""
         self.folder.save(f"{name}-totals", state["totals"])
         for kind in ("topics", "words"):
             for number, array in enumerate(state[kind]):
                 self.folder.save(f"{name}-{kind}-{number}", array)
 
     def ask_to_end(self, name: str) -> None:
+        """Ask the segment `name` to end after the sweep that it is doing."""
         (self.folder.path / f"{name}-end").touch()
 
     def asked_to_end(self, name: str) -> bool:
         return (self.folder.path / f"{name}-end").exists()
 
     def discard(self, name: str) -> None:
+        """Delete every file of the segment `name`."""
         for path in self.folder.path.glob(f"{name}-*"):
             path.unlink(missing_ok=True)
 
     def report(self, name: str, report: Report) -> None:
-        """This fails once the job's folder is gone, and so ends the tasks of a cancelled job."""
+        """Append a report of the segment `name`.
+
+        This fails once the job's folder is gone, which ends the tasks of a cancelled job.
+        """
         with (self.folder.path / f"{name}-reports").open("a") as file:
             file.write(json.dumps(report) + "\n")
 
     def reports(self, name: str, skip: int) -> list[Report]:
+        """Return the complete reports of the segment `name` after the first `skip`."""
         path = self.folder.path / f"{name}-reports"
         whole_lines = path.read_text().split("\n")[skip:-1] if path.exists() else []
         return [Report(*json.loads(line)) for line in whole_lines]

@@ -1,5 +1,11 @@
-"""How often a topic's top words meet in documents: their mean normalised pointwise mutual
-information (Bouma 2009), from -1 for never to 1 for always."""
+"""How often a topic's top words meet in documents, from -1 for never to 1 for always.
+
+    NPMI(a, b) = log(p(a, b) / (p(a) p(b))) / -log p(a, b)
+
+A topic's coherence is the mean of this over the pairs of its top words, where p is a share of the
+documents. Source: Bouma, "Normalized (Pointwise) Mutual Information in Collocation Extraction"
+(2009).
+"""
 
 import numpy as np
 
@@ -20,9 +26,10 @@ def _subset_counts(
     slots: Array,
     subsets: Array,
 ) -> None:
-    """Count the documents that hold each subset of a topic's top words.
+    """Count the documents that hold exactly each subset of a topic's top words.
 
-    Word w is the top word `slots[starts[w]:starts[w + 1]]`, each a topic × TOP_WORDS + a rank.
+    `subsets` is (topics, 2^top words), and bit r of its column stands for the word of rank r.
+    `slots[starts[w]:starts[w + 1]]` lists where word w is a top word, as topic × TOP_WORDS + rank.
     """
     held, touched = np.zeros(len(subsets), np.int64), np.empty(len(subsets), np.int64)
     for row in rows:
@@ -32,28 +39,31 @@ def _subset_counts(
                 for slot in slots[starts[indices[k]] : starts[indices[k] + 1]]:
                     topic = slot // TOP_WORDS
                     if not held[topic]:
-                        touched[size], size = topic, size + 1
-                    held[topic] |= 1 << slot % TOP_WORDS
+                        touched[size] = topic
+                        size += 1
+                    held[topic] |= 1 << (slot % TOP_WORDS)
         for topic in touched[:size]:
             subsets[topic, held[topic]] += 1
             held[topic] = 0
 
 
 def coherence(top: Array, X: SparseRows, rows: Array) -> Array:
-    """`top` is topics × TOP_WORDS, or fewer columns if there are fewer words."""
+    """Return each topic's coherence in the documents `rows` of X, of shape (topics,).
+
+    `top` holds word numbers. It is (topics, TOP_WORDS), or narrower if there are fewer words.
+    """
     topics, count = top.shape
     if count < 2:
         return np.zeros(topics)
     order = np.argsort(top.ravel(), kind="stable")
     starts = np.searchsorted(top.ravel()[order], np.arange(X.width + 1))
     subsets = np.zeros((topics, 1 << count))
-    _subset_counts(*X.arrays, rows, starts, order // count * TOP_WORDS + order % count, subsets)
-    bits = (np.arange(1 << count)[:, None] >> np.arange(count) & 1).astype(float)
+    slots = order // count * TOP_WORDS + order % count
+    _subset_counts(*X.arrays, rows, starts, slots, subsets)
+    bits = ((np.arange(1 << count)[:, None] >> np.arange(count)) & 1).astype(float)
     first, second = np.triu_indices(count, 1)
-    alone, both = (
-        subsets @ bits / len(rows),
-        subsets @ (bits[:, first] * bits[:, second]) / len(rows),
-    )
+    alone = subsets @ bits / len(rows)
+    both = subsets @ (bits[:, first] * bits[:, second]) / len(rows)
     with np.errstate(divide="ignore", invalid="ignore"):
         npmi = np.log(both / (alone[:, first] * alone[:, second])) / -np.log(both)
     scores: Array = np.where(both == 0, -1, np.where(both == 1, 1, npmi)).mean(axis=1)

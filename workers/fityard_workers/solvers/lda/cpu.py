@@ -1,4 +1,4 @@
-"""The sampler on threads: one group has every shard."""
+"""What the solver needs of a sampler, and the sampler that runs on threads."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -17,32 +17,43 @@ from fityard_workers.solvers.lda.sweep import (
 
 
 class Sampler(Protocol):
+    """A Gibbs sampler on any back end."""
+
     done: int  # sweeps
 
     @property
     def settled(self) -> bool:
         """Whether the counts after sweep `done` are at hand. Only then may they be asked for."""
 
-    def settle_soon(self) -> None: ...
+    def settle_soon(self) -> None:
+        """Make `settled` hold after one of the next sweeps."""
 
     def sweep(self, last: int) -> dict[str, float]:
         """Do the next sweep of `last`, and return its metrics if it is one that is measured."""
 
-    def measure(self) -> dict[str, float]: ...
+    def measure(self) -> dict[str, float]:
+        """Return the perplexity and the log likelihood of the settled counts."""
 
     def word_counts(self) -> Array:
-        """Words × topics."""
+        """Return how often each word has each topic, of shape (words, topics)."""
 
     def document_counts(self) -> Iterator[Array]:
-        """Each shard's documents × topics, with padding."""
+        """Yield each shard's counts, (documents, width), padded after the topics."""
 
     def state(self) -> dict[str, Any]:
-        """The same on every back end. The words' lists are in it, since their order counts."""
+        """Return the snapshot, which is the same on every back end.
 
-    def restore(self, state: dict[str, Any]) -> None: ...
+        The word counts could be rebuilt from the tokens' topics. They are saved because the order
+        within a word's list affects later draws.
+        """
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Continue from what `state` returned."""
 
 
 class ThreadSampler:
+    """A `Sampler` in which one group holds every shard."""
+
     settled = True
 
     def __init__(self, layout: Layout, X: SparseRows, rows: Array, threads: Threads) -> None:
@@ -50,11 +61,12 @@ class ThreadSampler:
         shards = threads.map(lambda own: Shard.of(layout, own[0], X, own[1]), own_rows)
         columns = dict(enumerate(map(zeroed_counts, layout.column_sizes.tolist())))
         self.group = ShardGroup(layout, shards, columns, zeroed_counts(layout.prior.width))
-        self._threads, self.done = threads, 0
+        self._threads = threads
+        self.done = 0
         self.group.sweep(0, SingleGroup(), threads)
 
     def settle_soon(self) -> None:
-        """It always has."""
+        """Do nothing, since the counts are at hand after every sweep."""
 
     def sweep(self, last: int) -> dict[str, float]:
         self.done += 1
@@ -83,7 +95,8 @@ class ThreadSampler:
 
     def restore(self, state: dict[str, Any]) -> None:
         group = self.group
-        self.done, group.totals[:] = state["sweep"], state["totals"]
+        self.done = state["sweep"]
+        group.totals[:] = state["totals"]
         for shard, topics, words in zip(group.shards, state["topics"], state["words"], strict=True):
             shard.set_topics(topics, group.layout.prior.width)
             group.columns[shard.number][:] = words

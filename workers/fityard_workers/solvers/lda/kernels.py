@@ -1,12 +1,19 @@
-"""Collapsed Gibbs sampling of one block of tokens (Griffiths and Steyvers, PNAS 2004).
+"""Collapsed Gibbs sampling of one block of tokens.
 
-    p(topic k) ∝ (n_dk + alpha)(n_wk + eta) / (n_k + V eta), the token itself left out.
+    p(topic k) ∝ (n_dk + alpha)(n_wk + eta) / (n_k + V eta), with the token itself left out.
 
-A token is the place of its document's counts, the place of its word's counts, and its topic. A
-document has `width` counts: the topics, padded to a multiple of 16. So has a word, with few topics.
-With many, a word has a list: its length, then pairs of a topic and its count, roughly sorted.
+Source: Griffiths and Steyvers, "Finding scientific topics", PNAS (2004).
 
-A random number depends only on the block's key and the token's position, never on who samples it.
+The kernels change the tokens' topics and three flat int32 arrays of counts in place. `width` is the
+number of topics, padded to a multiple of 16.
+
+    docs     n_dk: (documents × width,)
+    totals   n_k:  (width,)
+    words    n_wk: with few topics, `width` counts for each word. With many, a list for each word:
+             its length, then pairs of a topic and its count, roughly from the largest count down.
+
+A random number depends only on the block's key and the token's position, so the result is the same
+whichever thread or executor samples the block.
 """
 
 from typing import NamedTuple
@@ -24,36 +31,40 @@ ONE, TWO, AHEAD = U(1), U(2), U(8)
 
 
 class Prior(NamedTuple):
+    """The model's sizes and its two Dirichlet priors."""
+
     topics: int
-    width: int
-    words: int
+    width: int  # the topics, padded to a multiple of 16
+    words: int  # V
     alpha: float
     eta: float
-    lists: bool  # how the words' counts are kept
+    lists: bool  # whether the words' counts are kept as lists
 
 
 class Tokens(NamedTuple):
-    """Those of one block, in the order of their documents."""
+    """The tokens of a block, in the order of their documents. Each array is (tokens,)."""
 
-    doc: Array
-    word: Array
+    doc: Array  # the document's number within its shard
+    word: Array  # where the word's counts start in `words`
     topic: Array
 
 
 @kernel
 def block_key(seed: int, sweep: int, shard: int, column: int) -> U:
+    """Return the key of the random numbers for one block in one sweep."""
     key = random_bits(random_bits(U(0), U(seed)), U(sweep))
     return random_bits(random_bits(key, U(shard)), U(column))
 
 
 @inline
 def _uniform(key: U, token: int) -> F32:
+    """Return the token's random number, in [0, 1)."""
     return F32(np.int32(random_bits(key, U(token)) >> U(40))) * F32(2.0**-24)
 
 
 @inline
-def masses_of(prior: Prior) -> Array:
-    """V eta for each topic. It is infinite for the padding, which so weighs nothing."""
+def prior_masses(prior: Prior) -> Array:
+    """Return V eta for each topic. It is infinite for the padding, whose weight is then 0."""
     masses = np.full(prior.width, np.inf, F32)
     masses[: prior.topics] = prior.words * prior.eta
     return masses
@@ -61,6 +72,7 @@ def masses_of(prior: Prior) -> Array:
 
 @inline
 def _add_to_list(words: Array, word: U, topic: U) -> None:
+    """Add 1 to a topic's count in the list that starts at `words[word]`."""
     at, end = word + ONE, word + ONE + TWO * U(words[word])
     while at < end and U(words[at]) != topic:
         at += TWO
@@ -71,7 +83,9 @@ def _add_to_list(words: Array, word: U, topic: U) -> None:
 
 
 @kernel
-def scatter(prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U) -> None:
+def assign_at_random(
+    prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U
+) -> None:
     """Give each token a random topic, and count it."""
     for i in range(U(len(tokens.topic))):
         topic = ((random_bits(key, U(i)) >> U(32)) * U(prior.topics)) >> U(32)
@@ -88,9 +102,9 @@ def scatter(prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Arr
 def sample_dense(
     prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U
 ) -> None:
-    """Weigh every topic for every token, sixteen at a time."""
+    """Draw a new topic for each token by weighing every topic, sixteen at a time."""
     width, groups, last = U(prior.width), U(prior.width // LANES), U(len(tokens.topic)) - ONE
-    alpha, eta, masses = F32(prior.alpha), F32(prior.eta), masses_of(prior)
+    alpha, eta, masses = F32(prior.alpha), F32(prior.eta), prior_masses(prior)
     sums, highest = np.empty(prior.width, F32), U(prior.topics - 1)
     for i in range(U(len(tokens.topic))):
         coming = min(i + AHEAD, last)
@@ -103,7 +117,8 @@ def sample_dense(
         for line in range(U(0), width - U(LANES), U(LANES)):
             passed += U(sums[line + new] <= rest)
         new = min(new + passed * U(LANES), highest)  # rounding can step into the padding
-        if new != old:  # most stay, and on that guess the CPU starts the next token early
+        # Most tokens keep their topic, so branch prediction lets the next one start early.
+        if new != old:
             tokens.topic[i] = new
             move(totals, U(0), old, new)
             move(docs, doc, old, new)
@@ -114,13 +129,15 @@ def sample_dense(
 def sample_lists(
     prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U
 ) -> None:
-    """Weigh only the topics that the word has (after Yao, Mimno and McCallum, KDD 2009).
+    """Draw a new topic for each token by weighing only the topics in its word's list.
 
-    With factor = (n_dk + alpha) / (n_k + V eta), a topic weighs n_wk factor + eta factor. The
-    second parts are small: their sum is kept up to date, and they are scanned only when drawn.
+    With factor = (n_dk + alpha) / (n_k + V eta), a topic weighs n_wk × factor + eta × factor. The
+    second terms are small. Their sum is kept up to date, and they are scanned only when the draw
+    falls among them. The split follows Yao, Mimno and McCallum, "Efficient Methods for Topic Model
+    Inference on Streaming Document Collections", KDD (2009).
     """
     width, last = U(prior.width), U(len(tokens.topic)) - ONE
-    alpha, eta, masses = F32(prior.alpha), prior.eta, masses_of(prior)
+    alpha, eta, masses = F32(prior.alpha), prior.eta, prior_masses(prior)
     factor, factor_sum, current = np.empty(prior.width, F32), 0.0, U(len(docs))
     for i in range(U(len(tokens.topic))):
         coming = U(tokens.word[min(i + AHEAD, last)])
@@ -133,6 +150,7 @@ def sample_lists(
                 factor[k] = (F32(docs[doc + k]) + alpha) / (F32(totals[k]) + masses[k])
             factor_sum = float(lane_sum(factor))
 
+        # Take the token out of the counts. `own` is its topic's entry in the word's list.
         docs[doc + old] -= 1
         totals[old] -= 1
         changed = (F32(docs[doc + old]) + alpha) / (F32(totals[old]) + masses[old])
@@ -154,6 +172,7 @@ def sample_lists(
             even += F32(words[at + ONE]) * factor[U(words[at])]
         listed = np.float64(even + odd)
 
+        # Draw the new topic, and leave `at` on its entry in the list, which may have to be made.
         rest = _uniform(key, i) * (listed + eta * factor_sum)
         at = first
         if rest < listed:
@@ -167,12 +186,14 @@ def sample_lists(
             while at < end and U(words[at]) != new:
                 at += TWO
             if at == end and words[own + ONE] == 0:
-                at, words[own] = own, new
+                at = own
+                words[own] = new
             elif at == end:
                 words[at], words[at + ONE] = new, 0
                 words[word] += 1
                 end += TWO
 
+        # Count it there. An emptied entry is dropped, and one that outgrew its neighbour moves up.
         words[at + ONE] += 1
         if at != own:
             if words[own + ONE] == 0:

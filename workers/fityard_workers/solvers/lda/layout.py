@@ -5,6 +5,7 @@ diagonal share no document and no word, so they can be sampled at once.
 """
 
 import heapq
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -27,6 +28,7 @@ MAX_COUNT = 2**31 - 1
 def _count_tokens(
     indptr: Array, indices: Array, values: Array | None, rows: Array, frequencies: Array
 ) -> Array:
+    """Return the tokens in each of the CSR `rows`, and add each word's to `frequencies`."""
     lengths = np.zeros(len(rows), np.int64)
     for position, row in enumerate(rows):
         for k in range(indptr[row], indptr[row + 1]):
@@ -49,6 +51,8 @@ def _assign_columns(order: Array, frequencies: Array, parts: int) -> Array:
 
 @dataclass(frozen=True)
 class Layout:
+    """Which shard has each document, and which column has each word."""
+
     prior: Prior
     seed: int
     cuts: Array  # shard s has the training documents cuts[s]:cuts[s + 1]
@@ -59,6 +63,7 @@ class Layout:
 
     @property
     def parts(self) -> int:
+        """P, the number of shards and also of columns."""
         return len(self.column_sizes)
 
     @classmethod
@@ -71,10 +76,15 @@ class Layout:
         parts: int,
         seed: int,
     ) -> Self:
-        """Read the counts once, and keep only a number for each document and word."""
+        """Cut the documents `rows` of the counts X, which is (documents, words).
+
+        `priors` is (alpha, eta). X is read once, and only a few numbers for each document and word
+        are kept.
+        """
         frequencies = np.zeros(X.width, np.int64)
         ends = np.cumsum(_count_tokens(*X.arrays, rows, frequencies))
-        tokens, width = int(ends[-1]), -(-topics // LANES) * LANES
+        tokens = int(ends[-1])
+        width = math.ceil(topics / LANES) * LANES
         if not tokens:
             raise BadInput("no_words", "Every training document is empty. Add some words.")
         # Words that recur very often have long lists, and then the vector kernel wins for longer.
@@ -86,7 +96,8 @@ class Layout:
         place_of, sizes = np.empty(X.width, np.int64), np.empty(parts, np.int64)
         for column in range(parts):
             own = column_of == column
-            place_of[own], sizes[column] = np.cumsum(cells[own]) - cells[own], cells[own].sum()
+            place_of[own] = np.cumsum(cells[own]) - cells[own]
+            sizes[column] = cells[own].sum()
         if max(tokens, sizes.max()) > MAX_COUNT:
             raise BadInput(
                 "too_large_to_train",
@@ -98,7 +109,7 @@ class Layout:
 
 
 def zeroed_counts(size: int) -> Array:
-    """Start on a cache line, so that sixteen counts never straddle two."""
+    """Return int32 zeros that start on a cache line, so that no vector straddles two."""
     memory = np.zeros(size + LANES, np.int32)
     start = -memory.ctypes.data % (4 * LANES) // 4
     return memory[start : start + size]
@@ -116,10 +127,14 @@ def _write_tokens(
     doc: Array,
     word: Array,
 ) -> None:
-    """Write each token at its column's cursor. With no cells for tokens, only move the cursors."""
+    """Write each token's `doc` and `word` at its column's cursor, and advance that.
+
+    `cursors` is (columns,). If `doc` is empty only the cursors move, which counts the tokens.
+    """
     for position, row in enumerate(rows):
         for k in range(indptr[row], indptr[row + 1]):
-            column, count = column_of[indices[k]], 1 if values is None else np.int64(values[k])
+            column = column_of[indices[k]]
+            count = 1 if values is None else np.int64(values[k])
             if len(doc):
                 for token in range(cursors[column], cursors[column] + count):
                     doc[token], word[token] = position, place_of[indices[k]]
@@ -128,16 +143,16 @@ def _write_tokens(
 
 @dataclass
 class Shard:
-    """One row of blocks: ten bytes a token, and its documents' counts."""
+    """One row of blocks: some documents' tokens, at ten bytes each, and their topic counts."""
 
     number: int
     starts: Array  # the tokens of column c are starts[c]:starts[c + 1]
     tokens: Tokens
-    counts: Array
+    counts: Array  # (documents × width,)
 
     @classmethod
     def of(cls, layout: Layout, number: int, X: SparseRows, rows: Array) -> Self:
-        """`rows` are the shard's own. Its tokens have no topics yet."""
+        """Unroll the shard's own `rows` of X into tokens, which have no topics yet."""
         given = (*X.arrays, rows, layout.column_of, layout.place_of)
         sizes, nothing = np.zeros(layout.parts, np.int64), np.empty(0, np.uint32)
         _write_tokens(*given, sizes, nothing, nothing)
@@ -147,11 +162,12 @@ class Shard:
         return cls(number, starts, tokens, zeroed_counts(len(rows) * layout.prior.width))
 
     def block(self, column: int) -> Tokens:
-        return Tokens(
-            *(part[self.starts[column] : self.starts[column + 1]] for part in self.tokens)
-        )
+        """Return views of the tokens whose words are in one column."""
+        span = slice(self.starts[column], self.starts[column + 1])
+        return Tokens(*(part[span] for part in self.tokens))
 
     def set_topics(self, topics: Array, width: int) -> None:
+        """Give the tokens saved topics, (tokens,), and rebuild the documents' counts."""
         self.tokens.topic[:] = topics
         _recount(self.tokens, self.counts, width)
 
@@ -164,4 +180,5 @@ def _recount(tokens: Tokens, counts: Array, width: int) -> None:
 
 
 def shard_rows(layout: Layout, rows: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each shard's number with its part of the training `rows`."""
     return enumerate(np.split(rows, layout.cuts[1:-1]))

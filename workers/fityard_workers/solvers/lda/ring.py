@@ -48,6 +48,8 @@ def admit(server: socket.socket, secret: bytes) -> socket.socket:
 
 
 class Ring:
+    """A `sweep.Communicator` that sends to the task before it, and receives from the one after."""
+
     def __init__(
         self,
         outgoing: socket.socket,
@@ -60,7 +62,9 @@ class Ring:
         self._tasks, self._column_sizes = tasks, column_sizes
 
     def _exchange(self, leaving: Array, arriving: Array) -> Array:
-        data, sent = leaving.reshape(-1).view(np.uint8).data, None
+        """Send `leaving` while filling `arriving`, and return the latter."""
+        data = leaving.reshape(-1).view(np.uint8).data
+        sent = None
         if leaving.nbytes <= BUFFERED_BYTES:
             self._outgoing.sendall(data)
         else:  # if every task sent before it received, full buffers would deadlock the ring
@@ -71,6 +75,10 @@ class Ring:
         return arriving
 
     def all_reduce(self, own: Array) -> Array:
+        """Return the sum of every task's array.
+
+        Each task adds in another order, so all agree only if the sum is exact.
+        """
         total = own.copy()
         for _ in range(self._tasks - 1):  # every task's array visits every other task
             own = self._exchange(own, np.empty_like(own))
@@ -85,7 +93,10 @@ class Ring:
 def join_ring(
     host: str, rank: int, gather: Callable[[str], list[str]], secret: bytes, column_sizes: Array
 ) -> Iterator[Ring]:
-    """`gather` takes this task's address, and returns every task's in the order of their ranks."""
+    """Connect this task to its two neighbours, for as long as the context lasts.
+
+    `gather` takes this task's address, and returns every task's in the order of their ranks.
+    """
     with ExitStack() as stack:
         sender = stack.enter_context(ThreadPoolExecutor(1))
         try:

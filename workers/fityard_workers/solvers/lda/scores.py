@@ -1,4 +1,4 @@
-"""How well the present counts explain the corpus."""
+"""How well the present counts explain the corpus. `kernels` describes the arrays."""
 
 import math
 
@@ -6,20 +6,29 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, kernel
-from fityard_workers.solvers.lda.kernels import Prior, Tokens, masses_of
+from fityard_workers.solvers.lda.kernels import Prior, Tokens, prior_masses
 from fityard_workers.solvers.lda.simd import lane_sum
 
 U = np.uint64
 F32 = np.float32
-TABLED = 256
+TABLED = 256  # smaller counts are tallied, so that each value costs one log Γ
 
 
 @kernel
 def log_probability(
     prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array
 ) -> float:
-    """Sum log Σₖ (n_dk + alpha) φ_kw over a block. Dividing by the documents' lengths is left."""
-    width, masses, alpha, eta = U(prior.width), masses_of(prior), F32(prior.alpha), F32(prior.eta)
+    """Sum log Σₖ (n_dk + alpha)(n_wk + eta) / (n_k + V eta) over a block's tokens.
+
+    That is their log probability, except that the caller has to divide each token's by its
+    document's length plus topics × alpha.
+    """
+    width, masses, alpha, eta = (
+        U(prior.width),
+        prior_masses(prior),
+        F32(prior.alpha),
+        F32(prior.eta),
+    )
     factor, terms = np.empty(prior.width, F32), np.empty(prior.width, F32)
     total, product, smoothing, current = 0.0, 1.0, F32(0), U(len(docs))
     for i in range(U(len(tokens.topic))):
@@ -39,7 +48,8 @@ def log_probability(
             mass = lane_sum(terms)
         product *= float(mass + smoothing)
         if not 1e-200 < product < 1e200:  # one logarithm serves many tokens
-            total, product = total + math.log(product), 1.0
+            total += math.log(product)
+            product = 1.0
     return total + math.log(product)
 
 
@@ -69,7 +79,10 @@ def log_rising(counts: Array, prior: float) -> float:
 
 @kernel
 def listed_counts(words: Array, places: Array) -> tuple[Array, Array, Array]:
-    """Return the entries of some words' lists: a position in `places`, a topic and a count each."""
+    """Return the entries of the lists that start at `places` in `words`.
+
+    The three results are (entries,): each entry's position in `places`, its topic and its count.
+    """
     size = 0
     for place in places:
         size += words[place]

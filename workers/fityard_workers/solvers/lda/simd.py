@@ -1,6 +1,8 @@
-"""Sixteen topics at a time: the vector steps that LLVM will not find by itself.
+"""SIMD steps over sixteen topics at a time, which LLVM does not find by itself.
 
-There are no fast-math flags, so the rounding is the same whatever the CPU's vector width.
+Each is a numba intrinsic, written in LLVM instructions. A lane is one of a vector's sixteen
+positions, and a group is sixteen consecutive entries of an array. There are no fast-math flags, so
+the rounding is the same whatever the CPU's vector width.
 """
 
 from typing import Any
@@ -32,17 +34,19 @@ class _Vectors:
     def load(self, position: int, kind: Any, group: Any, start: Any = None) -> Any:
         return self.b.load(self.at(position, kind, group, start), align=4)
 
-    def spread(self, value: Any) -> Any:
+    def broadcast(self, value: Any) -> Any:
+        """Return a vector with `value` in every lane."""
         empty = ir.VectorType(value.type, LANES)(None)
         first = self.b.insert_element(empty, value, I32(0))
         return self.b.shuffle_vector(first, empty, INTS([0] * LANES))
 
     def minus_one_at(self, lane: Any) -> Any:
-        """-1 in that lane, if there is one, and 0 in the others."""
-        chosen = self.spread(self.b.trunc(lane, I32))
+        """Return a vector with -1 in `lane`, if that is below 16, and 0 elsewhere."""
+        chosen = self.broadcast(self.b.trunc(lane, I32))
         return self.b.sext(self.b.icmp_signed("==", INTS(list(range(LANES))), chosen), INTS)
 
     def shifted(self, vector: Any, by: int) -> Any:
+        """Move each entry up `by` lanes, and fill the lowest with zeros."""
         return self.b.shuffle_vector(ZEROS, vector, INTS([LANES + j - by for j in range(LANES)]))
 
 
@@ -65,17 +69,20 @@ def _move(typing_context: Any, counts: Any, start: Any, old: Any, new: Any) -> A
 def _pick_lane(
     typing_context: Any, docs: Any, words: Any, totals: Any, masses: Any, sums: Any, scalars: Any
 ) -> Any:
-    """Choose a lane, where lane j stands for the topics j, j + 16, j + 32, …
+    """Choose a lane for one token, where lane j stands for the topics j, j + 16, j + 32, …
 
-    A topic weighs (n_dk + alpha)(n_wk + eta) / (n_k + mass), with the token's own count left out.
-    `sums` gets each lane's running sums. Returns the lane in which `u` times the total weight
-    falls, and how far into that lane it falls.
+    `scalars` is (the document's start in `docs`, the word's in `words`, the token's topic, the
+    number of groups, alpha, eta, a uniform random u). A topic weighs (n_dk + alpha)(n_wk + eta) /
+    (n_k + mass), with the token's own count left out.
+
+    `sums`, (width,), is given each lane's running sums. Returns the lane in which u times the total
+    weight falls, and how far into that lane it falls.
     """
 
     def codegen(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
         v = _Vectors(context, b, signature, arguments)
         doc, word, own, groups, *floats = cgutils.unpack_tuple(b, arguments[5])
-        alpha, eta, u = map(v.spread, floats)
+        alpha, eta, u = map(v.broadcast, floats)
         running = cgutils.alloca_once_value(b, ZEROS)
         with cgutils.for_range(b, groups) as loop:
             group = loop.index

@@ -1,4 +1,4 @@
-"""lda under the Trainer. One step is one sweep, on either back end."""
+"""The solver of `lda`. One step is one sweep, on either back end."""
 
 from contextlib import ExitStack, closing
 
@@ -23,7 +23,8 @@ class LdaSolver(Solver):
     unit = "sweep"
 
     def __init__(self, params: Params, task: Task) -> None:
-        self._params, self._task, self.total = params, task, params.sweeps
+        self._params, self._task = params, task
+        self.total = params.sweeps
         self._X, self._rows = as_sparse(task.data.train.X), task.data.train.rows
         priors, parts = (params.alpha, params.eta), params.partitions or 1
         self._layout = Layout.plan(self._X, self._rows, params.topics, priors, parts, task.seed)
@@ -53,7 +54,8 @@ class LdaSolver(Solver):
 
     def step(self) -> Observation:
         metrics: Metrics = dict(self._sampler.sweep(self.total))
-        self._model, self.settled = None, self._sampler.settled
+        self._model = None
+        self.settled = self._sampler.settled
         self.scorable = self._task.watched and bool(metrics)
         last = self._sampler.done >= self.total
         if last or self.scorable:
@@ -77,9 +79,10 @@ class LdaSolver(Solver):
 
     def close(self) -> None:
         self._resources.close()
-        del self._sampler  # its tokens make room for the model's bytes
+        del self._sampler  # frees the tokens before the model is serialised
 
     def _assemble(self, sampler: Sampler) -> TopicModel:
+        """Build the model from the counts. Held-out documents get inferred shares."""
         params, counts = self._params, sampler.word_counts()
         sizes = counts.sum(axis=0)
         word_topic = counts + params.eta
@@ -103,11 +106,13 @@ class LdaSolver(Solver):
         )
 
     def model(self) -> TopicModel:
-        self._model = self._model or self._assemble(self._sampler)
+        if self._model is None:
+            self._model = self._assemble(self._sampler)
         return self._model
 
 
 def warm_up() -> None:
+    """Load the kernels for both forms of word counts before the first job."""
     X, rows = SparseRows(np.array([0, 2]), np.arange(2), np.ones(2, "f4"), 2), np.arange(1)
     for topics in (2, 100):
         sampler = ThreadSampler(Layout.plan(X, rows, topics, (0.1, 0.1), 1, 0), X, rows, Threads(1))

@@ -22,9 +22,11 @@ log = logging.getLogger(__name__)
 
 
 class SparkSampler:
-    """`check` raises if the job is cancelled. `most_tasks` caps the tasks that run at once.
+    """A `cpu.Sampler` whose sweeps are done by Spark's executors.
 
-    With `watched`, a segment ends at every measured sweep, so that the model can be scored there.
+    They run ahead in segments, and `sweep` returns as each sweep's report arrives. `check` raises
+    if the job is cancelled. `most_tasks` caps the tasks that run at once. With `watched`, a segment
+    ends at every measured sweep, so that the model can be scored there.
     """
 
     def __init__(
@@ -35,20 +37,18 @@ class SparkSampler:
         check: Callable[[], None],
         watched: bool,
     ) -> None:
-        self._spark, self._checkpoints, self._check, self._watched = (
-            spark,
-            checkpoints,
-            check,
-            watched,
-        )
+        self._spark, self._checkpoints = spark, checkpoints
+        self._check, self._watched = check, watched
         self._most_tasks = min(most_tasks, checkpoints.layout.parts)
         self._elastic = spark.setting("spark.dynamicAllocation.enabled", "false").lower() == "true"
         self._ring = not self._elastic and spark.setting("spark.fityard.rotation", "") != "shuffle"
         self._seconds = float(spark.setting("spark.fityard.segmentSeconds", "30"))
-        self._patience = float(spark.setting("spark.fityard.executorWaitSeconds", "120"))
+        self._executor_wait = float(spark.setting("spark.fityard.executorWaitSeconds", "120"))
         self._checkpoint: Checkpoint | None = None
         self._reports: Generator[Report, None, None] | None = None
-        self._running, self._latest, self.done = "", Report(0, {}, False), 0
+        self._running = ""  # the name of the current segment
+        self._latest = Report(0, {}, False)
+        self.done = 0
         self.retry_causes: list[str] = []  # why segments were repeated
 
     @property
@@ -59,7 +59,8 @@ class SparkSampler:
         self._checkpoints.ask_to_end(self._running)
 
     def sweep(self, last: int) -> dict[str, float]:
-        self._reports = self._reports or self._segments(last)
+        if self._reports is None:
+            self._reports = self._segments(last)
         self.done += 1
         # A repeated segment gives the same sweeps again.
         self._latest = next(report for report in self._reports if report.sweep == self.done)
@@ -73,6 +74,7 @@ class SparkSampler:
             self._reports.close()
 
     def _segments(self, last: int) -> Generator[Report, None, None]:
+        """Run one segment after another, repeat those that fail, and yield reports."""
         failures: list[Exception] = []
         while True:
             self._await_executors()
@@ -89,13 +91,18 @@ class SparkSampler:
                 secret=secrets.token_bytes(32),
             )
             failure = yield from self._attempt(segment)
-            failures = [*failures, failure] if failure else []
-            if failures:
+            if failure:
+                failures.append(failure)
                 self._recover(failures)
+            else:
+                failures.clear()
 
     def _attempt(self, segment: Segment) -> Generator[Report, None, Exception | None]:
-        context, read, served = self._spark.context(), 0, time.monotonic()
-        pool, self._running = ThreadPoolExecutor(1), segment.name
+        """Run one segment and yield its reports. Return its error, if it fails."""
+        context = self._spark.context()
+        read, last_heard = 0, time.monotonic()
+        self._running = segment.name
+        pool = ThreadPoolExecutor(1)
         job = pool.submit(by_ring if self._ring else by_shuffle, context, segment)
         try:
             while True:
@@ -105,14 +112,15 @@ class SparkSampler:
                     if report.ends_segment:  # it counts only once its checkpoint is whole
                         if not ended or job.exception():
                             break
-                        self._adopt(job.result())
-                    read, served = read + 1, time.monotonic()
+                        self._replace_checkpoint(job.result())
+                    read += 1
+                    last_heard = time.monotonic()
                     yield report
                 if ended:
                     break
-                if time.monotonic() - served > self._patience:
+                if time.monotonic() - last_heard > self._executor_wait:
                     self._require_executors()
-                    served = time.monotonic()
+                    last_heard = time.monotonic()
         finally:
             if not job.done():
                 context.cancelAllJobs()
@@ -122,12 +130,13 @@ class SparkSampler:
             return failure
         return None
 
-    def _adopt(self, checkpoint: Checkpoint) -> None:
+    def _replace_checkpoint(self, checkpoint: Checkpoint) -> None:
         if self._checkpoint:
             self._checkpoints.discard(self._checkpoint.name)
         self._checkpoint = checkpoint
 
     def _recover(self, failures: list[Exception]) -> None:
+        """Prepare to repeat a segment after `failures` in a row, or give up."""
         cause = cause_of(failures[-1])
         if len(failures) >= ATTEMPTS:
             raise Unavailable(
@@ -150,7 +159,7 @@ class SparkSampler:
         self._spark.context()
         if self._elastic:  # they come only when tasks are waiting
             return
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._executor_wait
         while not self._spark.slots() and time.monotonic() < deadline:
             self._pause(0.2)
         self._require_executors()
@@ -159,26 +168,24 @@ class SparkSampler:
         if not self._spark.slots():
             raise Unavailable(
                 "spark_unavailable",
-                f"Spark gave no executor in {self._patience:g} s. Check that the cluster has "
+                f"Spark gave no executor in {self._executor_wait:g} s. Check that the cluster has "
                 "workers with free cores and memory, and that they can reach this worker.",
             )
 
     def word_counts(self) -> Array:
-        return word_counts(
-            self._checkpoints.layout, partial(self._checkpoints.column, self._checkpoint)
-        )
+        column = partial(self._checkpoints.column, self._checkpoint)
+        return word_counts(self._checkpoints.layout, column)
 
     def document_counts(self) -> Iterator[Array]:
         assert self._checkpoint is not None
-        return map(
-            partial(self._checkpoints.documents, self._checkpoint),
-            range(self._checkpoints.layout.parts),
-        )
+        documents = partial(self._checkpoints.documents, self._checkpoint)
+        return map(documents, range(self._checkpoints.layout.parts))
 
     def state(self) -> dict[str, Any]:
         assert self._checkpoint is not None
         return self._checkpoints.state(self._checkpoint)
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.done, self._checkpoint = state["sweep"], Checkpoint("restored", state["sweep"])
+        self.done = state["sweep"]
+        self._checkpoint = Checkpoint("restored", self.done)
         self._checkpoints.put_state(state, self._checkpoint.name)

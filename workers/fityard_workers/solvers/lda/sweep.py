@@ -1,8 +1,9 @@
-"""A sweep, as every engine does it.
+"""One sweep over all tokens, which threads and Spark do alike.
 
 A group holds some consecutive shards, and as many columns of word counts. On diagonal d, shard s
-samples column (s + d) mod P from its own copy of the topic totals. The changes to those are then
-added up, as integers, and one column moves on to the group before. On threads one group has it all.
+samples column (s + d) mod P from its own copy of the topic totals. The changes to those totals are
+then added up, as integers, and one column moves on to the group before. On threads there is one
+group, and on Spark there is one for each task.
 """
 
 from collections.abc import Callable
@@ -30,6 +31,8 @@ class Communicator(Protocol):
 
 
 class SingleGroup:
+    """The `Communicator` of a group that holds every shard."""
+
     def all_reduce(self, own: Array) -> Array:
         return own
 
@@ -38,27 +41,36 @@ class SingleGroup:
 
 
 def is_measured(sweep: int, last: int) -> bool:
+    """Tell whether a sweep reports metrics, which cost another pass over the tokens."""
     return sweep in (1, 2, 5, 10, last) or sweep % MEASURE_EVERY == 0
 
 
 @dataclass
 class ShardGroup:
+    """The shards of one process, the columns that it holds now, and the topic totals."""
+
     layout: Layout
     shards: list[Shard]
-    columns: dict[int, Array]
-    totals: Array
+    columns: dict[int, Array]  # word counts, by the column's number
+    totals: Array  # (width,): the tokens of each topic in the whole corpus
 
     def sample(self, sweep: int, diagonal: int, threads: Threads) -> Array:
-        """Sample this group's blocks, and return the change to the totals. Sweep 0 is the start."""
+        """Sample this group's blocks of a diagonal, and return the change in `totals`.
+
+        Sweep 0 gives the tokens their first topics, at random.
+        """
         prior, seed = self.layout.prior, self.layout.seed
-        run: Callable[..., None] = kernels.sample_lists if prior.lists else kernels.sample_dense
-        run = run if sweep else kernels.scatter
+        run: Callable[..., None]
+        if sweep == 0:
+            run = kernels.assign_at_random
+        elif prior.lists:
+            run = kernels.sample_lists
+        else:
+            run = kernels.sample_dense
 
         def block(shard: Shard) -> Array:
-            column, totals = (
-                (shard.number + diagonal) % self.layout.parts,
-                zeroed_counts(prior.width),
-            )
+            column = (shard.number + diagonal) % self.layout.parts
+            totals = zeroed_counts(prior.width)
             totals[:] = self.totals
             key = np.uint64(kernels.block_key(seed, sweep, shard.number, column))
             run(prior, shard.block(column), shard.counts, self.columns[column], totals, key)
@@ -76,12 +88,17 @@ class ShardGroup:
         self.columns[arriving] = peers.rotate(self.columns.pop(leaving), arriving)
 
     def sweep(self, number: int, peers: Communicator, threads: Threads) -> None:
+        """Do sweep `number`. Afterwards every column is back where it started."""
         for diagonal in range(self.layout.parts):
             self.totals += peers.all_reduce(self.sample(number, diagonal, threads))
             self._rotate(diagonal, peers)
 
     def measure(self, peers: Communicator, threads: Threads) -> Array:
-        """Return each shard's part of the two scores. Kept apart, they add up alike anywhere."""
+        """Return (shards, 2): each shard's part of the log probability and of log p(w, z).
+
+        The parts are kept apart so that they are added in one order, however the shards are
+        grouped.
+        """
         prior, parts = self.layout.prior, self.layout.parts
         sums = np.zeros((parts, 2))
 
@@ -108,13 +125,14 @@ class ShardGroup:
 
 
 def metrics_of(layout: Layout, sums: Array, totals: Array) -> dict[str, float]:
+    """Turn the `sums` of `ShardGroup.measure` into the perplexity and the log likelihood."""
     tokens, joint = sums.sum(axis=0)
     joint -= scores.log_rising(totals, layout.prior.words * layout.prior.eta)
     return {"perplexity": float(np.exp(-tokens / layout.tokens)), "log_likelihood": float(joint)}
 
 
 def word_counts(layout: Layout, columns: Callable[[int], Array]) -> Array:
-    """Gather the columns into one table of words × topics."""
+    """Gather the columns, which `columns` gives by number, into a table (words, topics)."""
     prior = layout.prior
     table = np.zeros((prior.words, prior.topics), np.int32)
     for column in range(layout.parts):

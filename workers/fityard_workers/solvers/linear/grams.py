@@ -49,7 +49,7 @@ def require_admm_memory(device: Device, data: Regression, penalties: int) -> Non
     folds, width = len(data.folds), data.width
     slabs = 4 * min(DEVICE_SLAB_BYTES, 8 * width * len(data.y))
     size = 3 * grams_bytes(width, folds) + slabs + 12 * 8 * (folds + 1) * penalties * width
-    device.require_room(size, f"{width} features, {folds} folds and {penalties} penalties")
+    device.require_memory(size, f"{width} features, {folds} folds and {penalties} penalties")
 
 
 def _products(xp: Any, X: DeviceArray, y: DeviceArray, origin: DeviceArray, dtype: str) -> Any:

@@ -69,7 +69,7 @@ class Fitting:
 
         activations = 3 * self._size * sum(sizes[1:]) * start.itemsize
         needed = 5 * start.nbytes + activations + 2 * self._batches.slab_bytes
-        device.require_room(needed, "The network, its optimiser and its batches")
+        device.require_memory(needed, "The network, its optimiser and its batches")
         ops = operations_on(device, threads)
         self._network = Network(ops, sizes, start, self._size)
         self._optimizer = Optimizer(

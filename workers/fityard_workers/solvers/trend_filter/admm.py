@@ -17,7 +17,7 @@ from fityard_workers.solvers.trend_filter.method import Iterate
 from fityard_workers.solvers.trend_filter.polish import Point, TrendProblem, polish
 from fityard_workers.solvers.trend_filter.smoother import Smoother
 
-MOST_ROUNDS_A_LOOK = 8
+MOST_ROUNDS_A_POLISH = 8
 BYTES_A_POINT = 400
 
 
@@ -31,20 +31,23 @@ def solve(
     tol: float,
     max_iter: int,
 ) -> Iterator[Iterate]:
+    """Yield an iterate after each polish. The arguments from `y` on are a `method.Method`'s."""
     assert order <= 1 and weights.all()  # checked at submission
     xp, size = device.xp, len(y)
-    device.require_room(BYTES_A_POINT * size, f"A signal of {size} points")
+    device.require_memory(BYTES_A_POINT * size, f"A signal of {size} points")
     D = differences(size, order)
     splitting = Splitting(
         Cosines(xp, size, order), xp.asarray(y[None]), D, np.ones(D.shape[0]), (1e-8, 1e10)
     )
     batch = Batch(device, splitting, np.array([lam]), np.zeros(1), np.array([lam]), dtype)
-    problem, smoother, rounds = TrendProblem(y, weights, order, lam), Smoother(y, weights, order), 1
+    problem = TrendProblem(y, weights, order, lam)
+    smoother = Smoother(y, weights, order)
+    rounds = 1
     while True:
         for _ in range(rounds):
             if batch.iterations < max_iter:
                 batch.advance(max_iter)
-        rounds = min(rounds + 1, MOST_ROUNDS_A_LOOK)
+        rounds = min(rounds + 1, MOST_ROUNDS_A_POLISH)
         seen = device.to_host(xp.concatenate([batch.x, batch.state.z, batch.dual], axis=-1))
         x, z, v = np.split(seen[0, 0].astype(np.float64), [size, size + D.shape[0]])
         near = Point(x, v.clip(-lam, lam), D @ x)

@@ -1,4 +1,4 @@
-"""The objective of a fit, and a bound on how far that is above the least."""
+"""The objective of a fit, and its duality gap, which bounds the distance from the minimum."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, kernel
-from fityard_workers.solvers.trend_filter.simd import Depth, depth_of, vector
+from fityard_workers.solvers.trend_filter.simd import Depth, depth_of, stack_vector
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -43,7 +43,11 @@ def certify(
 
 @inline
 def transposed_difference(earlier: Array, value: float, depth: int) -> float:
-    """Feed v in order, then zeros, to get Dᵀv. Differencing by stages is all but exact."""
+    """Return the next entry of Dᵀv, when called with each v in turn and then zeros.
+
+    `earlier` carries the last value of each of the `depth` stages. Taking one difference after
+    another rounds far less than a sum with binomial weights.
+    """
     for i in range(depth):
         earlier[i], value = value, earlier[i] - value
     return value
@@ -53,25 +57,26 @@ def transposed_difference(earlier: Array, value: float, depth: int) -> float:
 def _certify(
     y: Array, weights: Array, lam: float, x: Array, v: Array, dx: Array, dv: Array, depth: Depth
 ) -> tuple[float, float]:
+    """Return the objective and the gap of `certify`. An empty `dv` stands for zeros."""
     largest = lam
     for t in range(len(v)):
         largest = max(largest, abs(v[t] + (dv[t] if len(dv) else 0.0)))
     shrink = lam / largest
     rounding = 2.0 ** len(depth) * 4 * EPSILON * largest
-    earlier, earlier_fine = vector(), vector()
+    earlier, earlier_fine = stack_vector(), stack_vector()
     loss = penalty = mismatch = slack = stray = 0.0
     for t in range(len(y)):
         dual, fine = (v[t] if t < len(v) else 0.0), (dv[t] if t < len(dv) else 0.0)
         if t < len(v):
             penalty += abs(dx[t])
             slack += lam * abs(dx[t]) - shrink * (dual + fine) * dx[t]
-        pull = transposed_difference(earlier, dual, len(depth))
-        pull = shrink * (pull + transposed_difference(earlier_fine, fine, len(depth)))
+        transposed = transposed_difference(earlier, dual, len(depth))
+        transposed = shrink * (transposed + transposed_difference(earlier_fine, fine, len(depth)))
         if weights[t]:
             loss += (y[t] - x[t]) ** 2
-            mismatch += (y[t] - x[t] - pull) ** 2
+            mismatch += (y[t] - x[t] - transposed) ** 2
         else:
-            stray += max(abs(pull) - rounding, 0.0)
+            stray += max(abs(transposed) - rounding, 0.0)
     if stray > 0.0:
         low = high = y[0]
         for t in range(len(y)):
@@ -82,8 +87,11 @@ def _certify(
 
 @kernel
 def largest_useful_lam(y: Array, depth: Depth) -> float:
-    """Return max |v| where Dᵀv = y, for a `y` that is orthogonal to the polynomials."""
-    sums, largest = vector(), 0.0
+    """Return the least lam that leaves no knot, which is max |v| where Dᵀv = y.
+
+    `y` must be orthogonal to the polynomials of the order.
+    """
+    sums, largest = stack_vector(), 0.0
     for t in range(len(y) - len(depth)):
         value = y[t]
         for i in range(len(depth)):

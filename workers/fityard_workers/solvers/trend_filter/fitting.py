@@ -1,4 +1,4 @@
-"""A signal as the methods want it, the cases that need no method, and the way back."""
+"""Preparing a signal for the methods, fitting the trivial cases, and undoing the preparation."""
 
 import math
 from collections.abc import Iterator
@@ -14,24 +14,29 @@ from fityard_workers.solvers.trend_filter.simd import depth_of
 
 
 def direct_method(order: int) -> Method:
+    """Return the CPU's method for an order."""
     return interior_point.solve if order else fused.solve
 
 
 class Signal:
-    """`y` is what the polynomial fit leaves, from the first value to the last, over `scale`.
+    """A signal without its polynomial trend, scaled to a size of about 1.
 
-    The penalty is blind to a polynomial, so taking it out changes nothing but the rounding.
+    `y` runs from the first value that is present to the last. It is the residual of a polynomial
+    fit, divided by `scale`, with 0 at a gap. `weights` is true where a value is present. The
+    penalty is zero for a polynomial, so removing one changes nothing but the rounding.
     """
 
     def __init__(self, values: Array, order: int) -> None:
-        """`values` has NaN for a gap, and at least one number."""
+        """`values` is (rows,), with NaN for a gap. It must hold at least one number."""
         present = ~np.isnan(values)
-        self.order, self._first = order, int(present.argmax())
-        self._after = 0 if present[-1] else int(present[::-1].argmax())
+        self.order = order
+        self._first = int(present.argmax())  # missing rows at the start
+        self._after = 0 if present[-1] else int(present[::-1].argmax())  # and at the end
         span = slice(self._first, len(values) - self._after)
         self.weights = present[span]
         self.count = int(np.count_nonzero(self.weights))
-        self._values, gaps = values[span], np.flatnonzero(~self.weights)
+        self._values = values[span]
+        gaps = np.flatnonzero(~self.weights)
 
         self._offset = float(self._values[0])
         self.y = np.subtract(self._values, self._offset, dtype=np.float64)
@@ -65,7 +70,10 @@ class Signal:
             self.y[:] = 0.0
 
     def fit(self, method: Method, lam: float, tol: float, max_iter: int) -> Iterator[Iterate]:
-        """Yield iterates whose objective and gap are over `scale` squared, as x is over `scale`."""
+        """Yield the iterates for `lam`, which is in the user's units.
+
+        Their x is divided by `scale`, and their objective and gap by its square.
+        """
         if lam >= self.largest_lam:
             # The dual that solves Dᵀv = y is within ±lam, and leaves no gap.
             objective = 0.5 * float(self.y @ self.y)
@@ -76,6 +84,7 @@ class Signal:
             yield from method(self.y, self.weights, self.order, lam / self.scale, tol, max_iter)
 
     def _interpolation(self) -> Iterate:
+        """Return the fit for lam = 0, which passes through every value."""
         seen = np.flatnonzero(self.weights)
         if self.order:
             x = np.interp(np.arange(len(self.y)), seen, self.y[seen])
@@ -106,6 +115,7 @@ def _largest(values: Array) -> float:
 
 
 def _continued(x: Array, order: int, rows: int) -> Array:
+    """Extend the polynomial through the last order + 1 values of x by `rows` more."""
     tail, more = x[-order - 1 :], np.zeros(rows)
     for level in reversed(range(len(tail))):
         more = np.diff(tail, level)[-1] + np.cumsum(more)

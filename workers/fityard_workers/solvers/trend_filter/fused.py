@@ -23,7 +23,7 @@ LONG_PIECE = 100
 def solve(
     y: Array, weights: Array, order: int, lam: float, tol: float, max_iter: int
 ) -> Iterator[Iterate]:
-    """The level before a gap holds across it."""
+    """Yield the one exact iterate of a `method.Method`. The level before a gap holds across it."""
     observed = y if weights.all() else y[weights]
     n = len(observed)
     x = np.empty(n)
@@ -40,10 +40,11 @@ def solve(
 
 @kernel
 def _taut_string(y: Array, lam: float, rounding: float, allowance: int, x: Array) -> bool:
-    """Grow each piece while some level keeps the running sum of residuals within ±lam.
+    """Write the fit to `x`. Return False if that takes more visits than `allowance`.
 
-    The levels that do lie from `low` to `high`. When none is left, the piece ends where the bound
-    that was crossed had been set. Returns False if that takes more visits than `allowance`.
+    A piece grows while some level keeps the running sum of its residuals within ±lam. The levels
+    that do so lie from `low` to `high`. When none is left, the piece ends at the point that set the
+    bound which was crossed.
     """
     one, last = np.uint64(1), np.uint64(len(y) - 1)
     start, carried, level = np.uint64(0), 0.0, np.inf
@@ -60,8 +61,8 @@ def _taut_string(y: Array, lam: float, rounding: float, allowance: int, x: Array
                     t += one
                     total += y[t] - base
                     length += 1.0
-            room, share = (lam if t < last else 0.0), 1.0 / length
-            floor, ceiling = (total - room) * share, (total + room) * share
+            margin, share = (lam if t < last else 0.0), 1.0 / length
+            floor, ceiling = (total - margin) * share, (total + margin) * share
             if floor > high or ceiling < low or t == last:
                 break
             low_at, high_at = (t if floor >= low else low_at), (t if ceiling <= high else high_at)
@@ -88,10 +89,11 @@ def _taut_string(y: Array, lam: float, rounding: float, allowance: int, x: Array
 def _dynamic_programming(
     y: Array, lam: float, rounding: float, x: Array, upper: Array, queue: Array
 ) -> None:
-    """The least cost of y[:t + 1], as a function of x[t], has a piecewise linear derivative.
+    """Write the fit to `x`. `upper`, (n,), and `queue`, (2n + 2, 3), are scratch.
 
-    `queue` holds its breakpoints: the place, and the change of slope and of intercept there. Each
-    step clips the derivative to ±lam, and the two places of the cut bound x[t] given x[t + 1].
+    The least cost of y[:t + 1], as a function of x[t], has a piecewise linear derivative. `queue`
+    holds its breakpoints: the place, and the change of slope and of intercept there. Each step
+    clips the derivative to ±lam, and the two places of the cut bound x[t] given x[t + 1].
     """
     n, one = len(y), np.uint64(1)  # unsigned positions skip the test for a negative index
     first, last = np.uint64(n), np.uint64(n + 1)
@@ -100,7 +102,8 @@ def _dynamic_programming(
     queue[last, 0], queue[last, 1], queue[last, 2] = upper[0], -1.0, lam + y[0]
     for t in range(1, n):
         # The last value is where the derivative is 0, not -lam.
-        rise, left = 1.0, -y[t] if t < n - 1 else -y[t] - lam
+        rise = 1.0
+        left = -y[t] if t < n - 1 else -y[t] - lam
         while first <= last and rise * queue[first, 0] + left < 0.0:
             rise += queue[first, 1]
             left += queue[first, 2]
@@ -128,12 +131,13 @@ def _dynamic_programming(
 
 @kernel
 def _certify(y: Array, lam: float, x: Array) -> tuple[float, float]:
-    """The gap of `certificate.certify`, for the dual that the running sum of residuals gives."""
+    """Return the objective and the gap, for the dual that the running sum of residuals gives."""
     loss = penalty = mismatch = v = 0.0
     for t in range(len(y) - 1):
         residual, jump = y[t] - x[t], x[t + 1] - x[t]
         loss += residual**2
-        wanted = v = v - residual
+        v -= residual
+        wanted = v
         if jump != 0.0 or abs(v) > lam:
             v = np.copysign(lam, jump if jump != 0.0 else v)
             penalty += abs(jump)

@@ -21,26 +21,36 @@ EXHAUSTED = 1e-17  # complementarity, relative to the objective, that rounding h
 
 
 class CentralPath:
+    """The interior point, with the slacks and multipliers that `kernels` describes.
+
+    `signs` is its guess of the sign of each entry of Dx, with 0 where there is no knot.
+    """
+
     def __init__(self, problem: TrendProblem, smoother: Smoother) -> None:
         y, _, order, lam = problem
-        self._smoother, size = smoother, len(y) - order - 1
+        self._smoother = smoother
+        size = len(y) - order - 1
         self.point = Point(np.zeros(len(y)), np.zeros(size), np.zeros(size))
         self.signs = np.zeros(size, np.int8)
         power = float(np.mean(y * y))
         self._z = np.full((2, size), min(power / lam, power**0.5))
         self._slack = np.full((2, size), lam)
-        self._aim, (self._q, self._c) = np.empty((2, size)), np.empty((2, size))
+        self._aim = np.empty((2, size))
+        self._q, self._c = np.empty((2, size))
 
     @property
     def complementarity(self) -> float:
+        """The sum of slack times multiplier, which is zero at the optimum."""
         return float(np.einsum("ij,ij", self._z, self._slack))
 
     def step(self) -> None:
+        """Do one predictor and one corrector step, which share a factorisation."""
         z, slack, aim, newton = self._z, self._slack, self._aim, self._smoother
         kernels.predictor(z, slack, self._q, self._c)
         newton.linearise(self.point.x, self.point.v, self._q)
         newton.solve(self._c)
-        kernels.corrector(z, slack, newton.dv, kernels.centring(z, slack, newton.dv), aim, self._c)
+        mu = kernels.centring(z, slack, newton.dv)
+        kernels.corrector(z, slack, newton.dv, mu, aim, self._c)
         newton.solve(self._c)
         step = min(1.0, TO_BOUNDARY * kernels.longest_step(z, slack, newton.dv, aim))
         kernels.advance(z, slack, aim, newton.dv, step, self.signs)
@@ -51,11 +61,14 @@ class CentralPath:
 def solve(
     y: Array, weights: Array, order: int, lam: float, tol: float, max_iter: int
 ) -> Iterator[Iterate]:
-    """Go on past `tol` until the knots are exact, or rounding allows no more."""
+    """Yield an iterate after each step, as `method.Method` describes.
+
+    It goes on past `tol` until the knots are exact, or until rounding allows no more.
+    """
     problem, smoother = TrendProblem(y, weights, order, lam), Smoother(y, weights, order)
     path = CentralPath(problem, smoother)
-    best: Iterate | None = None
-    sparse: Iterate | None = None
+    best: Iterate | None = None  # the interior point with the least gap
+    sparse: Iterate | None = None  # the best polished fit, whose Dx is zero between knots
     for left in reversed(range(max_iter)):
         path.step()
         objective, gap = certify(*problem, *path.point)
@@ -77,5 +90,7 @@ def solve(
         yield current
     assert best is not None
     if sparse is not None and sparse.gap <= max(tol * sparse.objective, 10 * best.gap):
-        best = best if best.gap <= tol * best.objective < sparse.gap else sparse
+        only_best_converged = best.gap <= tol * best.objective < sparse.gap
+        if not only_best_converged:
+            best = sparse
     yield best._replace(converged=best.gap <= tol * best.objective)

@@ -1,7 +1,10 @@
 """The elementwise parts of an interior-point step.
 
-`slack` is (lam − v, lam + v) and `z` their multipliers, with Dx = z[0] − z[1]. A step aims at
-z·slack = mu, and moves z by `aim` ± z·dv/slack.
+`slack` is (lam − v, lam + v) and `z` holds their multipliers, with Dx = z[0] − z[1]. A step aims at
+z·slack = mu, and moves z by `aim` ± z·dv/slack. Those three arrays are (2, m), where m is the
+length of Dx. `q` and `c`, which define the system in `smoother`, and its solution `dv` are (m,).
+
+Source: Mehrotra, "On the Implementation of a Primal-Dual Interior Point Method" (1992).
 """
 
 from fityard.data.arrays import Array
@@ -10,7 +13,7 @@ from fityard.data.compiled import kernel
 
 @kernel
 def predictor(z: Array, slack: Array, q: Array, c: Array) -> None:
-    """Set up the step that aims at mu = 0."""
+    """Fill `q` and `c` for the step that aims at mu = 0."""
     for t in range(len(q)):
         q[t] = z[0, t] / slack[0, t] + z[1, t] / slack[1, t]
         c[t] = z[1, t] - z[0, t]
@@ -18,7 +21,7 @@ def predictor(z: Array, slack: Array, q: Array, c: Array) -> None:
 
 @kernel
 def centring(z: Array, slack: Array, dv: Array) -> float:
-    """Return Mehrotra's mu: the further the predictor can go, the smaller."""
+    """Return Mehrotra's mu, which is smaller the further the predictor's `dv` can go."""
     worst, now, curvature = 1.0, 0.0, 0.0
     for t in range(len(dv)):
         up, down = dv[t] / slack[0, t], -dv[t] / slack[1, t]
@@ -32,7 +35,7 @@ def centring(z: Array, slack: Array, dv: Array) -> float:
 
 @kernel
 def corrector(z: Array, slack: Array, dv: Array, mu: float, aim: Array, c: Array) -> None:
-    """Set up the step that aims at `mu`, less the second-order term that the predictor shows."""
+    """Fill `aim` and `c` for the step to `mu`, less the predictor's second-order term."""
     for t in range(len(dv)):
         above, below = 1.0 / slack[0, t], 1.0 / slack[1, t]
         up, down = dv[t] * above, -dv[t] * below
@@ -72,5 +75,6 @@ def advance(z: Array, slack: Array, dz: Array, dv: Array, step: float, signs: Ar
 
 @kernel
 def add_scaled(target: Array, change: Array, step: float) -> None:
+    """Add `step` × `change` to `target`, without a temporary array."""
     for t in range(len(target)):
         target[t] += step * change[t]

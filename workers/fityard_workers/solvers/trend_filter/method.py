@@ -7,6 +7,8 @@ from fityard.data.arrays import Array
 
 
 class Iterate(NamedTuple):
+    """A fit `x`, of shape (n,), with its objective and duality gap."""
+
     x: Array
     objective: float
     gap: float

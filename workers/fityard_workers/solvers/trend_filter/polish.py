@@ -16,6 +16,8 @@ NEGLIGIBLE = 1e-9  # the size of a knot, beside the largest
 
 
 class TrendProblem(NamedTuple):
+    """The arguments that define one fit, as `method.Method` describes them."""
+
     y: Array
     weights: Array
     order: int
@@ -23,6 +25,8 @@ class TrendProblem(NamedTuple):
 
 
 class Point(NamedTuple):
+    """A primal `x`, (n,), and a dual `v`, (n − order − 1,)."""
+
     x: Array
     v: Array
     dx: Array  # Dx, kept apart from x, whose rounding would swamp it
@@ -39,7 +43,7 @@ def polish(
     # Any convex bridge over a gap costs what its chord does, and the chord has the fewest knots.
     allowed = problem.weights[1:-1] if problem.order == 1 else np.ones(len(signs), bool)
     signs = signs * allowed
-    fits, faults = [], len(signs) + 1
+    fits, violations = [], len(signs) + 1
     for _ in range(ROUNDS):
         knots = np.flatnonzero(signs)
         (x, v, dx), dv = _on_knots(smoother, near, knots, lam * signs[knots], FREE / min(lam, 1.0))
@@ -54,10 +58,11 @@ def polish(
         fits.append(Iterate(x, objective, gap, knots, False))
         if not len(wrong) and (not len(missed) or gap <= ROUNDING * objective):
             return fits[-1], True
-        before, faults = faults, len(wrong) + len(missed)
-        if faults > before:
+        before = violations
+        violations = len(wrong) + len(missed)
+        if violations > before:
             break
-        signs[missed] = np.sign(v[missed]) * (gap > ROUNDING * objective)
+        signs[missed] = np.sign(v[missed]) if gap > ROUNDING * objective else 0
         signs[wrong] = 0
     return min(fits, key=lambda fit: fit.gap), False
 
@@ -70,7 +75,9 @@ def _on_knots(
     The change of v is returned beside it, since their sum would be rounded.
     """
     v, q, c = near.v.copy(), np.zeros(len(near.v)), -near.dx
-    v[knots], q[knots], c[knots] = bounds, free, 0.0
+    v[knots] = bounds
+    q[knots] = free
+    c[knots] = 0.0
     smoother.linearise(near.x, v, q)
     smoother.solve(c)
     smoother.dv[knots] = 0.0
@@ -78,6 +85,7 @@ def _on_knots(
 
 
 def _peaks(size: Array, limit: float) -> Array:
+    """Return the positions of the local maxima of `size` that exceed `limit`."""
     over = np.flatnonzero(size > limit)
     before, after = size[np.maximum(over - 1, 0)], size[np.minimum(over + 1, len(size) - 1)]
     return over[(size[over] >= before) & (size[over] >= after)]

@@ -31,6 +31,7 @@ class Score(NamedTuple):
 
 
 def _simplest_of_best(scores: list[Score]) -> float:
+    """Return the lam with the fewest knots, among those that tie for the least risk."""
     least = min(score.risk for score in scores)
     return min(score for score in scores if score.risk <= least + TIE).lam
 
@@ -45,7 +46,9 @@ def noise_level(signal: Signal) -> float:
 
 
 def search(signal: Signal, fit: Callable[[float], Iterate]) -> Generator[Trial, None, float]:
-    """Yield each lam that is tried, and return the best.
+    """Yield each lam that is tried, with its fit, and return the best.
+
+        risk = ‖y − x‖² / noise² + PRICE_OF_KNOT × knots
 
     It strides down from the polynomial fit until the risk has clearly turned, then bisects.
     """

@@ -1,4 +1,7 @@
-"""Small arrays that the compiler keeps in registers, for recurrences of a fixed depth."""
+"""Small arrays on a kernel's stack, for recurrences of a fixed depth.
+
+The loops over them unroll, so the compiler can keep their entries in CPU registers.
+"""
 
 from typing import Any
 
@@ -15,11 +18,14 @@ DEEPEST = 4
 
 
 def depth_of(order: int) -> Depth:
+    """Return a tuple whose length is the number of differences that `order` takes."""
     return (0,) * (order + 1)
 
 
 @intrinsic
 def _stack_zeros(typing_context: Any) -> Any:
+    """Reserve DEEPEST² zeros on the stack of the calling kernel, and return their address."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         double = context.get_value_type(types.float64)
         start = cgutils.alloca_once(builder, double, size=DEEPEST**2)
@@ -34,10 +40,12 @@ _zeros: Any = _stack_zeros
 
 
 @inline
-def vector() -> Any:
+def stack_vector() -> Any:
+    """Return zeros of shape (DEEPEST,), which last until the calling kernel returns."""
     return carray(_zeros(), DEEPEST)
 
 
 @inline
-def square() -> Any:
+def stack_matrix() -> Any:
+    """Return zeros of shape (DEEPEST, DEEPEST), likewise."""
     return carray(_zeros(), (DEEPEST, DEEPEST))

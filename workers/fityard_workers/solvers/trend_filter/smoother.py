@@ -12,16 +12,21 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard.data.compiled import kernel
 from fityard_workers.solvers.trend_filter.certificate import transposed_difference
-from fityard_workers.solvers.trend_filter.simd import Depth, depth_of, square, vector
+from fityard_workers.solvers.trend_filter.simd import Depth, depth_of, stack_matrix, stack_vector
 
 NO_INFORMATION = 1e-60  # not 0, which the first rotations would divide by
 
 
 class Smoother:
-    """Each `solve` overwrites `dx`, `dv` and `du`, which is D dx."""
+    """The factors and the solution of that system, for one signal of n points.
+
+    Each `solve` overwrites `dx`, (n,), and `dv` and `du` = D dx. Those two, like `q` and `c`, are
+    (n − order − 1,).
+    """
 
     def __init__(self, y: Array, weights: Array, order: int) -> None:
-        n, self._depth = len(y), depth_of(order)
+        n = len(y)
+        self._depth = depth_of(order)
         self._y, self._weights = y, weights
         self._gains, self._start = np.empty((n, order + 2)), np.empty((order + 1, order + 1))
         self._r, self.dx = np.empty(n), np.empty(n)
@@ -34,27 +39,31 @@ class Smoother:
         _factorise(self._weights, q, self._gains, self._start, self._depth)
 
     def solve(self, c: Array) -> None:
+        """Solve for `c`, with the `q` and r of the last `linearise`."""
         factors = self._q, self._gains, self._start
         _solve(*factors, self._r, c, self.dx, self.dv, self.du, self._depth)
 
 
 @kernel
 def _residual(y: Array, weights: Array, x: Array, v: Array, r: Array, depth: Depth) -> None:
-    earlier = vector()
+    """Write W(y − x) − Dᵀv to `r`, of shape (n,)."""
+    earlier = stack_vector()
     for t in range(len(y)):
-        pull = transposed_difference(earlier, v[t] if t < len(v) else 0.0, len(depth))
-        r[t] = (y[t] - x[t] if weights[t] else 0.0) - pull
+        transposed = transposed_difference(earlier, v[t] if t < len(v) else 0.0, len(depth))
+        r[t] = (y[t] - x[t] if weights[t] else 0.0) - transposed
 
 
 @kernel
 def _factorise(weights: Array, q: Array, gains: Array, start: Array, depth: Depth) -> None:
     """Run the Riccati recursion backwards on LᵀdL, with L unit lower triangular.
 
-    In that form `d` is only ever added to or scaled, so it cannot cancel or turn negative.
+    In that form `d` is only ever added to or scaled, so it cannot cancel or turn negative. It fills
+    `gains`, (n, order + 2), with each point's feedback gains, and `start`, (order + 1, order + 1),
+    with the factors at the first point.
     """
     m = len(depth)
     k = m - 1
-    L, d, carry, row = square(), vector(), vector(), vector()
+    L, d, carry, row = stack_matrix(), stack_vector(), stack_vector(), stack_vector()
     for i in range(m):
         L[i, i], d[i] = 1.0, NO_INFORMATION
     for t in range(len(weights) - 1, -1, -1):
@@ -96,9 +105,10 @@ def _solve(
     du: Array,
     depth: Depth,
 ) -> None:
+    """Fill `dx`, `dv` and `du`: pass backwards, solve for the first state, and pass forwards."""
     m = len(depth)
     k = m - 1
-    s = vector()  # backwards the cost's linear term, forwards the state
+    s = stack_vector()  # backwards the cost's linear term, forwards the state
     for t in range(len(r) - 1, -1, -1):
         if t < len(q):
             push = q[t] * s[k] + c[t]

@@ -1,4 +1,4 @@
-"""trend_filter under the Trainer. A step is one trial of lam, or one iteration of the last fit."""
+"""The solver of `trend_filter`. A step is one trial of lam, or one iteration of the last fit."""
 
 import math
 from collections import deque
@@ -29,6 +29,11 @@ def method_for(params: Params, task: Task) -> tuple[Method, int]:
     return direct_method(params.order), DIRECT_MAX_ITER
 
 
+def _last(iterates: Iterator[Iterate]) -> Iterate:
+    """Run a method to its end, without keeping the earlier iterates."""
+    return deque(iterates, maxlen=1)[0]
+
+
 class TrendFilterSolver(Solver):
     unit = "iteration"
 
@@ -47,7 +52,8 @@ class TrendFilterSolver(Solver):
         self._trials, self._done = self._run(), 0
         self._next: Trial | None = None
         self.total = min(USUAL_ITERATIONS, self._max_iter) if params.order else 1
-        self.total += selection.USUAL_TRIALS if params.lam is None else 0
+        if params.lam is None:
+            self.total += selection.USUAL_TRIALS
 
     def _run(self) -> Iterator[Trial]:
         lam = self._params.lam
@@ -57,9 +63,9 @@ class TrendFilterSolver(Solver):
             yield Trial(lam, iterate)
 
     def _trial_fit(self, lam: float) -> Iterate:
-        """The search counts knots, so it uses the exact method whichever makes the final fit."""
+        """Fit for the search, which counts knots and so needs a direct method."""
         method = direct_method(self._signal.order)
-        return deque(self._signal.fit(method, lam, SEARCH_TOL, DIRECT_MAX_ITER), maxlen=1)[0]
+        return _last(self._signal.fit(method, lam, SEARCH_TOL, DIRECT_MAX_ITER))
 
     def step(self) -> Observation:
         # Only by looking ahead can a step know that it is the last.
@@ -90,4 +96,4 @@ def warm_up() -> None:
     """Run the kernels for orders 0 and 1. Those for the others load on first use."""
     for order in (0, 1):
         signal = Signal(np.array([0.0, 1.0, 4.0, 2.0, 0.0, 1.0]), order)
-        deque(signal.fit(direct_method(order), 0.1, SEARCH_TOL, DIRECT_MAX_ITER), maxlen=0)
+        _last(signal.fit(direct_method(order), 0.1, SEARCH_TOL, DIRECT_MAX_ITER))

@@ -7,6 +7,8 @@ PINS := pyproject.toml constraints.txt
 TORCH := torch==2.13.0
 # Two processes, each of which takes whole files, in the order that tests/conftest.py gives them.
 PYTEST := $(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# The tests start many processes, and each would compile our sources again.
+unexport PYTHONDONTWRITEBYTECODE
 
 COMMA := ,
 # Gigabytes of CUDA libraries are of use only where a driver is.

@@ -4,6 +4,7 @@ docs/contributing.md says which tier a test belongs in. A session fixture starts
 each pytest process that asks for it.
 """
 
+import gc
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.processes import Serve  # noqa: E402
+from tests.support.tables import convert_sheet_in_process  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -29,6 +31,9 @@ settings.load_profile("seeded")
 # Each pytest process takes the next file when it is free. With the long files first and the short
 # ones last, neither process is left to run a long one alone at the end.
 LONGEST_FIRST = ["spark", "faults", "browser", "integration", "cuda", "service"]
+# These files read dozens of sound workbooks, and a child process for each would be most of their
+# time. The other files go through the real child.
+MANY_WORKBOOKS = {"test_columns.py", "test_layout.py"}
 
 
 def pytest_collection_modifyitems(items):
@@ -41,6 +46,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=place)
 
 
+def pytest_collection_finish():
+    """Spare the garbage collector from searching the imported libraries again and again."""
+    gc.freeze()
+
+
 def pytest_runtest_makereport(item, call):
     """An endless job left by a failed test would hold up all the tests that share its service."""
     if call.when == "call" and call.excinfo:
@@ -48,6 +58,12 @@ def pytest_runtest_makereport(item, call):
             if isinstance(fixture, Serve):
                 with suppress(httpx.HTTPError, KeyError):  # it may be down, or want a token
                     fixture.api.cancel_all()
+
+
+@pytest.fixture(autouse=True)
+def workbooks_in_process(request, monkeypatch):
+    if request.path.name in MANY_WORKBOOKS:
+        monkeypatch.setattr("fityard.formats.tables.xlsx.convert_sheet", convert_sheet_in_process)
 
 
 @pytest.fixture(scope="session")

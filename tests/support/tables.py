@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pyarrow as pa
 
 from fityard.data.arrays import ArrayFolder
 from fityard.formats import registry
+from fityard.formats.tables import xlsx_sheet
 from tests.support.samples import source
 
 
@@ -44,6 +46,16 @@ def workbook(*sheets, corner=(1, 1)):
                 sheet.cell(r, c, value)
     book.save(buffer)
     return buffer.getvalue()
+
+
+def convert_sheet_in_process(book, output, source):
+    """Stand in for `xlsx_process.convert_sheet`: the same conversion, without its child process."""
+    options = source.options
+    answer, table = xlsx_sheet.convert(str(book), options.sheet or "", options.decimal or ".")
+    if table is not None:
+        with pa.ipc.new_stream(str(output), table.schema) as writer:
+            writer.write_table(table)
+    return answer
 
 
 def lines(rows):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.sparse import random_array
 
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lasso import problems
+from fityard_workers.solvers.lasso import column_problems, problems
 from fityard_workers.solvers.lasso.certificate import Penalty, certify
 from fityard_workers.solvers.lasso.descent import descend
 from fityard_workers.solvers.lasso.kernels import certify_one
@@ -31,7 +31,7 @@ def held(request, monkeypatch):
     """Turns a dense X into the design for one form."""
     monkeypatch.setattr(problems, "prefers_grams", lambda data: "grams" in request.param)
     if request.param == "sparse passes":
-        monkeypatch.setattr(problems, "MAX_SPARSE_BLOCK", 0)
+        monkeypatch.setattr(column_problems, "MAX_SPARSE_BLOCK", 0)
     return sparse if "sparse" in request.param else np.asarray
 
 
@@ -105,7 +105,7 @@ def test_a_large_sparse_problem_stays_sparse_and_ignores_threads():
     data = regression(sparse(X), X @ random.normal(size=X.shape[1]), folds=2)
     one, two = (fit(data, threads, n_alphas=4, alpha_min_ratio=0.2, tol=1e-4) for threads in (1, 2))
     assert one.converged.all()
-    assert np.count_nonzero(one.w[-1]) > problems.MAX_SPARSE_BLOCK
+    assert np.count_nonzero(one.w[-1]) > column_problems.MAX_SPARSE_BLOCK
     assert (one.w.tobytes(), one.cv_mse.tobytes()) == (two.w.tobytes(), two.cv_mse.tobytes())
 
 

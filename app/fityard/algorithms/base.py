@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import Design
+from fityard.data.matrix import Encoded
 from fityard.errors import BadInput
 from fityard.evaluation.metrics import BASELINE, HELD_OUT, has_baseline, scores_of
 from fityard.features.description import has_several_targets
@@ -36,6 +36,7 @@ class Model(ABC):
     """A trained model, as arrays. It sees only encoded rows."""
 
     grows_with_rows: ClassVar[bool] = False  # then it is stored as a file, not in Redis
+    reads_blocks: ClassVar[bool] = False  # then a table comes as `Blocks`, and not as a matrix
     # Arrays that only the export shows. `restore`, `predict` and `evaluate` work without them.
     export_only: ClassVar[frozenset[str]] = frozenset()
 
@@ -56,7 +57,7 @@ class Model(ABC):
         """Raise BadInput if this kind of model cannot predict. No rows have been read yet."""
 
     @abstractmethod
-    def predict(self, X: Design) -> Predictions:
+    def predict(self, X: Encoded) -> Predictions:
         """Predict for X, which is (rows, features). A large request comes in several calls."""
 
     @abstractmethod
@@ -147,7 +148,7 @@ class Algorithm(Generic[P]):
         encoder: Encoder | None = None,
     ) -> TrainingSet:
         """Encode a dataset in the form that the solver takes. See `features.examples.examples`."""
-        return examples(dataset, selection, split, encoder)
+        return examples(dataset, selection, split, encoder, in_blocks=self.model.reads_blocks)
 
     def inputs(self, params: P) -> dict[str, str]:
         """Return the ids of the datasets that the parameters name, each under its field."""

@@ -92,6 +92,8 @@ class GeneralizedLassoSummary(LinearSummary):
 class GeneralizedLassoModel(LinearRegressor):
     """A linear regressor whose summary shows every coefficient, so that fused runs can be seen."""
 
+    reads_blocks = True
+
     def summary(self, data: TrainingSet) -> GeneralizedLassoSummary:
         return GeneralizedLassoSummary(profile=self.coef.tolist(), **self.linear_summary(data))
 

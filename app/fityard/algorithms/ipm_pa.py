@@ -21,11 +21,13 @@ from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.algorithms.classification import Confusion
 from fityard.algorithms.coefficients import largest
 from fityard.algorithms.regression import require_finite
+from fityard.algorithms.scores import linear_scores
 from fityard.algorithms.sizes import power_of_two_at_most
-from fityard.data.arrays import Array, frozen
+from fityard.data.arrays import Array
+from fityard.data.blocks import Blocks
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import Design, SparseRows, as_sparse
-from fityard.data.pairs import HASHED_SLOTS, expansion_of, pair_slots, score_rows
+from fityard.data.matrix import Encoded, SparseRows, as_sparse
+from fityard.data.pairs import HASHED_SLOTS, pair_slots
 from fityard.errors import BadInput
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, Split, TrainingSet, examples
@@ -40,6 +42,7 @@ ENTRIES_A_SHARD = 2_000_000
 CHARACTERS_A_WORD = 6
 MAX_WEIGHTS = 2**34  # over all shards: 64 GiB
 MAX_PAIRED_ENTRIES = 5000
+RESIDENT_CELLS = 1 << 18
 STRONGEST, MOST_CLASSES_SHOWN = 20, 100
 
 
@@ -104,6 +107,8 @@ class LinearClassifier(Model):
     labels.
     """
 
+    reads_blocks = True
+
     weights: Array
     classes: Array
     width: int
@@ -122,19 +127,18 @@ class LinearClassifier(Model):
         weights = np.ascontiguousarray(np.vstack([coef.T, *pairs, arrays["intercept"]]))
         return cls(weights, arrays["classes"], coef.shape[1], params["degree"], params["normalize"])
 
-    def _scores(self, design: Design, rows: Array) -> Array:
+    def _scores(self, design: Encoded, rows: Array) -> Array:
         """Return the (len(rows), classes) scores of these rows of `design`."""
-        X = as_sparse(design)
-        expansion = expansion_of(X, self.degree, self.normalize, intercept=True)
+        X = compressed(design)
         if self.degree == 2:
             refuse_long_rows(X)
-        scores = score_rows(*X.arrays, rows, frozen(self.weights), expansion)
+        scores = linear_scores(X, rows, self.weights, self.degree, self.normalize)
         return classification.class_scores(scores)
 
     def outputs(self) -> int:
         return len(self.classes) + 1
 
-    def predict(self, X: Design) -> Predictions:
+    def predict(self, X: Encoded) -> Predictions:
         scores = self._scores(X, np.arange(len(X)))
         require_finite(scores, "score")
         return classification.predictions(scores, self.classes)
@@ -190,7 +194,14 @@ class LinearClassifier(Model):
         )
 
 
-def refuse_long_rows(X: SparseRows) -> None:
+def compressed(X: Encoded) -> SparseRows | Blocks:
+    """Return rows as the kernels read them. Large blocks stay, and are read a slab at a time."""
+    if isinstance(X, Blocks) and X.numbers.size + X.codes.size > RESIDENT_CELLS:
+        return X
+    return as_sparse(X)
+
+
+def refuse_long_rows(X: SparseRows | Blocks) -> None:
     """Refuse a row with so many entries that degree 2 could not pair them all."""
     if X.longest > MAX_PAIRED_ENTRIES:
         raise BadInput(
@@ -286,10 +297,11 @@ class IpmPa(Algorithm[Params]):
         split: Split,
         encoder: Encoder | None = None,
     ) -> TrainingSet:
-        data = examples(dataset, selection, split, encoder, scaled=bool(params.get("standardize")))
-        X, held = as_sparse(data.train.X), data.held_out
+        scaled = bool(params.get("standardize"))
+        data = examples(dataset, selection, split, encoder, scaled=scaled, in_blocks=True)
+        X, held = compressed(data.train.X), data.held_out
         if params["degree"] == 2:
             refuse_long_rows(X)
         if held is not None:
-            held = replace(held, X=X if held.X is data.train.X else as_sparse(held.X))
+            held = replace(held, X=X if held.X is data.train.X else compressed(held.X))
         return replace(data, train=replace(data.train, X=X), held_out=held)

@@ -97,6 +97,8 @@ class LassoSummary(LinearSummary):
 class LassoModel(LinearRegressor):
     """A linear regressor with its penalty, and the path from which that was chosen, if any."""
 
+    reads_blocks = True
+
     alpha: float = 0.0
     path: PathArrays | None = None
 

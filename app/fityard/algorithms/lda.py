@@ -22,7 +22,7 @@ from fityard.algorithms.sizes import power_of_two_at_most
 from fityard.algorithms.topic_inference import complete_documents, fold_in
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import Design, as_sparse
+from fityard.data.matrix import Encoded, as_sparse
 from fityard.errors import BadInput, BadRow, quoted
 from fityard.features.documents import WordFilter
 from fityard.features.encoders import Encoder
@@ -125,7 +125,7 @@ class TopicModel(Model):
     def outputs(self) -> int:
         return len(self.topic_share)
 
-    def predict(self, X: Design) -> Predictions:
+    def predict(self, X: Encoded) -> Predictions:
         X = as_sparse(X)
         counts = np.ones(0) if X.values is None else X.values
         invalid = (counts < 0) | (counts % 1 != 0) | (counts >= 2**31)

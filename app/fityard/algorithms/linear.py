@@ -11,9 +11,10 @@ from fityard.algorithms import regression
 from fityard.algorithms.base import Model
 from fityard.algorithms.coefficients import largest
 from fityard.algorithms.regression import Sample
-from fityard.data.arrays import Array, frozen
-from fityard.data.matrix import Design, SparseRows
-from fityard.data.pairs import expansion_of, score_rows
+from fityard.algorithms.scores import linear_scores
+from fityard.data.arrays import Array
+from fityard.data.blocks import Blocks
+from fityard.data.matrix import Encoded
 from fityard.errors import BadInput
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, TrainingSet
@@ -102,16 +103,16 @@ class LinearRegressor(Model):
         return cls(arrays["coef"], float(arrays["intercept"]), names, spread)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def _values(self, X: Design, rows: Array) -> Array:
+    def _values(self, X: Encoded, rows: Array) -> Array:
         """Return the (len(rows),) predictions for these rows of X."""
-        if isinstance(X, SparseRows):
-            weights = frozen(np.append(self.coef, self.intercept)[:, None])
-            expansion = expansion_of(X, degree=1, normalize=False, intercept=True)
-            return score_rows(*X.arrays, rows, weights, expansion)[:, 0]
+        if isinstance(X, Blocks) and X.only_numbers:
+            X = X.numbers
+        if not isinstance(X, np.ndarray):
+            return linear_scores(X, rows, np.append(self.coef, self.intercept)[:, None])[:, 0]
         pieces = np.array_split(rows, 1 + len(rows) * len(self.coef) // PIECE_CELLS)
         return np.concatenate([X[piece] @ self.coef + self.intercept for piece in pieces])
 
-    def predict(self, X: Design) -> Predictions:
+    def predict(self, X: Encoded) -> Predictions:
         return regression.predictions(self._values(X, np.arange(len(X))))
 
     def evaluate(self, examples: Examples) -> Metrics:

@@ -186,7 +186,7 @@ class Mlp(Algorithm[Params]):
                 raise targets_differ(targets, _target_count(validation))
             sizes = [len(dataset.feature_ids), *params["hidden"], targets]
             _check_size(sizes, min(params["batch_size"], len(dataset)))
-        return examples(dataset, selection, split, encoder)
+        return examples(dataset, selection, split, encoder, in_blocks=True)
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
         """Say whether the batches and the whole job are large enough for a GPU.

@@ -12,7 +12,7 @@ from fityard.algorithms.base import Model
 from fityard.algorithms.classification import Confusion
 from fityard.algorithms.regression import Sample
 from fityard.data.arrays import Array
-from fityard.data.matrix import Design, SparseRows
+from fityard.data.matrix import Encoded
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.rows import dense_piece, take_rows
 from fityard.schemas.base import Metrics
@@ -50,10 +50,10 @@ def _log_softmax(outputs: Array) -> Array:
     return outputs
 
 
-def _rows_of(X: Design, rows: Array) -> Any:
-    if not isinstance(X, SparseRows):
+def _rows_of(X: Encoded, rows: Array) -> Any:
+    if isinstance(X, np.ndarray):
         return X[rows]
-    for_blas = len(X.indices) >= DENSE_SHARE * len(X) * X.width and X.width <= MOST_DENSE_COLUMNS
+    for_blas = X.entries >= DENSE_SHARE * len(X) * X.width and X.width <= MOST_DENSE_COLUMNS
     return dense_piece(X, rows) if for_blas else take_rows(X, rows)
 
 
@@ -63,6 +63,8 @@ class Perceptron(Model):
 
     A classifier ends with a softmax, which gives the probability of each class.
     """
+
+    reads_blocks = True
 
     layers: list[tuple[Array, Array]]  # (inputs, units) weights and a (units,) bias for each
     classes: Array  # empty for a regression
@@ -82,7 +84,7 @@ class Perceptron(Model):
         return cls(layers, *(arrays.get(name, np.empty(0)) for name in ("classes", "target_names")))
 
     @np.errstate(all="ignore")
-    def _outputs(self, X: Design, rows: Array) -> Array:
+    def _outputs(self, X: Encoded, rows: Array) -> Array:
         """Return (len(rows), outputs): the targets, or the classes' log probabilities."""
         (first, first_bias), *others = self.layers
         widths = [len(bias) for _, bias in self.layers]
@@ -101,7 +103,7 @@ class Perceptron(Model):
     def outputs(self) -> int:
         return len(self.layers[-1][1])
 
-    def predict(self, X: Design) -> Predictions:
+    def predict(self, X: Encoded) -> Predictions:
         outputs = self._outputs(X, np.arange(len(X)))
         if not len(self.classes):
             return regression.predictions(outputs[:, 0] if outputs.shape[1] == 1 else outputs)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 
 from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.data.arrays import Array
-from fityard.data.matrix import Design
+from fityard.data.matrix import Encoded
 from fityard.errors import BadInput
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.selection import rows_with_target
@@ -93,7 +93,7 @@ class Trend(Model):
     def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
         return cls(arrays["fitted"], arrays["knots"], params["order"], float(arrays["lam"]))
 
-    def predict(self, X: Design) -> Predictions:
+    def predict(self, X: Encoded) -> Predictions:
         self.require_predicts()
 
     def require_predicts(self) -> NoReturn:

@@ -1,7 +1,8 @@
 """A folder of named arrays as .npy files: written piece by piece, read through memory maps."""
 
+import math
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import Any, ClassVar, Self
@@ -12,6 +13,8 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 SPOOL_BYTES = 1 << 22
+SCRATCH_BYTES = 1 << 24
+PIECE_ROWS = 1 << 18
 # Called with a number of bytes before they are written. It raises OSError if they must not be.
 RoomCheck = Callable[[int], None]
 
@@ -98,6 +101,55 @@ class Spool:
         if self.length * self.dtype.itemsize <= SPOOL_BYTES:
             return np.frombuffer(self._file.read(), self.dtype)
         return np.asarray(np.memmap(self._file, self.dtype, "r"))
+
+
+def scratch_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Return zeros to write to. A large array is a mapped file without a name.
+
+    The system can then write its pages out when memory is short, so use this for whatever grows
+    with the rows of a dataset.
+    """
+    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    if size <= SCRATCH_BYTES:
+        return np.zeros(shape, dtype)
+    Spool.require_room(size)
+    with tempfile.TemporaryFile() as file:
+        # Writing the zeros reports a full disk now. A map of a hole would crash the process later.
+        zeros = bytes(SPOOL_BYTES)
+        for written in range(0, size, len(zeros)):
+            file.write(zeros[: size - written])
+        file.flush()
+        return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
+
+
+def row_spans(rows: int, size: int = PIECE_ROWS) -> Iterator[slice]:
+    """Cut 0..rows into slices, so that no temporary array need be as long as a dataset."""
+    return (slice(first, min(first + size, rows)) for first in range(0, rows, size))
+
+
+def positions_of(chosen: Array) -> Array:
+    """Return the ascending positions where the (rows,) booleans are true, as a scratch array."""
+    positions = scratch_array(int(np.count_nonzero(chosen)), np.int64)
+    done = 0
+    for span in row_spans(len(chosen)):
+        found = np.flatnonzero(chosen[span]) + span.start
+        positions[done : done + len(found)] = found
+        done += len(found)
+    return positions
+
+
+def taken(values: Array, positions: Array) -> Array:
+    """Return `values[positions]` as a scratch array."""
+    result = scratch_array((len(positions), *values.shape[1:]), values.dtype)
+    for span in row_spans(len(positions)):
+        result[span] = values[positions[span]]
+    return result
+
+
+def rows_within(rows: Array, span: slice) -> Array:
+    """Return those of the ascending `rows` that lie in `span`, as a view."""
+    first, stop = np.searchsorted(rows, [span.start, span.stop])
+    return rows[first:stop]
 
 
 class ArrayFolder:

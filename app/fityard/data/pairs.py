@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fityard.data.arrays import Array
+from fityard.data.blocks import Blocks
 from fityard.data.compiled import kernel, lean_kernel
 from fityard.data.matrix import SparseRows
 
@@ -32,7 +33,9 @@ def pair_slots(width: int, degree: int) -> int:
     return min(width * (width + 1) // 2, HASHED_SLOTS) if degree == 2 else 0
 
 
-def expansion_of(rows: SparseRows, degree: int, normalize: bool, intercept: bool) -> Expansion:
+def expansion_of(
+    rows: SparseRows | Blocks, degree: int, normalize: bool, intercept: bool
+) -> Expansion:
     """Describe how `rows` are expanded. A `degree` of 2 adds the products of pairs."""
     longest = rows.longest + (rows.longest * (rows.longest + 1) // 2 if degree == 2 else 0)
     slots = pair_slots(rows.width, degree)

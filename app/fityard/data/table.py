@@ -7,14 +7,15 @@ pyarrow is imported on first use, since a worker's parent process never opens a 
 from __future__ import annotations
 
 import json
+import mmap
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from fityard.data.arrays import Array, ArrayFolder
+from fityard.data.arrays import Array, ArrayFolder, frozen, row_spans
 
 # schemas/datasets.py repeats this for the client, which does not load NumPy.
 ColumnType = Literal["number", "category", "code", "text", "date"]
@@ -28,6 +29,7 @@ ColumnType = Literal["number", "category", "code", "text", "date"]
 #   markers_kept:NAME   in that column it is a value in every format
 LocaleHint = str
 CELLS_FILE, COLUMNS_FILE, LOCALE_HINTS_FILE = "table.arrow", "columns.json", "habits.json"
+PIECE_CELLS, BATCH_CELLS = 1 << 21, 1 << 16
 MISSING = -1  # the code of a missing value among a column's levels
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
 
@@ -65,6 +67,7 @@ class Table:
     locale_hints: Sequence[LocaleHint] = ()
     booleans: Sequence[str] = ()  # the columns that the file typed so; their cells are false, true
     missing: str | None = None  # the option `missing` under which it was read
+    mapping: mmap.mmap | None = field(default=None, compare=False)  # of the stored cells
 
     def __len__(self) -> int:
         return int(self.cells.num_rows)
@@ -72,6 +75,23 @@ class Table:
     def numbers(self, name: str) -> Array:
         """Return a column of numbers or dates as (rows,) float64, with NaN for a missing one."""
         return np.asarray(self.cells.column(name).to_numpy())
+
+    def number_rows(self, names: Sequence[str]) -> Iterator[tuple[slice, Array]]:
+        """Yield columns of numbers or dates side by side, some rows at a time, with their slice.
+
+        Each array is a (rows, len(names)) copy that stays in cache, with NaN for a missing value.
+        """
+        first = 0
+        for batch in self.cells.select(names).to_batches(max(BATCH_CELLS // len(names), 256)):
+            if len(batch):
+                values = batch.to_tensor(null_to_nan=True, row_major=True).to_numpy()
+                yield slice(first, first + len(batch)), frozen(values)
+                first += len(batch)
+
+    @property
+    def piece_rows(self) -> int:
+        """How many rows to work on at once. They must outweigh the fixed cost of every column."""
+        return max(PIECE_CELLS // max(len(self.types), 16), 512)
 
     def levels(self, name: str) -> tuple[Array, list[str]]:
         """Return a column as (rows,) codes and its distinct values as strings.
@@ -93,9 +113,17 @@ class Table:
         return codes, words
 
     def pieces(self, rows: int) -> Iterator[tuple[slice, Self]]:
-        """Yield the table `rows` rows at a time, each piece with its slice. Nothing is copied."""
-        for start in range(0, len(self), rows):
-            yield slice(start, start + rows), replace(self, cells=self.cells.slice(start, rows))
+        """Yield the table `rows` rows at a time, each piece with its slice. Nothing is copied.
+
+        The pages of a stored table are given back after each piece, so a pass keeps one resident.
+        """
+        if len(self) <= rows:
+            yield slice(0, len(self)), self
+            return
+        for span in row_spans(len(self), rows):
+            yield span, replace(self, cells=self.cells[span])
+            if self.mapping is not None:
+                self.mapping.madvise(mmap.MADV_DONTNEED)
 
     @classmethod
     def of(cls, columns: dict[str, list[Any]], types: dict[str, ColumnType]) -> Self:
@@ -113,9 +141,7 @@ class Table:
     @staticmethod
     def map_cells(folder: ArrayFolder) -> Any:
         """Return the folder's Arrow file as a memory-mapped pyarrow.Table."""
-        import pyarrow as pa
-
-        return pa.ipc.open_file(pa.memory_map(str(folder.path / CELLS_FILE))).read_all()
+        return _mapped(folder)[0]
 
     def save_columns(self, folder: ArrayFolder) -> None:
         """Store what is only known once every cell is written."""
@@ -134,4 +160,14 @@ class Table:
         columns = json.loads((folder.path / COLUMNS_FILE).read_text())
         path = folder.path / LOCALE_HINTS_FILE
         locale_hints = json.loads(path.read_text()) if path.exists() else ()
-        return cls(cls.map_cells(folder), **columns, locale_hints=locale_hints)
+        cells, mapping = _mapped(folder)
+        return cls(cells, **columns, locale_hints=locale_hints, mapping=mapping)
+
+
+def _mapped(folder: ArrayFolder) -> tuple[Any, mmap.mmap]:
+    """Return the folder's Arrow file as a pyarrow.Table, and the map in which its cells lie."""
+    import pyarrow as pa
+
+    with (folder.path / CELLS_FILE).open("rb") as file:
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return pa.ipc.open_file(pa.py_buffer(mapping)).read_all(), mapping

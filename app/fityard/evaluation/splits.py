@@ -5,7 +5,8 @@ That depends on the targets, the share and the seed, and on nothing else.
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, positions_of, row_spans, taken
+from fityard.data.compiled import kernel
 from fityard.data.dataset import Dataset
 from fityard.features.examples import Split
 from fityard.features.selection import Selection
@@ -33,7 +34,7 @@ def split_rows(
         targets = targets_of(dataset, selection)
         rows = targets.rows
         if selection.task == "classification":
-            strata = targets.y[rows]
+            strata = taken(targets.y, rows)
     if isinstance(validation, Dataset):
         return Split(rows, rows[:0], validation)
     if validation == 0 or (validation is None and selection.task in UNSUPERVISED):
@@ -45,7 +46,9 @@ def split_rows(
     if not len(held):
         detail = "The dataset is too small to hold rows out. Name a dataset as `validation`."
         warnings.append(Notice(code="no_validation", detail=detail))
-    return Split(rows[training], rows[held], None, warnings)
+    if len(rows) < len(dataset):
+        training, held = taken(rows, training), taken(rows, held)
+    return Split(training, held, None, warnings)
 
 
 def held_out_rows(task: Task, rows: int, validation: float | str | None) -> int:
@@ -71,7 +74,9 @@ def split(strata: Array, count: int, seed: int) -> tuple[Array, Array]:
     `strata` is (rows,), each row's group, counted from 0. Each group gives its share, rounded by
     the largest remainders, and keeps at least one row for training.
     """
-    sizes = np.bincount(strata)
+    groups = int(strata.max()) + 1
+    pieces = (np.bincount(strata[span], minlength=groups) for span in row_spans(len(strata)))
+    sizes = sum(pieces, np.zeros(groups, np.int64))
     exact = sizes * (count / len(strata))
     room = np.maximum(sizes - 1, 0)
     quotas = np.minimum(exact.astype(np.int64), room)
@@ -79,9 +84,22 @@ def split(strata: Array, count: int, seed: int) -> tuple[Array, Array]:
     can_give = by_remainder[quotas[by_remainder] < room[by_remainder]]
     quotas[can_give[: count - quotas.sum()]] += 1
 
+    # Each group draws the ranks of its held-out members. The groups lie in turn in `drawn`.
     random = np.random.default_rng([seed, 1])
-    members = np.argsort(strata.astype(np.uint16), kind="stable")  # a radix sort
-    held = np.zeros(len(strata), np.bool_)
-    for start, size, quota in zip(np.cumsum(sizes) - sizes, sizes, quotas, strict=True):
-        held[members[start + random.choice(size, quota, replace=False, shuffle=False)]] = True
-    return np.flatnonzero(~held), np.flatnonzero(held)
+    starts = np.cumsum(sizes) - sizes
+    drawn = np.zeros(len(strata), np.bool_)
+    for start, size, quota in zip(starts, sizes, quotas, strict=True):
+        drawn[start + random.choice(size, quota, replace=False, shuffle=False)] = True
+    held = _in_row_order(drawn, strata.astype(np.int32, copy=False), starts)
+    return positions_of(~held), positions_of(held)
+
+
+@kernel
+def _in_row_order(drawn: Array, strata: Array, starts: Array) -> Array:
+    """Give each row the next entry of its group, whose entries begin at `starts` in `drawn`."""
+    following = starts.copy()
+    held = np.empty(len(strata), np.bool_)
+    for row in range(len(strata)):
+        held[row] = drawn[following[strata[row]]]
+        following[strata[row]] += 1
+    return held

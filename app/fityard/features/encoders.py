@@ -13,12 +13,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from fityard.data.arrays import Array
+from fityard.data.dataset import Dataset
+from fityard.data.matrix import Encoded
 from fityard.features.ids import IdEncoder
 from fityard.features.tables import TableEncoder
 from fityard.features.texts import TextEncoder
 
 Encoder = IdEncoder | TableEncoder | TextEncoder
 KINDS: dict[str, type[Encoder]] = {"ids": IdEncoder, "table": TableEncoder, "text": TextEncoder}
+
+
+def encoded(encoder: Encoder, dataset: Dataset, in_blocks: bool) -> Encoded:
+    """Encode a dataset. With `in_blocks`, a table's encoder gives `Blocks` and not a matrix."""
+    if in_blocks and isinstance(encoder, TableEncoder):
+        return encoder.blocks(dataset)
+    return encoder.transform(dataset)
 
 
 def restore_encoder(description: dict[str, Any], arrays: Mapping[str, Array]) -> Encoder:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, taken
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import Design, Matrix, as_sparse
+from fityard.data.matrix import Encoded, Matrix, as_sparse
 from fityard.errors import BadInput, quoted
 from fityard.features.classes import (
     UNKNOWN,
@@ -20,7 +20,7 @@ from fityard.features.classes import (
 )
 from fityard.features.columns import default_features, names_in
 from fityard.features.documents import WordFilter, require_counts, word_counts
-from fityard.features.encoders import Encoder
+from fityard.features.encoders import Encoder, encoded
 from fityard.features.ids import IdEncoder
 from fityard.features.levels import Matching
 from fityard.features.mismatches import validation_mismatches
@@ -55,14 +55,14 @@ class Split:
 class Examples:
     """Some `rows` of X and y. Holding rows out then copies nothing from a mapped file."""
 
-    X: Design  # (all rows, features)
+    X: Encoded  # (all rows, features)
     y: Array  # (all rows,) or (all rows, targets); for classes, their numbers
     rows: Array
 
     @property
     def targets(self) -> Array:
         """The values of y in `rows`."""
-        return self.y[self.rows]
+        return taken(self.y, self.rows)
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,13 @@ def examples(
     *,
     scaled: bool = False,
     words: WordFilter | None = None,
+    in_blocks: bool = False,
 ) -> TrainingSet:
     """Encode a dataset, with `encoder` or else with one that is fitted on the training rows.
 
     A new encoder gives a table's numbers and dates mean 0 and deviation 1 if it is `scaled`. For
-    documents it keeps the `words` that pass, or all.
+    documents it keeps the `words` that pass, or all. With `in_blocks` a table becomes `Blocks`, and
+    otherwise a matrix with a column for each level.
     """
     if selection.task == "signal":  # every row stays in its place, with NaN for a gap
         y = np.array(target_values(dataset, selection))
@@ -103,16 +105,21 @@ def examples(
         return TrainingSet(IdEncoder(np.empty(0, np.uint64)), signal, None, NOTHING)
     if selection.task == "documents":
         return _documents(dataset, selection, split, encoder, words or WordFilter())
-    return _with_targets(dataset, selection, split, encoder, scaled)
+    return _with_targets(dataset, selection, split, encoder, scaled, in_blocks)
 
 
 def held_out_for(
-    source: Dataset, selection: Selection, data: TrainingSet, encoder: Encoder, classes: Array
+    source: Dataset,
+    selection: Selection,
+    data: TrainingSet,
+    encoder: Encoder,
+    classes: Array,
+    in_blocks: bool,
 ) -> Examples:
     """Give the held-out rows of `data`, which are in `source`, as another model sees them."""
     if data.held_out is None:
         raise BadInput("no_validation", "No rows are held out.")
-    X = encoder.transform(source)
+    X = encoded(encoder, source, in_blocks)
     y = data.held_out.y
     if len(classes):
         matching: Matching = "exact" if differ_only_in_case(data.labels) else "spelling"
@@ -137,7 +144,12 @@ def _documents(
 
 
 def _with_targets(
-    dataset: Dataset, selection: Selection, split: Split, encoder: Encoder | None, scaled: bool
+    dataset: Dataset,
+    selection: Selection,
+    split: Split,
+    encoder: Encoder | None,
+    scaled: bool,
+    in_blocks: bool,
 ) -> TrainingSet:
     ours = targets_of(dataset, selection)
     labels = as_written(ours.classes) if len(ours.classes) else ours.classes
@@ -148,11 +160,11 @@ def _with_targets(
     if isinstance(encoder, TableEncoder) and classes.tolist() != labels.tolist():
         encoder = replace(encoder, labels=labels.tolist())
     warnings += [*_without_target(selection, ours, "rows"), *split.warnings]
-    X = encoder.transform(dataset)
+    X = encoded(encoder, dataset, in_blocks)
     held_out = Examples(X, ours.y, split.held_out) if len(split.held_out) else None
     if (validation := split.validation) is not None:
         theirs = validation_targets(validation, dataset, selection, ours.classes)
-        held_out = Examples(encoder.transform(validation), theirs.y, theirs.rows)
+        held_out = Examples(encoded(encoder, validation, in_blocks), theirs.y, theirs.rows)
         warnings += _without_target(selection, theirs, "validation rows")
         warnings += validation_mismatches(encoder, validation)
         warnings += _unknown_labels(theirs)

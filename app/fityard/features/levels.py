@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import PIECE_ROWS, Array, rows_within, scratch_array
 from fityard.data.table import MISSING, Table, folded
 
 UNSEEN = -2  # the code of a value that is none of the levels
@@ -37,14 +37,20 @@ def value_of(level: str) -> float | None:
     return BOOLEANS.get(level.casefold(), number_in(level))
 
 
-def count_levels(table: Table, name: str, rows: Array) -> Counter[str]:
-    """Count each level in `rows`, under its commonest spelling."""
-    codes, words = table.levels(name)
-    sizes = np.bincount(codes[rows] - MISSING, minlength=len(words) + 1)[1:].tolist()
+def count_levels(table: Table, name: str, rows: Array | None = None) -> Counter[str]:
+    """Count each level in the ascending `rows`, or in all, under its commonest spelling."""
+    as_written: Counter[str] = Counter()
+    for span, piece in table.pieces(PIECE_ROWS):
+        codes, words = piece.levels(name)
+        if rows is not None:
+            codes = codes[rows_within(rows, span) - span.start]
+        sizes = np.bincount(codes - MISSING, minlength=len(words) + 1)[1:].tolist()
+        for word, size in zip(words, sizes, strict=True):
+            as_written[word] += size
     exact = table.types[name] == "code"
     spelling: dict[str, str] = {}
     counts: Counter[str] = Counter()
-    for word, size in sorted(zip(words, sizes, strict=True), key=lambda pair: (-pair[1], pair[0])):
+    for word, size in sorted(as_written.items(), key=lambda pair: (-pair[1], pair[0])):
         if size:
             counts[word if exact else spelling.setdefault(folded(word), word)] += size
     return counts
@@ -75,11 +81,23 @@ class LevelFinder:
             return self._by_number[value]
         return self._by_answer.get(ANSWERS.get(form), UNSEEN)
 
+    def lookup(self, table: Table, name: str) -> tuple[Array, Array]:
+        """Return a column's own codes, (rows,), and an int32 array that translates them.
+
+        That array gives each code's position among the levels, or UNSEEN. It ends with MISSING,
+        which the code of a missing value, -1, therefore finds.
+        """
+        codes, words = table.levels(name)
+        from_number = table.types[name] == "number"
+        found = [self.find(word, from_number) for word in words]
+        return codes, np.array([*found, MISSING], np.int32)
+
     def codes(self, table: Table, name: str) -> Array:
         """Return (rows,) int32: each row's position among the levels, MISSING or UNSEEN."""
-        codes, words = table.levels(name)
-        found = [self.find(word, table.types[name] == "number") for word in words]
-        positions: Array = np.array([*found, MISSING], np.int32)[codes]
+        positions = scratch_array(len(table), np.int32)
+        for span, piece in table.pieces(PIECE_ROWS):
+            codes, found = self.lookup(piece, name)
+            positions[span] = found[codes]
         return positions
 
 

@@ -3,7 +3,7 @@
 A spread that is only rounding error counts as none, or a constant column would be magnified into
 noise. There are three estimators, because their callers hold different things:
 
-- `mean_of` and `spread_of` take one column of a table, when its encoder is fitted.
+- `moments.moments_of` takes a table's columns with their gaps, when its encoder is fitted.
 - `spread_from_moments` takes moments that a linear solver has summed anyway, and reads no rows.
 - `scaling_of` takes a whole design, in two passes, and keeps sparse columns sparse.
 
@@ -14,31 +14,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import norm
 
 from fityard.data.arrays import Array
-from fityard.data.matrix import Design, SparseRows, width_of
+from fityard.data.matrix import Encoded, width_of
 from fityard.features.rows import take_rows
 
 PIECE_CELLS = 1 << 16
 # A spread this small, as a share of the size of a column's values, is rounding error.
 ROUNDING = 4 * np.finfo(np.float64).eps
-TABLE_ROUNDING = 1e-15
 LEAST_SPREAD = 1e-290  # the inverse of a smaller one could overflow
-
-
-def mean_of(values: Array, low: float, high: float) -> float:
-    """Return the mean of `values`, (rows,), whose least is `low` and whose greatest is `high`.
-
-    Dividing first keeps the sum finite, and clipping gives a constant column its exact value.
-    """
-    return float(np.clip(np.sum(values / len(values)), low, high))
-
-
-def spread_of(values: Array, mean: float) -> float:
-    """Return the spread of `values`, (rows,), about their mean, or 0 if they are constant."""
-    spread = float(norm(values - mean, check_finite=False)) / len(values) ** 0.5
-    return spread if spread > TABLE_ROUNDING * abs(mean) else 0.0
 
 
 def spread_from_moments(mean: Array, variance: Array) -> Array:
@@ -65,7 +49,7 @@ class ColumnScaling(NamedTuple):
         return inverse_of(self.spread)
 
 
-def scaling_of(X: Design, rows: Array, centre_all: bool = False) -> ColumnScaling:
+def scaling_of(X: Encoded, rows: Array, centre_all: bool = False) -> ColumnScaling:
     """Measure the scaling of each column of X over `rows`.
 
     A column that is mostly non-zero is standardised, and with `centre_all` every column is. Any
@@ -97,10 +81,10 @@ def scaling_of(X: Design, rows: Array, centre_all: bool = False) -> ColumnScalin
     return ColumnScaling(np.where(centred, middle + mean * unit, 0), spread)
 
 
-def _pieces(X: Design, rows: Array) -> Iterator[tuple[Array, Any]]:
+def _pieces(X: Encoded, rows: Array) -> Iterator[tuple[Array, Any]]:
     """Yield values with their columns: a block with a slice of all, or entries with one each."""
-    if isinstance(X, SparseRows):
-        for part in np.array_split(rows, 1 + len(X.indices) // PIECE_CELLS):
+    if not isinstance(X, np.ndarray):
+        for part in np.array_split(rows, 1 + X.entries // PIECE_CELLS):
             piece = take_rows(X, part)
             yield piece.data, piece.indices
     else:

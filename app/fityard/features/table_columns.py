@@ -16,9 +16,9 @@ from fityard.data.table import MISSING, ColumnType, Table
 from fityard.errors import BadRow, quoted
 from fityard.features.counting import count_words, document_frequencies
 from fityard.features.levels import UNSEEN, LevelFinder, count_levels, value_of
+from fityard.features.moments import moments_of
 from fityard.features.names import length_limit, shortened
 from fityard.features.numbers import NotANumber, numbers_of, without_gaps
-from fityard.features.standardize import mean_of, spread_of
 from fityard.features.tokens import Tokenizer
 
 NO_LEVEL = "(none)"  # keeps a feature for a column that was empty in training
@@ -37,21 +37,19 @@ class Number:
     range: list[float] | None = None  # the least and the greatest training value
 
     @classmethod
-    def fit(cls, table: Table, name: str, rows: Array, scaled: bool) -> Self:
-        """Learn from the training `rows`. With `scaled`, the column will be standardised."""
-        values, kind = table.numbers(name)[rows], table.types[name]
-        if table.cells[name].null_count:
-            values = values[~np.isnan(values)]
-        if not len(values):
-            return cls(name, 0.0, kind, missing_share=1.0)
-        low, high = float(values.min()), float(values.max())
-        mean = mean_of(values, low, high)
-        shift, scale = 0.0, 1.0
-        if scaled:
-            shift = mean
-            scale = spread_of(values, mean) or 1.0  # a constant column is only centred
-        missing_share = 1 - len(values) / len(rows)
-        return cls(name, mean, kind, shift, scale, missing_share, [low, high])
+    def fit_all(cls, table: Table, names: list[str], rows: Array, scaled: bool) -> list[Self]:
+        """Learn these columns from the training `rows`. With `scaled`, they are standardised."""
+        moments = (array.tolist() for array in moments_of(table, names, rows, with_spread=scaled))
+        columns = []
+        for name, count, low, high, mean, spread in zip(names, *moments, strict=True):
+            kind, missing_share = table.types[name], 1 - count / len(rows)
+            if not count:
+                columns.append(cls(name, 0.0, kind, missing_share=1.0))
+                continue
+            shift = mean if scaled else 0.0
+            scale = spread or 1.0  # a constant column is only centred
+            columns.append(cls(name, mean, kind, shift, scale, missing_share, [low, high]))
+        return columns
 
     @property
     def unused(self) -> bool:
@@ -78,15 +76,6 @@ class Number:
                 "as it was in training. Correct or empty it.",
             ) from None
         return values
-
-    def encoded(self, piece: Table, name: str, first_row: int) -> Array:
-        """Return the feature, (rows,). `first_row` numbers the piece's rows in an error."""
-        values = self.values(piece, name, first_row)
-        if self.unused or piece.cells[name].null_count or piece.types[name] != self.type:
-            values = np.where(np.isnan(values), self.fill, values)
-        if self.shift == 0 and self.scale == 1:
-            return values
-        return (values - self.shift) / self.scale
 
     @property
     def width(self) -> int:
@@ -146,12 +135,13 @@ class Category:
         other = ["(other)"] if self.pooled else []
         return [f"{column}={level}" for level in self.levels + other]
 
-    def indicators(self, table: Table, name: str) -> Array:
-        """Return which indicator each row sets, or MISSING for none."""
-        codes = self.finder.codes(table, name)
-        codes[codes >= len(self.levels)] = MISSING
-        codes[codes == UNSEEN] = len(self.levels) if self.pooled else MISSING
-        return codes
+    def indicators(self, table: Table, name: str, first: int) -> Array:
+        """Return the indicator that each row sets, counted from `first`, or MISSING for none."""
+        codes, found = self.finder.lookup(table, name)
+        found[found >= len(self.levels)] = MISSING
+        found[found == UNSEEN] = len(self.levels) if self.pooled else MISSING
+        found[found != MISSING] += first
+        return found.take(codes)
 
 
 @dataclass(frozen=True)

@@ -3,24 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import hstack
 
 from fityard.data.arrays import Array
+from fityard.data.blocks import Blocks
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import Design, SparseRows, as_sparse
-from fityard.data.table import MISSING, ColumnType, LocaleHint, Table
+from fityard.data.matrix import Design
+from fityard.data.table import ColumnType, LocaleHint, Table
 from fityard.errors import BadInput, quoted
+from fityard.features.block_encoder import BlockEncoder
 from fityard.features.columns import require_column, text_columns
-from fityard.features.counting import stacked
 from fityard.features.json_rows import table_of
 from fityard.features.markers import markers_of, with_gaps
 from fityard.features.names import all_shortened
 from fityard.features.positions import Positions
-from fityard.features.rows import scipy_rows
+from fityard.features.rows import dense_piece
 from fityard.features.table_columns import (
     Category,
     Column,
@@ -33,7 +32,6 @@ from fityard.features.tokens import Tokenizer, fitting_tokenizer, tokens_of
 
 MAX_LEVELS = 1000
 MAX_WORDS = 100_000
-PIECE_ROWS = 4096
 SPARSE_FROM_CELLS = 1 << 23
 SPARSE_FROM_WIDTH_A_COLUMN = 8
 
@@ -56,13 +54,15 @@ class TableEncoder:
     def fit(cls, table: Table, features: list[str], rows: Array, scaled: bool = False) -> Self:
         """Learn the means, levels and words of the columns `features` from the training `rows`.
 
-        rows: (training rows,) positions in `table`. With `scaled`, numbers are standardised.
+        rows: (training rows,) ascending positions in `table`. `scaled` standardises the numbers.
         """
         tokenizer = fitting_tokenizer()
+        names = [name for name in features if table.types[name] in ("number", "date")]
+        numbers = dict(zip(names, Number.fit_all(table, names, rows, scaled), strict=True))
 
         def column(name: str) -> Column:
-            if table.types[name] in ("number", "date"):
-                return Number.fit(table, name, rows, scaled)
+            if name in numbers:
+                return numbers[name]
             if table.types[name] == "text":
                 return Text.fit(table, name, rows, MAX_WORDS, tokenizer)
             return Category.fit(table, name, rows, MAX_LEVELS)
@@ -144,74 +144,27 @@ class TableEncoder:
             table = with_gaps(table, zip(names, markers, strict=True))
         return table, names
 
-    def transform(self, dataset: Dataset) -> Design:
-        """Return the (rows, width) matrix. It is sparse if it has text, or is large and wide."""
+    @cached_property
+    def _block_encoder(self) -> BlockEncoder:
+        return BlockEncoder(self.columns, self.tokenizer)
+
+    def blocks(self, dataset: Dataset) -> Blocks:
+        """Return the encoded rows as blocks, whose size does not depend on the levels."""
         if not isinstance(dataset, Table):
             raise BadInput(
                 "wrong_dataset_kind",
                 "This model was trained on a table, but the data is a matrix with numbered "
                 f"features. Send a table with its columns, such as {quoted(self.columns[0].name)}.",
             )
-        table, names = self.conformed(dataset)
-        if any(isinstance(column, Text) for column in self.columns):
-            return self._with_text(table, names)
-        return self._without_text(table, names)
+        return self._block_encoder.encode(*self.conformed(dataset))
 
-    def _without_text(self, table: Table, names: list[str]) -> Design:
-        """Encode numbers and categories. `names` are the table's, one for each of our columns."""
-        starts = np.cumsum([0, *(column.width for column in self.columns)])[:-1]
-        # Each column of the table gives a row at most one entry: a value at an offset.
-        offsets = {
-            k: column.indicators(table, names[k])
-            for k, column in enumerate(self.columns)
-            if isinstance(column, Category)
-        }
-        values = self._values(table, names, offsets)
-        if self.width == len(names):
-            return values
-        places = np.tile(starts.astype(np.uint32), (len(table), 1))
-        for k, codes in offsets.items():
-            places[:, k] += codes.clip(min=0).astype(np.uint32)
-        wide = self.width >= SPARSE_FROM_WIDTH_A_COLUMN * len(names)
-        if wide and len(table) * self.width >= SPARSE_FROM_CELLS:
-            kept = values != 0
-            indptr = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
-            return SparseRows(indptr, places[kept], values[kept], self.width)
-        dense = np.zeros((len(table), self.width))
-        np.put_along_axis(dense, places, values, axis=1)
-        return dense
+    def transform(self, dataset: Dataset) -> Design:
+        """Return the (rows, width) matrix, for a model that cannot read blocks.
 
-    def _with_text(self, table: Table, names: list[str]) -> SparseRows:
-        """Encode each text column, and each run of other columns, and join the sparse blocks."""
-        blocks = []
-        named = zip(self.columns, names, strict=True)
-        for is_text, run in groupby(named, lambda pair: isinstance(pair[0], Text)):
-            pairs = list(run)
-            if is_text:
-                for column, name in pairs:
-                    assert isinstance(column, Text)
-                    blocks.append(column.counts(table, name, self.tokenizer))
-            else:
-                others = TableEncoder([column for column, _ in pairs])
-                blocks.append(as_sparse(others._without_text(table, [name for _, name in pairs])))
-        if len(blocks) == 1:
-            return blocks[0]
-        spans = (span for span, _ in table.pieces(PIECE_ROWS))
-        pieces = (hstack([scipy_rows(block, span) for block in blocks], "csr") for span in spans)
-        return stacked(pieces, self.width, np.float64)
-
-    def _values(self, table: Table, names: list[str], offsets: dict[int, Array]) -> Array:
-        """Return (rows, columns): each number encoded, and 1 where a level has an indicator.
-
-        Columns become rows a piece at a time, so that the transposition stays in cache.
+        It is sparse if it has text, or is large and wide.
         """
-        values = np.empty((len(table), len(names)))
-        for span, piece in table.pieces(PIECE_ROWS):
-            block = np.empty((len(names), len(piece)))
-            for k, column in enumerate(self.columns):
-                if isinstance(column, Number):
-                    block[k] = column.encoded(piece, names[k], span.start)
-                else:
-                    block[k] = offsets[k][span] != MISSING
-            values[span] = block.T
-        return values
+        X = self.blocks(dataset)
+        wide = self.width >= SPARSE_FROM_WIDTH_A_COLUMN * len(self.columns)
+        if X.has_words or (wide and len(X) * self.width >= SPARSE_FROM_CELLS):
+            return X.all_sparse()
+        return dense_piece(X, np.arange(len(X)))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import PIECE_ROWS, Array, positions_of, row_spans, scratch_array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
 from fityard.data.table import MISSING, Table
@@ -51,8 +51,9 @@ def class_numbers(
         return Targets(numbers, np.arange(len(dataset)), classes)
     (name,) = target_columns(dataset, selection)
     numbers = LevelFinder(label_words(classes), matching).codes(dataset, name)
-    labelled = np.flatnonzero(numbers != MISSING)
-    return Targets(np.where(numbers < 0, UNKNOWN, numbers), labelled, classes)
+    labelled = positions_of(numbers != MISSING)
+    numbers[numbers < 0] = UNKNOWN
+    return Targets(numbers, labelled, classes)
 
 
 def target_columns(table: Table, selection: Selection) -> list[str]:
@@ -64,32 +65,41 @@ def target_columns(table: Table, selection: Selection) -> list[str]:
 def target_values(dataset: Dataset, selection: Selection) -> Array:
     """Return a target of numbers as (rows,) or (rows, targets), with NaN for a missing value."""
     if isinstance(dataset, Table):
-        columns = [dataset.numbers(name) for name in target_columns(dataset, selection)]
-        return columns[0] if len(columns) == 1 else np.column_stack(columns)
+        names = target_columns(dataset, selection)
+        y = scratch_array((len(dataset), len(names)), np.float64)
+        for span, piece in dataset.pieces(PIECE_ROWS):
+            for k, name in enumerate(names):
+                y[span, k] = piece.numbers(name)
+        return y.reshape(-1) if len(names) == 1 else y
     assert dataset.labels is not None  # checked at submission
     return dataset.labels.astype(np.float64, copy=False)
 
 
 def _complete_rows(dataset: Dataset, selection: Selection, role: str) -> Targets:
     y = target_values(dataset, selection)
-    rows = np.flatnonzero(~np.isnan(y).reshape(len(y), -1).any(axis=1))
+    gaps = np.isnan(y)
+    rows = positions_of(~gaps.reshape(len(y), -1).any(axis=1))
     if not len(rows):
         raise BadInput(
             "no_labels",
             f"target: No row of the {role} has all the targets. Fill them, or list fewer.",
         )
-    return Targets(np.nan_to_num(y), rows, np.empty(0))
+    if not y.flags.writeable:  # a matrix's own labels
+        y = y.copy()
+    y[gaps] = 0
+    return Targets(y, rows, np.empty(0))
 
 
 def _classes(dataset: Dataset, selection: Selection) -> Array:
     if isinstance(dataset, Table):
         (name,) = target_columns(dataset, selection)
         if dataset.types[name] != "number":
-            words = sorted(count_levels(dataset, name, np.arange(len(dataset))))
+            words = sorted(count_levels(dataset, name))
             if name in dataset.booleans:
                 return np.array([word == "true" for word in words])
             return np.array(words, object)
-    labels = np.unique(target_values(dataset, selection))
+    y = target_values(dataset, selection)
+    labels = np.unique(np.concatenate([np.unique(y[span]) for span in row_spans(len(y))]))
     return np.extract(~np.isnan(labels), labels)
 
 

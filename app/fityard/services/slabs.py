@@ -12,6 +12,7 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import SparseRows
 from fityard.data.table import Table
 from fityard.errors import BadRow
+from fityard.features.encoders import encoded
 from fityard.features.rows import slice_rows
 from fityard.schemas.models import Predictions
 
@@ -25,7 +26,7 @@ def predict_in_slabs(trained: Trained, dataset: Dataset) -> Iterator[Predictions
     done = 0
     try:
         for span in _spans(len(dataset), _rows_to_encode(dataset)):
-            X = trained.encoder.transform(_part(dataset, span))
+            X = encoded(trained.encoder, _part(dataset, span), trained.model.reads_blocks)
             for part in _spans(len(X), rows_a_call):
                 yield trained.model.predict(slice_rows(X, part))
                 done += part.stop - part.start
@@ -44,7 +45,7 @@ def _rows_to_encode(dataset: Dataset) -> int:
     enough to outweigh that.
     """
     if isinstance(dataset, Table):
-        return max(ENCODED_CELLS // max(len(dataset.types), 16), 512)
+        return dataset.piece_rows
     if not isinstance(dataset.rows, SparseRows):
         return max(ENCODED_CELLS // max(dataset.rows.shape[1], 1), 16)
     entries = max(ENCODED_CELLS, len(dataset.feature_ids))

@@ -13,7 +13,7 @@ U = np.uint64
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Ask the CPU to load `array[index]` of a flat array. Only a hint: it cannot fault."""
+    """Ask the CPU to load `array.flat[index]` of an array in C order. It cannot fault."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data

@@ -95,7 +95,12 @@ class Comparison:
         else:
             classes = _classes(trained.model)
             examples = held_out_for(
-                self._source, self._selection, self._data, trained.encoder, classes
+                self._source,
+                self._selection,
+                self._data,
+                trained.encoder,
+                classes,
+                trained.model.reads_blocks,
             )
             scores = trained.model.evaluate(examples)
         return {f"val_{name}": value for name, value in scores.items()}

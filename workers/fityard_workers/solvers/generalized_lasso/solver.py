@@ -11,7 +11,7 @@ from fityard.features.rows import sparse_rows
 from fityard_workers.solvers.admm.batch import ROUND
 from fityard_workers.solvers.generalized_lasso import admm
 from fityard_workers.solvers.linear import penalties
-from fityard_workers.solvers.linear.regression import Regression
+from fityard_workers.solvers.linear.regression import Regression, simplest_form
 from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, Task
 
 
@@ -39,8 +39,9 @@ class GeneralizedLassoSolver(ScriptedSolver):
 
     def script(self) -> Observations:
         params, train = self._params, self._task.data.train
+        X = simplest_form(train.X)
         data = Regression(
-            train.X, train.y, [train.rows], params.standardize, params.fit_intercept, params.dtype
+            X, train.y, [train.rows], params.standardize, params.fit_intercept, params.dtype
         )
         D, weights = penalties.stacked(self._matrix(), params.alpha, params.sparsity)
         if not len(weights):

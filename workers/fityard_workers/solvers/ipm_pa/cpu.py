@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from fityard.algorithms.ipm_pa import LinearClassifier, Params
-from fityard.data.matrix import SparseRows, as_sparse
+from fityard.algorithms.ipm_pa import LinearClassifier, Params, compressed
+from fityard.data.matrix import SparseRows
 from fityard.data.pairs import expansion_of
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.ids import IdEncoder
@@ -20,7 +20,7 @@ class IpmPaSolver(Solver):
 
     def __init__(self, params: Params, task: Task) -> None:
         train, self._classes = task.data.train, task.data.classes
-        X = as_sparse(train.X)
+        X = compressed(train.X)
         self._params, self._width = params, X.width
         self.total = params.epochs
         plan = Plan(

@@ -125,6 +125,61 @@ def learn_binary(
     return total, updates
 
 
+@lean_kernel
+def learn_binary_blocks(
+    numbers: Array,
+    features: Array,
+    codes: Array,
+    classes: Array,
+    order: Array,
+    w: Array,
+    rule: Rule,
+    expansion: Expansion,
+) -> tuple[float, int]:
+    """Like `learn_binary`, for the blocks of a table without text, as they lie.
+
+    `numbers` and `codes` are those of `Blocks`. `features` is (numbers,): each one's place in `w`.
+    """
+    cap, slack = rule
+    normalize, bias = expansion.normalize, expansion.bias
+    count, categories = U(numbers.shape[1]), U(codes.shape[1])
+    total, updates, last, intercept = 0.0, 0, U(len(order)) - U(1), U(len(w) - 1)
+    for position in range(U(len(order))):
+        coming = U(order[min(position + U(8), last)])
+        for k in range(U(0), count + U(7), U(8)):
+            prefetch(numbers, coming * count + k)
+        prefetch(codes, coming * categories)
+        prefetch(codes, (coming + U(1)) * categories)
+        prefetch(classes, coming)
+
+        row = U(order[position])
+        score, squares = 0.0, 0.0
+        for k in range(count):
+            score += w[features[k]] * numbers[row, k]
+            squares += numbers[row, k] * numbers[row, k]
+        for k in range(categories):
+            if codes[row, k] >= 0:
+                score += w[U(codes[row, k])]
+                squares += 1.0
+        scale = 1.0 / np.sqrt(squares) if normalize and squares > 0 else 1.0
+        sign = 2.0 * classes[row] - 1.0
+        loss = 1.0 - sign * (score * scale + w[intercept])
+        if loss > 0:
+            total += loss
+            squares = squares * scale * scale + bias
+            if squares > 0:
+                step = sign * min(cap, loss / (squares + slack))
+                w[intercept] += F32(step * bias)
+                updates += 1
+                change = F32(step * scale)
+                for k in range(count):
+                    w[features[k]] += F32(change * numbers[row, k])
+                for k in range(categories):
+                    if codes[row, k] >= 0:
+                        w[U(codes[row, k])] += change
+    return total, updates
+
+
 @kernel
 def learn_general(
     indptr: Array,

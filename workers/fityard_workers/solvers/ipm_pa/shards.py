@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, scratch_array
+from fityard.data.blocks import NUMBER, Blocks
 from fityard.data.matrix import SparseRows
 from fityard.data.pairs import Expansion
+from fityard.features.rows import Slab, sparse_slabs
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.ipm_pa import kernels, mixing
 from fityard_workers.solvers.ipm_pa.kernels import WINDOW_BLOCKS, Rule
@@ -41,7 +43,12 @@ class Shards:
     """
 
     def __init__(
-        self, rows: SparseRows, classes: Array, training: Array, plan: Plan, threads: Threads
+        self,
+        rows: SparseRows | Blocks,
+        classes: Array,
+        training: Array,
+        plan: Plan,
+        threads: Threads,
     ) -> None:
         self._rows, self._classes, self._training = rows, classes, training
         self._plan, self._threads = plan, threads
@@ -50,12 +57,13 @@ class Shards:
         self._local = np.zeros((plan.shards, size), np.float32)
         self._mixed = self._local[0] if plan.shards == 1 else np.zeros(size, np.float32)
         self._mean = np.zeros(size, np.float32) if plan.average else self._mixed
-        self._order = np.empty_like(training) if plan.shuffle else training
+        self._order = scratch_array(len(training), np.int64) if plan.shuffle else training
         self._spans = threads.spans(size, PARALLEL_WORK)
-        simple = plan.outputs == 1 and not expansion.slots
-        self._learn = kernels.learn_binary if simple else kernels.learn_general
+        self._binary = plan.outputs == 1 and not expansion.slots
+        if isinstance(rows, Blocks):
+            self._number_features = rows.spans_of(NUMBER)[:, 0].astype(np.uint64)
 
-        length = len(rows.indices) / len(rows) + 1
+        length = rows.entries / len(rows) + 1
         work = len(training) * (length * length / 2 if expansion.slots else length) * plan.outputs
         self._rounds = _rounds(plan, len(training), work / size)
         self._parallel = work / self._rounds >= PARALLEL_WORK
@@ -116,14 +124,29 @@ class Shards:
         )
 
     def _learn_round(self, round_: int) -> list[tuple[float, int]]:
-        plan, data = self._plan, (*self._rows.arrays, self._classes)
-
         def learn(shard: int) -> tuple[float, int]:
-            part, w = self._part(shard, round_), self._local[shard]
-            return self._learn(*data, part, w, plan.rule, plan.expansion)
+            return self._learn(self._part(shard, round_), self._local[shard])
 
-        shards = range(plan.shards)
+        shards = range(self._plan.shards)
         return self._threads.map(learn, shards) if self._parallel else list(map(learn, shards))
+
+    def _learn(self, order: Array, w: Array) -> tuple[float, int]:
+        """Pass over the rows in `order`, changing `w`. Return their summed loss and the updates."""
+        X, settings = self._rows, (self._plan.rule, self._plan.expansion)
+        if self._binary and isinstance(X, Blocks) and not X.has_words:
+            cells = X.numbers, self._number_features, X.codes
+            return kernels.learn_binary_blocks(*cells, self._classes, order, w, *settings)
+        learn = kernels.learn_binary if self._binary else kernels.learn_general
+        loss, updates = 0.0, 0
+        for slab in sparse_slabs(X, order):
+            found = learn(*slab.X.arrays, self._classes_of(slab), slab.own_rows, w, *settings)
+            loss += found[0]
+            updates += found[1]
+        return loss, updates
+
+    def _classes_of(self, slab: Slab) -> Array:
+        """Return the class of each row of `slab.X`."""
+        return self._classes if slab.X is self._rows else self._classes[slab.rows]
 
     def _measure_curvature(self) -> Array:
         """Return each weight's level of curvature, from a sample of the rows."""
@@ -132,12 +155,12 @@ class Shards:
         scratch, columns = self._local, len(self._mixed) // plan.outputs
         stride = min(max(len(self._training) // CURVATURE_ROWS, 1), MAX_STRIDE)
         parts = np.array_split(self._training[::stride].copy(), plan.shards)
-        self._threads.map(
-            lambda shard: mixing.add_curvature(
-                *self._rows.arrays, parts[shard], scratch[shard], plan.rule, plan.expansion
-            ),
-            range(plan.shards),
-        )
+
+        def measure(shard: int) -> None:
+            for X, rows, _ in sparse_slabs(self._rows, parts[shard]):
+                mixing.add_curvature(*X.arrays, rows, scratch[shard], plan.rule, plan.expansion)
+
+        self._threads.map(measure, range(plan.shards))
         levels = np.empty((columns, plan.outputs), np.uint8)
         self._threads.map(
             lambda span: mixing.take_levels(self._local, stride, levels, *span),
@@ -150,10 +173,11 @@ class Shards:
         shards, coming = self._plan.shards, (round_ + 1) % self._rounds
         share = math.ceil(TRIAL_ROWS / shards)
         rows = np.concatenate([self._part(shard, coming)[:share] for shard in range(shards)])
-        data = (*self._rows.arrays, self._classes, rows)
-        losses = mixing.trial_losses(
-            *data, self._local, self._mixed, self._levels, self._gains, self._plan.expansion
-        )
+        state = self._local, self._mixed, self._levels, self._gains, self._plan.expansion
+        losses = np.zeros(len(self._gains))
+        for slab in sparse_slabs(self._rows, rows):
+            classes = self._classes_of(slab)
+            losses += mixing.trial_losses(*slab.X.arrays, classes, slab.own_rows, *state)
         self._damping = int(np.argmax(losses <= mixing.TOLERATED_LOSS * losses.min()))
 
     def _mix(self, earlier_mixes: int) -> None:

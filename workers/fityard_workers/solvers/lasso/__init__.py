@@ -5,7 +5,8 @@
 `solver` turns the parameters into a `path.Request` and passes it to one of two methods. Both fill a
 `path.Path`, and both stop by the duality gap of `certificate`.
 
-- `descent` is coordinate descent on the CPU. `problems` holds each fold's data, as a Gram matrix or
-  as columns. `blocks` solves on a working set of columns, with the loops of `kernels`.
+- `descent` is coordinate descent on the CPU. `problems` chooses how each fold's data is held: as a
+  Gram matrix, as the counts of `table_problem`, or as the columns of `column_problems`. `blocks`
+  solves on a working set of columns, with the loops of `kernels`.
 - `admm` advances all alphas and folds at once, on the CPU or a GPU.
 """

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs
-from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array
 from fityard_workers.solvers.lasso import kernels
@@ -125,29 +124,3 @@ class GramBlock(Block):
         result = np.zeros(len(w))
         result[support] = np.where(v == 0, 0, v + step)
         return result
-
-
-class SparseBlock(Block):
-    """A block of sparse columns, for a working set whose Gram matrix would be too large.
-
-    `columns` is (columns, rows) and uncentred, and `means` holds their means. `train` is (rows,),
-    with 1 for a row that trains. `y` is centred, and is 0 for the other rows.
-    """
-
-    def __init__(self, columns: csr_array, means: Array, y: Array, train: Array) -> None:
-        self._columns, self._means, self._y, self._train = columns, means, y, train
-        self._count = int(train.sum())
-        self._curvatures = columns.power(2).sum(axis=1) / self._count - means**2
-        self.xty, self.yty = columns @ y / self._count, float(y @ y) / self._count
-
-    def _residual(self, w: Array) -> Array:
-        return np.asarray(self._y - w @ self._columns + self._train * (w @ self._means))
-
-    def correlation(self, w: Array) -> Array:
-        return np.asarray(self._columns @ self._residual(w) / self._count)
-
-    def sweep(self, w: Array, correlation: Array, penalty: Penalty, history: Array) -> Array:
-        stored = self._columns.indptr, self._columns.indices, self._columns.data
-        fixed = self._means, self._curvatures
-        kernels.sweep_sparse(*stored, *fixed, self._residual(w), self._count, w, *penalty, history)
-        return self.correlation(w)

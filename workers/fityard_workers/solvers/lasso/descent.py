@@ -10,7 +10,8 @@ from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso.certificate import Penalty
 from fityard_workers.solvers.lasso.kernels import certify_one
 from fityard_workers.solvers.lasso.path import Path, Request, Steps
-from fityard_workers.solvers.lasso.problems import LassoProblem, problems_of
+from fityard_workers.solvers.lasso.problem import LassoProblem
+from fityard_workers.solvers.lasso.problems import problems_of
 from fityard_workers.solvers.linear.regression import Regression
 
 SPARE_COLUMNS = 20
@@ -48,6 +49,12 @@ class Descent:
         start = self._predicted(ratio)
         self._before = self.w
         budget = self._max_iter
+        if not self.converged and (
+            swept := self.problem.sweep(start, penalty, 0.3 * self._tol, budget)
+        ):
+            self.w, self._correlation, start = swept.w, swept.correlation, swept.w
+            budget -= swept.passes
+            self._certify(penalty)
         # By the strong rule (Tibshirani et al. 2012), a column below this seldom joins the model.
         threshold = penalty.l1 * (2 - 1 / ratio)
         while budget and not self.converged:

@@ -17,7 +17,9 @@ U = np.uint64
 
 
 @inline
-def _minimum(old: float, correlation: float, curvature: float, l1: float, l2: float) -> float:
+def coordinate_minimum(
+    old: float, correlation: float, curvature: float, l1: float, l2: float
+) -> float:
     """Return the best value of one coefficient while the others stay as they are."""
     target = curvature * old + correlation
     excess = abs(target) - l1
@@ -33,7 +35,7 @@ def sweep_gram(
     """Descend with `gram` = X'X / n, (columns, columns), and keep `correlation` up to date."""
     for epoch in range(1, len(history)):
         for j in range(len(w)):
-            new = _minimum(w[j], correlation[j], gram[j, j], l1, l2)
+            new = coordinate_minimum(w[j], correlation[j], gram[j, j], l1, l2)
             if new != w[j]:
                 change, row = new - w[j], gram[j]
                 w[j] = new
@@ -47,6 +49,8 @@ def sweep_sparse(
     starts: Array,
     rows: Array,
     values: Array,
+    chosen: Array,
+    train: Array,
     means: Array,
     curvatures: Array,
     residual: Array,
@@ -56,28 +60,29 @@ def sweep_sparse(
     l2: float,
     history: Array,
 ) -> None:
-    """Descend on sparse columns, and update `residual`, of shape (rows,).
+    """Descend on the `chosen` sparse columns, and update `residual`, of shape (rows,).
 
-    `starts`, `rows` and `values` are the columns in CSC form. They are uncentred, and hold only the
-    `count` rows that train. `means` and `curvatures` are (columns,).
+    `starts`, `rows` and `values` are all columns, uncentred, in CSC form. `means` and `curvatures`
+    are (all columns,). `train` marks the `count` rows that train, and `residual` is 0 elsewhere.
 
     `residual` starts centred. Centring it after each change would touch every row, so its sum is
     tracked instead.
     """
     total = 0.0
     for epoch in range(1, len(history)):
-        for j in range(len(w)):
+        for a, j in enumerate(chosen):
             product = 0.0
             for k in range(U(starts[j]), U(starts[j + 1])):
-                product += values[k] * residual[U(rows[k])]
-            new = _minimum(w[j], (product - means[j] * total) / count, curvatures[j], l1, l2)
-            if new != w[j]:
-                change = new - w[j]
-                w[j] = new
+                product += values[k] * residual[rows[k]]
+            correlation = (product - means[j] * total) / count
+            new = coordinate_minimum(w[a], correlation, curvatures[j], l1, l2)
+            if new != w[a]:
+                change = new - w[a]
+                w[a] = new
                 total -= change * means[j] * count
                 for k in range(U(starts[j]), U(starts[j + 1])):
-                    residual[U(rows[k])] -= change * values[k]
-            history[epoch, j] = new
+                    residual[rows[k]] -= change * values[k] * train[rows[k]]
+            history[epoch, a] = new
 
 
 @kernel

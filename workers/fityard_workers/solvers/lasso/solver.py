@@ -9,7 +9,7 @@ from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.admm.batch import ROUND
 from fityard_workers.solvers.lasso import admm, descent
 from fityard_workers.solvers.lasso.path import Path, Request
-from fityard_workers.solvers.linear.regression import Regression, deal_folds
+from fityard_workers.solvers.linear.regression import Regression, deal_folds, simplest_form
 from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, Task
 
 
@@ -30,9 +30,8 @@ class LassoSolver(ScriptedSolver):
     def script(self) -> Observations:
         params, task, train = self._params, self._task, self._task.data.train
         folds = deal_folds(train.rows, 0 if params.alpha else params.cv, task.seed)
-        data = Regression(
-            train.X, train.y, folds, params.standardize, params.fit_intercept, params.dtype
-        )
+        X = simplest_form(train.X)
+        data = Regression(X, train.y, folds, params.standardize, params.fit_intercept, params.dtype)
         fields = params.model_dump(include=set(Request.__dataclass_fields__), exclude_none=True)
         request = Request(**fields)
         if self._by_admm:

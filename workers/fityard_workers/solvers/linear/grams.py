@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 
 from fityard.data.arrays import Array
+from fityard.data.blocks import Blocks
+from fityard.data.gram_sizes import grams_bytes
 from fityard.data.matrix import SparseRows
-from fityard.errors import BadInput
 from fityard.features.rows import dense_rows
 from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.linear.regression import Regression
-from fityard_workers.solvers.linear.scaling import Scaling
+from fityard_workers.solvers.linear.scaling import Scaling, scaling_from_moments
+from fityard_workers.solvers.linear.sparse_products import sparse_products
+from fityard_workers.solvers.linear.table_products import table_products
 
 HOST_BLOCK_ROWS = 2048
 DEVICE_SLAB_BYTES = 128 << 20
 BATCH_BYTES = 32 << 20
+SPARSE_SHARE = 0.1  # of the cells. With fewer entries, their pairs cost less than BLAS's products
 FoldProducts = tuple[int, DeviceArray]
 
 
@@ -37,11 +41,6 @@ class Grams:
     train: DeviceArray
     test: DeviceArray
     scaling: Scaling
-
-
-def grams_bytes(width: int, folds: int) -> int:
-    """Estimate the peak memory of `reduce_rows`."""
-    return 8 * (width + 2) ** 2 * (2 * folds + 4)
 
 
 def require_admm_memory(device: Device, data: Regression, penalties: int) -> None:
@@ -69,7 +68,7 @@ def _on_device(device: Device, data: Regression, origin: DeviceArray) -> Iterato
     size = max(DEVICE_SLAB_BYTES // (8 * data.width), 1)
     for first in range(int(rows[0]), int(rows[-1]) + 1, size):
         # A dense slab crosses the bus as it lies, and is dealt into folds on the other side.
-        slab = None if isinstance(X, SparseRows) else xp.asarray(X[first : first + size])
+        slab = xp.asarray(X[first : first + size]) if isinstance(X, np.ndarray) else None
         for number, fold in enumerate(data.folds):
             own = fold[slice(*np.searchsorted(fold, [first, first + size]))]
             if not len(own):
@@ -105,6 +104,26 @@ def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[Fold
         yield from threads.map(multiply, blocks[first : first + batch])
 
 
+def _summed(device: Device, data: Regression, threads: Threads) -> tuple[DeviceArray, Array]:
+    """Return each fold's `_products`, (folds, columns + 2, columns + 2), and their origin."""
+    xp, X = device.xp, data.X
+    if isinstance(X, Blocks):
+        parts, origin = table_products(X, data, threads).full()
+        return xp.asarray(parts), origin
+    origin = data.origin()
+    if isinstance(X, SparseRows) and X.entries < SPARSE_SHARE * len(X) * X.width:
+        return xp.asarray(sparse_products(X, data, origin, threads)), origin
+    parts = xp.zeros((len(data.folds), data.width + 2, data.width + 2))
+    if device.is_host:
+        blocks = _on_host(data, origin, threads)
+    else:
+        blocks = _on_device(device, data, xp.asarray(origin))
+    with np.errstate(over="ignore", invalid="ignore"):
+        for fold, products in blocks:
+            parts[fold] += products
+    return parts, origin
+
+
 def reduce_rows(device: Device, data: Regression, threads: Threads | None = None) -> Grams:
     """Read the rows once, and return their Gram matrices on `device`.
 
@@ -112,22 +131,12 @@ def reduce_rows(device: Device, data: Regression, threads: Threads | None = None
     thread.
     """
     xp, folds = device.xp, len(data.folds)
-    origin = data.origin()
-    parts = xp.zeros((folds, data.width + 2, data.width + 2))
-    if device.is_host:
-        blocks = _on_host(data, origin, threads or Threads(1))
-    else:
-        blocks = _on_device(device, data, xp.asarray(origin))
-    with np.errstate(over="ignore", invalid="ignore"):
-        for fold, products in blocks:
-            parts[fold] += products
+    parts, origin = _summed(device, data, threads or Threads(1))
     total = parts.sum(axis=0)
-    rows = len(data.rows)
-    offset, squares = device.to_host(xp.stack([total[-1], total.diagonal()]))[:, :-1] / rows
-    if not np.isfinite(squares).all():
-        raise BadInput("diverged", f"A column's squares overflow {data.dtype}. Scale it down.")
-    mean = origin + offset
-    scaling = Scaling.of(data, mean[:-1], (squares - offset**2)[:-1], mean[-1])
+    offset, squares = device.to_host(xp.stack([total[-1], total.diagonal()]))[:, :-1] / len(
+        data.rows
+    )
+    scaling = scaling_from_moments(data, origin, offset, squares)
     factor = xp.asarray(np.append(scaling.factor, 1.0))  # y is not scaled
     zero = xp.asarray(-origin)  # the user's zero, as seen from the origin
 

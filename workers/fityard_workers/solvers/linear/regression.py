@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fityard.data.arrays import Array
-from fityard.data.matrix import Design, width_of
+from fityard.data.arrays import Array, scratch_array
+from fityard.data.blocks import Blocks
+from fityard.data.matrix import Encoded, width_of
 from fityard.features.rows import dense_rows
 
 SAMPLE = 101  # about how many rows `Regression.origin` looks at
@@ -17,10 +18,11 @@ class Regression:
     """The training rows of X and y, dealt into folds. One fold means no cross-validation.
 
     X is (all rows, columns) and y is (all rows,). Each fold holds ascending row numbers, and a row
-    that is in no fold is never used. `dtype` is the precision of the large products.
+    that is in no fold is never used. `dtype` is the precision of the large products. Blocks
+    must have no text: see `simplest_form`.
     """
 
-    X: Design
+    X: Encoded
     y: Array
     folds: list[Array]
     standardize: bool = True
@@ -34,7 +36,11 @@ class Regression:
     @cached_property
     def rows(self) -> Array:
         """The ascending numbers of all training rows."""
-        return np.sort(np.concatenate(self.folds))
+        if len(self.folds) == 1:
+            return self.folds[0]
+        rows = scratch_array(sum(map(len, self.folds)), np.int64)
+        np.concatenate(self.folds, out=rows).sort()
+        return rows
 
     def origin(self) -> Array:
         """Return the median of a sample of each column and, last, of y: (columns + 1,).
@@ -53,5 +59,19 @@ def deal_folds(rows: Array, count: int, seed: int) -> list[Array]:
     """Split `rows` at random into `count` ascending folds of near-equal size, or into one."""
     if count < 2:
         return [rows]
-    shuffled = np.random.default_rng([seed, 2]).permutation(rows)
-    return [np.sort(fold) for fold in np.array_split(shuffled, count)]
+    shuffled = scratch_array(len(rows), np.int64)
+    shuffled[:] = rows
+    np.random.default_rng([seed, 2]).shuffle(shuffled)
+    folds = np.array_split(shuffled, count)
+    for fold in folds:
+        fold.sort()
+    return folds
+
+
+def simplest_form(X: Encoded) -> Encoded:
+    """Keep blocks only for a table of numbers and categories. With text it is as sparse as that."""
+    if isinstance(X, Blocks) and X.only_numbers:
+        return X.numbers
+    if isinstance(X, Blocks) and X.has_words:
+        return X.all_sparse()
+    return X

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fityard.data.arrays import Array
+from fityard.errors import BadInput
 from fityard.features.standardize import inverse_of, spread_from_moments
 from fityard_workers.solvers.linear.regression import Regression
 
@@ -36,3 +37,14 @@ class Scaling:
         """Turn `w`, (columns,), into coefficients in the user's units and an intercept."""
         coef = w * self.factor + 0.0  # adding zero turns -0.0 into 0.0
         return coef, float(self.y_centre - coef @ self.centre)
+
+
+def scaling_from_moments(data: Regression, origin: Array, offset: Array, squares: Array) -> Scaling:
+    """Return the scaling, given the mean and the mean square of each column about `origin`.
+
+    All three are (columns + 1,), with y last.
+    """
+    if not np.isfinite(squares).all():
+        raise BadInput("diverged", f"A column's squares overflow {data.dtype}. Scale it down.")
+    mean = origin + offset
+    return Scaling.of(data, mean[:-1], (squares - offset**2)[:-1], mean[-1])

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array, frozen
-from fityard.data.matrix import Design, SparseRows
+from fityard.data.blocks import Blocks
+from fityard.data.matrix import Encoded
 from fityard.features.rows import take_rows
 from fityard.features.standardize import scaling_of
 from fityard_workers.backends.device import Device, DeviceArray
@@ -27,17 +28,19 @@ class Batches:
     """
 
     def __init__(
-        self, device: Device, X: Design, y: Array, rows: Array, size: int, dtype: str
+        self, device: Device, X: Encoded, y: Array, rows: Array, size: int, dtype: str
     ) -> None:
         """y holds the codes of classes as integers, or one or several targets as floats."""
         self._device, self._rows, self._size, self._dtype = device, rows, size, dtype
-        self._X = X if isinstance(X, SparseRows) else frozen(X)
+        if isinstance(X, Blocks) and X.only_numbers:
+            X = X.numbers
+        self._X = frozen(X) if isinstance(X, np.ndarray) else X
         self._y = frozen(y.reshape(len(y), -1)) if y.dtype.kind == "f" else y
         self.inputs = scaling_of(X, rows)
         self.targets = scaling_of(self._y, rows, centre_all=True) if y.dtype.kind == "f" else None
         self._factor = self.inputs.factor
         width = len(self._factor)
-        entries = len(X.indices) / len(X) if isinstance(X, SparseRows) else width
+        entries = width if isinstance(X, np.ndarray) else X.entries / len(X)
         self._sparse = entries < DENSE_FROM_SHARE * width
         cells = int(2 * entries + 1 if self._sparse else width) + self._y[0].size
         most = HOST_SLAB_CELLS if device.is_host else DEVICE_SLAB_CELLS
@@ -83,7 +86,7 @@ class Batches:
 
     def _inputs_of(self, rows: Array) -> DeviceArray | SparseBatch:
         shift = self.inputs.shift
-        if not isinstance(self._X, SparseRows):
+        if isinstance(self._X, np.ndarray):
             return self._dense(self._X, rows, shift, self._factor)
         piece = take_rows(self._X, rows)
         if not self._sparse:

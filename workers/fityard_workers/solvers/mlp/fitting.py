@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fityard.data.arrays import Array
-from fityard.data.matrix import Design, width_of
+from fityard.data.matrix import Encoded, width_of
 from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.mlp import losses
@@ -31,7 +31,7 @@ BATCHES_A_CHECK = 16
 class TrainingRows:
     """X is (all rows, columns), y is (all rows,) or (all rows, targets), and `rows` train."""
 
-    X: Design
+    X: Encoded
     y: Array
     rows: Array
     classes: int = 0  # none for a regression

@@ -1,0 +1,31 @@
+"""How large the products of a regression's columns are, and so which form a solver takes.
+
+The service uses the same rules as the solver, in order to refuse a job that would not fit.
+"""
+
+MAX_BYTES = 2 << 30
+LEAST_LEVELS = 400  # with fewer, a full Gram matrix stays in the cache anyway
+ALWAYS_TALL = 200  # so few columns are worth a Gram matrix, however few the rows
+
+
+def grams_bytes(width: int, folds: int) -> int:
+    """Estimate the peak memory of the Gram matrices of all folds."""
+    return 8 * (width + 2) ** 2 * (2 * folds + 4)
+
+
+def counts_bytes(numbers: int, levels: int, folds: int) -> int:
+    """Estimate the memory of a table's products if those of its levels are held as counts."""
+    problems = folds + 1 if folds > 1 else 1
+    return problems * (4 * levels**2 + 16 * (numbers + 2) * (numbers + levels))
+
+
+def grams_fit(rows: int, width: int, folds: int) -> bool:
+    """Tell whether data is tall and narrow enough for Gram matrices."""
+    return width <= max(rows, ALWAYS_TALL) and grams_bytes(width, folds) <= MAX_BYTES
+
+
+def counts_fit(rows: int, numbers: int, levels: int, folds: int) -> bool:
+    """Tell whether a table without text is best held as counts."""
+    many_levels = levels >= max(LEAST_LEVELS, numbers)
+    tall = numbers + levels <= rows < 2**31
+    return many_levels and tall and counts_bytes(numbers, levels, folds) <= MAX_BYTES

@@ -1,0 +1,188 @@
+"""The Lasso problems of wide data, held as columns that all folds share.
+
+Only a working set's block of the Gram matrix is ever formed.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from fityard.data.arrays import Array, row_spans, taken
+from fityard.data.matrix import as_sparse
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.lasso import kernels, sparse_columns
+from fityard_workers.solvers.lasso.blocks import Block, GramBlock
+from fityard_workers.solvers.lasso.certificate import Penalty
+from fityard_workers.solvers.lasso.problem import LassoProblem
+from fityard_workers.solvers.lasso.sparse_columns import SparseColumns
+from fityard_workers.solvers.linear.regression import Regression
+from fityard_workers.solvers.linear.scaling import Scaling
+
+MAX_SPARSE_BLOCK = 1000
+PIECE_CELLS = 1 << 20
+
+
+class ColumnProblem(LassoProblem):
+    """`y` and `train` are (rows,). `train` is false for the rows that the problem leaves out."""
+
+    def __init__(self, y: Array, train: Array, intercept: bool) -> None:
+        self._y, self.train, self.count = y, train, int(np.count_nonzero(train))
+        self.means = self._correlate(train.astype(np.float64))
+        self._y_mean = float(np.sum(y, where=train)) / self.count
+        if not intercept:
+            self.means[:], self._y_mean = 0, 0.0
+        self._chosen, self._gram = np.array([-1]), np.zeros((1, 1))  # the last working set
+        centred = y - self._y_mean
+        centred *= train
+        self.xty, self.yty = self._correlate(centred), float(centred @ centred) / self.count
+
+    @abstractmethod
+    def _correlate(self, vector: Array) -> Array:
+        """Return each column's product with the (rows,) `vector`, over the count of rows."""
+
+    @abstractmethod
+    def _subtract(self, chosen: Array, w: Array, vector: Array) -> None:
+        """Take `w` times the `chosen` columns from `vector`."""
+
+    @abstractmethod
+    def _products(self, chosen: Array, new: Array) -> Array:
+        """Return (len(new), len(chosen)): the products of `chosen[new]` with `chosen`."""
+
+    def residual(self, chosen: Array, w: Array) -> Array:
+        """Return the residual of every row, (rows,), if only the `chosen` columns have `w`."""
+        residual: Array = self._y - (self._y_mean - w @ self.means[chosen])
+        self._subtract(chosen, w, residual)
+        return residual
+
+    def correlation(self, w: Array) -> Array:
+        support = np.flatnonzero(w)
+        residual = self.residual(support, w[support])
+        residual *= self.train
+        return self._correlate(residual)
+
+    def block(self, chosen: Array) -> Block:
+        # One working set is much like the last, so only the newcomers' products are formed.
+        place = np.searchsorted(self._chosen, chosen).clip(max=len(self._chosen) - 1)
+        new = np.flatnonzero(self._chosen[place] != chosen)
+        gram, means = kernels.submatrix(self._gram, place), self.means[chosen]
+        if len(new):
+            gram[new] = self._products(chosen, new) / self.count - np.outer(means[new], means)
+            gram[:, new] = gram[new].T
+        self._chosen, self._gram = chosen, gram
+        return GramBlock(gram, self.xty[chosen], self.yty)
+
+    def error(self, w: Array) -> float:
+        support = np.flatnonzero(w)
+        return float(np.mean(self.residual(support, w[support])[~self.train] ** 2))
+
+
+class DenseProblem(ColumnProblem):
+    """`columns` is (columns, rows)."""
+
+    def __init__(
+        self, columns: Array, y: Array, train: Array, intercept: bool, threads: Threads
+    ) -> None:
+        self._columns, self._threads = columns, threads
+        super().__init__(y, train, intercept)
+
+    def _correlate(self, vector: Array) -> Array:
+        vector = vector.astype(self._columns.dtype, copy=False)
+        pieces = np.array_split(self._columns, 1 + self._columns.size // PIECE_CELLS)
+        products = self._threads.map(lambda piece: piece @ vector, pieces)
+        return np.asarray(np.concatenate(products) / self.count, np.float64)
+
+    def _subtract(self, chosen: Array, w: Array, vector: Array) -> None:
+        vector -= w @ self._columns[chosen]
+
+    def _products(self, chosen: Array, new: Array) -> Array:
+        columns = self._columns[chosen].astype(np.float64, copy=False)
+        return np.asarray((columns[new] * self.train) @ columns.T)
+
+
+class SparseProblem(ColumnProblem):
+    def __init__(self, columns: SparseColumns, y: Array, train: Array, intercept: bool) -> None:
+        self.columns, self._all = columns, np.arange(len(columns.starts) - 1)
+        super().__init__(y, train, intercept)
+
+    def _correlate(self, vector: Array) -> Array:
+        return sparse_columns.correlate(self.columns, self._all, vector) / self.count
+
+    def _subtract(self, chosen: Array, w: Array, vector: Array) -> None:
+        sparse_columns.subtract_columns(self.columns, chosen, w, vector)
+
+    def _products(self, chosen: Array, new: Array) -> Array:
+        products = np.zeros((len(new), len(chosen)))
+        for piece in sparse_columns.pieces_of(self.columns, chosen, self.train):
+            products += (piece @ piece[new].T).toarray().T
+        return products
+
+    @cached_property
+    def curvatures(self) -> Array:
+        """The diagonal of the Gram matrix."""
+        return sparse_columns.sum_squares(self.columns, self.train) / self.count - self.means**2
+
+    def block(self, chosen: Array) -> Block:
+        return (
+            SparseBlock(self, chosen) if len(chosen) > MAX_SPARSE_BLOCK else super().block(chosen)
+        )
+
+
+class SparseBlock(Block):
+    """A working set of sparse columns whose Gram matrix would be too large."""
+
+    def __init__(self, problem: SparseProblem, chosen: Array) -> None:
+        self._problem, self._chosen = problem, chosen
+        self.xty, self.yty = problem.xty[chosen], problem.yty
+
+    def _residual(self, w: Array) -> Array:
+        residual = self._problem.residual(self._chosen, w)
+        residual *= self._problem.train
+        return residual
+
+    def correlation(self, w: Array) -> Array:
+        products = sparse_columns.correlate(self._problem.columns, self._chosen, self._residual(w))
+        return products / self._problem.count
+
+    def sweep(self, w: Array, correlation: Array, penalty: Penalty, history: Array) -> Array:
+        problem = self._problem
+        fixed = *problem.columns, self._chosen, problem.train, problem.means, problem.curvatures
+        kernels.sweep_sparse(*fixed, self._residual(w), problem.count, w, *penalty, history)
+        return self.correlation(w)
+
+
+def column_problems(data: Regression, threads: Threads) -> tuple[list[LassoProblem], Scaling]:
+    """Return the problem on all rows, then one for each fold, and the scaling they share."""
+    y = taken(data.y, data.rows)
+    y_mean = float(y[0] + np.mean(y - y[0]))  # exact if all are equal
+    y -= y_mean if data.intercept else 0.0
+    if not isinstance(data.X, np.ndarray):
+        sparse, scaling = sparse_columns.scaled_columns(as_sparse(data.X), data, y_mean)
+        return [SparseProblem(sparse, y, mask, data.intercept) for mask in _masks(data)], scaling
+    dense, scaling = _dense_columns(data.X, data, y_mean)
+    own = threads if len(data.folds) == 1 else Threads(1)  # folds have a thread each already
+    return [DenseProblem(dense, y, mask, data.intercept, own) for mask in _masks(data)], scaling
+
+
+def _masks(data: Regression) -> Iterator[Array]:
+    """Yield which of the training rows each problem trains on. The first has all."""
+    yield np.ones(len(data.rows), np.bool_)
+    for fold in data.folds if len(data.folds) > 1 else []:
+        mask = np.ones(len(data.rows), np.bool_)
+        mask[np.searchsorted(data.rows, fold)] = False
+        yield mask
+
+
+def _dense_columns(X: Array, data: Regression, y_mean: float) -> tuple[Array, Scaling]:
+    """Return the scaled columns of dense rows, (columns, rows), and their scaling."""
+    rows = data.rows
+    columns, origin = np.empty((data.width, len(rows))), data.origin()[:-1]
+    for span in row_spans(len(rows), 32):  # a few rows at a time keep the transpose in cache
+        columns[:, span] = (X[rows[span]] - origin).T
+    offset = columns.mean(axis=1)
+    variance = np.vecdot(columns, columns) / len(rows) - offset**2
+    scaling = Scaling.of(data, origin + offset, variance, y_mean)
+    columns -= (offset if data.intercept else -origin)[:, None]
+    columns *= scaling.factor[:, None]
+    return columns.astype(data.dtype, copy=False), scaling

@@ -110,7 +110,7 @@ def _count_entries(numbers: Array, codes: Array, word_indptr: Array) -> tuple[in
     """Return how many values are not zero: in all rows, and in the row that has most."""
     total = longest = 0
     for row in range(len(numbers)):
-        size = np.int64(word_indptr[row + 1] - word_indptr[row]) if len(word_indptr) else 0
+        size = int(word_indptr[row + 1] - word_indptr[row]) if len(word_indptr) else 0
         for k in range(U(numbers.shape[1])):
             size += numbers[row, k] != 0
         for k in range(U(codes.shape[1])):
@@ -126,7 +126,7 @@ def _compress(
     codes: Array,
     word_indptr: Array,
     word_indices: Array,
-    word_counts: Array,
+    word_counts: Array | None,
     rows: Array,
     indptr: Array,
     indices: Array,
@@ -154,7 +154,7 @@ def _compress(
                 stop = earlier_words + layout[column, 2] - first
                 while word < word_indptr[row + U(1)] and word_indices[word] < stop:
                     indices[at] = first + word_indices[word] - earlier_words
-                    values[at] = word_counts[word]
+                    values[at] = 1.0 if word_counts is None else word_counts[word]
                     at, word = at + U(1), word + U(1)
                 earlier_words = stop
         indptr[position + 1] = at

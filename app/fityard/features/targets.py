@@ -78,7 +78,7 @@ def target_values(dataset: Dataset, selection: Selection) -> Array:
 def _complete_rows(dataset: Dataset, selection: Selection, role: str) -> Targets:
     y = target_values(dataset, selection)
     gaps = np.isnan(y)
-    rows = positions_of(~gaps.reshape(len(y), -1).any(axis=1))
+    rows = positions_of(np.asarray(~gaps.reshape(len(y), -1).any(axis=1)))
     if not len(rows):
         raise BadInput(
             "no_labels",

@@ -4,7 +4,8 @@ import numpy as np
 
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import PIECE_ENTRIES, WORDS_FILE, Matrix, SparseRows
+from fityard.data.matrix import WORDS_FILE, Matrix
+from fityard.data.sparse import PIECE_ENTRIES, SparseRows
 from fityard.errors import BadInput, quoted
 from fityard.formats.source import Source
 from fityard.schemas.base import Notice

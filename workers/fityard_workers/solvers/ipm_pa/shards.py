@@ -176,8 +176,8 @@ class Shards:
         state = self._local, self._mixed, self._levels, self._gains, self._plan.expansion
         losses = np.zeros(len(self._gains))
         for slab in sparse_slabs(self._rows, rows):
-            classes = self._classes_of(slab)
-            losses += mixing.trial_losses(*slab.X.arrays, classes, slab.own_rows, *state)
+            examples = *slab.X.arrays, self._classes_of(slab), slab.own_rows
+            losses += mixing.trial_losses(*examples, *state)
         self._damping = int(np.argmax(losses <= mixing.TOLERATED_LOSS * losses.min()))
 
     def _mix(self, earlier_mixes: int) -> None:

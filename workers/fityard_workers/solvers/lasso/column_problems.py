@@ -121,7 +121,8 @@ class SparseProblem(ColumnProblem):
     @cached_property
     def curvatures(self) -> Array:
         """The diagonal of the Gram matrix."""
-        return sparse_columns.sum_squares(self.columns, self.train) / self.count - self.means**2
+        squares = sparse_columns.sum_squares(self.columns, self.train)
+        return np.asarray(squares / self.count - self.means**2)
 
     def block(self, chosen: Array) -> Block:
         return (

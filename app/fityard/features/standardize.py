@@ -5,24 +5,24 @@ noise. There are three estimators, because their callers hold different things:
 
 - `moments.moments_of` takes a table's columns with their gaps, when its encoder is fitted.
 - `spread_from_moments` takes moments that a linear solver has summed anyway, and reads no rows.
-- `scaling_of` takes a whole design, in two passes, and keeps sparse columns sparse.
+- `scaling_of` takes a whole design, in one pass, and keeps sparse columns sparse.
 
 They round differently, and a model's last digits depend on that, so none can stand for another.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, frozen
+from fityard.data.compiled import inline, lean_kernel
 from fityard.data.matrix import Encoded, width_of
-from fityard.features.rows import take_rows
+from fityard.features.rows import sparse_slabs
 
-PIECE_CELLS = 1 << 16
 # A spread this small, as a share of the size of a column's values, is rounding error.
 ROUNDING = 4 * np.finfo(np.float64).eps
 LEAST_SPREAD = 1e-290  # the inverse of a smaller one could overflow
+COUNT, PIVOT, UNIT, SUM, SQUARES = range(5)  # what `_add` keeps of a column
 
 
 def spread_from_moments(mean: Array, variance: Array) -> Array:
@@ -56,45 +56,58 @@ def scaling_of(X: Encoded, rows: Array, centre_all: bool = False) -> ColumnScali
     other is divided by the root mean square of its non-zero values. That keeps sparse rows sparse,
     and leaves a rare indicator at 1, where standardising would make it huge.
     """
-    width = width_of(X)
-    count, high, low = np.zeros(width), np.full(width, -np.inf), np.full(width, np.inf)
-    for values, columns in _pieces(X, rows):
-        _gather(np.add, count, values != 0, columns)
-        _gather(np.maximum, high, values, columns)
-        _gather(np.minimum, low, values, columns)
-    # Sums run in units of the largest value and from the middle of a full column's range, so
-    # that squares neither overflow nor lose a small spread on a large offset.
-    unit = np.where(count > 0, np.maximum(high, -low), 1)
-    full = count == len(rows)
-    middle = np.where(full, high, 0) / 2 + np.where(full, low, 0) / 2
-    sums, squares = np.zeros(width), np.zeros(width)
-    for values, columns in _pieces(X, rows):
-        values -= middle[columns]
-        values /= unit[columns]
-        _gather(np.add, sums, values, columns)
-        _gather(np.add, squares, np.square(values, out=values), columns)
-    mean = sums / len(rows)
+    totals = np.zeros((width_of(X), 5))
+    if isinstance(X, np.ndarray):
+        _add_dense(frozen(X), frozen(rows), totals)
+    else:
+        for slab in sparse_slabs(X, rows):
+            _add_sparse(*slab.X.arrays, frozen(slab.own_rows), totals)
+    count, pivot, unit, sums, squares = totals.T
+    unit, share = np.where(count > 0, unit, 1), count / len(rows)
+    # First come the moments of the non-zero values, in units. `_add` has halved their distances.
+    offset = 2 * sums / np.maximum(count, 1)
+    mean = pivot / unit + offset
+    variance = (4 * squares / np.maximum(count, 1) - offset**2).clip(min=0)
     centred = centre_all | (2 * count > len(rows))
-    variance = np.where(centred, squares / len(rows) - mean**2, squares / np.maximum(count, 1))
-    spread = np.sqrt(variance.clip(min=0)) * unit
+    with_zeros = share * (variance + (1 - share) * mean**2)
+    spread = np.sqrt(np.where(centred, with_zeros, variance + mean**2)) * unit
     spread[spread < np.maximum(ROUNDING * unit, LEAST_SPREAD)] = 0
-    return ColumnScaling(np.where(centred, middle + mean * unit, 0), spread)
+    return ColumnScaling(np.where(centred, share * mean * unit, 0), spread)
 
 
-def _pieces(X: Encoded, rows: Array) -> Iterator[tuple[Array, Any]]:
-    """Yield values with their columns: a block with a slice of all, or entries with one each."""
-    if not isinstance(X, np.ndarray):
-        for part in np.array_split(rows, 1 + X.entries // PIECE_CELLS):
-            piece = take_rows(X, part)
-            yield piece.data, piece.indices
-    else:
-        for part in np.array_split(rows, min(len(rows), 1 + X.size // PIECE_CELLS)):
-            yield X[part].astype(np.float64, copy=False), slice(None)
+@inline
+def _add(totals: Array, column: int, value: float) -> None:
+    """Count a value into its column's line of `totals`, unless it is zero.
+
+    The sums are of half the distance from the column's first such value, in units of its largest.
+    So nothing overflows, and a small spread on a large offset is not lost.
+    """
+    if value == 0:
+        return
+    if abs(value) > totals[column, UNIT]:
+        if totals[column, COUNT] == 0:
+            totals[column, PIVOT] = value
+        ratio = totals[column, UNIT] / abs(value)
+        totals[column, SUM] *= ratio
+        totals[column, SQUARES] *= ratio * ratio
+        totals[column, UNIT] = abs(value)
+    distance = (value / 2 - totals[column, PIVOT] / 2) / totals[column, UNIT]
+    totals[column, COUNT] += 1
+    totals[column, SUM] += distance
+    totals[column, SQUARES] += distance * distance
 
 
-def _gather(operation: np.ufunc, totals: Array, values: Array, columns: Any) -> None:
-    """Fold a piece from `_pieces` into `totals`, (columns,), by `operation`."""
-    if isinstance(columns, slice):
-        operation(totals, operation.reduce(values, axis=0), out=totals)
-    else:
-        operation.at(totals, columns, values.astype(totals.dtype, copy=False))
+@lean_kernel
+def _add_dense(X: Array, rows: Array, totals: Array) -> None:
+    for row in rows:
+        for column in range(X.shape[1]):
+            _add(totals, column, X[row, column])
+
+
+@lean_kernel
+def _add_sparse(
+    indptr: Array, indices: Array, values: Array | None, rows: Array, totals: Array
+) -> None:
+    for row in rows:
+        for entry in range(indptr[row], indptr[row + 1]):
+            _add(totals, indices[entry], 1.0 if values is None else values[entry])

@@ -2,18 +2,19 @@
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
 from scipy.special import log_softmax
 from sklearn.neural_network import MLPClassifier
 
 from fityard.data.matrix import as_sparse
+from fityard.features.standardize import ColumnScaling
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.mlp import batches, losses
 from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
 from fityard_workers.solvers.mlp.network import Network, count_weights, layers_of
-from fityard_workers.solvers.mlp.operations import SparseBatch, operations_on
+from fityard_workers.solvers.mlp.operations import operations_on
 from fityard_workers.solvers.mlp.optimizers import Optimizer
+from fityard_workers.solvers.mlp.sparse_batches import SparseBatcher
 
 ONE = Threads(1)
 OPTIMIZERS = ["adam", "adadelta", "sgd"]
@@ -62,9 +63,11 @@ def test_gradients_match_finite_differences(device, classes, sparse, hidden):
     y = random.integers(3, size=9) if classes else random.normal(size=(9, 3))
     w = random.normal(size=count_weights(sizes) + sum(sizes[1:]))
     network = Network(operations_on(device, ONE), sizes, w, rows=12)
-    batch, rows = xp.asarray(X), csr_array(X)
+    shift = np.array([0, 0, 0.5, 0, -1, 0])  # which makes two columns of a sparse batch dense
+    batch = xp.asarray(X - shift)
     if sparse:
-        batch = SparseBatch(*map(xp.asarray, (rows.indptr.astype("i8"), rows.indices, rows.data)))
+        scaling = ColumnScaling(shift, np.ones(6))
+        [batch] = SparseBatcher(device, as_sparse(X), scaling, 9, "float64").batches(np.arange(9))
 
     outputs = network.forward(batch)
     loss = losses.cross_entropy if classes else losses.squared_error
@@ -72,10 +75,13 @@ def test_gradients_match_finite_differences(device, classes, sparse, hidden):
     network.backward(batch, outputs)
 
     def at(point):
-        return loss_of(layers_of(point, sizes), X, y)
+        return loss_of(layers_of(point, sizes), X - shift, y)
 
     assert total / 9 == pytest.approx(at(w))
-    slopes = [(at(w + nudge) - at(w - nudge)) / 2e-6 for nudge in 1e-6 * np.eye(len(w))]
+    slopes = np.array([at(w + nudge) - at(w - nudge) for nudge in 1e-6 * np.eye(len(w))]) / 2e-6
+    if sparse:  # the first layer's gradient is in the order of the touched columns
+        first = layers_of(slopes, sizes)[0][0]
+        first[:] = first[device.to_host(batch.touched)]
     # A central difference of 1e-6 is good to about 1e-10 of the loss.
     np.testing.assert_allclose(device.to_host(network.gradient), slopes, rtol=1e-6, atol=1e-7)
 

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from fityard.data.arrays import Array, frozen
+from fityard.data.arrays import Array, frozen, row_spans
 from fityard.data.blocks import Blocks
 from fityard.data.matrix import Encoded
-from fityard.features.rows import take_rows
+from fityard.features.rows import dense_piece
 from fityard.features.standardize import scaling_of
 from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.solvers.mlp.kernels import scaled_rows
-from fityard_workers.solvers.mlp.operations import SparseBatch
+from fityard_workers.solvers.mlp.sparse_batches import SparseBatch, SparseBatcher
 
 HOST_SLAB_CELLS, DEVICE_SLAB_CELLS = 1 << 17, 1 << 24
 HOST_RESIDENT_BYTES = 1 << 28
@@ -41,33 +40,53 @@ class Batches:
         self._factor = self.inputs.factor
         width = len(self._factor)
         entries = width if isinstance(X, np.ndarray) else X.entries / len(X)
-        self._sparse = entries < DENSE_FROM_SHARE * width
-        cells = int(2 * entries + 1 if self._sparse else width) + self._y[0].size
-        most = HOST_SLAB_CELLS if device.is_host else DEVICE_SLAB_CELLS
-        self._slab_rows = size * max(1, most // (cells * size))
-        self.slab_bytes = min(self._slab_rows, len(rows)) * cells * np.dtype(dtype).itemsize
+        self.sparse: SparseBatcher | None = None
+        if not isinstance(X, np.ndarray) and entries < DENSE_FROM_SHARE * width:
+            self.sparse = SparseBatcher(device, X, self.inputs, size, dtype)
         self._resident: tuple[DeviceArray, DeviceArray] | None = None
+
+    @property
+    def _cells_a_row(self) -> int:
+        inputs = self.sparse.cells_a_row if self.sparse else len(self._factor)
+        return inputs + int(self._y[0].size)
+
+    @property
+    def _slab_rows(self) -> int:
+        most = HOST_SLAB_CELLS if self._device.is_host else DEVICE_SLAB_CELLS
+        return self._size * max(1, most // (self._cells_a_row * self._size))
+
+    @property
+    def slab_bytes(self) -> int:
+        rows = min(self._slab_rows, len(self._rows))
+        return rows * self._cells_a_row * np.dtype(self._dtype).itemsize
 
     def keep_resident(self) -> None:
         """Scale dense rows once and keep them, if they take at most half of the free memory."""
         xp, count, width = self._device.xp, len(self._rows), len(self._factor)
         free = HOST_RESIDENT_BYTES if self._device.is_host else xp.cuda.runtime.memGetInfo()[0]
         needed = count * (width + self._y[0].size) * np.dtype(self._dtype).itemsize
-        if not self._sparse and 2 * (needed + self.slab_bytes) <= free:
+        if not self.sparse and 2 * (needed + self.slab_bytes) <= free:
             X = xp.empty((count, width), dtype=self._dtype)
-            for start in range(0, count, self._slab_rows):
-                span = slice(start, start + self._slab_rows)
+            for span in row_spans(count, self._slab_rows):
                 X[span] = self._inputs_of(self._rows[span])
             self._resident = X, self._targets_of(self._rows)
 
     def in_order(self, order: Array) -> Iterator[Batch]:
         """Yield all batches. `order` holds positions among the training rows."""
-        for start in range(0, len(order), self._slab_rows):
-            X, y = self._slab(order[start : start + self._slab_rows])
-            for first in range(0, len(y), self._size):
-                yield X[first : first + self._size], y[first : first + self._size]
+        for span in row_spans(len(order), self._slab_rows):
+            if self.sparse:
+                rows = self._rows[order[span]]
+                yield from zip(
+                    self.sparse.batches(rows), self._cut(self._targets_of(rows)), strict=True
+                )
+            else:
+                X, y = self._dense_slab(order[span])
+                yield from zip(self._cut(X), self._cut(y), strict=True)
 
-    def _slab(self, places: Array) -> Batch:
+    def _cut(self, slab: DeviceArray) -> Iterator[DeviceArray]:
+        return (slab[first : first + self._size] for first in range(0, len(slab), self._size))
+
+    def _dense_slab(self, places: Array) -> Batch:
         if self._resident is None:
             rows = self._rows[places]
             return self._inputs_of(rows), self._targets_of(rows)
@@ -84,15 +103,9 @@ class Batches:
             return self._device.xp.asarray(self._y[rows])
         return self._dense(self._y, rows, self.targets.shift, self.targets.factor)
 
-    def _inputs_of(self, rows: Array) -> DeviceArray | SparseBatch:
-        shift = self.inputs.shift
+    def _inputs_of(self, rows: Array) -> DeviceArray:
         if isinstance(self._X, np.ndarray):
-            return self._dense(self._X, rows, shift, self._factor)
-        piece = take_rows(self._X, rows)
-        if not self._sparse:
-            return self._dense(frozen(piece.toarray()), np.arange(len(rows)), shift, self._factor)
-        if shift.any():  # only columns that are mostly filled, so the entries at most double
-            piece = piece - csr_array(np.ones((len(rows), 1))) @ csr_array(shift[None])
-        values = piece.data * self._factor[piece.indices]
-        parts = (piece.indptr, "int64"), (piece.indices, "int32"), (values, self._dtype)
-        return SparseBatch(*(self._device.xp.asarray(part.astype(kind)) for part, kind in parts))
+            X = self._X
+        else:
+            X, rows = frozen(dense_piece(self._X, rows)), np.arange(len(rows))
+        return self._dense(X, rows, self.inputs.shift, self._factor)

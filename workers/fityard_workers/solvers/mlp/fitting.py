@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, row_spans, scratch_array
 from fityard.data.matrix import Encoded, width_of
 from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
@@ -20,7 +20,7 @@ from fityard_workers.solvers.mlp.network import (
     layers_of,
 )
 from fityard_workers.solvers.mlp.operations import operations_on
-from fityard_workers.solvers.mlp.optimizers import Optimizer
+from fityard_workers.solvers.mlp.optimizers import LazyOptimizer, Optimizer
 from fityard_workers.solvers.mlp.scaling import in_user_units
 
 STREAM = 7  # keeps these random numbers apart from the others that the seed gives
@@ -72,14 +72,25 @@ class Fitting:
         device.require_memory(needed, "The network, its optimiser and its batches")
         ops = operations_on(device, threads)
         self._network = Network(ops, sizes, start, self._size)
-        self._optimizer = Optimizer(
-            ops, plan.optimizer, self._network.parameters, plan.weight_decay, count_weights(sizes)
-        )
+        settings = plan.optimizer, self._network.parameters, plan.weight_decay, count_weights(sizes)
+        if self._batches.sparse:
+            self._optimizer: Optimizer = LazyOptimizer(ops, *settings, (sizes[0], sizes[1]))
+        else:
+            self._optimizer = Optimizer(ops, *settings)
+        self._lazy = True  # unless a snapshot says that its run has always updated every row
+        self._order = scratch_array(self._count, np.int64)
         self._batches.keep_resident()
 
     def _random(self) -> np.random.Generator:
         """Each epoch has a stream of its own, so there is none to save."""
         return np.random.default_rng([self._seed, STREAM, self.epochs])
+
+    def _shuffled(self) -> Array:
+        """Return the epoch's permutation of the training rows' positions."""
+        for span in row_spans(self._count):
+            self._order[span] = np.arange(span.start, span.stop)
+        self._random().shuffle(self._order)
+        return self._order
 
     @np.errstate(all="ignore")  # divergence shows in the loss
     def epoch(self, rate: float, check: Callable[[], None] = lambda: None) -> float:
@@ -89,9 +100,12 @@ class Fitting:
         may raise to end the run.
         """
         xp, network, targets = self._device.xp, self._network, self._batches.targets
+        lazy = self._optimizer if isinstance(self._optimizer, LazyOptimizer) else None
         self.epochs += 1
         total = xp.zeros(1 if targets is None else len(targets.spread))
-        for X, y in self._batches.in_order(self._random().permutation(self._count)):
+        for X, y in self._batches.in_order(self._shuffled()):
+            if lazy:
+                lazy.touch(X.touched, rate)
             outputs = network.forward(X)
             # A row of a short last batch weighs as much as any other, not more.
             total += self._loss(xp, outputs, y, 1 / self._size)
@@ -99,6 +113,8 @@ class Fitting:
             self._optimizer.step(network.gradient, rate)
             if self._optimizer.steps % BATCHES_A_CHECK == 0:
                 check()
+        if lazy:
+            lazy.settle(rate)
         total /= self._count
         if not self._device.is_host:
             both = xp.concatenate([network.parameters, total.astype(self._on_host.dtype)])
@@ -116,14 +132,17 @@ class Fitting:
         return {
             "epochs": self.epochs,
             "steps": self._optimizer.steps,
+            "lazy": self._lazy,
             "parameters": self._on_host.copy(),
             "moments": [self._device.to_host(moment).copy() for moment in self._optimizer.moments],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
+        """Go on from `state`. One of release 0.2 has no `lazy`, and goes on updating every row."""
         xp = self._device.xp
-        self.epochs, self._optimizer.steps = state["epochs"], state["steps"]
+        self.epochs, self._lazy = state["epochs"], state.get("lazy", False)
         self._on_host[:] = state["parameters"]
         self._network.parameters[:] = xp.asarray(self._on_host)
-        for moment, saved in zip(self._optimizer.moments, state["moments"], strict=True):
-            moment[:] = xp.asarray(saved)
+        self._optimizer.restore(state["steps"], state["moments"])
+        if self._batches.sparse and not self._lazy:
+            self._batches.sparse.touch_all()

@@ -1,40 +1,80 @@
-// The GPU's twins of kernels.py, which gives their sources. No #include: NVRTC has no standard
-// library. Launch on any grid of one dimension. Arrays are in C order.
+// The GPU's twins of kernels.py and lazy.py, which explain them. No #include: NVRTC has no
+// standard library. Launch on any grid of one dimension. Arrays are in C order.
 
 #define EACH(i, size) \
     for (long long i = blockIdx.x * (long long)blockDim.x + threadIdx.x; i < (size); \
          i += (long long)gridDim.x * blockDim.x)
 
-// In each optimiser the first `decayed` parameters are weights, and the rest biases.
-template <typename T>
-__global__ void adam(T* w, const T* g, T* mean, T* square, T rate, T decay, T first, T second,
-                     T epsilon, long long decayed, long long size) {
-    EACH(i, size) {
-        const T gradient = g[i] + (i < decayed ? decay * w[i] : T(0));
-        mean[i] = first * mean[i] + (1 - first) * gradient;
-        square[i] = second * square[i] + (1 - second) * gradient * gradient;
-        w[i] -= rate * mean[i] / (sqrt(square[i]) + epsilon);
-    }
-}
+enum { ADAM, ADADELTA, SGD };
+enum { FIRST_LEFT, SECOND_LEFT, MOVE_LEFT, COAST, EPSILON, SERIES_COLUMNS };
 
+// One step of parameter i. `m` and `v` are the two moments; SGD has no `v`.
 template <typename T>
-__global__ void adadelta(T* w, const T* g, T* moves, T* square, T rate, T decay, T first, T second,
-                         T epsilon, long long decayed, long long size) {
-    EACH(i, size) {
-        const T gradient = g[i] + (i < decayed ? decay * w[i] : T(0));
-        square[i] = second * square[i] + (1 - second) * gradient * gradient;
-        const T move = sqrt((moves[i] + epsilon) / (square[i] + epsilon)) * gradient;
-        moves[i] = first * moves[i] + (1 - first) * move * move;
+__device__ void step_one(int rule, T* w, T* m, T* v, long long i, T gradient, T rate, T first,
+                         T second, T epsilon) {
+    if (rule == SGD) {
+        m[i] = first * m[i] - rate * gradient;
+        w[i] += m[i];
+        return;
+    }
+    v[i] = second * v[i] + (1 - second) * gradient * gradient;
+    if (rule == ADAM) {
+        m[i] = first * m[i] + (1 - first) * gradient;
+        w[i] -= rate * m[i] / (sqrt(v[i]) + epsilon);
+    } else {
+        const T move = sqrt((m[i] + epsilon) / (v[i] + epsilon)) * gradient;
+        m[i] = first * m[i] + (1 - first) * move * move;
         w[i] -= rate * move;
     }
 }
 
+// The first `decayed` parameters are weights, and the rest biases.
 template <typename T>
-__global__ void sgd(T* w, const T* g, T* velocity, T*, T rate, T decay, T first, T, T,
-                    long long decayed, long long size) {
+__global__ void update(int rule, T* w, const T* g, T* m, T* v, T rate, T decay, T first, T second,
+                       T epsilon, long long decayed, long long size) {
     EACH(i, size) {
-        velocity[i] = first * velocity[i] - rate * (g[i] + (i < decayed ? decay * w[i] : T(0)));
-        w[i] += velocity[i];
+        const T gradient = g[i] + (i < decayed ? decay * w[i] : T(0));
+        step_one(rule, w, m, v, i, gradient, rate, first, second, epsilon);
+    }
+}
+
+// A thread for each of the `count` touched rows and each unit. `g` has only those rows.
+template <typename T>
+__global__ void update_rows(int rule, T* w, const T* g, T* m, T* v, const int* rows,
+                            long long* updated, T rate, T decay, T first, T second, T epsilon,
+                            long long step, long long count, long long units) {
+    EACH(item, count * units) {
+        const long long row = rows[item / units], i = row * units + item % units;
+        step_one(rule, w, m, v, i, g[item] + decay * w[i], rate, first, second, epsilon);
+        if (item % units == 0) updated[row] = step;
+    }
+}
+
+// Threads as above. `end` is the last line of `table`.
+template <typename T>
+__global__ void catch_up(int rule, T* w, T* m, T* v, const int* rows, const long long* updated,
+                         const double* table, T rate, T corrected, T decay, long long step,
+                         long long end, long long count, long long units) {
+    EACH(item, count * units) {
+        const long long row = rows[item / units], i = row * units + item % units;
+        const long long skipped = step - updated[row];
+        if (skipped == 0) continue;
+        const double* gap = table + SERIES_COLUMNS * (skipped < end ? skipped : end);
+        const double* since = table + SERIES_COLUMNS * (updated[row] < end ? updated[row] : end);
+        const double coast_after = table[SERIES_COLUMNS * (step < end ? step : end) + COAST];
+        const T coast = T(since[COAST] - gap[MOVE_LEFT] * coast_after);
+        const T epsilon = T(since[EPSILON]), owed = T(skipped) * corrected * decay;
+        if (rule == ADAM) w[i] -= rate * coast * m[i] / (sqrt(v[i]) + epsilon);
+        if (rule == SGD) w[i] += coast * m[i];
+        m[i] *= T(gap[FIRST_LEFT]);
+        if (rule != SGD) v[i] *= T(gap[SECOND_LEFT]);
+        if (decay == 0) continue;
+        if (rule == ADAM)
+            w[i] /= 1 + owed / (sqrt(v[i]) + decay * (w[i] < 0 ? -w[i] : w[i]) + epsilon);
+        else if (rule == ADADELTA)
+            w[i] /= 1 + owed * sqrt((m[i] + epsilon) / (v[i] + epsilon));
+        else
+            w[i] /= 1 + owed * (1 + T(coast_after));
     }
 }
 

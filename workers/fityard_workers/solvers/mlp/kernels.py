@@ -12,7 +12,7 @@ from fityard.data.compiled import inline, kernel
 
 
 @inline
-def _flushed(value: float, tiny: float) -> float:
+def flushed(value: float, tiny: float) -> float:
     """Round a tiny value to zero. It would soon be subnormal, on which a CPU is very slow."""
     return tiny - tiny if abs(value) < tiny else value
 
@@ -27,10 +27,10 @@ def adam(w: Array, g: Array, mean: Array, square: Array, k: Array) -> None:
     rate, decay, first, second, epsilon, one, tiny = k
     for i in range(len(w)):
         gradient = g[i] + decay * w[i]
-        m = _flushed(first * mean[i] + (one - first) * gradient, tiny)
-        v = _flushed(second * square[i] + (one - second) * gradient * gradient, tiny)
+        m = flushed(first * mean[i] + (one - first) * gradient, tiny)
+        v = flushed(second * square[i] + (one - second) * gradient * gradient, tiny)
         mean[i], square[i] = m, v
-        w[i] = _flushed(w[i] - rate * m / (np.sqrt(v) + epsilon), tiny)
+        w[i] = flushed(w[i] - rate * m / (np.sqrt(v) + epsilon), tiny)
 
 
 @kernel
@@ -43,11 +43,11 @@ def adadelta(w: Array, g: Array, moves: Array, square: Array, k: Array) -> None:
     rate, decay, first, second, epsilon, one, tiny = k
     for i in range(len(w)):
         gradient = g[i] + decay * w[i]
-        v = _flushed(second * square[i] + (one - second) * gradient * gradient, tiny)
+        v = flushed(second * square[i] + (one - second) * gradient * gradient, tiny)
         move = np.sqrt((moves[i] + epsilon) / (v + epsilon)) * gradient
-        moves[i] = _flushed(first * moves[i] + (one - first) * move * move, tiny)
+        moves[i] = flushed(first * moves[i] + (one - first) * move * move, tiny)
         square[i] = v
-        w[i] = _flushed(w[i] - rate * move, tiny)
+        w[i] = flushed(w[i] - rate * move, tiny)
 
 
 @kernel
@@ -58,8 +58,8 @@ def sgd(w: Array, g: Array, velocity: Array, unused: Array, k: Array) -> None:
     """
     rate, decay, first, _, _, _, tiny = k
     for i in range(len(w)):
-        velocity[i] = _flushed(first * velocity[i] - rate * (g[i] + decay * w[i]), tiny)
-        w[i] = _flushed(w[i] + velocity[i], tiny)
+        velocity[i] = flushed(first * velocity[i] - rate * (g[i] + decay * w[i]), tiny)
+        w[i] = flushed(w[i] + velocity[i], tiny)
 
 
 @kernel

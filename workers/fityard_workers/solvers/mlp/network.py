@@ -8,7 +8,8 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.device import DeviceArray
-from fityard_workers.solvers.mlp.operations import Operations, SparseBatch
+from fityard_workers.solvers.mlp.operations import Operations
+from fityard_workers.solvers.mlp.sparse_batches import SparseBatch
 
 Layers = list[tuple[DeviceArray, DeviceArray]]
 
@@ -46,7 +47,8 @@ class Network:
         """Allocate for batches of up to `rows` rows."""
         xp, self._ops = ops.xp, ops
         self.parameters = xp.asarray(parameters)
-        self.gradient = xp.zeros_like(self.parameters)
+        # Unlike `zeros_like`, this takes no host memory for the part that sparse rows never write.
+        self.gradient = xp.zeros(len(parameters), dtype=parameters.dtype)
         self._layers = layers_of(self.parameters, sizes)
         self._gradients = layers_of(self.gradient, sizes)
         self._outputs = [xp.empty((rows, size), dtype=parameters.dtype) for size in sizes[1:]]
@@ -58,7 +60,7 @@ class Network:
         for depth, (weights, bias) in enumerate(self._layers):
             out = self._outputs[depth][: len(X)]
             if isinstance(inputs, SparseBatch):
-                self._ops.sparse("sparse_product", inputs, weights, out)
+                self._sparse_forward(inputs, weights, out)
             else:
                 self._ops.product(inputs, weights, out)
             if depth < len(self._deltas):
@@ -69,7 +71,11 @@ class Network:
         return inputs
 
     def backward(self, X: DeviceArray | SparseBatch, delta: DeviceArray) -> None:
-        """Fill `gradient`, given the loss's gradient in the outputs of the last `forward(X)`."""
+        """Fill `gradient`, given the loss's gradient in the outputs of the last `forward(X)`.
+
+        For a sparse batch, line k of the first layer's gradient belongs to the column
+        `X.touched[k]`, and the lines after those mean nothing.
+        """
         ops = self._ops
         delta.sum(axis=0, out=self._gradients[-1][1])
         for depth in range(len(self._deltas), 0, -1):
@@ -79,6 +85,19 @@ class Network:
             ops.relu_backward(below, active, self._gradients[depth - 1][1])
             delta = below
         if isinstance(X, SparseBatch):
-            ops.sparse("sparse_gradient", X, delta, self._gradients[0][0])
+            self._sparse_backward(X, delta, self._gradients[0][0][: len(X.touched)])
         else:
             ops.product(X.T, delta, self._gradients[0][0])
+
+    def _sparse_forward(self, X: SparseBatch, weights: DeviceArray, out: DeviceArray) -> None:
+        if centred := X.dense.shape[1]:
+            self._ops.product(X.dense, weights.take(X.touched[:centred], axis=0), out)
+        else:
+            out.fill(0)
+        self._ops.sparse_product(X, weights, out)
+
+    def _sparse_backward(self, X: SparseBatch, delta: DeviceArray, out: DeviceArray) -> None:
+        out.fill(0)
+        if centred := X.dense.shape[1]:
+            self._ops.product(X.dense.T, delta, out[:centred])
+        self._ops.sparse_gradient(X, delta, out)

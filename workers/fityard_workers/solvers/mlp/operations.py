@@ -1,10 +1,10 @@
 """The few operations of a step that differ between the CPU and the GPU."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,28 +12,14 @@ from fityard.data.arrays import Array
 from fityard_workers.backends.cuda_kernels import instantiations, load_kernel
 from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.mlp import kernels
+from fityard_workers.solvers.mlp import kernels, lazy
+from fityard_workers.solvers.mlp.sparse_batches import SparseBatch
 
 SOURCE = Path(__file__).with_name("kernels.cu").read_text()
-KERNELS = instantiations("adam", "adadelta", "sgd", "sparse_product", "sparse_gradient")
+KERNELS = instantiations("update", "update_rows", "catch_up", "sparse_product", "sparse_gradient")
 BLOCK, MAX_BLOCKS = 256, 4096
 PRODUCTS_A_TASK, LINES_A_TASK, UPDATES_A_TASK = 1 << 24, 128, 1 << 18
 TINY = 1e-30
-
-
-@dataclass(frozen=True)
-class SparseBatch:
-    """Compressed sparse rows on a device: int64 positions, int32 columns, and values."""
-
-    indptr: DeviceArray
-    indices: DeviceArray
-    values: DeviceArray
-
-    def __len__(self) -> int:
-        return len(self.indptr) - 1
-
-    def __getitem__(self, span: slice) -> Self:
-        return replace(self, indptr=self.indptr[span.start : span.stop + 1])
 
 
 class Constants(NamedTuple):
@@ -44,6 +30,17 @@ class Constants(NamedTuple):
     first: float  # the share of each moment that a step keeps
     second: float
     epsilon: float
+
+
+class LazyLayer(NamedTuple):
+    """The first layer and its optimiser's state, as `lazy.catch_up` describes them."""
+
+    rule: int
+    w: DeviceArray
+    first: DeviceArray
+    second: DeviceArray
+    updated: DeviceArray
+    table: DeviceArray
 
 
 class HostOperations:
@@ -75,10 +72,13 @@ class HostOperations:
         else:
             self._threads.map(lambda s: np.matmul(a, b[:, s], out=out[:, s]), spans)
 
-    def sparse(self, name: str, X: SparseBatch, dense: Array, out: Array) -> None:
-        """Overwrite `out` by the kernel `sparse_product` or `sparse_gradient`."""
-        out.fill(0)
-        getattr(kernels, name)(X.indptr, X.indices, X.values, dense, out)
+    def sparse_product(self, X: SparseBatch, w: Array, out: Array) -> None:
+        """Add the sparse part of X times w to `out`, (rows, units)."""
+        kernels.sparse_product(X.indptr, X.indices, X.values, w, out)
+
+    def sparse_gradient(self, X: SparseBatch, delta: Array, out: Array) -> None:
+        """Add the sparse part of X, transposed, times `delta` to `out`, (touched, units)."""
+        kernels.sparse_gradient(X.indptr, X.slots, X.values, delta, out)
 
     def relu_forward(self, z: Array, bias: Array) -> None:
         kernels.relu_forward(z, bias)
@@ -99,6 +99,37 @@ class HostOperations:
         k[1] = 0  # biases do not decay
         rule(*(array[decayed:] for array in arrays), k)
 
+    def catch_up(
+        self, layer: LazyLayer, rows: Array, step: int, rate: float, constants: Constants
+    ) -> None:
+        """Take the steps that `rows` have skipped. `constants` are those of the last, `step`."""
+        rule, w, first, second, updated, table = layer
+        k = np.array([rate, constants.rate, constants.decay, 1, TINY], w.dtype)
+
+        def run(span: slice) -> None:
+            lazy.catch_up(rule, w, first, second, rows[span], updated, table, step, k)
+
+        self._share_rows(run, len(rows), w.shape[1])
+
+    def update_rows(
+        self, layer: LazyLayer, rows: Array, gradient: Array, step: int, constants: Constants
+    ) -> None:
+        """Do step number `step` on `rows`, whose gradients are the first lines of `gradient`."""
+        rule, w, first, second, updated, _ = layer
+        k = np.array([*constants, 1, TINY], w.dtype)
+
+        def run(span: slice) -> None:
+            lazy.update_rows(rule, w, gradient[span], first, second, rows[span], updated, step, k)
+
+        self._share_rows(run, len(rows), w.shape[1])
+
+    def _share_rows(self, run: Callable[[slice], None], rows: int, units: int) -> None:
+        least = math.ceil(UPDATES_A_TASK / units)
+        if rows < 2 * least:
+            run(slice(0, rows))
+        else:
+            self._threads.map(run, [slice(*span) for span in self._threads.spans(rows, least)])
+
 
 class CudaOperations:
     """The methods of `HostOperations`, on a GPU."""
@@ -108,16 +139,19 @@ class CudaOperations:
 
     def _launch(self, name: str, dtype: np.dtype[Any], items: int, *arguments: Any) -> None:
         kernel = load_kernel(self.xp, SOURCE, KERNELS, name, dtype)
-        blocks = min(MAX_BLOCKS, math.ceil(items / BLOCK))
+        blocks = min(MAX_BLOCKS, math.ceil(max(items, 1) / BLOCK))  # a batch may touch no row
         kernel((blocks,), (BLOCK,), arguments)
 
     def product(self, a: DeviceArray, b: DeviceArray, out: DeviceArray) -> None:
         self.xp.matmul(a, b, out=out)
 
-    def sparse(self, name: str, X: SparseBatch, dense: DeviceArray, out: DeviceArray) -> None:
-        out.fill(0)
-        arrays, shape = (X.indptr, X.indices, X.values, dense, out), (len(X), out.shape[1])
-        self._launch(name, out.dtype, shape[0] * shape[1], *arrays, *map(np.int64, shape))
+    def sparse_product(self, X: SparseBatch, w: DeviceArray, out: DeviceArray) -> None:
+        arrays, shape = (X.indptr, X.indices, X.values, w, out), map(np.int64, out.shape)
+        self._launch("sparse_product", out.dtype, out.size, *arrays, *shape)
+
+    def sparse_gradient(self, X: SparseBatch, delta: DeviceArray, out: DeviceArray) -> None:
+        arrays, shape = (X.indptr, X.slots, X.values, delta, out), map(np.int64, delta.shape)
+        self._launch("sparse_gradient", out.dtype, delta.size, *arrays, *shape)
 
     def relu_forward(self, z: DeviceArray, bias: DeviceArray) -> None:
         z += bias
@@ -132,7 +166,31 @@ class CudaOperations:
     ) -> None:
         dtype, size = arrays[0].dtype, len(arrays[0])
         scalars = (*map(dtype.type, constants), np.int64(decayed), np.int64(size))
-        self._launch(name, dtype, size, *arrays, *scalars)
+        self._launch("update", dtype, size, np.int32(lazy.RULES[name]), *arrays, *scalars)
+
+    def catch_up(
+        self, layer: LazyLayer, rows: DeviceArray, step: int, rate: float, constants: Constants
+    ) -> None:
+        rule, w, first, second, updated, table = layer
+        arrays = w, first, second, rows, updated, table
+        reals = map(w.dtype.type, (rate, constants.rate, constants.decay))
+        counts = map(np.int64, (step, len(table) - 1, len(rows), w.shape[1]))
+        items = len(rows) * w.shape[1]
+        self._launch("catch_up", w.dtype, items, np.int32(rule), *arrays, *reals, *counts)
+
+    def update_rows(
+        self,
+        layer: LazyLayer,
+        rows: DeviceArray,
+        gradient: DeviceArray,
+        step: int,
+        constants: Constants,
+    ) -> None:
+        rule, w, first, second, updated, _ = layer
+        arrays = w, gradient, first, second, rows, updated
+        reals, counts = map(w.dtype.type, constants), map(np.int64, (step, len(rows), w.shape[1]))
+        items = len(rows) * w.shape[1]
+        self._launch("update_rows", w.dtype, items, np.int32(rule), *arrays, *reals, *counts)
 
 
 Operations = HostOperations | CudaOperations

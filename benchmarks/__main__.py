@@ -9,9 +9,9 @@ import psutil
 from benchmarks.harness import HEADER, Row, hardware
 from benchmarks.page import PAGE, with_table
 
-DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "tables", "lasso", "trend_filter", "lda"]
-DEFAULT_SUITES += ["spark", "mlp", "trainer", "growth"]
-SUITES = [*DEFAULT_SUITES, "kdda"]
+DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "ingest", "tables", "lasso"]
+DEFAULT_SUITES += ["trend_filter", "lda", "spark", "mlp", "trainer", "growth"]
+SUITES = [*DEFAULT_SUITES, "kdda", "table_memory"]  # the last is also part of `tables`
 
 
 def run_suite(suite: str, quick: bool, write: bool) -> list[Row]:

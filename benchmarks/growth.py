@@ -12,6 +12,7 @@ from benchmarks.harness import (
     Row,
     cached,
     duration,
+    growth,
     megabytes,
     peak_growth,
     service,
@@ -22,8 +23,6 @@ from benchmarks.ipm_pa import sparse_file
 from benchmarks.lda import corpus_file
 from benchmarks.timing import Run
 from benchmarks.trend_filter import square_wave
-
-LINEAR = 12.5  # the most that ten times the size may cost and still count as linear
 
 
 def _dense(rows: int) -> Path:
@@ -86,14 +85,6 @@ def _measure(algorithm: str, size: int, repeats: int) -> tuple[int, Run]:
     return peak, min(runs, key=lambda run: run.seconds)
 
 
-def _judge(
-    what: str, whole: float, tenth: float, show: Callable[[float], str], quality: str = ""
-) -> Row:
-    ratio = whole / max(tenth, 1e-9)  # a small job may need no new memory
-    values = show(whole), f"a tenth {show(tenth)}"
-    return Row(what, *values, f"{ratio:.1f}×", f"under {LINEAR}×", ratio < LINEAR, quality)
-
-
 def run(quick: bool) -> Iterator[Row]:
     scale, repeats = (10, 1) if quick else (1, 3)
     for algorithm, workload in WORKLOADS.items():
@@ -103,5 +94,5 @@ def run(quick: bool) -> Iterator[Row]:
         scores = [run.result["metrics"][workload.metric] for run in (whole, tenth)]
         quality = f"{workload.metric} {scores[0]:.4g}; a tenth {scores[1]:.4g}"
         what = f"`{algorithm}`, {size:,} {workload.what}"
-        yield _judge(f"{what}: time", whole.seconds, tenth.seconds, duration, quality)
-        yield _judge(f"{what}: memory", whole_peak, tenth_peak, megabytes)
+        yield growth(f"{what}: time", whole.seconds, tenth.seconds, duration, quality)
+        yield growth(f"{what}: memory", whole_peak, tenth_peak, megabytes)

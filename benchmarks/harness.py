@@ -18,6 +18,7 @@ from fityard.machine import usable_cores
 from tests.support.processes import Api, Serve
 
 DATA = Path(__file__).parent.parent / ".bench-data"
+LINEAR = 12.5  # the most that ten times the size may cost and still count as linear
 HEADER = "| What | fityard | Peer | Result | Target | | Quality |\n|---|---|---|---|---|---|---|"
 
 
@@ -65,6 +66,24 @@ def memory_within(what: str, peak: int, data: str, size: int, target: float) -> 
     ratio = peak / size
     sizes = megabytes(peak), f"{data} {megabytes(size)}"
     return Row(what, *sizes, f"{ratio:.2f}×", f"{target:g}×", ratio < target)
+
+
+def at_most(
+    what: str, ours: float, peer: str, theirs: float, target: float, quality: str = ""
+) -> Row:
+    """Judge whether we take at most `target` times the peer's seconds."""
+    ratio = ours / theirs
+    times = duration(ours), f"{peer} {duration(theirs)}"
+    return Row(what, *times, f"{ratio:.2f}× its time", f"{target:g}×", ratio <= target, quality)
+
+
+def growth(
+    what: str, whole: float, tenth: float, show: Callable[[float], str], quality: str = ""
+) -> Row:
+    """Judge whether a cost grows in proportion to the data. `show` writes a cost with its unit."""
+    ratio = whole / max(tenth, 1e-9)  # a small job may need no new memory
+    values = show(whole), f"a tenth {show(tenth)}"
+    return Row(what, *values, f"{ratio:.1f}×", f"under {LINEAR}×", ratio < LINEAR, quality)
 
 
 def cached(name: str, write: Callable[[Path], object]) -> Path:

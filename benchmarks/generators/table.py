@@ -46,3 +46,10 @@ def write_table(
                 file.write(",".join(piece.column_names).encode() + b"\n")
             options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
             pyarrow.csv.write_csv(piece, file, options)
+
+
+def write_wide_table(path: Path, rows: int, columns: int) -> None:
+    """Write a CSV file of numbers alone, as from a gene chip. `y` depends on the first five."""
+    X = np.random.default_rng(0).normal(size=(rows, columns))
+    header = ",".join([*(f"x{j}" for j in range(columns)), "y"])
+    np.savetxt(path, np.c_[X, X[:, :5].sum(axis=1)], "%.4f", ",", header=header, comments="")

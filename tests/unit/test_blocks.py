@@ -57,7 +57,10 @@ def trained(name, params, X, y, classes=()):
     ("params", "classes"),
     [({}, 2), ({"shards": 3, "normalize": True}, 2), ({"degree": 2}, 2), ({"shards": 2}, 3)],
 )
-def test_ipm_pa_learns_from_blocks_what_it_learns_from_sparse_rows(kinds, params, classes):
+def test_ipm_pa_learns_from_blocks_what_it_learns_from_sparse_rows(
+    kinds, params, classes, monkeypatch
+):
+    monkeypatch.setattr("fityard.algorithms.ipm_pa.RESIDENT_CELLS", 0)  # as if the table were large
     columns = mixed_frame(kinds, 600)
     matrix = matrix_of(columns, kinds)
     score = target_of(matrix)

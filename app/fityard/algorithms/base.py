@@ -164,6 +164,13 @@ class Algorithm(Generic[P]):
         """
         return 0
 
+    def data_bytes(self, job: Job, submission: Submission) -> int:
+        """Return a lower bound of what the solver makes of the data, beside `least_bytes`.
+
+        Mapped files do not count.
+        """
+        return 0
+
     def gpu_wins(self, params: P, dataset: DatasetInfo, selection: Selection) -> bool:
         """Tell whether `backend: auto` should take a GPU that is there."""
         return False

@@ -144,8 +144,8 @@ class GeneralizedLasso(Algorithm[Params]):
             raise BadInput("invalid_field", "params.alpha: Make it or `sparsity` positive.")
         return params.model_dump(exclude_none=True)
 
-    def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
-        return 8 * width * width if job.backend == "cpu" else 0
+    def data_bytes(self, job: Job, submission: Submission) -> int:
+        return linear.products_bytes(submission, 1, by_admm=True) if job.backend == "cpu" else 0
 
     def inputs(self, params: Params) -> dict[str, str]:
         name = params.penalty.dataset

@@ -21,9 +21,8 @@ from fityard.algorithms.coefficients import largest
 from fityard.algorithms.linear import Dtype, LinearRegressor, LinearSummary, MaxIter, Tolerance
 from fityard.data.arrays import Array
 from fityard.errors import BadInput
-from fityard.evaluation.splits import held_out_rows
 from fityard.features.examples import TrainingSet
-from fityard.features.selection import Selection, rows_with_target
+from fityard.features.selection import Selection
 from fityard.schemas.base import Input
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
@@ -176,8 +175,7 @@ class Lasso(Algorithm[Params]):
         return names
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
-        request, dataset, _, selection = submission
-        width = selection.width
+        request, width = submission.request, submission.selection.width
         if params.solver == "cd" and request.backend == "cuda":
             raise _invalid("solver", "cd runs on a CPU only. Use auto or admm, or backend cpu.")
         by_admm = params.solver == "admm" or request.backend == "cuda"
@@ -188,15 +186,17 @@ class Lasso(Algorithm[Params]):
                 message = "It shapes the path, and `alpha` asks for none. Drop one."
                 raise _invalid(min(misplaced), message)
             return params.model_dump(exclude=PATH_ONLY)
-        rows = rows_with_target(dataset, selection)
-        rows = max(rows - held_out_rows(self.task, rows, request.validation), 1)
+        rows = linear.training_rows(submission)
         return params.model_dump() | _path_params(params, rows, width, by_admm)
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
-        cells = 2 * job.params.get("n_alphas", 1) * width
-        if job.params["solver"] == "admm" and job.backend == "cpu":
-            cells += width * width  # the Gram matrix
-        return int(8 * cells)
+        return int(2 * 8 * job.params.get("n_alphas", 1) * width)
+
+    def data_bytes(self, job: Job, submission: Submission) -> int:
+        if job.backend != "cpu":
+            return 0
+        folds = max(job.params.get("cv", 0), 1)
+        return linear.products_bytes(submission, folds, by_admm=job.params["solver"] == "admm")
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
         batch = (params.cv + 1) * max(params.n_alphas, selection.width) * selection.width

@@ -8,17 +8,20 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.algorithms import regression
-from fityard.algorithms.base import Model
+from fityard.algorithms.base import Model, Submission
 from fityard.algorithms.coefficients import largest
 from fityard.algorithms.regression import Sample
 from fityard.algorithms.scores import linear_scores
+from fityard.data import gram_sizes
 from fityard.data.arrays import Array
 from fityard.data.blocks import Blocks
 from fityard.data.matrix import Encoded
 from fityard.errors import BadInput
+from fityard.evaluation.splits import held_out_rows
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.names import name_array
+from fityard.features.selection import feature_columns, rows_with_target
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.models import Predictions
@@ -67,6 +70,33 @@ def require_admm_size(width: int, remedy: str) -> None:
             f"ADMM factorises the features' Gram matrix, so it takes at most {MAX_ADMM_FEATURES} "
             f"features, and the dataset has {width}. {remedy}",
         )
+
+
+def training_rows(submission: Submission) -> int:
+    """Count, before any row is read, the rows that a regression will train on."""
+    rows = rows_with_target(submission.dataset, submission.selection)
+    return max(rows - held_out_rows("regression", rows, submission.request.validation), 1)
+
+
+def products_bytes(submission: Submission, folds: int, by_admm: bool) -> int:
+    """Return a lower bound of the form to which a solver on the CPU reduces the training rows."""
+    _, dataset, _, selection = submission
+    rows, width = training_rows(submission), selection.width
+    types = [column.type for column in feature_columns(dataset, selection)]
+    if "text" in types:  # its words are not yet known, and so neither is the form
+        return 0
+    if by_admm:
+        return gram_sizes.least_grams_bytes(width, folds)
+    if dataset.nonzeros is not None:  # sparse rows take whichever form is faster
+        as_columns = gram_sizes.columns_bytes(rows, 0, folds)
+        return min(as_columns, gram_sizes.least_grams_bytes(width, folds))
+    numbers = types.count("number") + types.count("date") if types else width
+    if gram_sizes.counts_fit(rows, numbers, width - numbers, folds):
+        return gram_sizes.counts_bytes(numbers, width - numbers, folds)
+    if gram_sizes.grams_fit(rows, width, folds):
+        return gram_sizes.least_grams_bytes(width, folds)
+    only_numbers = all(kind in ("number", "date") for kind in types)
+    return gram_sizes.columns_bytes(rows, width if only_numbers else 0, folds)
 
 
 def gram_is_gpu_work(dataset: DatasetInfo, width: int) -> bool:

@@ -187,4 +187,5 @@ class TrendFilter(Algorithm[Params]):
         return params.model_dump(exclude={"dtype"})
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
-        return 3 * 8 * dataset.rows
+        arrays = 3 if job.params["order"] == 0 or job.backend != "cpu" else 10
+        return arrays * 8 * dataset.rows

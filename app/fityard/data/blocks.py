@@ -110,7 +110,9 @@ def _count_entries(numbers: Array, codes: Array, word_indptr: Array) -> tuple[in
     """Return how many values are not zero: in all rows, and in the row that has most."""
     total = longest = 0
     for row in range(len(numbers)):
-        size = int(word_indptr[row + 1] - word_indptr[row]) if len(word_indptr) else 0
+        size = 0
+        if len(word_indptr):  # numba would add an unsigned count to a signed one as floats
+            size = int(np.int64(word_indptr[row + 1] - word_indptr[row]))
         for k in range(U(numbers.shape[1])):
             size += numbers[row, k] != 0
         for k in range(U(codes.shape[1])):

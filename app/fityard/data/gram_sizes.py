@@ -13,6 +13,19 @@ def grams_bytes(width: int, folds: int) -> int:
     return 8 * (width + 2) ** 2 * (2 * folds + 4)
 
 
+def least_grams_bytes(width: int, folds: int) -> int:
+    """Count only the Gram matrices that are surely held at once: two a fold, and their total."""
+    return 8 * width**2 * (2 * folds + 1)
+
+
+def columns_bytes(rows: int, dense_width: int, folds: int) -> int:
+    """Count what wide data takes as columns. Sparse ones are mapped, and have `dense_width` 0.
+
+    Each row also has its target, a residual, and a byte in each fold's mask.
+    """
+    return rows * (8 * dense_width + 16 + folds)
+
+
 def counts_bytes(numbers: int, levels: int, folds: int) -> int:
     """Estimate the memory of a table's products if those of its levels are held as counts."""
     problems = folds + 1 if folds > 1 else 1

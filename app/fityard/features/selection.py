@@ -59,6 +59,17 @@ def columns_of(dataset: DatasetInfo) -> dict[str, Column]:
     return {column.name: column for column in dataset.columns or []}
 
 
+def feature_columns(dataset: DatasetInfo, selection: Selection) -> list[Column]:
+    """Return the columns of a table that a fit learns from. A matrix and a signal have none."""
+    columns = columns_of(dataset)
+    if not columns or selection.task == "signal":
+        return []
+    if selection.task == "documents":
+        return [columns[name] for name in _texts(selection.features, columns)]
+    names = _features(selection.features, columns, names_in(selection.target))
+    return [columns[name] for name in names]
+
+
 def rows_with_target(dataset: DatasetInfo, selection: Selection) -> int:
     """Count the rows in which a single target has a value. In a matrix, all have one."""
     if selection.target is None:

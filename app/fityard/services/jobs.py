@@ -88,7 +88,8 @@ class JobService:
         for field, name in algorithm.inputs(params).items():
             needs.append(self._dataset(field, name))
             algorithm.check_input(needs[-1], dataset, selection)
-        resolved = algorithm.complete(params, Submission(request, dataset, validation, selection))
+        submission = Submission(request, dataset, validation, selection)
+        resolved = algorithm.complete(params, submission)
 
         workers = self._store.workers.alive()
         backend = request.backend
@@ -112,7 +113,7 @@ class JobService:
             job.warnings.append(Notice(code="validation_is_training", detail=detail))
         holds_out = early_stopping.holds_out(algorithm, request, dataset)
         require_reported_metrics(algorithm, job, holds_out)
-        require_fits(algorithm, job, dataset, selection, workers)
+        require_fits(algorithm, job, submission, workers)
         return job, needs
 
     def _parent(self, request: JobRequest) -> Job | None:

@@ -11,13 +11,18 @@ import pyarrow as pa
 
 from fityard.data.arrays import ArrayFolder
 from fityard.formats import registry
-from fityard.formats.tables import xlsx_sheet
+from fityard.formats.tables import csv, xlsx_sheet
 from tests.support.samples import source
 
 
 def read(content, **options):
     with tempfile.TemporaryDirectory() as folder:
         return registry.read(source(content, **options), ArrayFolder(Path(folder)), 2)[1]
+
+
+def in_blocks(content, block, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        return csv.read(source(content, **options), ArrayFolder(Path(folder)), 2, block)
 
 
 def columns(table):

@@ -17,7 +17,8 @@ from fityard.data.dates import iso_text, parse_dates_as
 from fityard.data.table import ColumnType, Table
 from fityard.errors import BadInput
 from fityard.formats import registry
-from fityard.formats.tables.csv_zeros import may_be_zero_padded, zero_padded_columns
+from fityard.formats.tables.csv_blocks import BlockParser
+from fityard.formats.tables.csv_dialect import Dialect
 from fityard.schemas import datasets as public
 from tests.support.samples import source
 from tests.support.tables import columns, lines, read, workbook
@@ -175,12 +176,10 @@ def test_a_code_in_the_last_row_of_a_large_file_counts(form, usual, last):
 )
 def test_no_leading_zero_escapes_the_scan_of_the_bytes(rows, ending):
     text = pd.DataFrame(rows).to_csv(index=False, header=False, lineterminator=ending)
-    signs = np.frombuffer(text.encode(), np.uint8)
-    found = zero_padded_columns(signs, ord(","), True, 3)
+    piece = BlockParser(Dialect(","), np.ones(3, bool), ".", [""]).parse(text.encode(), True)
     for k, cell in ((k, cell.strip()) for row in rows for k, cell in enumerate(row)):
         if cell.isdigit() and cell != str(int(cell)):
-            assert may_be_zero_padded(signs, ord(","))
-            assert found[k]
+            assert cell in map(str.strip, piece.others[k].to_pylist())
 
 
 def test_the_codes_of_ames_are_categories(real):

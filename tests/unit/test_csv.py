@@ -2,22 +2,18 @@ import csv
 import gzip
 import io
 import re
-import tempfile
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fityard.data.arrays import ArrayFolder
 from fityard.errors import BadInput
 from fityard.formats.tables import csv as reader
 from fityard.formats.tables import csv_body
 from fityard.formats.tables.csv_quotes import rest_after_rows
-from tests.support.samples import source
-from tests.support.tables import columns, read
+from tests.support.tables import columns, in_blocks, read
 
 CLEAN = "y,x,kind\n1.5,2,a\n-3,NA,b\n4,0.25,a\n"
 EXPECTED = {"y": [1.5, -3, 4], "x": [2, None, 0.25], "kind": ["a", "b", "a"]}
@@ -42,11 +38,6 @@ SPELLINGS = {
     "comment": "# made on Monday\n" + CLEAN,
     "packed": gzip.compress(CLEAN.encode()),
 }
-
-
-def in_blocks(content, block, **options):
-    with tempfile.TemporaryDirectory() as folder:
-        return reader.read(source(content, **options), ArrayFolder(Path(folder)), 2, block)
 
 
 @pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)

@@ -40,6 +40,10 @@ DATE = WRITTEN.replace("DAY", DAY)
 DECLARED_DATE = WRITTEN.replace("DAY", DAY + r"|\d{8}")  # 20250304 alone might be any number
 BY_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.](\d\d|\d{4})")
 SHORT_YEAR = re.compile(r"(?i)(?<=[a-z.][-/ ])\d\d$")  # after the name of a month
+PROBED_CELLS, PARSED_ROWS = 10, 1 << 17
+# Arrow also takes an hour without minutes, a point without a fraction, and the year 0.
+NOT_PLAIN_LENGTHS = (len("2025-03-04T17"), len("2025-03-04T17:30:00."))
+YEAR_1_MICROS = (date.min - EPOCH).days * 86_400_000_000
 
 
 class Dates(NamedTuple):
@@ -101,14 +105,17 @@ def _full_year(digits: int, until: int) -> int:
     return until - (until - digits) % 100
 
 
-def _days(written: pa.ChunkedArray, order: Order | None, doubt_points: bool, until: int) -> Dates:
+def _days(
+    written: list[pa.DictionaryArray], order: Order | None, doubt_points: bool, until: int
+) -> Dates:
     """Parse dates without times. Unless `order` is given, take the one that reads them all.
 
     Each distinct text is parsed once, since even a long column has few different days.
     """
-    distinct = pc.unique(written).drop_null()
-    texts = distinct.to_pylist()
-    codes = pc.index_in(written, distinct).fill_null(-1).to_numpy()  # -1 finds the 0.0 below
+    kind = pa.dictionary(pa.int32(), pa.string())
+    encoded = pa.chunked_array(written, kind).combine_chunks()
+    texts = encoded.dictionary.to_pylist()
+    codes = encoded.indices.fill_null(-1).to_numpy()  # -1 finds the 0.0 below
     orders: tuple[Order, ...] = (order,) if order else ("dmy", "mdy")
     readings = [np.array([*(_day(text, each, until) for text in texts), 0.0]) for each in orders]
     days = min(readings, key=lambda reading: int(np.isnan(reading).sum()))
@@ -139,25 +146,58 @@ def read_dates(
     A time without a zone counts as UTC. A date such as 02.10.2025 has its day first, unless
     `doubt_points` says that it may not. `until` is the latest year that two digits stand for.
     """
-    parts = pc.extract_regex(column, DECLARED_DATE)
-    if (invalid := pc.index(pc.and_(pc.is_valid(column), pc.is_null(parts)), True).as_py()) >= 0:
-        raise NotADate(invalid)
+    seconds = np.empty(len(column))
+    written_days = []
+    # The parts of a date take many times its size, so only some rows are taken apart at a time.
+    for start in range(0, len(column), PARSED_ROWS):
+        cells = column[start : start + PARSED_ROWS].combine_chunks().dictionary_encode()
+        parts = pc.extract_regex(cells.dictionary, DECLARED_DATE)
+        if parts.null_count:
+            raise NotADate(start + pc.index(parts.is_null().take(cells.indices), True).as_py())
+        seconds[start : start + len(cells)] = pa.array(_seconds(parts)).take(cells.indices)
+        written_days.append(pc.struct_field(parts, "day").dictionary_encode().take(cells.indices))
+    days = _days(written_days, order, doubt_points, until)
+    seconds /= 86_400
+    return days._replace(values=np.add(days.values, seconds, out=seconds))
 
-    def field(name: str) -> pa.ChunkedArray:
+
+def _seconds(parts: pa.Array) -> Array:
+    """Return the seconds from midnight in UTC, of dates that DECLARED_DATE has taken apart."""
+
+    def field(name: str) -> pa.Array:
         return pc.struct_field(parts, name)
 
     def number(name: str) -> Array:
-        return np.asarray(pc.utf8_lpad(field(name), 1, "0").cast(pa.float64()).to_numpy())
+        return np.asarray(pc.utf8_lpad(field(name), 1, "0").cast(pa.float64()))
 
     def has(name: str, text: str) -> Array:
-        return np.asarray(pc.equal(pc.utf8_lower(field(name)), text).fill_null(False).to_numpy())
+        return np.asarray(pc.equal(pc.utf8_lower(field(name)), text).fill_null(False))
 
     hour = number("hour")
     hour = np.where(has("half", ""), hour, hour % 12 + 12 * has("half", "pm"))
     ahead = (number("hours") * 60 + number("minutes")) * np.where(has("sign", "-"), -1, 1)
-    seconds = (hour * 60 + number("minute") - ahead) * 60 + number("second")
-    days = _days(field("day"), order, doubt_points, until)
-    return days._replace(values=days.values + seconds / 86_400)
+    return np.asarray((hour * 60 + number("minute") - ahead) * 60 + number("second"))
+
+
+def plain_dates(cells: pa.Array) -> Array | None:
+    """Parse strings like 2025-03-04 or 2025-03-04T17:30:00.5 as `read_dates` does, but far faster.
+
+    Return None if any has another form. Null gives NaN.
+    """
+    try:
+        cells[:PROBED_CELLS].cast(pa.timestamp("us"))  # Arrow words a complaint for each cell
+        moments = cells.cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    micros = moments.cast(pa.int64()).fill_null(0).to_numpy()
+    if np.isin(pc.binary_length(cells), NOT_PLAIN_LENGTHS).any() or (micros < YEAR_1_MICROS).any():
+        return None
+    # These are the steps of `read_dates`, so that both round alike.
+    days, time = np.divmod(micros, 86_400_000_000)
+    if time.any():
+        minutes, rest = np.divmod(time, 60_000_000)
+        days = days + (minutes * 60 + rest / 1e6) / 86_400
+    return np.where(moments.is_null(), np.nan, days)
 
 
 def parse_dates(

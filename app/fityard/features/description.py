@@ -1,26 +1,31 @@
 """What a user is told of a dataset: its counts, its columns and its first rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.dates import iso_text
 from fityard.data.matrix import Matrix, SparseRows
-from fityard.data.table import Table, folded
+from fityard.data.table import Table
 from fityard.features.classes import MAX_CLASSES, as_written
+from fityard.features.column_summaries import describe_columns
 from fityard.features.counts import total_count
-from fityard.schemas.datasets import Column, DatasetInfo, LabelCount, Labels, Preview, PreviewRow
+from fityard.formats.tables.levels import Levels
+from fityard.schemas.datasets import DatasetInfo, LabelCount, Labels, Preview, PreviewRow
 
 PREVIEW_VALUES = 200
 
 
-def describe(dataset: Dataset) -> dict[str, Any]:
-    """Return the fields of a DatasetInfo that depend on the kind."""
+def describe(dataset: Dataset, levels: Mapping[str, Levels] | None = None) -> dict[str, Any]:
+    """Return the fields of a DatasetInfo that depend on the kind.
+
+    The `levels` that a reader has counted spare a pass over those columns.
+    """
     if isinstance(dataset, Table):
-        columns = [_column(dataset, name) for name in dataset.types]
+        columns = describe_columns(dataset, levels or {})
         return {"kind": "table", "features": len(columns), "columns": columns}
     ids, rows = dataset.feature_ids, dataset.rows
     tokens, not_counts = total_count(dataset)
@@ -39,27 +44,6 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 def has_several_targets(dataset: DatasetInfo) -> bool:
     """Tell whether the dataset is a matrix whose y is rows × targets."""
     return dataset.labels is not None and dataset.labels.counts == []
-
-
-def _column(table: Table, name: str) -> Column:
-    cells, kind = table.cells[name], table.types[name]
-    # Measurements pass the limit within their first rows, which spares hashing the rest.
-    for part in (cells.slice(0, 2 * MAX_CLASSES), cells):
-        values = pc.unique(part).drop_null()
-        if len(values) > MAX_CLASSES:
-            distinct = None
-            break
-        found = values.to_pylist()
-        distinct = len(set(map(folded, found)) if kind in ("category", "text") else found)
-    wordy = kind in ("text", "category", "code")
-    return Column(
-        name=name,
-        type=kind,
-        missing=cells.null_count,
-        distinct=distinct,
-        index=name in table.identifiers,
-        characters=pc.sum(pc.utf8_length(cells), min_count=0).as_py() if wordy else None,
-    )
 
 
 def _labels(matrix: Matrix) -> Labels | None:

@@ -20,6 +20,7 @@ from xopen import xopen
 from fityard.data.arrays import RoomCheck
 from fityard.data.table import LocaleHint, missing_markers
 from fityard.errors import BadInput, FityardError, TooLarge, quoted
+from fityard.formats.tables.levels import Levels
 from fityard.schemas.base import Notice
 from fityard.schemas.datasets import MAX_UNPACKED_BYTES, ColumnType, Format, ReadOptions
 
@@ -96,6 +97,8 @@ class Source:
         self.title = quoted(options.name) if options.name else "the file"
         self.unit = "Line"  # what messages count; a format without lines sets "Row"
         self.warnings: list[Notice] = []
+        # Of a table's columns of strings, unless they have too many or serve a prediction.
+        self.levels: dict[str, Levels] = {}
         self.detected: dict[str, str | int | bool] = {}  # options, as the file decided them
 
     @property

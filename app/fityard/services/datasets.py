@@ -96,7 +96,7 @@ class DatasetService:
                 warnings=source.warnings,
                 created_at=now(),
                 **origin,
-                **describe(dataset),
+                **describe(dataset, source.levels),
             )
             stored = self._store.datasets.add(info, fingerprint, staged, kept)
         return stored, stored.id == info.id

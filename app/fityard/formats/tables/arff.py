@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,7 +26,9 @@ from fityard.formats.tables.arff_header import (
 )
 from fityard.formats.tables.cells import Cells, store_table
 from fityard.formats.tables.csv_blocks import BlockParser
+from fityard.formats.tables.csv_body import require_text
 from fityard.formats.tables.csv_dialect import Dialect
+from fityard.formats.tables.missing import without
 
 PIECE_CELLS, FEWEST_ROWS = 1 << 20, 64
 NOT_PLAIN = re.compile(rb"""['"%{}\t\0]""")
@@ -97,11 +99,12 @@ class Body:
         """Parse a block as CSV, which is far faster, or return None if it needs ARFF's rules."""
         if len(self.attributes) == 1 or NOT_PLAIN.search(block):
             return None
-        with suppress(pa.ArrowInvalid):
-            table = BlockParser(Dialect(","), len(self.attributes), ()).texts(block)
-            trimmed = map(pc.utf8_trim_whitespace, table.columns)
-            return [pc.if_else(pc.is_in(c, pa.array(["", "?"])), None, c) for c in trimmed]
-        return None
+        require_text(block, self.source)
+        parser = BlockParser(Dialect(","), np.zeros(len(self.attributes), np.bool_), ".", ())
+        if (piece := parser.parse(block, empty_rows_count=True)) is None:
+            return None
+        trimmed = (pc.utf8_trim_whitespace(pa.chunked_array([c])) for c in piece.others.values())
+        return [without(column, pa.array(["", "?"])) for column in trimmed]
 
     def _row(self, line: int, text: str) -> Row:
         if text.endswith("}") and (weighted := WEIGHTED.fullmatch(text)):

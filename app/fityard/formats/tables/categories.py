@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fityard.data.table import folded
-from fityard.formats.tables.typed import count_distinct, distinct
 
 TEXT_LENGTH, SENTENCE_WORDS, FEWEST_SENTENCES = 30, 2.5, 10
-SAMPLED_CELLS, COMPARED_LEVELS = 2000, 100_000
+SAMPLED_CELLS = 2000
 # Scripts without spaces. About two of their signs make a word, and one says as much as three
 # Latin letters.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -20,9 +19,9 @@ SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 ANSWERS = {"TRUE", "FALSE", "YES", "NO"}
 
 
-def is_text(column: pa.ChunkedArray) -> bool:
-    """Say whether a column is free text: its cells mostly differ, and are long or wordy."""
-    count, different = len(column) - column.null_count, count_distinct(column)
+def is_text(column: pa.ChunkedArray, different: int) -> bool:
+    """Say whether a column of `different` values is free text: mostly distinct, long or wordy."""
+    count = len(column) - column.null_count
     if 2 * different <= count:
         return False
     chosen = np.zeros(len(column), np.bool_)
@@ -39,15 +38,14 @@ def is_text(column: pa.ChunkedArray) -> bool:
     return worded and different > FEWEST_SENTENCES
 
 
-def merged_spellings(column: pa.ChunkedArray) -> list[list[str]]:
+def merged_spellings(values: list[str]) -> list[list[str]]:
     """Return the groups of values that a category takes for one level."""
     groups = defaultdict(list)
-    for word in distinct(column)[:COMPARED_LEVELS].to_pylist():
+    for word in values:
         groups[folded(word)].append(word)
     return [group for group in groups.values() if len(group) > 1]
 
 
-def are_short_codes(column: pa.ChunkedArray) -> bool:
+def are_short_codes(values: list[str]) -> bool:
     """Say whether NA would fit among the values, as it does among EU and APAC."""
-    values = distinct(column)[:COMPARED_LEVELS].to_pylist()
     return all(map(SHORT_CODE.fullmatch, values)) and not ANSWERS.issuperset(values)

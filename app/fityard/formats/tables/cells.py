@@ -13,11 +13,12 @@ from fityard.data.table import ColumnType, Table, match_column
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.formats.source import Source
 from fityard.formats.tables import missing
-from fityard.formats.tables.column_types import TypeInference
+from fityard.formats.tables.arrow_file import rewrite
+from fityard.formats.tables.column_types import TypeInference, columns_of_words
 from fityard.formats.tables.decimal_mark import NO_MARK, PointMeaning, proven_marks
 from fityard.formats.tables.id_columns import find_id_columns
 from fityard.formats.tables.total_rows import without_total
-from fityard.formats.tables.writing import CellWriter, Pieces, rewrite
+from fityard.formats.tables.writing import CellWriter, Pieces
 
 MAX_COLUMNS = 100_000
 
@@ -52,7 +53,7 @@ def require_width(width: int, source: Source) -> None:
 def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int) -> Table:
     """Write the cells into `folder`, and return them as a table with a type for each column."""
     names = _names(cells, source)
-    declared = {name: kind for name, kind in cells.declared.items() if name in names}
+    declared = {name: cells.declared[name] for name in names if name in cells.declared}
     forced = declared | _forced_types(names, source)
     literal = missing.literal_columns(names, cells.typed, source) | set(declared)
     literal |= {name for name, kind in forced.items() if kind == "code"}
@@ -60,21 +61,31 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
 
     writer = CellWriter(names, forced, literal, cells.typed, mark, source)
     stored = writer.write(cells.pieces, folder, threads)
-    if not len(stored):
+    if stored is None:
         raise source.no_rows()
-    strings = [stored[name] for name in writer.string_columns]
-    if corrected := _with_late_decimal_mark(cells, strings):
+    source.levels = writer.levels()
+    only_words = columns_of_words(source)
+    strings, dates = writer.string_columns, writer.date_columns
+    may_be_numbers = [stored[name] for name in strings if name not in only_words]
+    if corrected := _with_late_decimal_mark(cells, may_be_numbers):
         return store_table(corrected, source, folder, threads)
     unnamed = [name for name, given in zip(names, cells.names, strict=True) if not given]
     index = unnamed[0] if cells.indexed else None
-    kept = without_total(_without_margins(stored, unnamed), source)
+    margins = _margins(stored, names, unnamed)
+    kept = without_total(stored, strings, dates, source)
+    if len(kept) < len(stored):  # the levels count the row of totals
+        source.levels, only_words = {}, set()
 
-    types: dict[str, ColumnType] = {}
+    types: dict[str, ColumnType] = {name: "number" for name in names if name not in margins}
     converted: dict[str, Any] = {}
-    inference = TypeInference(source, cells.decimal, cells.line_of)
-    for name in kept.column_names:
-        if name not in writer.string_columns or forced.get(name) in ("category", "code", "text"):
-            types[name] = forced.get(name, "number")
+    inference = TypeInference(source, cells.decimal, cells.line_of, only_words)
+    for name in dates - margins:
+        types[name] = "date"
+        inference.note_dates()
+    lost_na = writer.lost_na
+    for name in (name for name in strings if name not in margins):
+        if forced.get(name) in ("category", "code", "text"):
+            types[name] = forced[name]
         elif name == index and name not in forced:
             types[name] = _index_type(kept[name], name, inference, converted)
         else:
@@ -82,19 +93,20 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
             if values is not None:
                 converted[name] = values
         if types[name] == "category" and name != index and not source.predicting:
-            inference.check_category(kept[name], name, name in writer.lost_na)
+            inference.check_category(kept[name], name, name in lost_na)
     if converted or len(kept) < len(stored):
-        rewrite(kept, converted, folder)
+        rewrite(kept.select(list(types)), converted, folder)
+        stored = Table.map_cells(folder)
     if cells.decimal == ",":
         inference.locale_hints.add("decimal_comma")
     marks = set(inference.decimal_marks)
-    if mark != NO_MARK and (cells.decimal or not writer.string_columns.issuperset(types)):
+    if mark != NO_MARK and (cells.decimal or types.keys() - strings - dates):
         marks.add(mark)  # the plain numbers were parsed with it
     _note_detected(inference, marks, "number" in types.values() and not (cells.typed or declared))
     literal_strings = [name for name in literal if types.get(name) in ("category", "text")]
 
     table = Table(
-        Table.map_cells(folder),
+        stored,
         types,
         locale_hints=sorted(
             inference.locale_hints | missing.locale_hints_of(kept, literal_strings)
@@ -102,20 +114,19 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
         booleans=[name for name in cells.booleans if types.get(name) in ("category", "code")],
         missing=source.options.missing,
     )
-    found_ids = find_id_columns(table, unnamed if any(cells.names) else [])
+    found_ids = find_id_columns(table, set(unnamed) if any(cells.names) else ())
     left_out = [n for n in dict.fromkeys([index, *found_ids]) if n in types and types[n] != "date"]
     table = replace(table, identifiers=tuple(left_out) if len(types) > 1 else ())
     table.save_columns(folder)
     return table
 
 
-def _without_margins(cells: pa.Table, unnamed: list[str]) -> pa.Table:
-    """Leave out the empty columns of a spreadsheet's margin, or of a separator ending each line."""
-    names = cells.column_names
+def _margins(cells: pa.Table, names: list[str], unnamed: list[str]) -> set[str]:
+    """Return the empty columns of a spreadsheet's margin, or of a separator ending each line."""
     if len(unnamed) == len(names) and cells[names[-1]].null_count < len(cells):
-        return cells
+        return set()
     empty = {name for name in unnamed if cells[name].null_count == len(cells)}
-    return cells.select([name for name in names if name not in empty] or names)
+    return empty if len(empty) < len(names) else set()
 
 
 def _note_detected(inference: TypeInference, marks: set[str], has_written_numbers: bool) -> None:
@@ -183,12 +194,13 @@ def _names(cells: Cells, source: Source) -> list[str]:
 def _forced_types(names: list[str], source: Source) -> dict[str, ColumnType]:
     """Return the types that a model or the option `types` sets, and that are not inferred."""
     forced: dict[str, ColumnType] = {}
+    known = dict.fromkeys(names)
     if source.expected is not None:
         # A model's columns have their training types. The others are left as strings.
-        wanted = {match_column(name, names): kind for name, kind in source.expected.items()}
+        wanted = {match_column(name, known): kind for name, kind in source.expected.items()}
         forced = {name: wanted.get(name, "category") for name in names}
     for name, kind in source.options.column_types().items():
-        if (found := match_column(name, names)) is None:
+        if (found := match_column(name, known)) is None:
             detail = f"types: There is no column {quoted(name)}. {suggestion(name, names)}"
             raise BadInput("invalid_field", detail)
         forced[found] = kind

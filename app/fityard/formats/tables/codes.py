@@ -7,8 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fityard.data.arrays import Array
+
 FEW = 100  # the most values that a column of labels is taken to have
 EXACT_BELOW = 2**53  # float64 merges whole numbers from here on
+FIRST_ROWS = 4  # in which nearly every column of measurements shows itself
 SECTION = re.compile(r"\d+(\.[1-3]?\d)?")
 VERSION = r"^(0|[1-9]\d{0,2})(\.(0|[1-9]\d{0,2})){2}$"
 VERSION_NAME = re.compile(r"(?i:version|release|firmware|(?<![a-z])(ver|build)(?![a-z]))")
@@ -50,10 +53,24 @@ def few_values(column: pa.ChunkedArray) -> pa.Array | None:
     return values
 
 
+def may_be_labels(numbers: Array, numeric: Array) -> Array:
+    """Say which columns are worth a closer look for long codes or sections, all in one go.
+
+    numbers: (columns, rows), with NaN where missing. `numeric` and the result are (columns,) flags.
+    """
+    found = np.fmax.reduce(numbers, axis=1, initial=0) >= EXACT_BELOW
+    first = numbers[:, :FIRST_ROWS].clip(-1, EXACT_BELOW)  # or rounding may overflow
+    measured = ((first < 0) | (abs(first - first.round(2)) > 0)).any(axis=1)
+    undecided = numeric & ~measured & ~found
+    halves = 2 * numbers[undecided].clip(0)
+    found[undecided] = (halves > np.floor(halves)).any(axis=1)
+    return np.asarray(found)
+
+
 def starts_as_measurement(numbers: pa.ChunkedArray) -> bool:
     """Say whether the first number rules out labels: it is negative or has three decimals.
 
-    This is a short cut for wide tables, in which counting each column's values is slow.
+    This is a short cut, since counting a column's values is slow.
     """
     first = numbers[0].as_py() if len(numbers) else None
     return first is not None and (first < 0 or first != round(first, 2))

@@ -6,7 +6,7 @@ category. Any other column is a category or free text. docs/columns.md lists the
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,11 +20,12 @@ from fityard.data.table import ColumnType, LocaleHint
 from fityard.errors import BadInput, quoted
 from fityard.formats.source import Source
 from fityard.formats.tables import categories, codes
+from fityard.formats.tables.levels import AllLevels
 from fityard.formats.tables.missing import numeric_markers, without_gaps
 from fityard.formats.tables.numbers import NUMBER_LIKE, read_numbers
-from fityard.formats.tables.typed import count_distinct, distinct
+from fityard.formats.tables.typed import count_distinct, distinct, first_distinct
 
-FEW_LEVELS = 10
+FEW_LEVELS, COMPARED_LEVELS = 10, 100_000
 MOST_WARNINGS = 10  # of one kind, however wide the table
 
 
@@ -40,6 +41,27 @@ def _types_option(name: str, kind: ColumnType) -> str:
     return f"types={name[:60]}:{kind}"
 
 
+def columns_of_words(source: Source) -> set[str]:
+    """Return the columns whose levels show that they hold neither numbers nor dates.
+
+    Their cells need no closer look. All columns are judged at once, since they may be many.
+    """
+    if not source.levels:
+        return set()
+    levels = AllLevels(source.levels)
+    filled = without_gaps(levels.values, source)
+    counts = levels.cells_where(filled.is_valid())
+    as_dates = levels.cells_where(pc.match_substring_regex(filled, dates.DATE))
+    as_numbers = levels.cells_where(pc.match_substring_regex(filled, NUMBER_LIKE))
+    return {
+        name
+        for name, count, days, numbers in zip(
+            source.levels, counts, as_dates, as_numbers, strict=True
+        )
+        if 2 * max(days, numbers) < count and numbers <= FEW_LEVELS
+    }
+
+
 @dataclass(frozen=True)
 class TypeInference:
     """Infers the types of one table's columns, and collects what they show of its locale."""
@@ -47,6 +69,7 @@ class TypeInference:
     source: Source
     decimal: str | None  # None where neither the options nor the cells tell
     line_of: Callable[[int], int]
+    only_words: Collection[str]  # the columns that `columns_of_words` has found
     # What the columns have shown so far: also their orders of day and month, and decimal marks.
     locale_hints: set[LocaleHint] = field(default_factory=set)
     orders: set[dates.Order] = field(default_factory=set)
@@ -57,6 +80,8 @@ class TypeInference:
         self, column: pa.ChunkedArray, name: str, forced: ColumnType | None
     ) -> InferredColumn:
         """Infer the type of a column of strings, or parse it as a `forced` number or date."""
+        if name in self.only_words and not forced:
+            return self._text_or_category(column, name)
         filled = without_gaps(column, self.source)
         if forced == "date":
             return InferredColumn("date", self._dates(filled, name))
@@ -74,11 +99,24 @@ class TypeInference:
             return self._numbers(filled, name, forced=False)
         if numbers > FEW_LEVELS:
             self._check_for_marker(filled, name)
-        return InferredColumn("text" if categories.is_text(column) else "category")
+        return self._text_or_category(column, name)
+
+    def _text_or_category(self, column: pa.ChunkedArray, name: str) -> InferredColumn:
+        levels = self.source.levels.get(name)
+        different = len(levels.values) if levels else count_distinct(column)
+        return InferredColumn("text" if categories.is_text(column, different) else "category")
+
+    def note_dates(self) -> None:
+        """Record how two-digit years are read, which a model needs if its table has any date."""
+        if not self.source.predicting:
+            self.locale_hints.add(dates.pivot_of_today())
 
     def check_category(self, column: pa.ChunkedArray, name: str, lost_na: bool) -> None:
         """Warn where a category has fewer levels than its column has values."""
-        if groups := categories.merged_spellings(column):
+        levels = self.source.levels.get(name)
+        values = levels.values if levels else first_distinct(column, COMPARED_LEVELS)
+        words = values[:COMPARED_LEVELS].to_pylist()
+        if groups := categories.merged_spellings(words):
             shown = "; ".join(" and ".join(map(quoted, group[:5])) for group in groups[:3])
             detail = (
                 f"has values that differ only in letter case or spaces, and are merged: {shown}"
@@ -86,7 +124,7 @@ class TypeInference:
                 f"To keep them apart, set {_types_option(name, 'code')}."
             )
             self._warn("levels_merged", name, detail)
-        if lost_na and self.source.options.missing is None and categories.are_short_codes(column):
+        if lost_na and self.source.options.missing is None and categories.are_short_codes(words):
             detail = (
                 "holds short codes, and its NA is read as missing. If NA is a code too, set "
                 f"{_types_option(name, 'code')}, or list the true markers in the option `missing`."
@@ -130,13 +168,10 @@ class TypeInference:
     def _dates(self, column: pa.ChunkedArray, name: str) -> Array:
         """Parse a column as days since 1970, or refuse its first cell that is no date."""
         order = self.source.options.dates
-        locale_hints = set(self.source.locale_hints)
         if dates.month_first_with_points(column, order):
             self.locale_hints.add("month_first")
-        if not self.source.predicting:
-            pivot = dates.pivot_of_today()
-            locale_hints.add(pivot)
-            self.locale_hints.add(pivot)
+        self.note_dates()
+        locale_hints = {*self.source.locale_hints, *self.locale_hints - {"month_first"}}
         last_year = dates.last_year(locale_hints)
         try:
             read = dates.read_dates(column, order, "month_first" in locale_hints, last_year)

@@ -1,7 +1,7 @@
 """Delimited text: CSV, TSV and columns lined up with spaces.
 
 A sample of the first lines is parsed slowly, to find the dialect (`csv_dialect`), the notes above
-the table and the header. The rest (`csv_body`) is cut into blocks of whole rows, which Arrow parses
+the table and the header. The rest (`csv_body`) is cut into blocks of whole rows, which are parsed
 on threads (`csv_blocks`).
 """
 
@@ -12,8 +12,7 @@ from functools import partial
 from fityard.data.arrays import ArrayFolder
 from fityard.data.table import Table
 from fityard.errors import quoted
-from fityard.formats.parallel import map_ahead
-from fityard.formats.source import MAX_LINE_BYTES, Source
+from fityard.formats.source import Source
 from fityard.formats.tables.cells import Cells, require_width, store_table
 from fityard.formats.tables.csv_body import Body, require_text
 from fityard.formats.tables.csv_dialect import (
@@ -31,7 +30,8 @@ from fityard.formats.tables.lines import Lines
 from fityard.schemas.datasets import ReadOptions
 
 SAMPLE_BYTES, SAMPLE_LINES = 1 << 16, 30
-BLOCK_BYTES, BLOCK_BYTES_A_COLUMN = 1 << 21, 1 << 12
+LONG_LINE_BYTES, LONG_LINES = 1 << 17, 4
+BLOCK_BYTES = 1 << 21
 MAX_THREADS = 4  # each holds several blocks in memory
 PAIRS = re.compile(rb"\s*([-+.,\deE]+)?(\s*(?<!\S)(qid|\d+):[^\s:,;|]+)+\s*(#.*)?")
 SEP_LINE = re.compile(rb'"?sep=([,;|\t:^~])"?[,;\t ]*')  # by which Excel is told the delimiter
@@ -55,13 +55,11 @@ def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_B
     header = find_header(records, source)
     threads = min(threads, MAX_THREADS)
     width = len(header.names)
-    # Each column costs a call for each block, so a wide table gets larger blocks.
-    block = min(block * max(width * BLOCK_BYTES_A_COLUMN // BLOCK_BYTES, 1), MAX_LINE_BYTES // 2)
     rows = [record for record in records if record.line > header.lines]
     body = Body(source, dialect, replace(lines, skipped=header.lines), rows, width, block)
     cells = Cells(
         names=header.names,
-        pieces=lambda *how: map_ahead(partial(body.parse, *how), body.blocks(), threads),
+        pieces=partial(body.pieces, threads),
         line_of=body.line_of,
         decimal=source.options.decimal or mark_of([row.cells for row in rows]),
         point=_point_meaning(dialect, width, source),
@@ -115,14 +113,17 @@ def _first_records(lines: Lines, block: int) -> tuple[Dialect, list[Record]]:
 def _sample(lines: Lines) -> list[bytes]:
     """Return the first lines with their ends, enough to reach past any comments."""
     sample: list[bytes] = []
-    size = filled = 0
+    size = filled = long = 0
     for block in lines.blocks(SAMPLE_BYTES):
         require_text(block, lines.source)
         more = block.splitlines(keepends=True)
         sample += more
         size += len(block)
         filled += sum(not line.isspace() and not COMMENT.match(line) for line in more)
-        if filled >= SAMPLE_LINES or size > 64 * SAMPLE_BYTES:
+        long += sum(len(line) > LONG_LINE_BYTES for line in more)
+        # A few rows of a very wide table say enough, once they outnumber any titles.
+        wide = long >= LONG_LINES and 2 * long > filled + 1
+        if filled >= SAMPLE_LINES or wide or size > 64 * SAMPLE_BYTES:
             break
     return sample
 

@@ -3,25 +3,29 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
-import pyarrow as pa
+import numpy as np
 
 from fityard.errors import BadInput, quoted
+from fityard.formats.parallel import map_ahead
 from fityard.formats.source import MAX_LINE_BYTES, Source
 from fityard.formats.tables.csv_blocks import BlockParser
 from fityard.formats.tables.csv_dialect import BadQuote, Dialect, Record
 from fityard.formats.tables.footer import find_footer, report_footer
-from fityard.formats.tables.lines import Lines, last_filled_line
+from fityard.formats.tables.lines import Lines, count_lines, last_filled_line
+from fityard.formats.tables.pieces import Piece
 
 TAIL_BYTES = 1 << 14  # how far above the end of a file its notes may begin
+TEXT_COLUMNS_A_BLOCK = 512
 
 
 def require_text(block: bytes, source: Source) -> None:
     """Refuse bytes that are not UTF-8, or that hold a NUL as UTF-16 and binary files do."""
     try:
-        block.decode()
+        if not block.isascii():
+            block.decode()
     except UnicodeDecodeError:
         raise source.not_text() from None
     if b"\0" in block:
@@ -39,12 +43,12 @@ class Body:
     width: int
     block_bytes: int
 
-    def blocks(self) -> Iterator[bytes]:
+    def _blocks(self, block_bytes: int) -> Iterator[bytes]:
         """Yield blocks of whole rows, without the notes and the empty rows at the file's end."""
         filled = re.compile(b"[^%b]" % re.escape(self._padding))
         held: list[bytes] = []  # the file may end within these
         size = 0
-        for block in self._whole_rows():
+        for block in self._whole_rows(block_bytes):
             if filled.search(block, TAIL_BYTES) or size > MAX_LINE_BYTES:
                 yield from held
                 held, size = [], 0
@@ -91,10 +95,10 @@ class Body:
         """
         return last_filled_line(self.lines.blocks()), last_filled_line(self.source.blocks())
 
-    def _whole_rows(self) -> Iterator[bytes]:
+    def _whole_rows(self, block_bytes: int) -> Iterator[bytes]:
         """Yield blocks that end outside quotes, and leave out the blank lines at the end."""
         held = b""
-        for block in self.lines.blocks(self.block_bytes):
+        for block in self.lines.blocks(block_bytes):
             held += block
             if held.isspace() and len(held) <= MAX_LINE_BYTES:
                 continue
@@ -114,32 +118,35 @@ class Body:
             yield held
 
     def _require_closed_quotes(self, block: bytes) -> None:
-        """Refuse a quote that does not close. Arrow would let it swallow the rows below."""
+        """Refuse a quote that does not close. It would swallow the rows below."""
         try:
             list(self.dialect.records([block], strict=True))
-        except BadQuote as error:
-            raise self._first_fault(error) from None
+        except BadQuote:
+            raise self._first_fault() from None
 
     def _has_quotes(self, block: bytes) -> bool:
         return self.dialect.quoting and b'"' in block
 
-    def parse(self, numeric: list[bool], decimal: str, block: bytes) -> pa.Table:
-        """Parse one of `blocks`. The `numeric` columns are float64 if their numbers are plain."""
-        if b"\0" in block:
-            raise self.source.not_text()
+    def pieces(self, threads: int, numeric: list[bool], decimal: str) -> Iterator[Piece]:
+        """Yield the rows, parsed. The `numeric` columns are numbers where they are plain."""
+        parser = BlockParser(self.dialect, np.array(numeric), decimal, self.source.missing)
+        # Each column of text costs some calls for each block, so many of them get larger blocks.
+        scale = max(numeric.count(False) // TEXT_COLUMNS_A_BLOCK, 1)
+        size = min(self.block_bytes * scale, MAX_LINE_BYTES // 2)
+        return map_ahead(partial(self._parse, parser), self._blocks(size), threads)
+
+    def _parse(self, parser: BlockParser, block: bytes) -> Piece:
+        require_text(block, self.source)
         text = self.dialect.tidy(block)
-        parser = BlockParser(self.dialect, self.width, self.source.missing)
-        try:
-            table = parser.typed(text, numeric, decimal)
-            if table is None:
-                text = self._without_empty_rows(text)
-                table = parser.texts(text)
-        except pa.ArrowInvalid as error:
-            require_text(block, self.source)
-            raise self._first_fault(error) from None
-        if self._has_quotes(text) and len(table) < len(text.strip(b"\r\n").splitlines()):
+        piece = parser.parse(text, empty_rows_count=self.width == 1)
+        if piece is None:
+            text = self._without_empty_rows(text)
+            piece = parser.parse(text, empty_rows_count=True)
+        if piece is None:
+            raise self._first_fault()
+        if self._has_quotes(text) and piece.rows < count_lines(text.strip(b"\r\n")) + 1:
             self._require_closed_quotes(block)
-        return table
+        return piece
 
     def _without_empty_rows(self, text: bytes) -> bytes:
         if self.width == 1:
@@ -167,8 +174,8 @@ class Body:
         """Return the file's line number for a row, which counts from 0."""
         return next((record.line for record in islice(self._rows(False), row, None)), row + 1)
 
-    def _first_fault(self, error: Exception) -> BadInput:
-        """Return the error for the first ragged row or open quote. Arrow's names no line."""
+    def _first_fault(self) -> BadInput:
+        """Return the error for the first ragged row or open quote, with its line."""
         try:
             for line, _, cells in self._rows(strict=True):
                 if cells and len(cells) != self.width:
@@ -180,7 +187,7 @@ class Body:
             )
         return BadInput(
             "malformed_file",
-            f"Cannot read {self.source.title} as CSV: {quoted(str(error), 200)}. "
+            f"Cannot read {self.source.title} as CSV, since its rows differ in width. "
             "Check its quotes and the option `delimiter`.",
         )
 

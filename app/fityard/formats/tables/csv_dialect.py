@@ -144,7 +144,7 @@ def _delimiter(sample: bytes, decimal: str | None) -> str:
     shares: dict[str, float] = {}
     # In a tie the comma loses: it may be a decimal mark, or part of a text.
     candidates = "\t;|" if decimal == "," and b'"' not in sample else "\t;|,"
-    for delimiter in candidates:
+    for delimiter in (mark for mark in candidates if mark.encode() in sample):
         for quoting in (True, False) if delimiter == "\t" else (True,):
             width, share = usual_width(Dialect(delimiter, quoting).filled(sample))
             if width > 1:

@@ -174,13 +174,13 @@ def _is_header(first: Record, body: list[Record], source: Source) -> bool:
         return True  # pandas' names for the columns of an array
     columns = list(zip(*rows, strict=False))
     missing = source.missing
-    numeric = [
-        sum(_is_word(cell, missing) for cell in column)
-        < sum(bool(NUMBER.fullmatch(cell)) for cell in column)
-        for column in columns
-    ]
+
+    def is_numeric(column: tuple[str, ...]) -> bool:
+        figures = sum(bool(NUMBER.fullmatch(cell)) for cell in column)
+        return sum(_is_word(cell, missing) for cell in column) < figures
+
     words = [(cell, k) for k, cell in enumerate(cells) if _is_word(cell, missing)]
-    over_numbers = any(numeric[k] and cell not in columns[k] for cell, k in words)
+    over_numbers = any(is_numeric(columns[k]) and cell not in columns[k] for cell, k in words)
     recurs = any(cell in columns[k] for cell, k in words)
     if not numbers:
         return over_numbers or not (recurs or source.options.names)

@@ -67,6 +67,11 @@ class Lines:
         return self.source.options.dropped_lines()
 
     @cached_property
+    def _furthest(self) -> int:
+        """The last line that is skipped or dropped."""
+        return max(self._dropped | {self.skipped})
+
+    @cached_property
     def _gaps(self) -> list[int]:
         """For each dropped line, the position among the kept ones of the line that follows it."""
         below = sorted(line - self.skipped for line in self._dropped if line > self.skipped)
@@ -79,11 +84,10 @@ class Lines:
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """Yield the kept lines, in blocks that each end with a line feed."""
         above = 0  # lines before this block, counted only for as long as it matters
-        furthest = max(self._dropped | {self.skipped})
         for block in self.source.blocks(size):
-            if above < furthest or self.last is not None:
+            if above < self._furthest or self.last is not None:
                 count = count_lines(block)
-                if above < furthest or not self._keeps(above + count):
+                if above < self._furthest or not self._keeps(above + count):
                     block = self._kept(block, above + 1)
                 above += count
             if block:
@@ -95,6 +99,9 @@ class Lines:
         return line > self.skipped and line not in self._dropped and not in_footer
 
     def _kept(self, block: bytes, first: int) -> bytes:
-        numbered = enumerate(block.splitlines(keepends=True), first)
-        kept = b"".join(text for line, text in numbered if self._keeps(line))
+        lines = block.splitlines(keepends=True)
+        # Without a footer, only the first lines need a look.
+        count = len(lines) if self.last is not None else self._furthest - first + 1
+        chosen = [text for line, text in enumerate(lines[:count], first) if self._keeps(line)]
+        kept = b"".join(chosen + lines[count:])
         return kept + b"\n" if kept.endswith(b"\r") else kept

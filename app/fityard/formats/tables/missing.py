@@ -22,14 +22,20 @@ KEPT_IN = "markers_kept:"  # with a column's name, the locale hint that NA is a 
 
 def without(column: pa.ChunkedArray, markers: pa.Array) -> pa.ChunkedArray:
     """Return the column with null in place of each of `markers`."""
-    return pc.if_else(pc.is_in(column, markers), None, column)
+    return _null_where(pc.is_in(column, markers), column)
+
+
+def _null_where(found: pa.Array, cells: pa.Array) -> pa.Array:
+    return pc.if_else(found, None, cells) if pc.any(found).as_py() else cells
 
 
 def without_gaps(column: pa.ChunkedArray, source: Source) -> pa.ChunkedArray:
     """Put null for each of GAPS, in any letter case, unless the user has listed the markers."""
     if source.options.missing is not None:
         return column
-    return pc.if_else(pc.is_in(pc.utf8_lower(column), pa.array(GAPS)), None, column)
+    gaps = pa.array(GAPS)
+    chunks = [_null_where(pc.is_in(pc.utf8_lower(cells), gaps), cells) for cells in column.chunks]
+    return pa.chunked_array(chunks, column.type)
 
 
 def numeric_markers(source: Source) -> list[float]:
@@ -50,7 +56,8 @@ def literal_columns(names: list[str], typed: bool, source: Source) -> set[str]:
     if typed and (source.expected is None or "typed_strings" in source.locale_hints):
         return set(names)
     kept = [hint.removeprefix(KEPT_IN) for hint in source.locale_hints if hint.startswith(KEPT_IN)]
-    return {found for name in kept if (found := match_column(name, names))}
+    known = set(names)
+    return {found for name in kept if (found := match_column(name, known))}
 
 
 def locale_hints_of(cells: pa.Table, literal: Collection[str]) -> set[LocaleHint]:

@@ -35,6 +35,18 @@ def plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
     return column.cast(pa.float64())
 
 
+def plain_or_nan(cells: pa.Array, decimal: str) -> Array:
+    """Return (cells,) float64, with NaN for each string that `plain_numbers` would refuse."""
+    try:
+        numbers = plain_numbers(cells, decimal)
+    except pa.ArrowInvalid:
+        mark = re.escape(decimal)
+        plain = rf"^[-+]?(\d+{mark}?\d*|{mark}\d+)([eE][-+]?\d+)?$"
+        only_plain = pc.if_else(pc.match_substring_regex(cells, plain), cells, None)
+        numbers = plain_numbers(only_plain, decimal)
+    return np.asarray(numbers)
+
+
 def _pattern(decimal: str) -> str:
     """Return the expression that cuts a formatted number into its signs, unit and digits."""
     mark, group = re.escape(decimal), f"[{'.' if decimal == ',' else ','}'’{SPACES}]"

@@ -1,6 +1,7 @@
 """Finding a last row that holds the totals of the others, as spreadsheets often have."""
 
 import re
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -14,14 +15,17 @@ TOTAL = re.compile(
 )
 
 
-def without_total(cells: pa.Table, source: Source) -> pa.Table:
+def without_total(
+    cells: pa.Table, strings: Iterable[str], dates: Collection[str], source: Source
+) -> pa.Table:
     """Warn of a last row that is labelled as a total, and leave it out if it sums the others.
 
-    For a prediction every row stays, since each must get its answer.
+    The columns are numbers, but for the `strings` and `dates`. For a prediction every row stays,
+    since each must get its answer.
     """
-    if source.predicting or (label := _total_label(cells)) is None:
+    if source.predicting or (label := _total_label(cells, strings)) is None:
         return cells
-    if _last_row_is_sum(cells, label):
+    if _last_row_is_sum(cells.drop_columns(list(dates)), label):
         source.warn("total_row", f"The last row, {quoted(label)}, sums the others and is left out.")
         return cells[:-1]
     source.warn(
@@ -30,11 +34,11 @@ def without_total(cells: pa.Table, source: Source) -> pa.Table:
     return cells
 
 
-def _total_label(cells: pa.Table) -> str | None:
+def _total_label(cells: pa.Table, strings: Iterable[str]) -> str | None:
     """Return the word by which the last row, and no other, calls itself a total."""
     if len(cells) <= 2:
         return None
-    for column in cells.columns:
+    for column in map(cells.column, strings):
         word = column[-1].as_py()
         labelled = isinstance(word, str) and len(word) < 40 and TOTAL.fullmatch(word)
         if labelled and pc.sum(pc.equal(column, word)).as_py() == 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,6 +10,7 @@ from fityard.errors import quoted
 from fityard.formats.source import Source
 
 UNUSABLE = (pa.types.is_nested, pa.types.is_interval)
+HASHED_BYTES = 1 << 22
 
 
 def flattened(table: pa.Table) -> pa.Table:
@@ -70,9 +72,31 @@ def distinct(column: pa.ChunkedArray) -> pa.Array:
     return pc.unique(_large(column)).drop_null()
 
 
+def first_distinct(column: pa.ChunkedArray, count: int) -> pa.Array:
+    """Return the first `count` of the `distinct` values, and read little further than they lie."""
+    rows = 2 * count
+    while len(values := distinct(column[:rows])) < count and rows < len(column):
+        rows *= 2
+    return values[:count]
+
+
 def count_distinct(column: pa.ChunkedArray) -> int:
-    """Count the different values other than null."""
-    return int(pc.count_distinct(_large(column)).as_py())
+    """Count the different values other than null.
+
+    Arrow's hash table would hold a copy of them all. In a large column, the values' 64-bit hashes
+    are counted instead, which takes 8 bytes a row.
+    """
+    if column.nbytes <= HASHED_BYTES:
+        return int(pc.count_distinct(column).as_py())
+    keys, size = np.empty(len(column), np.int64), 0
+    for chunk in column.chunks:
+        values = pc.unique(chunk).drop_null().to_numpy(zero_copy_only=False)
+        hashes = list(map(hash, values)) if values.dtype == object else values.view(np.int64)
+        keys[size : size + len(values)] = hashes
+        size += len(values)
+    keys = keys[:size]
+    keys.sort()
+    return int(np.count_nonzero(keys[1:] != keys[:-1])) + min(size, 1)
 
 
 def _large(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,6 +1,7 @@
 """The application: its routes, and what runs beside them."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -44,6 +45,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     def prepare() -> None:
         try:
             warm_up()
+            # Otherwise each full collection walks numba's many objects, for a tenth of a second.
+            gc.collect()
+            gc.freeze()
         finally:  # a failure is in the log, and must not keep the service from starting
             context.warm.set()
 

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import json
 import re
-import tempfile
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -126,33 +125,38 @@ async def json_body(
 async def raw_upload(request: Request, options: ReadOptions) -> AsyncIterator[Upload]:
     """Yield the body once it is whole and has its turn to be read.
 
-    A batch is hashed and written while the next one arrives.
+    A batch is hashed on one thread and written on another, while the next one arrives.
     """
+    context = request.app.state.context
     loop = asyncio.get_running_loop()
     digest = hashlib.sha256()
-    with tempfile.TemporaryFile() as file, ThreadPoolExecutor(1) as writer:
 
-        def keep(pieces: list[bytes]) -> None:
-            for piece in pieces:
-                digest.update(piece)
-            file.writelines(pieces)
+    def update(pieces: list[bytes]) -> None:
+        for piece in pieces:
+            digest.update(piece)
+
+    with context.store.folder.incoming() as file, ThreadPoolExecutor(2) as threads:
+
+        async def keep(pieces: list[bytes]) -> None:
+            steps = update, file.writelines
+            await asyncio.gather(*(loop.run_in_executor(threads, step, pieces) for step in steps))
 
         pending: list[bytes] = []
         size = 0
-        writing = loop.run_in_executor(writer, keep, [])
+        keeping = asyncio.create_task(asyncio.sleep(0))
         try:
             async for piece in _upload_request(request).stream():
                 pending.append(piece)
                 size += len(piece)
                 if size >= WRITE_BYTES:
-                    await writing
-                    writing = loop.run_in_executor(writer, keep, pending)
+                    await keeping
+                    keeping = asyncio.create_task(keep(pending))
                     pending = []
                     size = 0
         finally:
-            await writing
-        await loop.run_in_executor(writer, keep, pending)
-        async with request.app.state.context.concurrency.for_size(file.tell()):
+            await keeping
+        await keep(pending)
+        async with context.concurrency.for_size(file.tell()):
             yield Upload(file, options, sha256=digest.hexdigest())
 
 

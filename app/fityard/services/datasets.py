@@ -80,7 +80,8 @@ class DatasetService:
         self._store.redis_memory.require_room("another dataset")
         source = self._source(upload)
         with self._store.folder.staging() as staged:
-            format_, dataset = read(source, staged, usable_cores())
+            with self._store.datasets.files.syncing(staged, kept):
+                format_, dataset = read(source, staged, usable_cores())
             if words:
                 dataset = name_features(dataset, format_, words, source, staged)
             if isinstance(dataset, Table):

@@ -7,8 +7,11 @@ the uploaded files from which it can be read again.
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
 from typing import IO, Literal
 
 from fityard.data.arrays import ArrayFolder
@@ -19,9 +22,10 @@ from fityard.errors import Conflict
 from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store.files.artifacts import DATASETS
 from fityard.store.files.folder import DataFolder
-from fityard.store.files.local import remove
+from fityard.store.files.local import remove, sync
 
 MANIFEST = "manifest.json"
+SYNC_SECONDS = 0.1
 Part = Literal["source", "vocabulary"]  # the uploaded file, and the one that names its features
 Uploads = Mapping[Part, IO[bytes]]
 
@@ -42,10 +46,30 @@ class DatasetFiles:
         self._folder = folder
         self._artifacts = folder.artifacts
 
+    @contextmanager
+    def syncing(self, staged: ArrayFolder, uploads: Uploads) -> Iterator[None]:
+        """Sync the files that `put` will store while they are being made, so that it waits less."""
+        done = Event()
+        received = [path for file in uploads.values() if (path := self._path_of(file))]
+
+        def keep_syncing() -> None:
+            while not done.wait(SYNC_SECONDS):
+                for path in [*received, *filter(Path.is_file, staged.path.iterdir())]:
+                    with suppress(FileNotFoundError):  # a reader may start a file again
+                        sync(path)
+
+        with ThreadPoolExecutor(1) as thread:
+            syncer = thread.submit(keep_syncing)
+            try:
+                yield
+            finally:
+                done.set()
+            syncer.result()  # the system reports a failed write only once
+
     def put(self, name: str, kind: str, staged: ArrayFolder, uploads: Uploads) -> None:
-        """Store the arrays that a reader wrote to `staged`, and a copy of each upload."""
+        """Store the arrays that a reader wrote to `staged`, and each upload."""
         for part, file in uploads.items():
-            _stage_upload(part, file, staged)
+            self._stage_upload(part, file, staged)
         self._folder.require_room()
         manifest = {"format": FORMATS["dataset"], "kind": kind}
         (staged.path / MANIFEST).write_text(json.dumps(manifest))
@@ -87,17 +111,28 @@ class DatasetFiles:
             key = _upload_key(name, part)
             if not self._artifacts.exists(key):
                 with self._folder.staging() as staged:
-                    self._artifacts.put(key, _stage_upload(part, file, staged))
+                    self._artifacts.put(key, self._stage_upload(part, file, staged))
 
     def remove(self, name: str) -> None:
         """Delete a dataset's files."""
         self._artifacts.delete(dataset_key(name))
 
+    def _path_of(self, file: IO[bytes]) -> Path | None:
+        """Return where an upload lies, if it came as one of the folder's `incoming` files."""
+        name = getattr(file, "name", None)
+        if isinstance(name, str) and Path(name).is_relative_to(self._folder.scratch):
+            return Path(name)
+        return None
 
-def _stage_upload(part: Part, file: IO[bytes], staged: ArrayFolder) -> Path:
-    staged.require_room(file.seek(0, os.SEEK_END))
-    file.seek(0)
-    path = staged.path / f"{part}.bin"
-    with path.open("wb") as copy:
-        shutil.copyfileobj(file, copy, 1 << 20)
-    return path
+    def _stage_upload(self, part: Part, file: IO[bytes], staged: ArrayFolder) -> Path:
+        path = staged.path / f"{part}.bin"
+        file.flush()
+        if received := self._path_of(file):
+            with suppress(OSError):  # not every file system has links
+                os.link(received, path)
+                return path
+        staged.require_room(file.seek(0, os.SEEK_END))
+        file.seek(0)
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file, copy, 1 << 20)
+        return path

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from fityard.data.arrays import ArrayFolder, Spool
 from fityard.errors import CannotStart
@@ -64,6 +65,12 @@ class DataFolder:
         finally:
             remove(path)
             remove(_lock_of(path))
+
+    @contextmanager
+    def incoming(self) -> Iterator[IO[bytes]]:
+        """Lend an empty file for an upload. It has a name, so it can be kept without a copy."""
+        with self.staging() as folder, (folder.path / "upload").open("w+b") as file:
+            yield file
 
     def clear_scratch(self) -> None:
         """Remove what killed processes left, sparing uploads that others may be reading."""

@@ -8,6 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from fityard.api.bodies import is_multipart, multipart, raw_upload
 from fityard.api.context import App
 from fityard.api.openapi import BINARY, body_or_multipart
+from fityard.api.polling import chosen_fields, narrowed
 from fityard.api.problems import documented
 from fityard.api.queries import READ_OPTIONS, After, Limit, Options, page_response
 from fityard.errors import BadInput
@@ -18,6 +19,10 @@ router = APIRouter(tags=["datasets"])
 KNOWN: dict[int | str, dict[str, Any]] = {
     200: {"model": DatasetInfo, "description": "These bytes and options are known."}
 }
+Fields = Annotated[
+    str | None,
+    Query(description="Only these members, as in `id,name,rows`. `columns` may be long."),
+]
 
 
 @router.post(
@@ -77,13 +82,22 @@ def _located(info: DatasetInfo, new: bool, response: Response) -> DatasetInfo:
 
 @router.get("/datasets", response_model=Page[DatasetInfo])
 async def list_datasets(
-    app: App, sha256: str | None = None, limit: Limit = 50, after: After = None
+    app: App,
+    sha256: str | None = None,
+    fields: Fields = None,
+    limit: Limit = 50,
+    after: After = None,
 ) -> Response:
     """List the datasets, newest first."""
+    names = chosen_fields(fields, DatasetInfo, "dataset")
     facets = [] if sha256 is None else [("sha256", sha256.lower())]
     if sha256 and app.settings.retention_days:
         await run_in_threadpool(app.store.datasets.renew, sha256.lower())
-    return page_response(await app.feed.page("dataset", facets, after, limit))
+    page = await app.feed.page("dataset", facets, after, limit)
+    if names:  # on a thread, since a wide table's record has megabytes
+        items = await run_in_threadpool(lambda: [narrowed(item, names) for item in page.items])
+        page = page._replace(items=items)
+    return page_response(page)
 
 
 @router.get("/datasets/{id}", responses=documented(404))

@@ -6,6 +6,7 @@ from hashlib import sha1
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
+from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 from starlette.routing import Match, Route
 from starlette.types import Scope
@@ -50,26 +51,26 @@ class PlainPoll(Route):
         return conditional(request, job.json)
 
 
-def chosen_fields(fields: str | None) -> list[str] | None:
+def chosen_fields(
+    fields: str | None, kind: type[BaseModel] = Job, noun: str = "job"
+) -> list[str] | None:
     """Return the names in the query's `fields`, or None for all. An unknown one is refused."""
     if fields is None:
         return None
     names = [name.strip() for name in fields.split(",")]
     for name in names:
-        if name not in Job.model_fields:
-            detail = (
-                f"query.fields: A job has no {quoted(name)}. {suggestion(name, Job.model_fields)}"
-            )
-            raise BadInput("unknown_field", detail)
+        if name not in kind.model_fields:
+            hint = suggestion(name, kind.model_fields)
+            raise BadInput("unknown_field", f"query.fields: A {noun} has no {quoted(name)}. {hint}")
     return names
 
 
 def narrowed(document: bytes, names: list[str] | None) -> bytes:
-    """Return a job's JSON with only the fields `names`. A notice of deletion stays whole."""
+    """Return a record's JSON with only the fields `names`. A notice of deletion stays whole."""
     if names is None:
         return document
-    job = from_json(document)
-    return document if "deleted" in job else to_json({name: job.get(name) for name in names})
+    record = from_json(document)
+    return document if "deleted" in record else to_json({name: record.get(name) for name in names})
 
 
 async def events(feed: Feed, name: str, after: int | None) -> AsyncIterator[bytes]:

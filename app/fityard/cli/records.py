@@ -92,7 +92,9 @@ def _lister(group: typer.Typer, kind: str, columns: str) -> None:
     ) -> None:
         if context.invoked_subcommand is None:
             with connected(url) as client:
-                _list(getattr(client, kind)(), limit, as_json, columns)
+                # Only the JSON shows a dataset's own columns, which may take megabytes.
+                options = {"columns": as_json} if kind == "datasets" else {}
+                _list(getattr(client, kind)(**options), limit, as_json, columns)
         elif url or as_json or limit != LIMIT:
             raise typer.BadParameter(f"Put the flags after `{context.invoked_subcommand}`.")
 

@@ -20,7 +20,7 @@ from pydantic_core import to_json
 
 from fityard.client.connection import SLOW, Connection
 from fityard.client.documents import Document
-from fityard.client.errors import NotPassed, Unreachable
+from fityard.client.errors import NotPassed, ServiceError, Unreachable
 from fityard.client.files import OnProgress, outgoing
 from fityard.client.uploads import known_dataset, send
 from fityard.schemas.aliases import Alias
@@ -317,9 +317,21 @@ class Client:
         """Describe a dataset: its size, its columns and how it was read."""
         return self._fetch(DatasetInfo, "GET", _path("datasets", dataset))
 
-    def datasets(self) -> Iterator[DatasetInfo]:
-        """Yield the datasets, newest first."""
-        return self._pages(DatasetInfo, "/datasets")
+    def datasets(self, columns: bool = True) -> Iterator[DatasetInfo]:
+        """Yield the datasets, newest first.
+
+        Without `columns` that field is None, which spares megabytes for each very wide table.
+        """
+        fields = (
+            None if columns else ",".join(n for n in DatasetInfo.model_fields if n != "columns")
+        )
+        try:
+            yield from self._pages(DatasetInfo, "/datasets", fields=fields)
+        except ServiceError as error:
+            if columns or error.code != "unknown_field":
+                raise
+            # An older service lacks `fields`, or one of these, and refuses the first page.
+            yield from (info.model_copy(update={"columns": None}) for info in self.datasets())
 
     def aliases(self) -> Iterator[Alias]:
         """Yield the aliases, the latest to move first."""

@@ -40,7 +40,7 @@ export function dropZone(onUploaded) {
 }
 
 export async function datasetsPage(view, _, query) {
-  const page = await call("datasets", { query: { after: query.get("after") } });
+  const page = await call("datasets", { query: { fields: "id,name,format,rows,features,warnings,created_at", after: query.get("after") } });
   const row = (d) => [link("datasets", d.id, nameOf(d)), d.format, show(d.rows), show(d.features), d.warnings.length || "", h("small", {}, when(d.created_at))];
   view("Datasets", h("h1", {}, "Datasets"), card(null, dropZone((dataset) => (location.hash = `#/datasets/${dataset.id}`))),
     page.items.length > 0 && card(null, table(["Dataset", "Format", "Rows", "Features", "Warnings", "Uploaded"], page.items.map(row))),

@@ -32,7 +32,7 @@ function likelyAlgorithm(dataset, target) {
 }
 
 export async function newJobPage(view, id) {
-  const [{ items: algorithms }, { items: datasets }] = await Promise.all([call("algorithms"), call("datasets")]);
+  const [{ items: algorithms }, { items: datasets }] = await Promise.all([call("algorithms"), call("datasets", { query: { fields: "id,name,rows" } })]);
   const [dataset, target, backend] = [h("select"), h("select"), h("select")];
   const algorithm = h("select", {}, options(algorithms.map(({ name }) => [name])));
   const [name, targetField] = [h("input", { placeholder: "optional" }), field("Target", target, "The column to predict.")];
@@ -42,24 +42,25 @@ export async function newJobPage(view, id) {
     parameter("seed", { type: "integer", default: 0 }),
   ];
   const [notes, about, fields, output] = [h("div.stack"), h("p.muted"), h("div.fields"), h("div.stack")];
-  const chosen = () => datasets.find((item) => item.id === dataset.value);
+  let chosen; // the whole record, since the list leaves out the columns
   let parameters = [];
 
   function showAlgorithm() {
     const spec = algorithms.find((item) => item.name === algorithm.value);
     parameters = Object.entries(spec.params.properties).map(([key, schema]) => parameter(key, schema));
-    targetField.hidden = !chosen().columns || spec.task === "documents";
+    targetField.hidden = !chosen.columns || spec.task === "documents";
     fill(about, spec.description);
     fill(backend, options(["auto", ...spec.backends].map((item) => [item])));
     fill(fields, parameters.map(({ element }) => element));
   }
 
   function suggest() {
-    algorithm.value = likelyAlgorithm(chosen(), target.value);
+    algorithm.value = likelyAlgorithm(chosen, target.value);
     showAlgorithm();
   }
 
   function showDataset(item) {
+    chosen = item;
     if (!datasets.some((known) => known.id === item.id)) datasets.unshift(item);
     fill(dataset, options(datasets.map((d) => [d.id, `${nameOf(d)} (${show(d.rows)} rows)`]))).value = item.id;
     fill(target, options((item.columns ?? []).map((column) => [column.name]))).value = item.columns?.at(-1).name;
@@ -70,15 +71,19 @@ export async function newJobPage(view, id) {
 
   const values = (list) => Object.fromEntries(list.map((item) => [item.name, item.value()]));
   const start = attempt(output, async () => {
-    const json = { algorithm: algorithm.value, dataset: dataset.value, backend: backend.value, name: name.value || null, params: values(parameters), ...values(shared) };
+    const json = { algorithm: algorithm.value, dataset: chosen.id, backend: backend.value, name: name.value || null, params: values(parameters), ...values(shared) };
     if (!targetField.hidden) json.target = target.value;
     location.hash = `#/jobs/${(await call("jobs", { json })).id}`;
   });
   const form = h("form.stack", { onsubmit: start, hidden: true }, notes,
     card("What to train", h("div.fields", {}, field("Dataset", dataset), targetField, field("Algorithm", algorithm), field("Name", name), field("Back end", backend), shared.map(({ element }) => element))),
     card("Parameters", about, fields), output, h("div", {}, h("button.primary", {}, "Start training")));
-  [dataset.onchange, target.onchange, algorithm.onchange] = [() => showDataset(chosen()), suggest, showAlgorithm];
-  const first = id ? await call(`datasets/${id}`) : datasets[0];
-  if (first) showDataset(first);
+  const choose = attempt(output, async () => {
+    const item = await call(`datasets/${dataset.value}`);
+    if (item.id === dataset.value) showDataset(item); // unless another was chosen meanwhile
+  });
+  [dataset.onchange, target.onchange, algorithm.onchange] = [choose, suggest, showAlgorithm];
+  const first = id || datasets[0]?.id;
+  if (first) showDataset(await call(`datasets/${first}`));
   view("New job", h("h1", {}, "New job"), card(null, dropZone(showDataset)), form);
 }

@@ -73,7 +73,7 @@ def _client(service: ServiceChoice) -> Iterator["Client"]:
 
 def _upload(client: "Client", request: TrainRequest, report: "Lines") -> dict[str, str]:
     """Upload the request's files, and return their datasets' ids under the same keys."""
-    from fityard.client.client import dataset_id
+    from fityard.client.arguments import dataset_id
 
     ids = {}
     for field, path in request.files.items():

@@ -5,19 +5,24 @@ The examples run in order, as one session, against a real service in the tests.
 
 import math
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from secrets import token_hex
 from typing import Any, Literal, Self
-from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel, TypeAdapter
-from pydantic_core import to_json
+from pydantic import TypeAdapter
 
+from fityard.client.arguments import (
+    Named,
+    dataset_id,
+    given,
+    id_of,
+    json_body,
+    path_of,
+    query_options,
+)
 from fityard.client.connection import SLOW, Connection
 from fityard.client.documents import Document
 from fityard.client.errors import NotPassed, ServiceError, Unreachable
@@ -31,9 +36,9 @@ from fityard.schemas.models import DescribedModel, ModelInfo, Predictions
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 LONG_POLL = 20.0
+ALL_BUT_COLUMNS = ",".join(name for name in DatasetInfo.model_fields if name != "columns")
 # A path, a dataset or its id, bytes, an open file, a table, a column, X, or (X, y).
 Data = Any
-Named = str | BaseModel  # an id, or a document that has one
 
 
 class CsvPredictions(str):
@@ -89,7 +94,7 @@ class Client:
         """
         with ExitStack() as files:
             file = files.enter_context(outgoing(data, progress))
-            options = file.read_with(_read_options(options))
+            options = file.read_with(query_options(options))
             words = None if vocabulary is None else files.enter_context(outgoing(vocabulary))
             known = known_dataset(self._connection, file, options, words)
             return known or send(self._connection, file, options, words)
@@ -102,7 +107,7 @@ class Client:
         >>> client.reread(shops, types={"zip": "code"}).columns[0].type
         'code'
         """
-        path, query = _path("datasets", dataset, "reread"), _read_options(options)
+        path, query = path_of("datasets", dataset, "reread"), query_options(options)
         return self._fetch(DatasetInfo, "POST", path, params=query | {"reset": reset}, timeout=SLOW)
 
     def submit(
@@ -139,7 +144,7 @@ class Client:
             options |= {"name": None, "vocabulary": None}
             body["validation"] = dataset_id(validation) or self.upload(validation, **options).id
         headers = {"Idempotency-Key": (idempotency_key or token_hex(16)).encode()}
-        return self._fetch(Job, "POST", "/jobs", content=_json(body), headers=headers)
+        return self._fetch(Job, "POST", "/jobs", content=json_body(body), headers=headers)
 
     def train(
         self, algorithm: str, data: Data = None, *, timeout: float | None = None, **fields: Any
@@ -214,11 +219,11 @@ class Client:
 
     def history(self, job: Named, after: int | None = None) -> list[HistoryEntry]:
         """Return the metrics of the steps so far, or of those past the step `after`."""
-        return list(self._pages(HistoryEntry, _path("jobs", job, "metrics"), after=after))
+        return list(self._pages(HistoryEntry, path_of("jobs", job, "metrics"), after=after))
 
     def job(self, job: Named, wait: float = 0) -> Job:
         """Return a job as it is now, or when it ends if that is within `wait` seconds."""
-        return self._fetch(Job, "GET", _path("jobs", job), params={"wait": wait})
+        return self._fetch(Job, "GET", path_of("jobs", job), params={"wait": wait})
 
     def jobs(
         self,
@@ -232,7 +237,7 @@ class Client:
 
     def cancel(self, job: Named) -> Job:
         """Cancel a queued or running job. A finished one is returned as it is."""
-        return self._fetch(Job, "POST", _path("jobs", job, "cancel"))
+        return self._fetch(Job, "POST", path_of("jobs", job, "cancel"))
 
     def abandon(self, job: Job) -> str:
         """Cancel for a caller who will not wait for the service, and say what became of the job."""
@@ -254,12 +259,12 @@ class Client:
         >>> [warning.code for warning in client.predict(job, {"area": 50_000}).warnings]
         ['out_of_range']
         """
-        reply = self._predict(model, data, _read_options(options), "application/json")
+        reply = self._predict(model, data, query_options(options), "application/json")
         return self._connection.parsed(Predictions, reply)
 
     def predict_csv(self, model: Named, data: Data, **options: Any) -> CsvPredictions:
         """Predict as `predict` does, and return CSV text with a header and a line for each row."""
-        reply = self._predict(model, data, _read_options(options), "text/csv")
+        reply = self._predict(model, data, query_options(options), "text/csv")
         text = CsvPredictions(reply.text)
         warnings = reply.headers.get("X-Fityard-Warnings", "[]")
         text.warnings = TypeAdapter(list[Notice]).validate_json(warnings)
@@ -271,7 +276,7 @@ class Client:
         """Send `data` in the cheapest form: as JSON rows, as a dataset's id, or as a file."""
 
         def post(**body: Any) -> httpx.Response:
-            path, headers = _path("models", model, "predict"), {"Accept": accept}
+            path, headers = path_of("models", model, "predict"), {"Accept": accept}
             return self._connection.call("POST", path, headers=headers, timeout=SLOW, **body)
 
         if isinstance(data, dict) and all(
@@ -281,9 +286,9 @@ class Client:
         if getattr(data, "ndim", None) == 1 and data.dtype.kind in "biuf":
             raise TypeError("Is this a row or a column? Use reshape(1, -1) or reshape(-1, 1).")
         if isinstance(data, list):  # the service takes "NaN" for a missing value
-            return post(content=_json({"rows": data}, "strings"), params=options)
+            return post(content=json_body({"rows": data}, "strings"), params=options)
         if name := dataset_id(data):
-            return post(content=_json({"dataset": name}), params=options)
+            return post(content=json_body({"dataset": name}), params=options)
         with outgoing(data) as file:
             options = file.read_with(options)
             known = known_dataset(self._connection, file, options)
@@ -292,7 +297,7 @@ class Client:
                 # A table that is sent is read with the model's column types; a stored one was not.
                 info = self.model(model)
                 if known.kind == "matrix" or known.id in (info.dataset, info.validation):
-                    return post(content=_json({"dataset": known.id}))
+                    return post(content=json_body({"dataset": known.id}))
             return post(files={"file": file.as_part()}, params=options)
 
     def export(self, model: Named, format: Literal["npz", "json", "dot"] = "npz") -> bytes:
@@ -302,12 +307,12 @@ class Client:
         >>> numpy.load(io.BytesIO(client.export(job)))["feature_names"].tolist()
         ['area']
         """
-        path = _path("models", model, "export")
+        path = path_of("models", model, "export")
         return self._connection.call("GET", path, params={"format": format}, timeout=SLOW).content
 
     def model(self, model: Named) -> DescribedModel:
         """Describe a model, which may be given by an alias or by its job."""
-        return self._fetch(DescribedModel, "GET", _path("models", model))
+        return self._fetch(DescribedModel, "GET", path_of("models", model))
 
     def models(self) -> Iterator[ModelInfo]:
         """Yield the models, newest first."""
@@ -315,16 +320,14 @@ class Client:
 
     def dataset(self, dataset: Named) -> DatasetInfo:
         """Describe a dataset: its size, its columns and how it was read."""
-        return self._fetch(DatasetInfo, "GET", _path("datasets", dataset))
+        return self._fetch(DatasetInfo, "GET", path_of("datasets", dataset))
 
     def datasets(self, columns: bool = True) -> Iterator[DatasetInfo]:
         """Yield the datasets, newest first.
 
         Without `columns` that field is None, which spares megabytes for each very wide table.
         """
-        fields = (
-            None if columns else ",".join(n for n in DatasetInfo.model_fields if n != "columns")
-        )
+        fields = None if columns else ALL_BUT_COLUMNS
         try:
             yield from self._pages(DatasetInfo, "/datasets", fields=fields)
         except ServiceError as error:
@@ -345,27 +348,27 @@ class Client:
         >>> round(client.predict("rents", {"area": 50}).predictions[0])
         600
         """
-        body = _json({"model": _id("models", model)})
-        return self._fetch(Alias, "PUT", _path("aliases", name), content=body)
+        body = json_body({"model": id_of("models", model)})
+        return self._fetch(Alias, "PUT", path_of("aliases", name), content=body)
 
     def delete_alias(self, name: str) -> None:
         """Delete an alias. Its model stays.
 
         >>> client.delete_alias("rents")
         """
-        self._connection.call("DELETE", _path("aliases", name))
+        self._connection.call("DELETE", path_of("aliases", name))
 
     def delete_dataset(self, dataset: Named) -> None:
         """Delete a dataset that no unfinished job needs. Its models stay."""
-        self._connection.call("DELETE", _path("datasets", dataset))
+        self._connection.call("DELETE", path_of("datasets", dataset))
 
     def delete_job(self, job: Named) -> None:
         """Delete a finished job and its history. Its model stays."""
-        self._connection.call("DELETE", _path("jobs", job))
+        self._connection.call("DELETE", path_of("jobs", job))
 
     def delete_model(self, model: Named) -> None:
         """Delete a model that no alias names."""
-        self._connection.call("DELETE", _path("models", model))
+        self._connection.call("DELETE", path_of("models", model))
 
     def _fetch(self, kind: type[Document], method: str, path: str, **options: Any) -> Document:
         return self._connection.parsed(kind, self._connection.call(method, path, **options))
@@ -373,67 +376,16 @@ class Client:
     def _pages(self, kind: type[Document], path: str, **query: Any) -> Iterator[Document]:
         """Yield the items of a list, fetching each page when it is reached."""
         while True:
-            page = self._fetch(Page[kind], "GET", path, params=_given(query))  # type: ignore[valid-type]
+            page = self._fetch(Page[kind], "GET", path, params=given(query))  # type: ignore[valid-type]
             yield from page.items
             if page.next is None:
                 return
             query["after"] = page.next
 
 
-def dataset_id(data: Data) -> str | None:
-    """Return the id that `data` is or has. A file of that very name comes first."""
-    if isinstance(data, DatasetInfo):
-        return data.id
-    is_id = isinstance(data, str) and re.fullmatch("ds_[0-9a-f]+", data)
-    return data if is_id and not Path(data).exists() else None
-
-
 def _ended(job: Job) -> bool:
     """A newer service may end a job in a state that this client does not know."""
     return job.finished or job.finished_at is not None
-
-
-def _id(kind: str, thing: Named) -> str:
-    """Where a model is asked for, a job or an alias stands for its model."""
-    if isinstance(thing, str):
-        return thing
-    if kind == "models" and isinstance(thing, Job | Alias):
-        if thing.model is None:
-            raise ValueError(
-                "That job has no model. Give one that has succeeded, as `wait` returns it."
-            )
-        return thing.model
-    return str(vars(thing)["id"])
-
-
-def _path(kind: str, thing: Named, *rest: str) -> str:
-    if (name := _id(kind, thing)) in ("", ".", "..") or "/" in name:
-        raise ValueError(f"{name!r} is no id or alias. GET /{kind} lists those that exist.")
-    return "/".join(["", kind, quote(name, safe=""), *rest])
-
-
-def _given(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _read_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return options as a query has them, with commas between a list's or a dict's items."""
-
-    def joined(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            value = [f"{name}:{kind}" for name, kind in value.items()]
-        return ",".join(map(str, value)) if isinstance(value, list | tuple | range) else value
-
-    return {name: joined(value) for name, value in _given(options).items()}
-
-
-def _json(body: object, not_finite: Literal["constants", "strings"] = "constants") -> bytes:
-    def plain(value: Any) -> Any:
-        if not hasattr(value, "tolist"):  # as NumPy's arrays and scalars have
-            raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
-        return value.tolist()
-
-    return to_json(body, fallback=plain, inf_nan_mode=not_finite)
 
 
 def _waits(timeout: float | None, first: float, longest: float) -> Iterator[float]:

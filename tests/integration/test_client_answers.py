@@ -73,6 +73,19 @@ def test_unknown_values_and_fields_are_accepted(server, client):
     assert (dataset.format, dataset.kind, dataset.columns[0].type) == ("sav", "graph", "place")
 
 
+def test_a_service_that_cannot_leave_out_the_columns_is_asked_for_all(server, client, monkeypatch):
+    def answer(handler):
+        server.answer = 200, {"items": [DATASET], "next": None}, {}
+        if "fields=" in handler.path:
+            problem = {"title": "Invalid", "status": 422, "code": "unknown_field", "detail": "No."}
+            server.answer = 422, problem, {"Content-Type": "application/problem+json"}
+        Handler.answer(handler)
+
+    monkeypatch.setattr(Handler, "do_GET", answer)
+    [dataset] = client.datasets(columns=False)
+    assert (dataset.id, dataset.columns, len(server.paths)) == ("ds_1", None, 2)
+
+
 def test_a_command_shows_what_it_does_not_know(server):
     server.answer = 200, JOB, {}
     shown = fityard("jobs", "job_1", "--json", url=server.url)

@@ -175,6 +175,9 @@ def test_the_other_commands(run, api, tmp_path):
     assert (job["id"] in line, r"[bold]x\x1b[2J\n::error::y" in line) == (True, True)
     assert run("cancel", job["id"]).stdout == f"{job['id']} succeeded\n"
     assert run("datasets", "upload", READINGS).stdout == f"{job['dataset']}\n"
+    [listed] = json.loads(run("datasets", "--json", "--limit", 1).stdout)
+    assert listed == api.get("/datasets?limit=1").json()["items"][0]
+    assert listed["id"] in run("datasets", "--limit", 1).stdout
     assert json.loads(run("aliases", "--json").stdout)[0]["model"] == job["model"]
     assert "model_in_use" in run("models", "delete", job["model"], status=2).stderr
     run("aliases", "delete", alias)

@@ -40,6 +40,12 @@ def test_importing_it_loads_nothing_heavy():
     assert not {"numba", "numpy", "fastapi", "redis", "pyarrow"} & set(loaded)
 
 
+def test_datasets_can_be_listed_without_their_columns(client):
+    dataset = client.upload({f"x{token_hex(4)}": [1, 2], "y": [3, 4]})
+    assert next(client.datasets()) == dataset
+    assert next(client.datasets(columns=False)) == dataset.model_copy(update={"columns": None})
+
+
 def test_every_form_of_the_same_data_gives_the_same_model(client, tmp_path):
     X, y = regression()
     X[3] = X[-1] = 0  # a sparse row with no entry

@@ -40,6 +40,16 @@ def test_upload_describe_preview_and_delete(api, service):
     assert not (service.data_dir / "datasets" / dataset["id"]).exists()
 
 
+def test_a_list_has_only_the_fields_that_are_asked_for(api):
+    older, newer = (api.upload(f"listed,y\n{k},2\n3,4\n") for k in (1, 2))
+    first = api.get("/datasets?limit=1&fields=id, rows").json()
+    assert first["items"] == [{"id": newer["id"], "rows": 2}]
+    second = api.get(f"/datasets?limit=1&fields=columns&after={first['next']}").json()
+    assert second["items"] == [{"columns": older["columns"]}]
+    assert api.get("/datasets?limit=2").json()["items"] == [newer, older]
+    assert_problem(api.get("/datasets?fields=id,colums"), 422, "unknown_field", "'columns'")
+
+
 @pytest.mark.parametrize(
     ("content", "code", "mention"),
     [

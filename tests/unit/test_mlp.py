@@ -1,19 +1,26 @@
 """The perceptron's scaling, its threads, and its model."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
+from fityard.algorithms import mlp_model
 from fityard.algorithms.mlp_model import Perceptron
+from fityard.data import arrays
+from fityard.data.blocks import CODE, NUMBER, Blocks
 from fityard.data.matrix import SparseRows, as_sparse
 from fityard.features.examples import Examples
 from fityard.features.standardize import scaling_of
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.mlp import operations
 from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
+from tests.support.mixed_tables import blocks_of, matrix_of, mixed_frame, target_of
 from tests.support.samples import classes, regression
 
 NONE = np.empty(0)
@@ -64,6 +71,46 @@ def test_threads_change_nothing_where_products_are_shared_out():
     np.testing.assert_equal(one, three)
 
 
+def test_threads_change_nothing_where_touched_rows_are_shared_out(monkeypatch):
+    monkeypatch.setattr(operations, "UPDATES_A_TASK", 64)
+    X, y = classes(rows=300, features=200, count=3, density=0.03)
+    plan = Plan((16,), 16, weight_decay=0.01)
+    one, three = (fit(as_sparse(X), y, 3, threads, 2, plan).arrays() for threads in (1, 3))
+    np.testing.assert_equal(one, three)
+
+
+@pytest.mark.parametrize("kinds", [["n", "n"], ["n", 3], [40, "n", 25, "n"], [60], ["t", "n", 90]])
+def test_blocks_train_and_predict_like_their_matrix(kinds):
+    columns = mixed_frame(kinds)
+    blocks, X = blocks_of(columns, kinds), matrix_of(columns, kinds)
+    y, plan = target_of(X), Plan((16,), 16, "sgd", dtype="float64")
+    np.testing.assert_allclose(*(scaling_of(form, np.arange(50, 300)) for form in (blocks, X)))
+    model, expected = fit(blocks, y, plan=plan), fit(X, y, plan=plan).predict(X).predictions
+    for form in (blocks, X):
+        np.testing.assert_allclose(model.predict(form).predictions, expected, rtol=1e-9)
+
+
+def test_the_heap_does_not_grow_with_a_tables_rows(monkeypatch):
+    monkeypatch.setattr(arrays, "SCRATCH_BYTES", 0)
+    monkeypatch.setattr(arrays, "SPOOL_BYTES", 1 << 12)
+
+    def peak(rows):
+        random = np.random.default_rng(0)
+        layout = np.array([[NUMBER, 0, 1], [CODE, 1, 5001]])
+        codes = random.integers(1, 5001, (rows, 1), dtype=np.int32)
+        X = Blocks(*map(arrays.frozen, (layout, random.normal(size=(rows, 1)), codes)))
+        training = TrainingRows(X, codes[:, 0] % 2, np.arange(rows), 2)
+        tracemalloc.start()
+        try:
+            Fitting(HOST, Threads(1), training, Plan((4,), 4096)).epoch(0.01)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(100)  # this loads the kernels
+    assert peak(900_000) - peak(300_000) < 600_000  # under a byte a row
+
+
 def test_wide_sparse_rows_stay_sparse():
     """As float32 these rows would take 80 GB."""
     rows, width = 100_000, 200_000
@@ -79,6 +126,14 @@ def test_the_held_out_loss_is_scikit_learns_and_survives_the_export():
     metrics = model.evaluate(examples)
     assert metrics["loss"] == pytest.approx(log_loss(y, model.predict(X).scores))
     assert Perceptron.restore(model.arrays(), {"hidden": [16]}).evaluate(examples) == metrics
+
+
+def test_the_loss_leaves_out_unknown_classes_in_every_slab(monkeypatch):
+    monkeypatch.setattr(mlp_model, "PIECE_CELLS", 30)
+    X, y = classes(count=3)
+    model, known = fit(X, y, 3, epochs=1), np.arange(len(y)) % 25 > 11
+    metrics = model.evaluate(Examples(X, np.where(known, y, -1), np.arange(len(y))))
+    assert metrics["loss"] == pytest.approx(log_loss(y[known], model.predict(X[known]).scores))
 
 
 def test_names_stay_text_in_the_graph():

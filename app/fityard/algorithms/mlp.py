@@ -169,6 +169,7 @@ class Mlp(Algorithm[Params]):
         return task
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
+        """A parameter takes 8 bytes in the model, and 4 each in training and in a moment."""
         return 2 * 8 * _parameters([width, *job.params["hidden"], 1])
 
     def examples(

@@ -1,6 +1,6 @@
 """A trained perceptron. Its layers take unscaled rows and answer in the user's units."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -11,7 +11,9 @@ from fityard.algorithms import classification, mlp_graph, regression
 from fityard.algorithms.base import Model
 from fityard.algorithms.classification import Confusion
 from fityard.algorithms.regression import Sample
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, frozen, row_spans, scratch_array
+from fityard.data.blocks import NUMBER, Blocks
+from fityard.data.compiled import kernel
 from fityard.data.matrix import Encoded
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.rows import dense_piece, take_rows
@@ -50,11 +52,48 @@ def _log_softmax(outputs: Array) -> Array:
     return outputs
 
 
-def _rows_of(X: Encoded, rows: Array) -> Any:
+@kernel
+def _add_levels(codes: Array, weights: Array, signal: Array) -> None:
+    """Add to each row of `signal`, (rows, units), the weights of its levels in `Blocks.codes`."""
+    for row in range(len(codes)):
+        for column in range(codes.shape[1]):
+            feature = codes[row, column]
+            if feature >= 0:
+                for unit in range(weights.shape[1]):
+                    signal[row, unit] += weights[feature, unit]
+
+
+def _multiplier(X: Encoded, weights: Array) -> Callable[[Array], Any]:
+    """Return a function from some row numbers to X[rows] @ weights, at the cost of their cells."""
+    if isinstance(X, Blocks) and X.only_numbers:
+        X = X.numbers
     if isinstance(X, np.ndarray):
-        return X[rows]
-    for_blas = X.entries >= DENSE_SHARE * len(X) * X.width and X.width <= MOST_DENSE_COLUMNS
-    return dense_piece(X, rows) if for_blas else take_rows(X, rows)
+        return lambda rows: X[rows] @ weights
+    if isinstance(X, Blocks) and not X.has_words:
+        of_numbers = weights[X.spans_of(NUMBER)[:, 0]]
+
+        def multiply(rows: Array) -> Array:
+            signal: Array = X.numbers.take(rows, axis=0) @ of_numbers
+            _add_levels(X.codes.take(rows, axis=0), frozen(weights), signal)
+            return signal
+
+        return multiply
+    if X.entries >= DENSE_SHARE * len(X) * X.width and X.width <= MOST_DENSE_COLUMNS:
+        return lambda rows: dense_piece(X, rows) @ weights
+    return lambda rows: take_rows(X, rows) @ weights
+
+
+def _cross_entropy(outputs: Array, actual: Array) -> float | None:
+    """Return the mean of -outputs[row, actual[row]], over the rows whose class is known."""
+    total, count = 0.0, 0
+    for span in row_spans(len(actual), max(PIECE_CELLS // outputs.shape[1], 1)):
+        scores, classes = outputs[span], actual[span]
+        if np.isnan(scores).any():  # even in a row whose label the loss leaves out
+            return np.nan
+        known = np.flatnonzero(classes >= 0)
+        total -= float(scores[known, classes[known]].sum())
+        count += len(known)
+    return total / count if count else None
 
 
 @dataclass(frozen=True)
@@ -89,15 +128,15 @@ class Perceptron(Model):
         (first, first_bias), *others = self.layers
         widths = [len(bias) for _, bias in self.layers]
         step = max(LEAST_PIECE_ROWS, PIECE_CELLS // max(widths))
-        outputs = np.empty((len(rows), widths[-1]))
-        for start in range(0, len(rows), step):
-            piece = rows[start : start + step]
-            signal = _rows_of(X, piece) @ first
+        outputs = scratch_array((len(rows), widths[-1]), np.float64)
+        times_first = _multiplier(X, first)
+        for span in row_spans(len(rows), step):
+            signal = times_first(rows[span])
             signal += first_bias
             for weights, bias in others:
                 signal = np.maximum(signal, 0, out=signal) @ weights
                 signal += bias
-            outputs[start : start + step] = _log_softmax(signal) if len(self.classes) else signal
+            outputs[span] = _log_softmax(signal) if len(self.classes) else signal
         return outputs
 
     def outputs(self) -> int:
@@ -117,11 +156,7 @@ class Perceptron(Model):
         if not len(self.classes):
             metrics = regression.metrics(outputs, actual)
             return {"loss": metrics["mse"]} | metrics
-        known = np.flatnonzero(actual >= 0)
-        loss = -float(outputs[known, actual[known]].mean()) if len(known) else None
-        if np.isnan(outputs).any():  # even in a row whose label the loss leaves out
-            loss = np.nan
-        return {"loss": loss} | classification.metrics(outputs, actual)
+        return {"loss": _cross_entropy(outputs, actual)} | classification.metrics(outputs, actual)
 
     def baseline(self, data: TrainingSet) -> Metrics:
         return classification.baseline(data) if len(self.classes) else regression.baseline(data)

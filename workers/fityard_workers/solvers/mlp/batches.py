@@ -14,7 +14,7 @@ from fityard_workers.solvers.mlp.kernels import scaled_rows
 from fityard_workers.solvers.mlp.sparse_batches import SparseBatch, SparseBatcher
 
 HOST_SLAB_CELLS, DEVICE_SLAB_CELLS = 1 << 17, 1 << 24
-HOST_RESIDENT_BYTES = 1 << 28
+HOST_RESIDENT_BYTES = 1 << 26  # beyond this, scaling rows again is as fast as fetching a copy
 DENSE_FROM_SHARE = 1 / 4  # of a sparse matrix's cells; from here BLAS wins, zeros and all
 Batch = tuple[DeviceArray | SparseBatch, DeviceArray]
 

@@ -64,17 +64,17 @@ __global__ void catch_up(int rule, T* w, T* m, T* v, const int* rows, const long
         const double coast_after = table[SERIES_COLUMNS * (step < end ? step : end) + COAST];
         const T coast = T(since[COAST] - gap[MOVE_LEFT] * coast_after);
         const T epsilon = T(since[EPSILON]), owed = T(skipped) * corrected * decay;
-        if (rule == ADAM) w[i] -= rate * coast * m[i] / (sqrt(v[i]) + epsilon);
-        if (rule == SGD) w[i] += coast * m[i];
+        const T halfway = sqrt(T(gap[SECOND_LEFT]));
+        if (rule == ADAM) {
+            w[i] -= rate * coast * m[i] / (sqrt(v[i]) + epsilon);
+            w[i] /= 1 + owed / (sqrt(halfway * v[i]) + decay * (w[i] < 0 ? -w[i] : w[i]) + epsilon);
+        } else if (rule == ADADELTA) {
+            w[i] /= 1 + owed * sqrt((halfway * m[i] + epsilon) / (halfway * v[i] + epsilon));
+        } else {
+            w[i] = (w[i] + coast * m[i]) / (1 + owed * (1 + T(coast_after)));
+        }
         m[i] *= T(gap[FIRST_LEFT]);
         if (rule != SGD) v[i] *= T(gap[SECOND_LEFT]);
-        if (decay == 0) continue;
-        if (rule == ADAM)
-            w[i] /= 1 + owed / (sqrt(v[i]) + decay * (w[i] < 0 ? -w[i] : w[i]) + epsilon);
-        else if (rule == ADADELTA)
-            w[i] /= 1 + owed * sqrt((m[i] + epsilon) / (v[i] + epsilon));
-        else
-            w[i] /= 1 + owed * (1 + T(coast_after));
     }
 }
 

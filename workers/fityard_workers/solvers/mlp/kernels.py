@@ -9,6 +9,18 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, kernel
+from fityard_workers.backends.intrinsics import prefetch
+
+LINE_BYTES, ROWS_AHEAD = 64, 4
+
+
+@inline
+def prefetch_row(matrix: Array, row: int) -> None:
+    """Start loading a row of a matrix in C order into the cache."""
+    step = LINE_BYTES // matrix.itemsize
+    # A row need not start where a cache line does, so it may reach into one more.
+    for at in range(row * matrix.shape[1], (row + 1) * matrix.shape[1] + step - 1, step):
+        prefetch(matrix, np.uint64(at))
 
 
 @inline
@@ -115,6 +127,8 @@ def scaled_rows(X: Array, rows: Array, shift: Array, factor: Array, out: Array) 
     The shift is taken off in float64, so a large offset costs a float32 `out` no digits.
     """
     for i in range(len(rows)):
+        if i + ROWS_AHEAD < len(rows):
+            prefetch_row(X, rows[i + ROWS_AHEAD])
         row = X[rows[i]]
         for j in range(len(row)):
             out[i, j] = (row[j] - shift[j]) * factor[j]

@@ -8,7 +8,8 @@ stays at its value in the first skipped step.
 
 Weight decay has no such closed form. The decay of n skipped steps is one implicit step,
 w /= 1 + n × size × decay, where `size` is how far the optimiser moves that weight for a unit of
-steady gradient. To first order that is what the n steps do, and it cannot overshoot zero.
+steady gradient, halfway through those steps. For a slight decay that is close to what the n steps
+do, and a strong one cannot overshoot zero.
 
 kernels.cu has the GPU's twins of both kernels.
 """
@@ -17,8 +18,7 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, lean_kernel
-from fityard_workers.backends.intrinsics import prefetch
-from fityard_workers.solvers.mlp.kernels import adadelta, adam, flushed, sgd
+from fityard_workers.solvers.mlp.kernels import ROWS_AHEAD, adadelta, adam, flushed, prefetch_row, sgd
 
 U = np.uint64
 RULES = {"adam": 0, "adadelta": 1, "sgd": 2}
@@ -27,7 +27,6 @@ ADAM, ADADELTA, SGD = RULES.values()
 FIRST_LEFT, SECOND_LEFT, MOVE_LEFT, COAST, EPSILON = range(5)
 NEGLIGIBLE = 1e-15
 SERIES_STEPS, COAST_STEPS = 35_000, 350  # after these, 0.999 and 0.9 to their power are negligible
-ROWS_AHEAD, LINE_BYTES = 4, 64
 
 
 def series(name: str, first: float, second: float, epsilon: float) -> Array:
@@ -71,7 +70,7 @@ def catch_up(
     coast_after = table[min(step, end), COAST]
     for slot in range(len(rows)):
         if slot + ROWS_AHEAD < len(rows):
-            _prefetch_row(w, first, second, rows[slot + ROWS_AHEAD])
+            _prefetch_state(w, first, second, rows[slot + ROWS_AHEAD])
         row = U(rows[slot])
         skipped = step - updated[row]
         if skipped == 0:
@@ -81,39 +80,38 @@ def catch_up(
         coast = real(table[since, COAST] - table[gap, MOVE_LEFT] * coast_after)
         epsilon, owed = real(table[since, EPSILON]), real(skipped) * corrected * decay
         units = U(w.shape[1])
+        halfway = np.sqrt(keep_second)
         if rule == ADAM:
             for j in range(units):
-                m, v = first[row, j], second[row, j]
-                w[row, j] -= rate * coast * m / (np.sqrt(v) + epsilon)
-                first[row, j] = flushed(keep_first * m, tiny)
-                second[row, j] = flushed(keep_second * v, tiny)
+                w[row, j] -= rate * coast * first[row, j] / (np.sqrt(second[row, j]) + epsilon)
             if decay > 0:
                 for j in range(units):  # the decay is a gradient too, so Adam divides by it
-                    scale = np.sqrt(second[row, j]) + decay * abs(w[row, j]) + epsilon
+                    scale = np.sqrt(halfway * second[row, j]) + decay * abs(w[row, j]) + epsilon
                     w[row, j] = flushed(w[row, j] / (one + owed / scale), tiny)
         elif rule == ADADELTA:
-            for j in range(units):
-                first[row, j] = flushed(keep_first * first[row, j], tiny)
-                second[row, j] = flushed(keep_second * second[row, j], tiny)
             if decay > 0:
                 for j in range(units):
-                    size = np.sqrt((first[row, j] + epsilon) / (second[row, j] + epsilon))
+                    moves, square = halfway * first[row, j], halfway * second[row, j]
+                    size = np.sqrt((moves + epsilon) / (square + epsilon))
                     w[row, j] = flushed(w[row, j] / (one + owed * size), tiny)
         else:  # a gradient moves a weight once, and then again as it coasts
             shrink = one / (one + owed * (one + real(coast_after)))
             for j in range(units):
                 w[row, j] = flushed((w[row, j] + coast * first[row, j]) * shrink, tiny)
-                first[row, j] = flushed(keep_first * first[row, j], tiny)
+        for j in range(units):
+            first[row, j] = flushed(keep_first * first[row, j], tiny)
+        if rule != SGD:
+            for j in range(units):
+                second[row, j] = flushed(keep_second * second[row, j], tiny)
 
 
 @inline
-def _prefetch_row(w: Array, first: Array, second: Array, row: int) -> None:
+def _prefetch_state(w: Array, first: Array, second: Array, row: int) -> None:
     """Start loading a row, since the rows of a wide layer are rarely in the cache."""
-    for at in range(row * w.shape[1], (row + 1) * w.shape[1], LINE_BYTES // w.itemsize):
-        prefetch(w, U(at))
-        prefetch(first, U(at))
-        if len(second):
-            prefetch(second, U(at))
+    prefetch_row(w, row)
+    prefetch_row(first, row)
+    if len(second):
+        prefetch_row(second, row)
 
 
 @lean_kernel
@@ -133,6 +131,8 @@ def update_rows(
     `g` is (len(rows), units), `k` is as in kernels.py, and the other arrays are as in `catch_up`.
     """
     for slot in range(len(rows)):
+        if slot + ROWS_AHEAD < len(rows):
+            _prefetch_state(w, first, second, rows[slot + ROWS_AHEAD])
         row = rows[slot]
         if rule == ADAM:
             adam(w[row], g[slot], first[row], second[row], k)

@@ -53,25 +53,26 @@ __global__ void update_rows(int rule, T* w, const T* g, T* m, T* v, const int* r
 // Threads as above. `end` is the last line of `table`.
 template <typename T>
 __global__ void catch_up(int rule, T* w, T* m, T* v, const int* rows, const long long* updated,
-                         const double* table, T rate, T corrected, T decay, long long step,
-                         long long end, long long count, long long units) {
+                         const double* table, T rate, T decay, long long step, long long end,
+                         long long count, long long units) {
     EACH(item, count * units) {
         const long long row = rows[item / units], i = row * units + item % units;
         const long long skipped = step - updated[row];
         if (skipped == 0) continue;
         const double* gap = table + SERIES_COLUMNS * (skipped < end ? skipped : end);
         const double* since = table + SERIES_COLUMNS * (updated[row] < end ? updated[row] : end);
-        const double coast_after = table[SERIES_COLUMNS * (step < end ? step : end) + COAST];
-        const T coast = T(since[COAST] - gap[MOVE_LEFT] * coast_after);
-        const T epsilon = T(since[EPSILON]), owed = T(skipped) * corrected * decay;
+        const double* now = table + SERIES_COLUMNS * (step < end ? step : end);
+        const T coast = T(since[COAST] - gap[MOVE_LEFT] * now[COAST]);
+        const T epsilon = T(since[EPSILON]), owed = T(skipped) * rate * decay;
         const T halfway = sqrt(T(gap[SECOND_LEFT]));
         if (rule == ADAM) {
             w[i] -= rate * coast * m[i] / (sqrt(v[i]) + epsilon);
-            w[i] /= 1 + owed / (sqrt(halfway * v[i]) + decay * (w[i] < 0 ? -w[i] : w[i]) + epsilon);
+            const T pull = decay * w[i], square = halfway * v[i] + (1 - halfway) * pull * pull;
+            w[i] /= 1 + owed * T(sqrt(1 - now[SECOND_LEFT])) / (sqrt(square) + epsilon);
         } else if (rule == ADADELTA) {
             w[i] /= 1 + owed * sqrt((halfway * m[i] + epsilon) / (halfway * v[i] + epsilon));
         } else {
-            w[i] = (w[i] + coast * m[i]) / (1 + owed * (1 + T(coast_after)));
+            w[i] = (w[i] + coast * m[i]) / (1 + owed * (1 + T(now[COAST])));
         }
         m[i] *= T(gap[FIRST_LEFT]);
         if (rule != SGD) v[i] *= T(gap[SECOND_LEFT]);

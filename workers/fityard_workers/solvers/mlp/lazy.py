@@ -8,8 +8,8 @@ stays at its value in the first skipped step.
 
 Weight decay has no such closed form. The decay of n skipped steps is one implicit step,
 w /= 1 + n × size × decay, where `size` is how far the optimiser moves that weight for a unit of
-steady gradient, halfway through those steps. For a slight decay that is close to what the n steps
-do, and a strong one cannot overshoot zero.
+steady gradient, halfway through those steps. For a slight decay that approximates the n
+steps, and a strong one cannot overshoot zero.
 
 kernels.cu has the GPU's twins of both kernels.
 """
@@ -18,7 +18,14 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, lean_kernel
-from fityard_workers.solvers.mlp.kernels import ROWS_AHEAD, adadelta, adam, flushed, prefetch_row, sgd
+from fityard_workers.solvers.mlp.kernels import (
+    ROWS_AHEAD,
+    adadelta,
+    adam,
+    flushed,
+    prefetch_row,
+    sgd,
+)
 
 U = np.uint64
 RULES = {"adam": 0, "adadelta": 1, "sgd": 2}
@@ -63,11 +70,12 @@ def catch_up(
 
     w and the two moments are (columns, units); SGD's second is empty. `updated` is (columns,): the
     last step that each row has had. `table` is from `series`. `k` holds the learning rate, the
-    same with Adam's correction for `step`, the weight decay, 1, and the least size that is kept.
+    weight decay, 1, and the least size that is kept.
     """
     real, end = w.dtype.type, len(table) - 1
-    rate, corrected, decay, one, tiny = k[0], k[1], k[2], k[3], k[4]
+    rate, decay, one, tiny = k
     coast_after = table[min(step, end), COAST]
+    correction = real(np.sqrt(1 - table[min(step, end), SECOND_LEFT]))  # Adam's, for its `second`
     for slot in range(len(rows)):
         if slot + ROWS_AHEAD < len(rows):
             _prefetch_state(w, first, second, rows[slot + ROWS_AHEAD])
@@ -78,16 +86,18 @@ def catch_up(
         gap, since = min(skipped, end), min(updated[row], end)
         keep_first, keep_second = real(table[gap, FIRST_LEFT]), real(table[gap, SECOND_LEFT])
         coast = real(table[since, COAST] - table[gap, MOVE_LEFT] * coast_after)
-        epsilon, owed = real(table[since, EPSILON]), real(skipped) * corrected * decay
+        epsilon, owed = real(table[since, EPSILON]), real(skipped) * rate * decay
         units = U(w.shape[1])
         halfway = np.sqrt(keep_second)
         if rule == ADAM:
             for j in range(units):
                 w[row, j] -= rate * coast * first[row, j] / (np.sqrt(second[row, j]) + epsilon)
             if decay > 0:
-                for j in range(units):  # the decay is a gradient too, so Adam divides by it
-                    scale = np.sqrt(halfway * second[row, j]) + decay * abs(w[row, j]) + epsilon
-                    w[row, j] = flushed(w[row, j] / (one + owed / scale), tiny)
+                for j in range(units):  # the decay is a gradient too, so it feeds the moment
+                    pull = decay * w[row, j]
+                    square = halfway * second[row, j] + (one - halfway) * pull * pull
+                    size = correction / (np.sqrt(square) + epsilon)
+                    w[row, j] = flushed(w[row, j] / (one + owed * size), tiny)
         elif rule == ADADELTA:
             if decay > 0:
                 for j in range(units):

@@ -99,12 +99,10 @@ class HostOperations:
         k[1] = 0  # biases do not decay
         rule(*(array[decayed:] for array in arrays), k)
 
-    def catch_up(
-        self, layer: LazyLayer, rows: Array, step: int, rate: float, constants: Constants
-    ) -> None:
-        """Take the steps that `rows` have skipped. `constants` are those of the last, `step`."""
+    def catch_up(self, layer: LazyLayer, rows: Array, step: int, rate: float, decay: float) -> None:
+        """Take the steps that `rows` have skipped, up to and including `step`."""
         rule, w, first, second, updated, table = layer
-        k = np.array([rate, constants.rate, constants.decay, 1, TINY], w.dtype)
+        k = np.array([rate, decay, 1, TINY], w.dtype)
 
         def run(span: slice) -> None:
             lazy.catch_up(rule, w, first, second, rows[span], updated, table, step, k)
@@ -169,11 +167,11 @@ class CudaOperations:
         self._launch("update", dtype, size, np.int32(lazy.RULES[name]), *arrays, *scalars)
 
     def catch_up(
-        self, layer: LazyLayer, rows: DeviceArray, step: int, rate: float, constants: Constants
+        self, layer: LazyLayer, rows: DeviceArray, step: int, rate: float, decay: float
     ) -> None:
         rule, w, first, second, updated, table = layer
         arrays = w, first, second, rows, updated, table
-        reals = map(w.dtype.type, (rate, constants.rate, constants.decay))
+        reals = map(w.dtype.type, (rate, decay))
         counts = map(np.int64, (step, len(table) - 1, len(rows), w.shape[1]))
         items = len(rows) * w.shape[1]
         self._launch("catch_up", w.dtype, items, np.int32(rule), *arrays, *reals, *counts)

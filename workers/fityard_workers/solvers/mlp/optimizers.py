@@ -79,7 +79,7 @@ class LazyOptimizer(Optimizer):
         """Bring these rows of the first layer up to date. The next step moves only them."""
         self._touched = rows
         if self.steps:
-            self._ops.catch_up(self._layer, rows, self.steps, rate, self._constants(rate))
+            self._ops.catch_up(self._layer, rows, self.steps, rate, self._decay)
 
     def settle(self, rate: float) -> None:
         """Bring all rows up to date."""

@@ -1,0 +1,92 @@
+"""Predictions for a table: JSON rows beside `/healthz`, and a whole file beside polars."""
+
+import json
+import statistics
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.generators.table import write_table
+from benchmarks.harness import Row, cached, duration, service, upload, within
+from benchmarks.timing import take_turns, timed
+from tests.support.processes import Serve
+
+WARM_UP_ROUNDS = 20
+WIDE_ROWS, WIDE_SECONDS = 100, 0.2
+
+
+def _at_most(what: str, ours: float, peer: str, theirs: float, target: float) -> Row:
+    """Judge whether we take at most `target` times the peer's time. Times are in seconds."""
+    ratio = ours / theirs
+    times = duration(ours), f"{peer} {duration(theirs)}"
+    return Row(what, *times, f"{ratio:.2f}× the time", f"{target:g}×", ratio <= target)
+
+
+def _medians(rounds: int, *sides: Callable[[], object]) -> list[float]:
+    """Return each side's median time. They alternate, after the same warm-up."""
+    times = [[timed(side).seconds for side in sides] for _ in range(WARM_UP_ROUNDS + rounds)]
+    return [statistics.median(column) for column in zip(*times[WARM_UP_ROUNDS:], strict=True)]
+
+
+def _json_rows(serve: Serve, model: str, path: Path, count: int, target: float) -> Row:
+    """Time a request with the file's first rows, as objects. Its body is written beforehand."""
+    body = json.dumps({"rows": pl.read_csv(path, n_rows=count).drop("y").to_dicts()}).encode()
+
+    def predict() -> None:
+        serve.api.post(f"/models/{model}/predict", content=body).raise_for_status()
+
+    def health() -> None:
+        serve.api.get("/healthz").raise_for_status()
+
+    ours, theirs = _medians(500 if count == 1 else 100, predict, health)
+    what = "predict one row" if count == 1 else f"predict {count:,} rows as JSON"
+    return _at_most(what, ours, "`/healthz`", theirs, target)
+
+
+def _predict_file(serve: Serve, model: str, path: Path) -> int:
+    """Send a file, receive the whole answer as CSV, and return how many rows that has."""
+    with path.open("rb") as file:
+        reply = serve.api.post(
+            f"/models/{model}/predict", files={"file": file}, headers={"Accept": "text/csv"}
+        )
+    return int(reply.raise_for_status().content.count(b"\n")) - 1
+
+
+def predictions(serve: Serve, model: str, path: Path) -> Iterator[Row]:
+    """Yield the rows for a `model` that was trained on a CSV file of `write_table`."""
+    yield _json_rows(serve, model, path, 1, 2.5)
+    yield _json_rows(serve, model, path, 1000, 15)
+    ours, theirs = take_turns(
+        5,
+        partial(timed, _predict_file, serve, model, path),
+        partial(timed, lambda: len(pl.read_csv(path))),
+    )
+    assert ours.result == theirs.result
+    what = f"predict all {ours.result:,} rows, CSV to CSV"
+    yield _at_most(what, ours.seconds, "polars reading", theirs.seconds, 2.5)
+
+
+def wide_predictions(serve: Serve, columns: int) -> Iterator[Row]:
+    """Yield the rows for a table of 100 rows and very many columns of numbers."""
+    write = partial(write_table, rows=WIDE_ROWS, numbers=columns, levels=(), classes=True)
+    path = cached(f"wide-classes-{columns}.csv", write)
+    dataset = upload(serve, path)
+    job = serve.api.train("ipm_pa", dataset, target="y")
+    row = pl.read_csv(path, n_rows=1).drop("y").to_dicts()
+    for what, body in [("one JSON row", {"rows": row}), ("all rows", {"dataset": dataset["id"]})]:
+        [fastest] = take_turns(5, partial(timed, serve.api.predict, job, **body))
+        what = f"predict {what} of a stored {WIDE_ROWS} × {columns:,} table"
+        yield within(what, fastest.seconds, WIDE_SECONDS)
+    [fastest] = take_turns(3, partial(timed, _predict_file, serve, job["model"], path))
+    yield Row("the same rows as a file", duration(fastest.seconds), "", "", "", None)
+
+
+def run(quick: bool) -> Iterator[Row]:
+    rows = 50_000 if quick else 1_000_000
+    path = cached(f"ordinary-{rows}.csv", partial(write_table, rows=rows))
+    with service() as serve:
+        job = serve.api.train("lasso", upload(serve, path), target="y")
+        yield from predictions(serve, job["model"], path)
+        yield from wide_predictions(serve, 5000 if quick else 50_000)

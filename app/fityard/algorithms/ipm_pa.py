@@ -129,7 +129,7 @@ class LinearClassifier(Model):
 
     def _scores(self, design: Encoded, rows: Array) -> Array:
         """Return the (len(rows), classes) scores of these rows of `design`."""
-        X = compressed(design)
+        X = design if isinstance(design, Blocks) else as_sparse(design)
         if self.degree == 2:
             refuse_long_rows(X)
         scores = linear_scores(X, rows, self.weights, self.degree, self.normalize)

@@ -4,8 +4,6 @@ It is written whole before it is sent, so that a fault in the last row is still 
 waits in a file, and takes no memory.
 """
 
-import csv
-import io
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -16,15 +14,14 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
+from fityard.api.csv_lines import header_line, row_lines
 from fityard.data.arrays import RoomCheck
 from fityard.schemas.base import Notice
-from fityard.schemas.models import Label, Predictions
-from fityard.services.models import Answer
+from fityard.services.slabs import Answer
 
 CSV = "text/csv"
 WARNINGS_HEADER, HEADER_BYTES = "X-Fityard-Warnings", 2048
 PIECE_BYTES = 1 << 20
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
 def wants_csv(accept: str) -> bool:
@@ -89,7 +86,7 @@ def as_json(answer: Answer, require_room: RoomCheck) -> Response:
             predictions.write(b',"classes":' + to_json(slab.classes))
         if slab.scores is not None:
             scores.write(b"]")
-        scores.write(b',"warnings":%b}' % to_json(answer.warnings))
+        scores.write(b',"warnings":%b}' % to_json(answer.warnings()))
         return _response([predictions, scores], files, "application/json")
 
 
@@ -98,37 +95,14 @@ def as_csv(answer: Answer, require_room: RoomCheck) -> Response:
     with ExitStack() as files:
         lines = _Part(files, require_room)
         for position, slab in enumerate(answer.slabs):
-            text = io.StringIO()
-            writer = csv.writer(text)
             if position == 0:
-                writer.writerow(_header(slab))
-            for row, prediction in enumerate(slab.predictions):
-                cells = prediction if isinstance(prediction, list) else [_cell(prediction)]
-                writer.writerow([*cells, *(slab.scores[row] if slab.scores else ())])
-            lines.write(text.getvalue().encode())
+                lines.write(header_line(slab))
+            lines.write(row_lines(slab))
+        warnings = answer.warnings()
         response = _response([lines], files, CSV)
-    if answer.warnings:
-        response.headers[WARNINGS_HEADER] = _in_a_header(answer.warnings)
+    if warnings:
+        response.headers[WARNINGS_HEADER] = _in_a_header(warnings)
     return response
-
-
-def _header(slab: Predictions) -> list[str]:
-    first = slab.predictions[0] if slab.predictions else None
-    names = ["prediction"]
-    if isinstance(first, list):
-        names = [f"prediction_{k}" for k in range(len(first))]
-    return names + [f"score_{_written(label)}" for label in slab.classes or []]
-
-
-def _written(label: Label) -> Label:
-    return json.dumps(label) if isinstance(label, bool) else label
-
-
-def _cell(value: Label) -> Label:
-    """Return a label for CSV, with an apostrophe before text that a spreadsheet would run."""
-    if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
-        return f"'{value}"
-    return _written(value)
 
 
 def _in_a_header(warnings: list[Notice]) -> str:

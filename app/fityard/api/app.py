@@ -33,6 +33,7 @@ from fityard.api.request_log import RequestLog
 from fityard.formats.registry import warm_up
 from fityard.maintenance.janitor import Janitor
 from fityard.maintenance.reaper import Reaper
+from fityard.services.warm_up import warm_up_predictions
 from fityard.settings import Settings
 
 
@@ -45,6 +46,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     def prepare() -> None:
         try:
             warm_up()
+            warm_up_predictions()
             # Otherwise each full collection walks numba's many objects, for a tenth of a second.
             gc.collect()
             gc.freeze()

@@ -100,10 +100,9 @@ class Table:
         """
         import pyarrow.compute as pc
 
-        column = self.cells.column(name)
-        distinct = pc.unique(column).drop_null()
-        codes = pc.index_in(column, distinct).fill_null(MISSING).to_numpy()
-        words = distinct.to_pylist()
+        encoded = pc.dictionary_encode(self.cells.column(name)).combine_chunks()
+        codes = encoded.indices.fill_null(MISSING).to_numpy()
+        words = encoded.dictionary.to_pylist()
         if self.types[name] == "number":
             words = [repr(number).removesuffix(".0") for number in words]
         elif self.types[name] == "date":

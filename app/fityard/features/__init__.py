@@ -9,6 +9,6 @@ the training rows, and gives the arrays:
 
 The encoder is stored with the model, so that rows to predict are encoded exactly as the training
 rows were. `encoders` lists the three kinds and what they have in common. `json_rows` reads the rows
-of a request, `mismatches` warns of rows that are unlike those of training, and `description`
-summarises a dataset for its user.
+of a request, `mismatches` warns of rows that are unlike those of training, and `passes` encodes and
+checks rows to predict in one pass. `description` summarises a dataset for its user.
 """

@@ -1,6 +1,7 @@
 """Encoding a table's columns as `Blocks`, a piece of its rows at a time."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from fityard.data.compiled import kernel
 from fityard.data.sparse import SparseRows
 from fityard.data.table import Table
 from fityard.features.counting import stacked
+from fityard.features.json_rows import JsonColumns
+from fityard.features.levels import UNSEEN
 from fityard.features.rows import scipy_rows
 from fityard.features.table_columns import Category, Column, Number, Text
 from fityard.features.tokens import Tokenizer
@@ -22,12 +25,19 @@ KINDS = {Number: NUMBER, Category: CODE, Text: WORDS}
 JOINED_ROWS = 4096
 
 
-class _Names(NamedTuple):
-    """What a table calls the columns of each block."""
+class Names(NamedTuple):
+    """What a table calls the model's columns of each block."""
 
     numbers: list[str]
     categories: list[str]
     texts: list[str]
+
+
+class Survey(NamedTuple):
+    """What the encoder has noticed in the rows so far. It writes into these arrays."""
+
+    extremes: Array  # (2, numbers): the least and the greatest value, or inf and -inf for none
+    irregular: Array  # (categories,): whether a cell was empty, a number, or an unknown level
 
 
 class BlockEncoder:
@@ -41,46 +51,98 @@ class BlockEncoder:
         kinds = np.array([KINDS[type(column)] for column in columns])
         bounds = np.cumsum([0, *(column.width for column in columns)])
         self._layout = frozen(np.column_stack([kinds, bounds[:-1], bounds[1:]]))
-        self._positions = [np.flatnonzero(kinds == kind).tolist() for kind in (NUMBER, CODE, WORDS)]
-        self._first_levels = bounds[:-1][kinds == CODE].tolist()
+        self._positions = [np.flatnonzero(kinds == kind) for kind in (NUMBER, CODE, WORDS)]
+        firsts = zip(self._categories, bounds[:-1][kinds == CODE].tolist(), strict=True)
+        self._indicators = [column.indicators(first) for column, first in firsts]
         constants = [(column.fill, column.shift, column.scale) for column in self._numbers]
         self._constants = np.array(constants, np.float64).reshape(-1, 3).T.copy()
+        # No type is right for a column that was empty in training, since its cells are ignored.
+        self._number_types = [None if column.unused else column.type for column in self._numbers]
 
-    def encode(self, table: Table, names: list[str]) -> Blocks:
-        """Encode all rows. `names` are the table's own, one for each of the model's columns."""
-        named = _Names(*([names[k] for k in positions] for positions in self._positions))
+    def by_block(self, names: list[str]) -> Names:
+        """Sort a table's names, one for each of the model's columns, by their block."""
+        return Names(*([names[k] for k in positions.tolist()] for positions in self._positions))
+
+    def survey(self) -> Survey:
+        """Return a survey of no rows."""
+        extremes = np.empty((2, len(self._numbers)))
+        extremes[0], extremes[1] = np.inf, -np.inf
+        return Survey(extremes, np.zeros(len(self._categories), np.bool_))
+
+    @cached_property
+    def _usual(self) -> tuple[Array, Array]:
+        """For each number column, two bounds between which no value is far from training's."""
+        below, above, tiny = np.array([c.limits() for c in self._numbers]).reshape(-1, 3).T
+        return np.where(tiny > 0, np.maximum(below, tiny), below), above
+
+    def doubtful(self, survey: Survey) -> list[int]:
+        """Return the positions of the model's columns for which `mismatches` may have a warning."""
+        (least, greatest), (below, above) = survey.extremes, self._usual
+        usual = (below <= least) & (least <= greatest) & (greatest <= above)
+        numbers, categories, texts = self._positions
+        return np.concatenate([numbers[~usual], categories[survey.irregular], texts]).tolist()
+
+    def encode(self, table: Table, names: Names, survey: Survey) -> Blocks:
+        """Encode all rows of a table, and note in `survey` what they hold."""
         if len(table) <= table.piece_rows:
-            numbers = self._number_block(table, named.numbers, 0)
-            codes = self._code_block(table, named.categories)
+            numbers = self._number_block(table, names.numbers, 0, survey)
+            codes = self._code_block(table, names.categories, survey)
         else:
             with Spool(np.float64) as all_numbers, Spool(np.int32) as all_codes:
                 for span, piece in table.pieces(table.piece_rows):
-                    all_numbers.append(self._number_block(piece, named.numbers, span.start).ravel())
-                    all_codes.append(self._code_block(piece, named.categories).ravel())
+                    numbers = self._number_block(piece, names.numbers, span.start, survey)
+                    all_numbers.append(numbers.ravel())
+                    all_codes.append(self._code_block(piece, names.categories, survey).ravel())
                 numbers = all_numbers.array().reshape(len(table), len(self._numbers))
                 codes = all_codes.array().reshape(len(table), len(self._categories))
-        words = self._word_block(table, named.texts)
+        words = self._word_block(table, names.texts)
         return Blocks(self._layout, frozen(numbers), frozen(codes), words)
 
-    def _number_block(self, piece: Table, names: list[str], first_row: int) -> Array:
+    def encode_json(self, rows: JsonColumns, survey: Survey) -> Blocks:
+        """Do what `encode` does for rows that were read with exactly the model's types."""
+        numbers = np.empty_like(rows.numbers)
+        _fill_and_scale(frozen(rows.numbers), self._constants, numbers, survey.extremes)
+        codes = np.empty((len(rows), len(self._categories)), np.int32)
+        for k, column in enumerate(self._categories):
+            found = column.finder.find_all(rows.words[column.name])
+            survey.irregular[k] |= min(found, default=0) < 0
+            codes[:, k] = self._indicators[k].take(found)
+        words = NO_WORDS
+        if texts := [column.name for column in self._texts]:
+            words = self._word_block(rows.table(texts), texts)
+        return Blocks(self._layout, frozen(numbers), frozen(codes), words)
+
+    def mistyped(self, table: Table, names: list[str]) -> list[tuple[Number, str]]:
+        """Return those number columns, with their `names`, whose cells need converting."""
+        found = list(map(table.types.get, names))
+        if found == self._number_types:
+            return []
+        columns = zip(self._numbers, names, found, self._number_types, strict=True)
+        return [(column, name) for column, name, kind, wanted in columns if kind != wanted]
+
+    def _number_block(
+        self, piece: Table, names: list[str], first_row: int, survey: Survey
+    ) -> Array:
         """Return (rows, numbers). `first_row` numbers the piece's rows in an error."""
         block = np.empty((len(piece), len(names)))
         if not names:
             return block
-        cells, types = piece.cells, piece.types
-        for column, name in zip(self._numbers, names, strict=True):
-            if types[name] != column.type or column.unused:
-                converted = pa.array(column.values(piece, name, first_row))
-                cells = cells.set_column(cells.schema.get_field_index(name), name, converted)
+        cells = piece.cells
+        for column, name in self.mistyped(piece, names):
+            converted = pa.array(column.values(piece, name, first_row))
+            cells = cells.set_column(cells.schema.get_field_index(name), name, converted)
         for span, values in replace(piece, cells=cells).number_rows(names):
-            _fill_and_scale(values, self._constants, block[span])
+            _fill_and_scale(values, self._constants, block[span], survey.extremes)
         return block
 
-    def _code_block(self, piece: Table, names: list[str]) -> Array:
+    def _code_block(self, piece: Table, names: list[str], survey: Survey) -> Array:
         """Return (rows, categories): the feature that each cell sets, or -1."""
         block = np.empty((len(piece), len(names)), np.int32)
         for k, (column, name) in enumerate(zip(self._categories, names, strict=True)):
-            block[:, k] = column.indicators(piece, name, self._first_levels[k])
+            codes, found = column.finder.lookup(piece, name)
+            if piece.types[name] == "number" or piece.cells[name].null_count or UNSEEN in found:
+                survey.irregular[k] = True
+            block[:, k] = self._indicators[k][found].take(codes)
         return block
 
     def _word_block(self, table: Table, names: list[str]) -> SparseRows:
@@ -95,13 +157,17 @@ class BlockEncoder:
 
 
 @kernel
-def _fill_and_scale(values: Array, constants: Array, out: Array) -> None:
+def _fill_and_scale(values: Array, constants: Array, out: Array, extremes: Array) -> None:
     """Write (value - shift) / scale to `out`, with `fill` in place of NaN.
 
     `values` and `out` are (rows, columns). `constants` is (3, columns): fill, shift and scale.
+    `extremes` is (2, columns), and is widened to take in the values.
     """
     fill, shift, scale = constants[0], constants[1], constants[2]
+    least, greatest = extremes[0], extremes[1]
     for row in range(U(len(values))):
         for j in range(U(len(fill))):
             value = values[row, j]
             out[row, j] = ((value if value == value else fill[j]) - shift[j]) / scale[j]
+            least[j] = value if value < least[j] else least[j]
+            greatest[j] = value if value > greatest[j] else greatest[j]

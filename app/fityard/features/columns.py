@@ -1,9 +1,10 @@
 """Finding a table's columns by name, and choosing those that become features."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
-from fityard.data.table import ColumnType, match_column
+from fityard.data.table import ColumnType, folded, match_column
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.schemas.base import Notice
 
@@ -25,6 +26,21 @@ def require_column(name: str, known: Collection[str], code: str, owner: str) -> 
             advice = f"The model needs it: add it, or rename a column. It has: {has}."
         raise BadInput(code, f"{owner} has no column {quoted(name)}. {advice}")
     return found
+
+
+def require_columns(names: Collection[str], types: Mapping[str, ColumnType]) -> list[str]:
+    """Return what a table with the columns `types` calls each of a model's columns."""
+    if all(map(types.__contains__, names)):
+        return list(names)
+    # A wide table is searched once, and not for each name.
+    alike = defaultdict(list)
+    for name in types:
+        alike[folded(name)].append(name)
+    return [
+        match_column(name, alike[folded(name)])
+        or require_column(name, types, "missing_column", "The data")
+        for name in names
+    ]
 
 
 def text_columns(

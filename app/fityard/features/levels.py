@@ -34,7 +34,8 @@ def number_in(word: str) -> float | None:
 
 def value_of(level: str) -> float | None:
     """Return the number that another file may write for a level, with 1 for true, or None."""
-    return BOOLEANS.get(level.casefold(), number_in(level))
+    number = number_in(level)
+    return BOOLEANS.get(level.casefold()) if number is None else number
 
 
 def count_levels(table: Table, name: str, rows: Array | None = None) -> Counter[str]:
@@ -61,7 +62,8 @@ class LevelFinder:
 
     def __init__(self, levels: Sequence[str], matching: Matching) -> None:
         loose = [] if matching == "exact" else levels
-        self._as_written = {level: position for position, level in enumerate(levels)}
+        self._as_written: dict[str | None, int] = {level: k for k, level in enumerate(levels)}
+        self._as_written[None] = MISSING
         self._by_word = _positions_by(folded, loose)
         self._by_number = _positions_by(value_of, loose)
         self._by_answer = _no_and_yes(self._by_word) if matching == "meaning" else {}
@@ -81,6 +83,14 @@ class LevelFinder:
             return self._by_number[value]
         return self._by_answer.get(ANSWERS.get(form), UNSEEN)
 
+    def find_all(self, words: Sequence[str | None], from_number: bool = False) -> list[int]:
+        """Return what `find` does for each word, and MISSING for None."""
+        try:
+            return [self._as_written[word] for word in words]
+        except KeyError:
+            found = {w: MISSING if w is None else self.find(w, from_number) for w in set(words)}
+            return [found[word] for word in words]
+
     def lookup(self, table: Table, name: str) -> tuple[Array, Array]:
         """Return a column's own codes, (rows,), and an int32 array that translates them.
 
@@ -88,8 +98,7 @@ class LevelFinder:
         which the code of a missing value, -1, therefore finds.
         """
         codes, words = table.levels(name)
-        from_number = table.types[name] == "number"
-        found = [self.find(word, from_number) for word in words]
+        found = self.find_all(words, from_number=table.types[name] == "number")
         return codes, np.array([*found, MISSING], np.int32)
 
     def codes(self, table: Table, name: str) -> Array:

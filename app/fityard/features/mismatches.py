@@ -2,14 +2,16 @@
 
 Each check looks at one column. A model of 0.2.0 remembers less of its training rows, and gives
 only the warnings of which it can be sure.
+
+A prediction checks only the columns that `BlockEncoder.doubtful` names. What a new check looks for
+must make a column doubtful there.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.dates import iso_text
 from fityard.data.table import MISSING, MISSING_WORDS, Table, folded
@@ -23,9 +25,6 @@ from fityard.features.unseen_features import unseen_features
 from fityard.schemas.base import Notice
 
 SHOWN_COLUMNS, SHOWN_LEVELS = 10, 3
-LEAST_SPANS, MOST_SPANS = 5, 100  # how far beyond the training range a value is far
-NARROW_RATIO, SMALLER_RATIO = 20, 10
-LEAST_DAYS = 3650  # time moves on, so dates just after those of training are ordinary
 RARE = 0.01
 # Each warning by its code. The findings of its columns fill the gap.
 WARNINGS = {
@@ -53,18 +52,23 @@ def mismatches(encoder: Encoder, dataset: Dataset) -> list[Notice]:
     if not (isinstance(encoder, TableEncoder) and isinstance(dataset, Table)):
         return unseen_features(encoder, dataset, "The model")
     table, names = encoder.conformed(dataset)
+    warnings = column_warnings(table, zip(encoder.columns, names, strict=True))
+    if encoder.positions is not None:
+        warnings += encoder.positions.warnings(dataset, encoder.types)
+    return warnings
+
+
+def column_warnings(table: Table, columns: Iterable[tuple[Column, str]]) -> list[Notice]:
+    """Check some of a model's columns, each with the name that a conformed `table` has for it."""
     findings: dict[str, list[str]] = defaultdict(list)
-    for column, name in zip(encoder.columns, names, strict=True):
+    for column, name in columns:
         for code, finding in _check(column, table, name):
             findings[code].append(f"{quoted(name)} {finding}")
-    warnings = [
+    return [
         Notice(code=code, detail=text.format(_listed(findings[code])))
         for code, text in WARNINGS.items()
         if code in findings
     ]
-    if encoder.positions is not None:
-        warnings += encoder.positions.warnings(dataset, encoder.types)
-    return warnings
 
 
 def validation_mismatches(encoder: Encoder, validation: Dataset) -> list[Notice]:
@@ -155,31 +159,9 @@ def _check_range(column: Number, table: Table, name: str) -> Iterator[Finding]:
         return
     if isinstance(table, JsonRows) and name in table.percentages and abs(column.fill) > 1:
         yield "percentages", f"had the mean {column.fill:g}"
-    far = _far_outside(column, values)
+    below, above, tiny = column.limits()
+    far = (values < below) | (values > above) | ((values > 0) & (values < tiny))
     if count := int(np.count_nonzero(far)):
         shown = [values[far.argmax()], *column.range]
         value, low, high = (iso_text(v) if column.type == "date" else f"{v:g}" for v in shown)
         yield "out_of_range", f"{_in_rows(count, table)}, such as {value} against {low} to {high}"
-
-
-def _far_outside(column: Number, values: Array) -> Array:
-    """Mark the values that more rows like those of training would hardly reach.
-
-    The margin is a multiple of the range's span. A heavy tail, which leaves the mean near one end
-    of the range, widens it. A column that was always 0 has no scale to judge by.
-    """
-    assert column.range is not None
-    low, high = column.range
-    if low == high:
-        margin = LEAST_SPANS * abs(low) or np.inf
-    else:
-        to_nearer_end = min(column.fill - low, high - column.fill)
-        spans = 2 * (high - low) / to_nearer_end if to_nearer_end else MOST_SPANS
-        margin = (high - low) * min(max(spans, LEAST_SPANS), MOST_SPANS)
-    if column.type == "date":
-        margin = max(min(margin, MOST_SPANS * (high - low)), LEAST_DAYS)
-    far: Array = (values < low - margin) | (values > high + margin)
-    # A unit that is too large gives values near 0, which may be within a span of the range.
-    if column.type == "number" and low > 0 and high <= NARROW_RATIO * low:
-        far |= (values > 0) & (values < low / SMALLER_RATIO)
-    return far

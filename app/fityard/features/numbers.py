@@ -10,6 +10,8 @@ from fityard.features.levels import value_of
 from fityard.formats.tables.missing import GAPS
 from fityard.formats.tables.numbers import read_numbers
 
+GAP_WORDS = frozenset(GAPS)
+
 
 class NotANumber(ValueError):
     """The word at `position` is no number."""
@@ -20,8 +22,7 @@ class NotANumber(ValueError):
 
 def without_gaps(words: Sequence[str | None]) -> list[str | None]:
     """Put None for the words, such as `***`, that stand for a gap among numbers or dates."""
-    gaps = set(GAPS)
-    return [None if word is None or word.lower() in gaps else word for word in words]
+    return [None if word is None or word.lower() in GAP_WORDS else word for word in words]
 
 
 def numbers_of(words: Sequence[str | None], decimal_comma: bool = False) -> Array:
@@ -30,16 +31,10 @@ def numbers_of(words: Sequence[str | None], decimal_comma: bool = False) -> Arra
     True and False are 1 and 0. With `decimal_comma` 1,500 is one and a half, and otherwise the
     comma groups thousands. Any other word raises NotANumber.
     """
-    values = np.full(len(words), np.nan)
-    formatted = []  # such as $20, 10% and 1,234.5
-    for position, word in enumerate(words):
-        if word is None:
-            continue
-        if (number := value_of(word)) is None:
-            formatted.append(position)
-        else:
-            values[position] = number
-    if formatted:
+    plain = [np.nan if word is None else value_of(word) for word in words]
+    values = np.array(plain, np.float64)
+    # The others are such as $20, 10% and 1,234.5.
+    if formatted := [position for position, number in enumerate(plain) if number is None]:
         column = pa.chunked_array([[words[position] for position in formatted]], pa.string())
         best = read_numbers(column, ",." if decimal_comma else ".,")[0]
         if len(best.invalid_rows):

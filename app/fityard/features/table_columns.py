@@ -22,6 +22,9 @@ from fityard.features.numbers import NotANumber, numbers_of, without_gaps
 from fityard.features.tokens import Tokenizer
 
 NO_LEVEL = "(none)"  # keeps a feature for a column that was empty in training
+LEAST_SPANS, MOST_SPANS = 5, 100  # how far beyond the training range a value is far
+NARROW_RATIO, SMALLER_RATIO = 20, 10
+LEAST_DAYS = 3650  # time moves on, so dates just after those of training are ordinary
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,28 @@ class Number:
                 "as it was in training. Correct or empty it.",
             ) from None
         return values
+
+    def limits(self) -> tuple[float, float, float]:
+        """Return what more rows like those of training would hardly reach: below, above and tiny.
+
+        A value is far if it is under `below`, over `above`, or between 0 and `tiny`. The margin is
+        a multiple of the range's span. A heavy tail, which leaves the mean near one end of the
+        range, widens it. A column that was always 0 has no scale to judge by.
+        """
+        if self.range is None:
+            return -np.inf, np.inf, 0.0
+        low, high = self.range
+        if low == high:
+            margin = LEAST_SPANS * abs(low) or np.inf
+        else:
+            to_nearer_end = min(self.fill - low, high - self.fill)
+            spans = 2 * (high - low) / to_nearer_end if to_nearer_end else MOST_SPANS
+            margin = (high - low) * min(max(spans, LEAST_SPANS), MOST_SPANS)
+        if self.type == "date":
+            margin = max(min(margin, MOST_SPANS * (high - low)), LEAST_DAYS)
+        # A unit that is too large gives values near 0, which may be within a span of the range.
+        narrow = self.type == "number" and low > 0 and high <= NARROW_RATIO * low
+        return low - margin, high + margin, low / SMALLER_RATIO if narrow else 0.0
 
     @property
     def width(self) -> int:
@@ -135,13 +160,16 @@ class Category:
         other = ["(other)"] if self.pooled else []
         return [f"{column}={level}" for level in self.levels + other]
 
-    def indicators(self, table: Table, name: str, first: int) -> Array:
-        """Return the indicator that each row sets, counted from `first`, or MISSING for none."""
-        codes, found = self.finder.lookup(table, name)
-        found[found >= len(self.levels)] = MISSING
-        found[found == UNSEEN] = len(self.levels) if self.pooled else MISSING
-        found[found != MISSING] += first
-        return found.take(codes)
+    def indicators(self, first: int) -> Array:
+        """Return the indicator, counted from `first`, that each answer of `finder` sets.
+
+        It is MISSING where none is set. UNSEEN and MISSING, being negative, index from the end.
+        """
+        features = np.full(len(self.known) + 2, MISSING, np.int32)
+        features[: len(self.levels)] = np.arange(first, first + len(self.levels))
+        if self.pooled:
+            features[UNSEEN] = first + len(self.levels)
+        return features
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from fityard.data.matrix import Design
 from fityard.data.table import ColumnType, LocaleHint, Table
 from fityard.errors import BadInput, quoted
 from fityard.features.block_encoder import BlockEncoder
-from fityard.features.columns import require_column, text_columns
-from fityard.features.json_rows import table_of
+from fityard.features.columns import require_columns, text_columns
+from fityard.features.json_rows import RowReader
 from fityard.features.markers import markers_of, with_gaps
 from fityard.features.names import all_shortened
 from fityard.features.positions import Positions
@@ -77,12 +77,12 @@ class TableEncoder:
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
-    @property
+    @cached_property
     def types(self) -> dict[str, ColumnType]:
         """The type that each column had in training."""
         return {column.name: column.type for column in self.columns}
 
-    @property
+    @cached_property
     def input_types(self) -> dict[str, ColumnType]:
         """The types to read other rows with. A column that was empty in training may hold words."""
         unused = [c.name for c in self.columns if isinstance(c, Number) and c.unused]
@@ -119,9 +119,13 @@ class TableEncoder:
             description.get("labels"),
         )
 
+    @cached_property
+    def row_reader(self) -> RowReader:
+        return RowReader(self.input_types, self.locale_hints, self.missing)
+
     def dataset_of(self, rows: list[Any]) -> Table:
         """Read the rows of a JSON request: objects by column name, or lists in our order."""
-        return table_of(rows, self.input_types, self.locale_hints, self.missing)
+        return self.row_reader.read(rows).table()
 
     def conformed(self, table: Table) -> tuple[Table, list[str]]:
         """Return `table` with missing values as in training, and its name for each column.
@@ -133,10 +137,7 @@ class TableEncoder:
         if list(self.types.values()) == ["text"]:
             names = text_columns(list(self.types), table.types)
         else:
-            names = [
-                require_column(column.name, table.types, "missing_column", "The data")
-                for column in self.columns
-            ]
+            names = require_columns(self.types, table.types)
         if table.missing is None and (
             self.missing is not None or "typed_strings" in table.locale_hints
         ):
@@ -145,7 +146,7 @@ class TableEncoder:
         return table, names
 
     @cached_property
-    def _block_encoder(self) -> BlockEncoder:
+    def block_encoder(self) -> BlockEncoder:
         return BlockEncoder(self.columns, self.tokenizer)
 
     def blocks(self, dataset: Dataset) -> Blocks:
@@ -156,14 +157,16 @@ class TableEncoder:
                 "This model was trained on a table, but the data is a matrix with numbered "
                 f"features. Send a table with its columns, such as {quoted(self.columns[0].name)}.",
             )
-        return self._block_encoder.encode(*self.conformed(dataset))
+        table, names = self.conformed(dataset)
+        encoder = self.block_encoder
+        return encoder.encode(table, encoder.by_block(names), encoder.survey())
 
     def transform(self, dataset: Dataset) -> Design:
-        """Return the (rows, width) matrix, for a model that cannot read blocks.
+        """Return the (rows, width) matrix, for a model that cannot read blocks."""
+        return self.matrix_of(self.blocks(dataset))
 
-        It is sparse if it has text, or is large and wide.
-        """
-        X = self.blocks(dataset)
+    def matrix_of(self, X: Blocks) -> Design:
+        """Return the matrix of some blocks. It is sparse if it has text, or is large and wide."""
         wide = self.width >= SPARSE_FROM_WIDTH_A_COLUMN * len(self.columns)
         if X.has_words or (wide and len(X) * self.width >= SPARSE_FROM_CELLS):
             return X.all_sparse()

@@ -1,9 +1,9 @@
 """Loading stored models, and predicting with them."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from threading import Lock
-from typing import NamedTuple
+from typing import Any
 from zipfile import ZipFile
 
 from cachetools import LRUCache
@@ -11,23 +11,14 @@ from cachetools import LRUCache
 from fityard.algorithms.archive import Trained
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, NotFound
-from fityard.features.mismatches import mismatches
 from fityard.schemas.aliases import Alias
-from fityard.schemas.base import Notice
-from fityard.schemas.models import Predictions, PredictRequest
+from fityard.schemas.models import PredictRequest
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.model_inputs import file_for
-from fityard.services.slabs import predict_in_slabs
+from fityard.services.slabs import Answer, answer_for
 from fityard.store.store import Store
 
 CACHE_BYTES = 512 << 20
-
-
-class Answer(NamedTuple):
-    """Predictions in slabs of rows, and what is doubtful about the input."""
-
-    slabs: Iterator[Predictions]
-    warnings: list[Notice]
 
 
 class ModelService:
@@ -43,8 +34,11 @@ class ModelService:
 
         Arrays that only an export shows are left out.
         """
-        name = self._store.aliases.model_id(name)
-        self._store.models.require(name)  # another process may have deleted it
+        # Another process may have moved the alias or deleted the model. One visit to Redis tells,
+        # since a model cannot be deleted while it has an alias.
+        given, name = name, self._store.aliases.model_id(name)
+        if name == given:
+            self._store.models.require(name)
         with self._lock:
             if cached := self._cache.get(name):
                 return cached[0]
@@ -74,13 +68,12 @@ class ModelService:
         """Lend the answer for some rows. Its slabs are computed as they are taken."""
         trained = self.load(name)
         trained.model.require_predicts()
-        with ExitStack() as stack:
-            if isinstance(source, Upload):
-                dataset, warnings = stack.enter_context(file_for(trained, source, self._datasets))
-            else:
-                dataset, warnings = self._requested(trained, source), []
-            warnings = warnings + mismatches(trained.encoder, dataset)
-            yield Answer(predict_in_slabs(trained, dataset), warnings)
+        if not isinstance(source, Upload):
+            yield answer_for(trained, self._requested(source))
+            return
+        with file_for(trained, source, self._datasets) as (dataset, of_reading):
+            slabs, warnings = answer_for(trained, dataset)
+            yield Answer(slabs, lambda: of_reading + warnings())
 
     def input_bytes(self, request: PredictRequest) -> int:
         """Return the size of the file behind the dataset that a request names, or 0."""
@@ -89,9 +82,9 @@ class ModelService:
                 return self._store.datasets.get(request.dataset).bytes
         return 0
 
-    def _requested(self, trained: Trained, request: PredictRequest) -> Dataset:
+    def _requested(self, request: PredictRequest) -> Dataset | list[Any]:
         if request.rows is not None and request.dataset is None:
-            return trained.encoder.dataset_of(request.rows)
+            return request.rows
         if request.dataset is not None and request.rows is None:
             try:
                 return self._store.datasets.open(request.dataset)

@@ -4,31 +4,66 @@ Memory then does not grow with the rows, and no single call holds the GIL for lo
 stall the other requests of the process.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from fityard.algorithms.archive import Trained
+from fityard.algorithms.base import Model
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import SparseRows
+from fityard.data.matrix import Encoded, SparseRows
 from fityard.data.table import Table
 from fityard.errors import BadRow
 from fityard.features.encoders import encoded
+from fityard.features.mismatches import mismatches
+from fityard.features.passes import JsonPass, TablePass, pass_over_rows
 from fityard.features.rows import slice_rows
+from fityard.features.tables import TableEncoder
+from fityard.schemas.base import Notice
 from fityard.schemas.models import Predictions
 
 ENCODED_CELLS = 1 << 21  # of the input, in one call of the encoder
 PREDICTED_NUMBERS = 1 << 15  # of the answer, in one call of the model
 
 
-def predict_in_slabs(trained: Trained, dataset: Dataset) -> Iterator[Predictions]:
+class Answer(NamedTuple):
+    """Predictions in slabs of rows, and what is doubtful about the input.
+
+    The slabs are computed as they are taken. Call `warnings` after the last.
+    """
+
+    slabs: Iterator[Predictions]
+    warnings: Callable[[], list[Notice]]
+
+
+def answer_for(trained: Trained, rows: Dataset | list[Any]) -> Answer:
+    """Predict for a dataset, or for the rows of a JSON request."""
+    encoder, model = trained.encoder, trained.model
+    if isinstance(encoder, TableEncoder):
+        if isinstance(rows, list):
+            return _answer_in_one_pass(model, pass_over_rows(encoder, rows))
+        if isinstance(rows, Table):
+            return _answer_in_one_pass(model, TablePass(encoder, rows))
+    dataset = encoder.dataset_of(rows) if isinstance(rows, list) else rows
+    warnings = mismatches(encoder, dataset)
+    spans = _spans(len(dataset), _rows_to_encode(dataset))
+    pieces = (encoded(encoder, _part(dataset, span), model.reads_blocks) for span in spans)
+    return Answer(_predict_in_slabs(model, pieces), lambda: warnings)
+
+
+def _answer_in_one_pass(model: Model, rows: JsonPass | TablePass) -> Answer:
+    pieces = rows.blocks() if model.reads_blocks else map(rows.encoder.matrix_of, rows.blocks())
+    return Answer(_predict_in_slabs(model, pieces), rows.warnings)
+
+
+def _predict_in_slabs(model: Model, pieces: Iterator[Encoded]) -> Iterator[Predictions]:
     """Yield the predictions of all rows in order: at least once, even if there are no rows."""
-    rows_a_call = max(PREDICTED_NUMBERS // trained.model.outputs(), 1)
+    rows_a_call = max(PREDICTED_NUMBERS // model.outputs(), 1)
     done = 0
     try:
-        for span in _spans(len(dataset), _rows_to_encode(dataset)):
-            X = encoded(trained.encoder, _part(dataset, span), trained.model.reads_blocks)
+        for X in pieces:
             for part in _spans(len(X), rows_a_call):
-                yield trained.model.predict(slice_rows(X, part))
+                yield model.predict(slice_rows(X, part))
                 done += part.stop - part.start
     except BadRow as error:
         raise BadRow(error.code, error.before, done + error.row, error.after) from None

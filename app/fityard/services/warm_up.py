@@ -1,0 +1,22 @@
+"""Loading the kernels of predictions, or compiling them, before a request waits for that."""
+
+import numpy as np
+
+from fityard.algorithms.scores import linear_scores
+from fityard.data.pairs import expansion_of
+from fityard.features.rows import dense_piece
+from fityard.features.table_columns import Category, Number
+from fityard.features.tables import TableEncoder
+
+
+def warm_up_predictions() -> None:
+    """Encode a table of one row, and read it in each way that the built-in models do."""
+    encoder = TableEncoder([Number("x", 0.0), Category("c", ["a"], pooled=False)])
+    X = encoder.blocks(encoder.dataset_of([[1.0, "a"]]))
+    rows = np.arange(len(X))
+    expansion_of(X, degree=1, normalize=False, intercept=True)  # this counts the entries
+    dense_piece(X, rows)
+    for precision in (np.float32, np.float64):
+        weights = np.zeros((X.width + 1, 1), precision)
+        for normalize in (False, True):
+            linear_scores(X, rows, weights, normalize=normalize)

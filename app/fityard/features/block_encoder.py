@@ -72,7 +72,8 @@ class BlockEncoder:
     @cached_property
     def _usual(self) -> tuple[Array, Array]:
         """For each number column, two bounds between which no value is far from training's."""
-        below, above, tiny = np.array([c.limits() for c in self._numbers]).reshape(-1, 3).T
+        limits: Array = np.array([column.limits() for column in self._numbers]).reshape(-1, 3)
+        below, above, tiny = limits[:, 0], limits[:, 1], limits[:, 2]
         return np.where(tiny > 0, np.maximum(below, tiny), below), above
 
     def doubtful(self, survey: Survey) -> list[int]:
@@ -80,7 +81,7 @@ class BlockEncoder:
         (least, greatest), (below, above) = survey.extremes, self._usual
         usual = (below <= least) & (least <= greatest) & (greatest <= above)
         numbers, categories, texts = self._positions
-        return np.concatenate([numbers[~usual], categories[survey.irregular], texts]).tolist()
+        return [*numbers[~usual].tolist(), *categories[survey.irregular].tolist(), *texts.tolist()]
 
     def encode(self, table: Table, names: Names, survey: Survey) -> Blocks:
         """Encode all rows of a table, and note in `survey` what they hold."""

@@ -8,20 +8,14 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.generators.table import write_table
-from benchmarks.harness import Row, cached, duration, service, upload, within
+from benchmarks.generators.table import write_wide_table
+from benchmarks.harness import Row, at_most, cached, duration, service, upload, within
+from benchmarks.table_memory import table_file
 from benchmarks.timing import take_turns, timed
 from tests.support.processes import Serve
 
 WARM_UP_ROUNDS = 20
 WIDE_ROWS, WIDE_SECONDS = 100, 0.2
-
-
-def _at_most(what: str, ours: float, peer: str, theirs: float, target: float) -> Row:
-    """Judge whether we take at most `target` times the peer's time. Times are in seconds."""
-    ratio = ours / theirs
-    times = duration(ours), f"{peer} {duration(theirs)}"
-    return Row(what, *times, f"{ratio:.2f}× the time", f"{target:g}×", ratio <= target)
 
 
 def _medians(rounds: int, *sides: Callable[[], object]) -> list[float]:
@@ -42,7 +36,7 @@ def _json_rows(serve: Serve, model: str, path: Path, count: int, target: float) 
 
     ours, theirs = _medians(500 if count == 1 else 100, predict, health)
     what = "predict one row" if count == 1 else f"predict {count:,} rows as JSON"
-    return _at_most(what, ours, "`/healthz`", theirs, target)
+    return at_most(what, ours, "`/healthz`", theirs, target)
 
 
 def _predict_file(serve: Serve, model: str, path: Path) -> int:
@@ -65,15 +59,15 @@ def predictions(serve: Serve, model: str, path: Path) -> Iterator[Row]:
     )
     assert ours.result == theirs.result
     what = f"predict all {ours.result:,} rows, CSV to CSV"
-    yield _at_most(what, ours.seconds, "polars reading", theirs.seconds, 2.5)
+    yield at_most(what, ours.seconds, "polars reading", theirs.seconds, 2.5)
 
 
 def wide_predictions(serve: Serve, columns: int) -> Iterator[Row]:
     """Yield the rows for a table of 100 rows and very many columns of numbers."""
-    write = partial(write_table, rows=WIDE_ROWS, numbers=columns, levels=(), classes=True)
-    path = cached(f"wide-classes-{columns}.csv", write)
+    write = partial(write_wide_table, rows=WIDE_ROWS, columns=columns)
+    path = cached(f"wide-{WIDE_ROWS}-{columns}.csv", write)
     dataset = upload(serve, path)
-    job = serve.api.train("ipm_pa", dataset, target="y")
+    job = serve.api.train("lasso", dataset, target="y", params={"alpha": 0.5})
     row = pl.read_csv(path, n_rows=1).drop("y").to_dicts()
     for what, body in [("one JSON row", {"rows": row}), ("all rows", {"dataset": dataset["id"]})]:
         [fastest] = take_turns(5, partial(timed, serve.api.predict, job, **body))
@@ -84,8 +78,7 @@ def wide_predictions(serve: Serve, columns: int) -> Iterator[Row]:
 
 
 def run(quick: bool) -> Iterator[Row]:
-    rows = 50_000 if quick else 1_000_000
-    path = cached(f"ordinary-{rows}.csv", partial(write_table, rows=rows))
+    path = table_file(100_000 if quick else 1_000_000)
     with service() as serve:
         job = serve.api.train("lasso", upload(serve, path), target="y")
         yield from predictions(serve, job["model"], path)

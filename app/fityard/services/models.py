@@ -1,7 +1,7 @@
 """Loading stored models, and predicting with them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from threading import Lock
 from typing import Any
 from zipfile import ZipFile
@@ -77,10 +77,7 @@ class ModelService:
 
     def input_bytes(self, request: PredictRequest) -> int:
         """Return the size of the file behind the dataset that a request names, or 0."""
-        if request.dataset:
-            with suppress(NotFound):
-                return self._store.datasets.get(request.dataset).bytes
-        return 0
+        return self._store.datasets.file_bytes(request.dataset) if request.dataset else 0
 
     def _requested(self, request: PredictRequest) -> Dataset | list[Any]:
         if request.rows is not None and request.dataset is None:

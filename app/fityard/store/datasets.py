@@ -4,6 +4,8 @@ A fingerprint is the hash of an upload's bytes and options. It lets a repeated u
 dataset that was made of it before.
 """
 
+from pydantic import BaseModel
+
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.errors import Conflict, NotFound
@@ -13,8 +15,14 @@ from fityard.store.files.dataset_files import DatasetFiles, Uploads
 from fityard.store.files.folder import DataFolder
 from fityard.store.redis import keys
 from fityard.store.redis.clients import Fields, Pipeline, Redis, transact
-from fityard.store.redis.records import document
+from fityard.store.redis.records import document, readable
 from fityard.store.redis.when_full import transact_when_full
+
+
+class _Size(BaseModel):
+    """One field of a record. Parsing the columns of a wide table would take far longer."""
+
+    bytes: int
 
 
 class DatasetStore:
@@ -30,13 +38,24 @@ class DatasetStore:
             raise NotFound("dataset", name)
         return DatasetInfo.model_validate_json(doc)
 
+    def file_bytes(self, name: str) -> int:
+        """Return the size of the file that a dataset was read from, or 0 if there is no such."""
+        doc = document(self._redis, "dataset", name)
+        return _Size.model_validate_json(doc).bytes if doc else 0
+
     def open(self, name: str) -> Dataset:
         """Return a dataset's rows, mapped from its files."""
+        self._require(name)
         try:
-            return self.files.open(self.get(name).id)
+            return self.files.open(name)
         except Conflict:
-            self.get(name)  # it may have been deleted just now
+            self._require(name)  # it may have been deleted just now
             raise
+
+    def _require(self, name: str) -> None:
+        """Raise NotFound unless the dataset exists. A wide table's record is too long to read."""
+        if readable("dataset", self._redis.hmget(keys.record("dataset", name), "format")) is None:
+            raise NotFound("dataset", name)
 
     def find(self, fingerprint: str) -> DatasetInfo | None:
         """Return the dataset with this fingerprint, if there is one."""

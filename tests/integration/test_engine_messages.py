@@ -19,7 +19,7 @@ from fityard_workers.worker.attempt import Attempt
 from fityard_workers.worker.engine_handle import EngineDied, EngineHandle
 
 LARGE = bytes(8 << 20)  # far more than a socket buffers
-RESULT = pickle.dumps(Succeeded(SimpleNamespace(timings={"save": 0.0}), [], LARGE, False))
+RESULT = pickle.dumps(Succeeded(SimpleNamespace(timings={"save": 0.0}), [], LARGE, frozenset()))
 HALF = len(RESULT) // 2
 JOB = SimpleNamespace(
     id="job_1", algorithm="mlp", attempt=1, threads=1, gate=SimpleNamespace(baselines=["prod"])

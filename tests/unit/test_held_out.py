@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as oracle
 
 from fityard.algorithms import classification
-from fityard.evaluation.splits import held_out_count, split
+from fityard.evaluation.partitions import split
+from fityard.evaluation.splits import held_out_count
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=200), st.floats(0, 0.99), st.integers(0, 9))

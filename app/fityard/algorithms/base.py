@@ -95,7 +95,13 @@ class Algorithm(Generic[P]):
     # The parameter that counts steps. With one, the algorithm has snapshots and can be resumed.
     length: ClassVar[str | None] = None
     adjustable: ClassVar[frozenset[str]] = frozenset()  # other parameters that `resume` may change
+    takes_weights: ClassVar[bool] = False  # whether its solver and its metrics heed `weight`
     own_metrics: ClassVar[tuple[str, ...]] = ()  # of the training rows, at the last step
+
+    @property
+    def has_snapshots(self) -> bool:
+        """Whether its solver has `state` and `restore`, so that a crash loses only some steps."""
+        return self.length is not None
 
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
         """Name what the model's `evaluate` gives."""

@@ -40,7 +40,7 @@ def for_documents(job: Job, dataset: Dataset, validation: Dataset | None) -> Tra
 def _prepared(
     task: Task, job: Job, dataset: Dataset, validation: Dataset | None, **options: Any
 ) -> TrainingSet:
-    selection = Selection(task, None if task == "documents" else job.target, job.features)
+    selection = Selection.of(job, task)
     share = 0.0 if isinstance(job.validation, str) else job.validation
     split = split_rows(dataset, selection, share if validation is None else validation, job.seed)
     return examples(dataset, selection, split, **options)

@@ -12,7 +12,7 @@ import typer
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 BOUND = re.compile(rf"(\w+)\s*(>=|<=)\s*({NUMBER})")
 COMPARISON = re.compile(
-    rf"(\w+)\s+no_worse_than\s+(\S+)(?:\s+by\s+({NUMBER}))?(?:\s+if_missing\s+(pass|fail))?"
+    rf"(\w+)\s+no_worse_than\s+(\S+)(?:\s+by\s+({NUMBER}%?))?(?:\s+if_missing\s+(pass|fail))?"
 )
 
 
@@ -56,12 +56,32 @@ def parameters(given: Iterable[str] | None) -> dict[str, Any]:
     return params
 
 
-def columns(given: Iterable[str] | None) -> list[str] | None:
-    """Parse --features into names. One with a comma goes in double quotes, as in CSV."""
+def columns(given: Iterable[str] | None, flag: str = "--features") -> list[str] | None:
+    """Parse a list of columns into names. One with a comma goes in double quotes, as in CSV."""
     names = [name for row in csv.reader(given or (), skipinitialspace=True) for name in row]
     if given and not names:  # an unset variable must not mean every column
-        raise _refusal("--features", "It is empty. Name some columns, or leave it out.")
+        raise _refusal(flag, "It is empty. Name some columns, or leave it out.")
     return names or None
+
+
+def number_or_word(text: str | None) -> float | str | None:
+    """Return a number if the text is one, and otherwise the text."""
+    return float(text) if text and re.fullmatch(NUMBER, text) else text
+
+
+def class_weight(given: list[str] | None) -> str | dict[str, Any] | None:
+    """Parse --class-weight: the word `balanced`, or LABEL=WEIGHT for each class."""
+    if not given or given == ["balanced"]:
+        return "balanced" if given else None
+    weights = {}
+    for text in given:
+        label, _, weight = text.rpartition("=")  # a label may itself hold =, as in <=50K
+        if not label or not re.fullmatch(NUMBER, weight):
+            raise _refusal("--class-weight", f"Write {text!r} as LABEL=WEIGHT, or give balanced.")
+        if label in weights:
+            raise _refusal("--class-weight", f"{label!r} is given twice. Keep one.")
+        weights[label] = float(weight)
+    return weights
 
 
 def gate(given: Iterable[str] | None) -> dict[str, dict[str, Any]] | None:
@@ -72,7 +92,7 @@ def gate(given: Iterable[str] | None) -> dict[str, dict[str, Any]] | None:
         if match := BOUND.fullmatch(text.strip()):
             rule = {"min" if match[2] == ">=" else "max": float(match[3])}
         elif match := COMPARISON.fullmatch(text.strip()):
-            by = None if match[3] is None else float(match[3])
+            by = match[3] if match[3] is None or match[3].endswith("%") else float(match[3])
             rule = {"no_worse_than": match[2], "by": by, "if_missing": match[4]}
         elif re.fullmatch(rf"\w+\s*[<>]\s*{NUMBER}", text.strip()):
             raise _refusal("--gate", f"A bound includes its number. In {text!r}, write >= or <=.")

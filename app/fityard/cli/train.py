@@ -30,14 +30,29 @@ def train(
         list[str] | None, _text("The column to predict. mlp takes several.", "COL")
     ] = None,
     features: Annotated[list[str] | None, _text("The columns to use.", "A,B")] = None,
+    exclude: Annotated[list[str] | None, _text("Columns not to use.", "A,B")] = None,
+    weight: Annotated[str | None, _text("How many rows each row counts as.", "COL")] = None,
+    class_weight: Annotated[
+        list[str] | None, _text("balanced, or a class's weight in training.", "LABEL=W")
+    ] = None,
+    positive: Annotated[
+        str | None, _text("The class of F1, precision and recall.", "LABEL")
+    ] = None,
+    threshold: Annotated[str | None, _text("A probability of that class, or best_f1.")] = None,
     param: Annotated[list[str] | None, _text("As in C=0.5 or 'hidden=[32,32]'.", "K=V")] = None,
     validation: Annotated[str | None, _text("A share, a file, a dataset's id, or 0.")] = None,
+    folds: Annotated[int | None, _text("Score so many fits, then train on all rows.")] = None,
+    group: Annotated[str | None, _text("Its values never straddle the split.", "COL")] = None,
+    time: Annotated[str | None, _text("Hold out the latest rows.", "COL")] = None,
+    key: Annotated[str | None, _text("A row keeps its side as the file grows.", "COL")] = None,
+    refit: Annotated[bool, Option("--refit", help="Score, then train on all rows.")] = False,
+    init: Annotated[str | None, _text("Start from its weights.", "MODEL")] = None,
     vocabulary: Annotated[Path | None, _text("The words of a corpus's ids.")] = None,
     gate: Annotated[
         list[str] | None,
         _text(
             "As in 'val_accuracy>=0.84', 'val_mse<=25' or "
-            "'val_mse no_worse_than prod by 0.5 if_missing pass'.",
+            "'val_mse no_worse_than prod by 2% if_missing pass'.",
             "RULE",
         ),
     ] = None,
@@ -88,6 +103,13 @@ def train(
     fields = {
         "target": target[0] if target and len(target) == 1 else target,
         "features": phrases.columns(features),
+        "exclude": phrases.columns(exclude, "--exclude"),
+        "weight": weight,
+        "class_weight": phrases.class_weight(class_weight),
+        "positive": positive,
+        "threshold": phrases.number_or_word(threshold),
+        "refit": refit or None,
+        "init": init,
         "params": phrases.parameters(param),
         "gate": phrases.gate(gate),
         "promote": promote,
@@ -106,6 +128,13 @@ def train(
     with suppress(TypeError, ValueError):
         fields["validation"] = float(validation)  # type: ignore[arg-type]
         validation = None  # it is a share of the rows, and so no file
+    rule = {"folds": folds, "group": group, "time": time, "key": key}
+    if rule := {field: value for field, value in rule.items() if value is not None}:
+        if validation is not None:
+            message = "It splits the training file. Give --validation a share, or drop one of them."
+            raise typer.BadParameter(message, param_hint=f"--{next(iter(rule))}")
+        share = {"share": fields["validation"]} if "validation" in fields else {}
+        fields["validation"] = share | rule
 
     from fityard.cli.training import ServiceChoice, TrainRequest, run
 

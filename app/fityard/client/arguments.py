@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 from fityard.schemas.aliases import Alias
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
+from fityard.schemas.splits import SplitRule
 
 Named = str | BaseModel  # an id, or a document that has one
 
@@ -70,3 +72,11 @@ def json_body(body: object, not_finite: Literal["constants", "strings"] = "const
         return value.tolist()
 
     return to_json(body, fallback=plain, inf_nan_mode=not_finite)
+
+
+def is_split_rule(validation: object) -> bool:
+    """Tell a rule, which is a dict of scalars under its own keys, from a dict of columns."""
+    return isinstance(validation, dict) and all(
+        name in SplitRule.model_fields and isinstance(value, str | Real | None)
+        for name, value in validation.items()
+    )

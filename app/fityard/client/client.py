@@ -19,6 +19,7 @@ from fityard.client.arguments import (
     dataset_id,
     given,
     id_of,
+    is_split_rule,
     json_body,
     path_of,
     query_options,
@@ -123,7 +124,7 @@ class Client:
         """Queue a job, and return it without waiting.
 
         `fields` are those of POST /jobs, and `options` say how to read the files. `validation` is a
-        share of the rows to hold out, or data of its own.
+        share of the rows to hold out, a rule such as `{"folds": 5, "group": "shop"}`, or data.
 
         >>> queued = client.submit("mlp", flats, target="rent", params={"epochs": 3})
         >>> queued.algorithm, queued.params["epochs"]
@@ -138,7 +139,7 @@ class Client:
         }
         if data is not None:
             body["dataset"] = dataset_id(data) or self.upload(data, **options).id
-        if isinstance(validation, int | float):
+        if isinstance(validation, int | float) or is_split_rule(validation):
             body["validation"] = validation
         elif validation is not None:
             options |= {"name": None, "vocabulary": None}

@@ -15,6 +15,9 @@ class BaselineScores(NamedTuple):
     model: str
     metrics: Metrics
     why_missing: Mapping[str, str]  # for a metric that it lacks, the reason
+    # If some rows are left out, the new model's metrics on those that remain, and their count.
+    ours: Metrics | None = None
+    rows: int = 0
 
 
 def check_gate(gate: Gate, metrics: Metrics, baselines: Mapping[str, BaselineScores]) -> Gate:
@@ -51,6 +54,10 @@ def _compared(
 ) -> Check:
     """Check a value against the baseline's, which the rule's margin `by` makes easier to meet."""
     name = rule.no_worse_than
+    rows = "the same rows"
+    if baseline is not None and baseline.ours is not None and value is not None:
+        value = _finite(baseline.ours.get(metric))
+        rows = f"the {baseline.rows} held-out rows that neither model has trained on"
     check = Check(
         metric=metric, rule="no_worse_than", value=value, bound=None, passed=False, detail=""
     )
@@ -71,7 +78,7 @@ def _compared(
             reason = f"It scores {given}: look for very large values in the validation data."
         check.detail = f"{name} has no {metric} to compare with. {reason}"
         return check
-    margin = rule.by or 0.0
+    margin = rule.margin(theirs)
     higher = higher_is_better(metric)
     bound = theirs - margin if higher else theirs + margin
     plain = _bounded(metric, "min" if higher else "max", value, bound)
@@ -79,5 +86,5 @@ def _compared(
     check.baseline_value = theirs
     check.passed = plain.passed
     allowance = f", and the margin is {margin:.6g}" if margin else ""
-    check.detail = f"{plain.detail[:-1]}: {name} scores {theirs:.6g} on the same rows{allowance}."
+    check.detail = f"{plain.detail[:-1]}: {name} scores {theirs:.6g} on {rows}{allowance}."
     return check

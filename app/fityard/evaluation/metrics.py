@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fityard.schemas.base import Task
 
 HELD_OUT, BASELINE = "val_", "baseline_"
+SPREAD = "_std"  # with folds, `val_NAME` is their mean and `val_NAME_std` their deviation
 
 
 @dataclass(frozen=True)

@@ -1,64 +1,175 @@
 """The one place that decides which rows are held out.
 
-That depends on the targets, the share and the seed, and on nothing else.
+That depends on the data, on `validation` and on the seed, and on nothing else.
 """
+
+from functools import cached_property
 
 import numpy as np
 
-from fityard.data.arrays import Array, positions_of, row_spans, taken
-from fityard.data.compiled import kernel
+from fityard.data.arrays import Array, taken
 from fityard.data.dataset import Dataset
-from fityard.features.examples import Split
+from fityard.data.table import Table
+from fityard.errors import BadInput, quoted
+from fityard.evaluation.keys import column_hashes, key_places
+from fityard.evaluation.partitions import chosen, deal, hold_out
+from fityard.features.examples import INDEPENDENT, Dependence, Split
 from fityard.features.selection import Selection
 from fityard.features.targets import targets_of
+from fityard.features.weights import row_weights
 from fityard.schemas.base import Notice, Task
+from fityard.schemas.splits import Posted, SplitRule, rule_of
 
 DEFAULT_SHARE = 0.2
 DEFAULT_MOST_ROWS = 100_000
 UNSUPERVISED = ("documents", "signal")  # these hold nothing out unless they are asked to
+HeldOut = float | Dataset | SplitRule | None
 
 
-def split_rows(
-    dataset: Dataset, selection: Selection, validation: float | Dataset | None, seed: int
-) -> Split:
+def split_rows(dataset: Dataset, selection: Selection, validation: HeldOut, seed: int) -> Split:
     """Decide which rows of `dataset` train, and which are held out to score the model.
 
-    `validation` is the share of the rows to hold out, None for the task's default share, or another
-    dataset, all of whose rows are then held out. Rows without a target are on neither side. Each
-    class gives its share.
+    `validation` is the share of the rows to hold out, None for the task's default share, a rule, or
+    another dataset, all of whose rows are then held out. For folds, use `Splits`.
     """
-    strata = None
-    if selection.task in UNSUPERVISED:
-        rows = np.arange(len(dataset))
-    else:
-        targets = targets_of(dataset, selection)
-        rows = targets.rows
-        if selection.task == "classification":
-            strata = taken(targets.y, rows)
-    if isinstance(validation, Dataset):
-        return Split(rows, rows[:0], validation)
-    if validation == 0 or (validation is None and selection.task in UNSUPERVISED):
-        return Split(rows, rows[:0])
-    if strata is None:
-        strata = np.zeros(len(rows), np.int32)
-    training, held = split(strata, held_out_count(len(rows), validation), seed)
-    warnings = []
-    if not len(held):
-        detail = "The dataset is too small to hold rows out. Name a dataset as `validation`."
-        warnings.append(Notice(code="no_validation", detail=detail))
-    if len(rows) < len(dataset):
-        training, held = taken(rows, training), taken(rows, held)
-    return Split(training, held, None, warnings)
+    return Splits(dataset, selection, validation, seed)[0]
 
 
-def held_out_rows(task: Task, rows: int, validation: float | str | None) -> int:
-    """Count, before any row is read, how many of a dataset's `rows` a job will hold out.
+class Splits:
+    """The splits that a `validation` asks for: one, or one for each fold.
+
+    Rows without a target, or of weight 0, are on neither side.
+    """
+
+    def __init__(
+        self, dataset: Dataset, selection: Selection, validation: HeldOut, seed: int
+    ) -> None:
+        self._task, self._validation, self._seed = selection.task, validation, seed
+        self._rule = rule_of(validation)
+        self._classes: Array | None = None
+        self._warnings: list[Notice] = []
+        if selection.task in UNSUPERVISED:
+            rows = np.arange(len(dataset))
+        else:
+            targets = targets_of(dataset, selection)
+            rows = targets.rows
+            if selection.task == "classification":
+                self._classes = targets.y
+        if (weight := row_weights(dataset, selection.weight, rows)) is not None:
+            rows = chosen(rows, taken(weight, rows) > 0)
+        self._dependence = dependence_of(dataset, self._rule)
+        self._rows = self._with_times(rows)
+
+    def __len__(self) -> int:
+        return self._rule.folds or 1
+
+    def __getitem__(self, fold: int) -> Split:
+        rows, validation = self._rows, self._validation
+        if isinstance(validation, Dataset):
+            return Split(rows, rows[:0], validation)
+        if validation == 0 or (validation is None and self._task in UNSUPERVISED):
+            return self.whole()
+        training, held = self._fold(fold) if self._rule.folds else self._share()
+        if self._rule.role:
+            self._require_usable(training, held)
+        warnings = list(self._warnings)
+        if not len(held):
+            detail = "The dataset is too small to hold rows out. Name a dataset as `validation`."
+            warnings.append(Notice(code="no_validation", detail=detail))
+        return Split(training, held, None, warnings, self._dependence)
+
+    def whole(self) -> Split:
+        """Return the split in which every row trains."""
+        return Split(self._rows, self._rows[:0], None, self._warnings, self._dependence)
+
+    def _with_times(self, rows: Array) -> Array:
+        """Leave out the rows that a split by time cannot place."""
+        if self._dependence.times is None:
+            return rows
+        timed = chosen(rows, ~np.isnan(taken(self._dependence.times, rows)))
+        if not len(timed):
+            raise self._unusable("No row has a value there", "Name another column")
+        if lacking := len(rows) - len(timed):
+            detail = f"{lacking} rows have no {quoted(self._column)} and are left out."
+            self._warnings.append(Notice(code="missing_times", detail=detail))
+        return timed
+
+    @property
+    def _column(self) -> str:
+        return str(getattr(self._rule, self._rule.role or ""))
+
+    @cached_property
+    def _key_places(self) -> Array:
+        assert self._dependence.groups is not None
+        return key_places(taken(self._dependence.groups, self._rows), self._seed)
+
+    def _share(self) -> tuple[Array, Array]:
+        rows, rule = self._rows, self._rule
+        if rule.key is not None:  # no cap on the rows, which would move as the data grows
+            held = self._key_places < (rule.share or DEFAULT_SHARE)
+            return chosen(rows, ~held), chosen(rows, held)
+        share = self._validation if isinstance(self._validation, int | float) else rule.share
+        count = held_out_count(len(rows), share)
+        return hold_out(rows, count, self._seed, self._dependence, self._classes)
+
+    @cached_property
+    def _parts(self) -> list[Array]:
+        """The rows that each fold holds out. By time, one more part comes first and only trains."""
+        rows, count = self._rows, len(self)
+        if self._rule.key is not None:
+            numbers = (self._key_places * count).astype(np.int64)
+            return [chosen(rows, numbers == fold) for fold in range(count)]
+        wanted = count if self._rule.time is None else count + 1
+        parts = deal(rows, wanted, self._seed, self._dependence, self._classes)
+        if len(parts) == wanted:
+            return parts
+        if self._rule.role:
+            fact = f"{count} folds need {wanted} different values, and it has {len(parts)}"
+            raise self._unusable(fact, "Use fewer folds, or name another column")
+        detail = f"validation.folds: Only {len(rows)} rows can train. Use at most so many folds."
+        raise BadInput("cannot_split", detail)
+
+    def _fold(self, fold: int) -> tuple[Array, Array]:
+        parts = self._parts
+        if self._rule.time is not None:
+            return np.sort(np.concatenate(parts[: fold + 1])), parts[fold + 1]
+        return np.sort(np.concatenate(parts[:fold] + parts[fold + 1 :])), parts[fold]
+
+    def _require_usable(self, training: Array, held: Array) -> None:
+        remedy = "Name a column with more values, or change the share or the folds"
+        if not len(training) or not len(held):
+            side = "is held out" if len(training) else "is left to train"
+            raise self._unusable(f"It has so few different values that no row {side}", remedy)
+        if self._classes is not None and np.ptp(taken(self._classes, training)) == 0:
+            raise self._unusable("Split by it, all training rows have the same class", remedy)
+
+    def _unusable(self, fact: str, remedy: str) -> BadInput:
+        place = f"validation.{self._rule.role}: The rows cannot be split by {quoted(self._column)}."
+        return BadInput("cannot_split", f"{place} {fact}. {remedy}.")
+
+
+def dependence_of(dataset: Dataset, rule: SplitRule) -> Dependence:
+    """Read the column that a rule names, if it names one."""
+    if rule.role is None:
+        return INDEPENDENT
+    assert isinstance(dataset, Table)  # checked at submission
+    if rule.time is not None:
+        return Dependence(times=dataset.numbers(rule.time))
+    return Dependence(groups=column_hashes(dataset, getattr(rule, rule.role)))
+
+
+def held_out_rows(task: Task, rows: int, validation: Posted) -> int:
+    """Estimate, before any row is read, how many of a dataset's `rows` a fit will hold out.
 
     `validation` is as in a request, where a string names another dataset.
     """
     if isinstance(validation, str) or (validation is None and task in UNSUPERVISED):
         return 0
-    return held_out_count(rows, validation)
+    if not isinstance(validation, SplitRule):
+        return held_out_count(rows, validation)
+    if validation.folds:
+        return -(-rows // validation.folds)
+    return held_out_count(rows, validation.share or (DEFAULT_SHARE if validation.key else None))
 
 
 def held_out_count(rows: int, share: float | None) -> int:
@@ -66,40 +177,3 @@ def held_out_count(rows: int, share: float | None) -> int:
     if share is None:
         return min(round(rows * DEFAULT_SHARE), DEFAULT_MOST_ROWS)
     return round(rows * share)
-
-
-def split(strata: Array, count: int, seed: int) -> tuple[Array, Array]:
-    """Return the ascending positions of the training rows and of about `count` held-out rows.
-
-    `strata` is (rows,), each row's group, counted from 0. Each group gives its share, rounded by
-    the largest remainders, and keeps at least one row for training.
-    """
-    groups = int(strata.max()) + 1
-    pieces = (np.bincount(strata[span], minlength=groups) for span in row_spans(len(strata)))
-    sizes = sum(pieces, np.zeros(groups, np.int64))
-    exact = sizes * (count / len(strata))
-    room = np.maximum(sizes - 1, 0)
-    quotas = np.minimum(exact.astype(np.int64), room)
-    by_remainder = np.argsort(quotas - exact, kind="stable")
-    can_give = by_remainder[quotas[by_remainder] < room[by_remainder]]
-    quotas[can_give[: count - quotas.sum()]] += 1
-
-    # Each group draws the ranks of its held-out members. The groups lie in turn in `drawn`.
-    random = np.random.default_rng([seed, 1])
-    starts = np.cumsum(sizes) - sizes
-    drawn = np.zeros(len(strata), np.bool_)
-    for start, size, quota in zip(starts, sizes, quotas, strict=True):
-        drawn[start + random.choice(size, quota, replace=False, shuffle=False)] = True
-    held = _in_row_order(drawn, strata.astype(np.int32, copy=False), starts)
-    return positions_of(~held), positions_of(held)
-
-
-@kernel
-def _in_row_order(drawn: Array, strata: Array, starts: Array) -> Array:
-    """Give each row the next entry of its group, whose entries begin at `starts` in `drawn`."""
-    following = starts.copy()
-    held = np.empty(len(strata), np.bool_)
-    for row in range(len(strata)):
-        held[row] = drawn[following[strata[row]]]
-        following[strata[row]] += 1
-    return held

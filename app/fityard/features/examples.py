@@ -10,6 +10,7 @@ import numpy as np
 from fityard.data.arrays import Array, taken
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded, Matrix, as_sparse
+from fityard.data.table import Table
 from fityard.errors import BadInput, quoted
 from fityard.features.classes import (
     UNKNOWN,
@@ -36,9 +37,21 @@ from fityard.features.targets import (
     targets_of,
     validation_targets,
 )
+from fityard.features.weights import row_weights
 from fityard.schemas.base import Notice
 
 NOTHING = np.empty(0)
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """How a dataset's rows belong together. Every split of them, an inner one too, obeys it."""
+
+    groups: Array | None = None  # (all rows,) uint64. Rows with the same value stay on one side
+    times: Array | None = None  # (all rows,). No training row may be later than a held-out one
+
+
+INDEPENDENT = Dependence()
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,7 @@ class Split:
     held_out: Array  # likewise; empty if none is held out, or if `validation` is
     validation: Dataset | None = None  # another dataset, whose rows are the held-out ones
     warnings: Sequence[Notice] = ()
+    dependence: Dependence = INDEPENDENT
 
 
 @dataclass(frozen=True)
@@ -58,11 +72,17 @@ class Examples:
     X: Encoded  # (all rows, features)
     y: Array  # (all rows,) or (all rows, targets); for classes, their numbers
     rows: Array
+    weight: Array | None = None  # (all rows,): how many rows each counts as. None is 1 for all
 
     @property
     def targets(self) -> Array:
         """The values of y in `rows`."""
         return taken(self.y, self.rows)
+
+    @property
+    def weights(self) -> Array | None:
+        """The values of `weight` in `rows`."""
+        return None if self.weight is None else taken(self.weight, self.rows)
 
 
 @dataclass(frozen=True)
@@ -75,6 +95,7 @@ class TrainingSet:
     classes: Array  # the sorted labels; empty unless the task is classification
     warnings: list[Notice] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)  # their names; with several, y has two axes
+    dependence: Dependence = INDEPENDENT
 
     @property
     def labels(self) -> list[str]:
@@ -124,7 +145,7 @@ def held_out_for(
     if len(classes):
         matching: Matching = "exact" if differ_only_in_case(data.labels) else "spelling"
         y = class_numbers(source, selection, classes, matching).y
-    return Examples(X, y, data.held_out.rows)
+    return replace(data.held_out, X=X, y=y)
 
 
 def _documents(
@@ -132,7 +153,11 @@ def _documents(
 ) -> TrainingSet:
     require_counts(dataset, split.validation)
     if encoder is None:
-        encoder, X = word_counts(dataset, selection.features, split.train, words)
+        features = selection.features
+        if features is None and isinstance(dataset, Table):
+            texts = (name for name, kind in dataset.types.items() if kind == "text")
+            features = [name for name in texts if name not in selection.left_out]
+        encoder, X = word_counts(dataset, features, split.train, words)
     else:
         X = as_sparse(encoder.transform(dataset))
     held_out = Examples(X, NOTHING, split.held_out) if len(split.held_out) else None
@@ -140,7 +165,9 @@ def _documents(
         theirs = as_sparse(encoder.transform(split.validation))
         held_out = Examples(theirs, NOTHING, np.arange(len(theirs)))
     train = Examples(X, NOTHING, split.train)
-    return TrainingSet(encoder, train, held_out, NOTHING, list(split.warnings))
+    return TrainingSet(
+        encoder, train, held_out, NOTHING, list(split.warnings), [], split.dependence
+    )
 
 
 def _with_targets(
@@ -154,6 +181,7 @@ def _with_targets(
     ours = targets_of(dataset, selection)
     labels = as_written(ours.classes) if len(ours.classes) else ours.classes
     classes = exportable(labels)
+    weight = row_weights(dataset, selection.weight, ours.rows)
     warnings: list[Notice] = []
     if encoder is None:
         encoder, warnings = _fit_encoder(dataset, selection, split.train, scaled)
@@ -161,16 +189,18 @@ def _with_targets(
         encoder = replace(encoder, labels=labels.tolist())
     warnings += [*_without_target(selection, ours, "rows"), *split.warnings]
     X = encoded(encoder, dataset, in_blocks)
-    held_out = Examples(X, ours.y, split.held_out) if len(split.held_out) else None
+    held_out = Examples(X, ours.y, split.held_out, weight) if len(split.held_out) else None
     if (validation := split.validation) is not None:
         theirs = validation_targets(validation, dataset, selection, ours.classes)
-        held_out = Examples(encoded(encoder, validation, in_blocks), theirs.y, theirs.rows)
+        their_weight = row_weights(validation, selection.weight, theirs.rows, "validation dataset")
+        their_rows = encoded(encoder, validation, in_blocks)
+        held_out = Examples(their_rows, theirs.y, theirs.rows, their_weight)
         warnings += _without_target(selection, theirs, "validation rows")
         warnings += validation_mismatches(encoder, validation)
         warnings += _unknown_labels(theirs)
-    train = Examples(X, ours.y, split.train)
+    train = Examples(X, ours.y, split.train, weight)
     names = all_shortened(names_in(selection.target))
-    return TrainingSet(encoder, train, held_out, classes, warnings, names)
+    return TrainingSet(encoder, train, held_out, classes, warnings, names, split.dependence)
 
 
 def _fit_encoder(
@@ -181,7 +211,8 @@ def _fit_encoder(
     features = selection.features
     warnings: list[Notice] = []
     if features is None:
-        features, warnings = default_features(dataset.types, dataset.identifiers, selection.target)
+        others = [*names_in(selection.target), *selection.left_out]
+        features, warnings = default_features(dataset.types, dataset.identifiers, others)
     encoder = TableEncoder.fit(dataset, features, rows, scaled)
     positions = Positions.of(dataset, target_columns(dataset, selection))
     return replace(encoder, positions=positions), warnings

@@ -1,15 +1,19 @@
 """A job's target and features, checked at submission against what its datasets hold."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.features.columns import default_features, names_in, require_column, text_columns
 from fityard.features.description import has_several_targets
+from fityard.features.roles import left_out_columns, require_one_role
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS
 from fityard.schemas.base import Task
 from fityard.schemas.datasets import Column, DatasetInfo
-from fityard.schemas.jobs import JobRequest
+from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.models import Label
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,45 @@ class Selection:
     # How many features there are once encoded; with categories or text, an upper bound. `select`
     # estimates it for the checks at submission, and a fit does not need it.
     width: int = 0
+    left_out: Sequence[str] = ()  # columns that are no default features
+    # These are the job's fields of the same names.
+    weight: str | None = None
+    class_weight: str | dict[str, float] | None = None
+    positive: Label | None = None
+    threshold: float | str | None = None
+
+    def with_roles(self, job: Job | JobRequest) -> Self:
+        """Add what a job says of weights, of classes and of the columns that are no features."""
+        return replace(
+            self,
+            left_out=tuple(left_out_columns(job)),
+            weight=job.weight,
+            class_weight=job.class_weight,
+            positive=job.positive,
+            threshold=job.threshold,
+        )
+
+    @classmethod
+    def of(cls, job: Job, task: Task) -> Self:
+        """Return the selection of a job that has been accepted."""
+        return cls(task, None if task == "documents" else job.target, job.features).with_roles(job)
 
 
 def select(
     request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None, task: Task
 ) -> Selection:
-    """Find the columns that a request names, and refuse those that cannot serve `task`."""
+    """Find the columns that a request names, and refuse those that cannot serve `task`.
+
+    The request must have passed through `roles.with_exact_names`.
+    """
+    selection = _select(request, dataset, validation, task)
+    require_one_role(request, names_in(selection.target), selection.features)
+    return selection.with_roles(request)
+
+
+def _select(
+    request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None, task: Task
+) -> Selection:
     if validation is not None and validation.kind != dataset.kind:
         raise BadInput(
             "wrong_dataset_kind",
@@ -47,7 +84,7 @@ def select(
                 "invalid_field", "features: A signal is its target column alone. Leave it out."
             )
         return Selection(task, target)
-    features = _features(request.features, columns, targets)
+    features = _features(request.features, columns, targets, left_out_columns(request))
     if validation is not None:
         _check_validation(columns_of(validation), [columns[n] for n in features], targets, task)
     width = sum(_width(columns[name]) for name in features)
@@ -65,8 +102,8 @@ def feature_columns(dataset: DatasetInfo, selection: Selection) -> list[Column]:
     if not columns or selection.task == "signal":
         return []
     if selection.task == "documents":
-        return [columns[name] for name in _texts(selection.features, columns)]
-    names = _features(selection.features, columns, names_in(selection.target))
+        return [columns[name] for name in _texts(selection.features, columns, selection.left_out)]
+    names = _features(selection.features, columns, names_in(selection.target), selection.left_out)
     return [columns[name] for name in names]
 
 
@@ -105,7 +142,7 @@ def _of_documents(
         )
     if dataset.kind == "table":
         columns = columns_of(dataset)
-        names = _texts(request.features, columns)
+        names = _texts(request.features, columns, left_out_columns(request))
         if validation is not None:
             theirs = {name: column.type for name, column in columns_of(validation).items()}
             text_columns(names, theirs, "validation: The validation dataset")
@@ -125,8 +162,11 @@ def _of_documents(
     return Selection("documents", width=dataset.features)
 
 
-def _texts(listed: list[str] | None, columns: dict[str, Column]) -> list[str]:
+def _texts(
+    listed: list[str] | None, columns: dict[str, Column], left_out: Collection[str]
+) -> list[str]:
     if not listed:
+        columns = {name: column for name, column in columns.items() if name not in left_out}
         if names := [column.name for column in columns.values() if column.type == "text"]:
             return names
         worded = [quoted(c.name) for c in columns.values() if c.type == "category"]
@@ -136,7 +176,7 @@ def _texts(listed: list[str] | None, columns: dict[str, Column]) -> list[str]:
             + (f"Name one in `features`, such as {', '.join(worded[:5])}. " if worded else "")
             + "For a file with one document a line, upload with the option format=text.",
         )
-    names = _features(listed, columns, [])
+    names = _features(listed, columns, [], left_out)
     for name in names:
         if columns[name].type == "number":
             raise BadInput(
@@ -230,16 +270,19 @@ def _check_target(name: str, columns: dict[str, Column], task: Task, role: str) 
 
 
 def _features(
-    listed: list[str] | None, columns: dict[str, Column], targets: list[str]
+    listed: list[str] | None,
+    columns: dict[str, Column],
+    targets: list[str],
+    left_out: Collection[str],
 ) -> list[str]:
     if listed is None:
         identifiers = [column.name for column in columns.values() if column.index]
-        names, _ = default_features(columns, identifiers, targets)
+        names, _ = default_features(columns, identifiers, [*targets, *left_out])
         if not names:
             raise BadInput(
                 "no_features",
                 "The dataset has no numbers, categories or text beside "
-                f"{', '.join(map(quoted, targets[:10]))}. "
+                f"{', '.join(map(quoted, [*targets, *left_out][:10]))}. "
                 "Add one, or check the options `delimiter` and `types`.",
             )
         return names

@@ -40,7 +40,9 @@ def expire(store: Store, age: timedelta) -> None:
         if unwanted:
             deleted = _delete(store.models.delete, model.id)
         if not deleted:
-            wanted |= {model.dataset, model.validation}
+            wanted.add(model.dataset)
+            if isinstance(model.validation, str):
+                wanted.add(model.validation)
     for fields in every(store.redis, "dataset"):
         dataset = DatasetInfo.model_validate_json(fields["doc"])
         unwanted = dataset.created_at < cutoff and dataset.id not in wanted

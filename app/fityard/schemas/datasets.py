@@ -186,6 +186,10 @@ class DatasetInfo(BaseModel):
     warnings: list[Notice] = []
     created_at: datetime
 
+    def same_sheet(self, other: "DatasetInfo") -> bool:
+        """Say whether both read the same sheet. One workbook may hold different sets of rows."""
+        return (self.options or {}).get("sheet") == (other.options or {}).get("sheet")
+
 
 class PreviewRow(BaseModel):
     """One row, with its values by column name or feature id."""

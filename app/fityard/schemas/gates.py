@@ -5,7 +5,14 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from fityard.schemas.aliases import NAME
-from fityard.schemas.base import Input
+from fityard.schemas.base import Input, one_message
+
+Margin = Annotated[
+    Annotated[float, Field(ge=0)]
+    | Annotated[str, Field(pattern=r"^([0-9]{1,9}(\.[0-9]*)?|\.[0-9]+) ?%$")]
+    | None,
+    one_message('Give a number of 0 or more, or a percentage such as "2%"'),
+]
 
 
 class Rule(Input):
@@ -18,7 +25,9 @@ class Rule(Input):
         pattern=NAME,
         description="An alias or a model. It is scored on this job's held-out rows.",
     )
-    by: float | None = Field(None, ge=0, description="The margin, in the metric's units; else 0.")
+    by: Margin = Field(
+        None, description="The margin: in the metric's units, or as in `2%` of that model's value."
+    )
     if_missing: Literal["fail", "pass"] | None = Field(
         None, description="If that alias or model does not exist; by default fail."
     )
@@ -33,6 +42,12 @@ class Rule(Input):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is above `max`, so no model could pass. Swap them")
         return self
+
+    def margin(self, baseline_value: float) -> float:
+        """Return `by` in the metric's units."""
+        if isinstance(self.by, str):
+            return abs(baseline_value) * float(self.by.removesuffix("%")) / 100
+        return self.by or 0.0
 
 
 Rules = Annotated[dict[str, Rule], Field(min_length=1, max_length=32)]

@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fityard.schemas.aliases import AliasName
+from fityard.schemas.aliases import NAME, AliasName
 from fityard.schemas.base import Input, Metrics, Notice, Problem, one_message
 from fityard.schemas.gates import Gate, Rules
+from fityard.schemas.models import Label
+from fityard.schemas.splits import SplitRule, TrainingRows, Validation, rule_of
 
 Backend = Literal["cpu", "cuda", "spark"]
 Kind = Literal["train"]
@@ -15,10 +17,15 @@ State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 StopReason = Literal["converged", "completed", "early_stopped", "iteration_limit", "time_limit"]
 FINAL_STATES = frozenset({"succeeded", "failed", "cancelled"})
 
-Share = Annotated[float, Field(ge=0, lt=1)]
-Validation = Annotated[
-    Share | str | None, one_message("Give a share from 0 to below 1, or a dataset id")
+ClassWeight = Annotated[
+    Literal["balanced"] | dict[str, Annotated[float, Field(gt=0)]] | None,
+    one_message('Give "balanced", or an object with a weight above 0 for each label'),
 ]
+Threshold = Annotated[
+    Annotated[float, Field(gt=0, lt=1)] | Literal["best_f1"] | None,
+    one_message('Give a probability between 0 and 1, or "best_f1"'),
+]
+Positive = Annotated[Label | None, one_message("Give the label of one class")]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^:]+$")]
 LabelValue = Annotated[str, Field(max_length=500)]
 
@@ -50,14 +57,29 @@ class JobRequest(Input):
     features: list[str] | None = Field(
         None, min_length=1, description="The columns to use, in a table; by default all others."
     )
+    exclude: list[str] | None = Field(None, description="Columns that are not to be features.")
+    weight: str | None = Field(None, description="A column. A row of weight 2 counts as two rows.")
+    class_weight: ClassWeight = Field(
+        None, description="Makes classes count more in training. The metrics stay unweighted."
+    )
+    positive: Positive = Field(
+        None, description="The class that F1, precision and recall are about."
+    )
+    threshold: Threshold = Field(
+        None, description="The probability of the positive class from which it is predicted."
+    )
     params: dict[str, Any] = Field({}, description="The algorithm's; see /algorithms.")
     backend: Literal["auto", Backend] = "auto"
     threads: int | None = Field(None, ge=1, le=4096, description="A cap. It changes no model.")
     seed: int = Field(0, ge=0, lt=2**63)
     validation: Validation = Field(
         None,
-        description="A share of the rows, a dataset id, or 0 for none. "
+        description="A share of the rows, a dataset id, a rule, or 0 for none. "
         "By default 0.2, and then at most 100,000 rows.",
+    )
+    refit: bool = Field(False, description="After scoring the held-out rows, train on all rows.")
+    init: str | None = Field(
+        None, pattern=NAME, description="An alias or a model, whose weights training starts from."
     )
     early_stopping: EarlyStopping | None = Field(
         None, description="The job then ends with its best model, not its last."
@@ -108,10 +130,20 @@ class Job(BaseModel):
     dataset: str
     target: str | list[str] | None
     features: list[str] | None
+    exclude: list[str] | None = None
+    weight: str | None = None
+    class_weight: Literal["balanced"] | dict[str, float] | None = None
+    positive: Label | None = None
+    threshold: float | Literal["best_f1"] | None = None
     params: dict[str, Any] = Field(description="With defaults filled in. It can be posted back.")
     seed: int
     threads: int | None
-    validation: float | str | None = Field(description="As posted; null is the default.")
+    validation: float | str | SplitRule | None = Field(
+        description="As posted; null is the default."
+    )
+    refit: bool = False
+    init: str | None = Field(None, description="As posted.")
+    init_model: str | None = Field(None, description="The model that `init` named at submission.")
     early_stopping: EarlyStopping | None = None
     time_limit: float | None = None
     snapshot_every: float | None = None
@@ -141,6 +173,11 @@ class Job(BaseModel):
     def finished(self) -> bool:
         """Whether the job has succeeded, failed or been cancelled."""
         return self.state in FINAL_STATES
+
+    @property
+    def trains_again(self) -> bool:
+        """Whether its model comes from one more fit on all rows, after those that are scored."""
+        return self.refit or rule_of(self.validation).folds is not None
 
     def objection(self) -> Notice | None:
         """Return why the job has not passed, or None if it has.
@@ -199,3 +236,5 @@ class Outcome(BaseModel):
     timings: dict[str, float]
     summary: str  # of the model, as JSON
     gate: Gate | None = None
+    trained_until: float | None = None  # these two are as in the model's record
+    earlier_training: list[TrainingRows] = []

@@ -6,31 +6,37 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from fityard.schemas.base import Input, Metrics, Notice
+from fityard.schemas.splits import TrainingRows
 
 Label = bool | int | float | str
 
 
-class ModelInfo(BaseModel):
+class ModelInfo(TrainingRows):
     """A trained model: where it came from, and how it scored. `bytes` is its stored size."""
 
     id: str = Field(examples=["mdl_51be7730c8d2a94f"])
     algorithm: str = Field(examples=["ipm_pa"])
     job: str
-    dataset: str
-    dataset_sha256: str | None = None
-    target: str | list[str] | None = None
-    validation: float | str | None = None
-    seed: int | None = Field(None, description="Null where these four were not recorded.")
+    init: str | None = Field(None, description="The id of the model that it started from.")
+    earlier_training: list[TrainingRows] = Field(
+        [], description="The rows that it knows through `init`, newest first."
+    )
     params: dict[str, Any]
     metrics: Metrics
     bytes: int
     created_at: datetime
 
+    @property
+    def all_training(self) -> list[TrainingRows]:
+        """Its own training rows, and then those of the models that it started from."""
+        own = self.model_dump(include=set(TrainingRows.model_fields))
+        return [TrainingRows.model_validate(own), *self.earlier_training]
+
 
 class DescribedModel(ModelInfo):
     """A model with the aliases that name it, and its algorithm's summary of it."""
 
-    aliases: list[str] = []
+    aliases: list[str] = Field([])
     summary: dict[str, Any]
 
 

@@ -5,13 +5,14 @@ from typing import Literal
 from fityard.errors import Conflict
 
 Stored = Literal["store", "backup", "dataset", "job", "model", "alias", "snapshot"]
-# Each new field is optional, so an older form reads as it is. A job of format 1 has no gate.
+# Each new field is optional, so an older form reads as it is. A job of format 1 has no gate, and
+# one of format 2 no weights, rule of splitting or `init`.
 # A dataset of format 1 has no codes and one target, and such a model no profile of its columns.
 FORMATS: dict[Stored, int] = {
     "store": 1,
     "backup": 1,
     "dataset": 2,
-    "job": 2,
+    "job": 3,
     "model": 2,
     "alias": 1,
     "snapshot": 1,

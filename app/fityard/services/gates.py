@@ -4,8 +4,9 @@ from typing import Any
 
 from fityard.algorithms.base import Algorithm
 from fityard.errors import BadInput, quoted, suggestion
-from fityard.evaluation.metrics import BASELINE, HELD_OUT
+from fityard.evaluation.metrics import BASELINE, HELD_OUT, SPREAD
 from fityard.schemas.jobs import Job
+from fityard.schemas.splits import rule_of
 
 
 def require_reported_metrics(algorithm: Algorithm[Any], job: Job, holds_out: bool) -> None:
@@ -13,6 +14,8 @@ def require_reported_metrics(algorithm: Algorithm[Any], job: Job, holds_out: boo
     if job.gate is None:
         return
     known = algorithm.metrics(job.params)
+    if rule_of(job.validation).folds:
+        known += [name + SPREAD for name in known if name.startswith(HELD_OUT)]
     if job.early_stopping is not None:
         known.append("best_step")
     for metric, rule in job.gate.rules.items():
@@ -27,7 +30,9 @@ def require_reported_metrics(algorithm: Algorithm[Any], job: Job, holds_out: boo
                 f"gate.{metric}: No rows are held out, so there will be no {metric}. "
                 "Set `validation`, or judge a metric of the training rows.",
             )
-        if rule.no_worse_than is not None and not metric.startswith(HELD_OUT):
+        if rule.no_worse_than is not None and (
+            not metric.startswith(HELD_OUT) or metric.endswith(SPREAD)
+        ):
             raise BadInput(
                 "invalid_field",
                 f"gate.{metric}.no_worse_than: Only a val_ metric scores two models on the same "

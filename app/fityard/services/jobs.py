@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.registry import algorithm_named
 from fityard.errors import BadInput, NotFound
+from fityard.features.roles import with_exact_names
 from fityard.features.selection import select
 from fityard.maintenance.waiting import waiting_for
 from fityard.schemas.base import Notice, checked, now
@@ -20,6 +21,7 @@ from fityard.services import early_stopping, resume
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.gates import require_reported_metrics
 from fityard.services.memory import require_fits
+from fityard.services.validation import require_followable
 from fityard.store.jobs.idempotency import IdempotencyKey
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
@@ -80,6 +82,7 @@ class JobService:
         validation = None
         if isinstance(request.validation, str):
             validation = self._dataset("validation", request.validation)
+        request = with_exact_names(request, dataset, validation)
         task = algorithm.task_for(params, request, dataset)
         selection = select(request, dataset, validation, task)
         named = {"target": selection.target, "features": selection.features}
@@ -106,12 +109,13 @@ class JobService:
         }
         job = Job(id=new_id("job"), created_at=now(), **request.model_dump() | decided)
         job.warnings += algorithm.warnings(params, request, dataset)
-        if validation and validation.sha256 == dataset.sha256 and _same_sheet(validation, dataset):
+        if validation and validation.sha256 == dataset.sha256 and validation.same_sheet(dataset):
             detail = (
                 "The validation dataset is the training file, so val_ metrics flatter the model."
             )
             job.warnings.append(Notice(code="validation_is_training", detail=detail))
         holds_out = early_stopping.holds_out(algorithm, request, dataset)
+        require_followable(algorithm, job, holds_out)
         require_reported_metrics(algorithm, job, holds_out)
         require_fits(algorithm, job, submission, workers)
         return job, needs
@@ -131,11 +135,6 @@ class JobService:
             return self._store.datasets.get(name)
         except NotFound as error:
             raise BadInput(error.code, f"{field}: {error.detail}") from None
-
-
-def _same_sheet(first: DatasetInfo, second: DatasetInfo) -> bool:
-    """Say whether two datasets read the same sheet. One workbook may hold both sets of rows."""
-    return (first.options or {}).get("sheet") == (second.options or {}).get("sheet")
 
 
 def _digest(request: JobRequest, params: BaseModel) -> str:

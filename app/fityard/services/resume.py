@@ -6,13 +6,24 @@ from fityard.algorithms.base import Algorithm
 from fityard.errors import BadInput
 from fityard.schemas.jobs import Job, JobRequest
 
-SAME_DATA = ("dataset", "target", "features", "validation", "seed")
+SAME_DATA = (
+    "dataset",
+    "target",
+    "features",
+    "validation",
+    "seed",
+    "exclude",
+    "weight",
+    "class_weight",
+    "refit",
+)
 
 
 def require_steps(algorithm: Algorithm[Any], request: JobRequest) -> None:
     """Refuse the fields that only an algorithm with epochs and snapshots can follow."""
     for field in ("early_stopping", "snapshot_every", "resume"):
-        if algorithm.length is None and getattr(request, field) is not None:
+        able = algorithm.has_snapshots if field == "snapshot_every" else algorithm.length
+        if not able and getattr(request, field) is not None:
             raise BadInput(
                 "invalid_field",
                 f"{field}: {algorithm.name} solves to a tolerance and has no epochs, so this "
@@ -28,6 +39,11 @@ def inherit(request: JobRequest, parent: Job) -> JobRequest:
     """Take from `parent` what the request leaves out."""
     if parent.state != "succeeded":
         raise _cannot_resume(f"{parent.id} is {parent.state}. Name a job that has succeeded.")
+    if parent.trains_again:
+        raise _cannot_resume(
+            f"{parent.id} trained several times, for its folds or its refit. Start a new job, "
+            "with its model as `init`."
+        )
     if parent.algorithm != request.algorithm:
         raise _cannot_resume(f"{parent.id} is a job of {parent.algorithm}. Name that algorithm.")
     omitted = {*SAME_DATA, "early_stopping"} - request.model_fields_set

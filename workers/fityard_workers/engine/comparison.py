@@ -1,161 +1,156 @@
-"""Scoring a gate's baseline on the rows that the candidate held out."""
+"""Scoring a job's model and its gate's baselines on the held-out rows that are new to both."""
 
-import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+from pydantic import BaseModel
 
-from fityard.algorithms.archive import Trained
 from fityard.algorithms.base import Model
-from fityard.algorithms.lda import TopicModel
-from fityard.algorithms.linear import feature_names
-from fityard.algorithms.registry import algorithm_named
-from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
-from fityard.data.matrix import as_sparse
-from fityard.errors import BadInput, FityardError
-from fityard.evaluation.gates import BaselineScores, check_gate
-from fityard.evaluation.splits import held_out_rows
-from fityard.features.classes import UNKNOWN, differ_only_in_case, exportable, label_words
-from fityard.features.columns import names_in
-from fityard.features.examples import TrainingSet, held_out_for
-from fityard.features.levels import UNSEEN, LevelFinder
-from fityard.features.rows import take_rows
+from fityard.errors import FityardError
+from fityard.evaluation.gates import BaselineScores
+from fityard.evaluation.metrics import HELD_OUT
+from fityard.evaluation.partitions import chosen
+from fityard.features.examples import TrainingSet
 from fityard.features.selection import Selection
 from fityard.features.unseen_features import unseen_features
 from fityard.schemas.base import Metrics, Notice
-from fityard.schemas.gates import Gate
-from fityard.schemas.jobs import Job
+from fityard.store.files.dataset_files import DatasetFiles
+from fityard.store.files.folder import DataFolder
 from fityard.store.files.model_files import ModelFiles
-from fityard_workers.engine.messages import Baseline
+from fityard_workers.engine.baseline_model import BaselineModel
+from fityard_workers.engine.messages import Assignment, Baseline
+from fityard_workers.engine.seen_rows import Seen, SeenRows
+
+FEWEST_ROWS = 30  # with fewer left, chance would decide a comparison
+REMEDY = (
+    "Train every model with the same `validation.key` and `seed`, and without `refit` or folds, "
+    "or set `validation` to a dataset that no model trains on."
+)
+
+
+class Compared(BaseModel):
+    """One baseline beside the model of one fit, on the held-out rows that are new to both."""
+
+    model: str
+    rows: int = 0
+    left_out: int = 0
+    theirs: Metrics = {}
+    ours: Metrics = {}
+    why_missing: dict[str, str] = {}  # for a metric that the baseline lacks, the reason
+    warnings: list[Notice] = []
 
 
 class Comparison:
-    """Judges a job's gate. The models that it names are scored on the job's held-out rows."""
+    """Compares each of a job's fits with the models that its gate names."""
 
     def __init__(
-        self, job: Job, selection: Selection, data: TrainingSet, source: Dataset, files: ModelFiles
+        self, assignment: Assignment, selection: Selection, source: Dataset, folder: DataFolder
     ) -> None:
         """`source` is the dataset that the held-out rows are in."""
-        assert job.gate is not None
-        self._job, self._data, self._source, self._files = job, data, source, files
-        self._gate, self._selection = job.gate, selection
-        self.warnings: list[Notice] = []
+        self._job, self._baselines = assignment.job, assignment.baselines
+        self._selection, self._source, self._files = selection, source, ModelFiles(folder)
+        apart = isinstance(self._job.validation, str)
+        self._finder = SeenRows(source, selection.task, apart, DatasetFiles(folder).open)
+        self._init = None if assignment.init is None else self._finder.of(assignment.init)
+        self._opened: dict[str, tuple[BaselineModel, Seen]] = {}
 
-    def verdict(self, metrics: Metrics, baselines: Mapping[str, Baseline]) -> Gate:
-        held = self._data.held_out
-        if held and len(self._data.classes) and (held.targets == UNKNOWN).any():
-            metrics = metrics | {"val_loss": None}  # it leaves out the rows that go worst
-        gate = check_gate(self._gate, metrics, {n: self._score(n, b) for n, b in baselines.items()})
-        if not gate.passed:
-            return gate
-        for name in sorted(gate.baselines - set(baselines)):
-            detail = f"There is no model {name!r}, so the gate passed without that comparison."
-            self.warnings.append(Notice(code="baseline_missing", detail=detail))
-        return gate
+    def compare(self, model: Model, metrics: Metrics, data: TrainingSet) -> dict[str, Compared]:
+        """Return the comparison under each baseline's name. `metrics` are those of `model`."""
+        assert self._job.gate is not None or not self._baselines
+        compared = {}
+        for name, stored in self._baselines.items():
+            try:
+                compared[name] = self._with(name, stored, model, metrics, data)
+            except FityardError as error:
+                assert self._job.gate is not None
+                reasons = dict.fromkeys(self._job.gate.rules, error.detail)
+                compared[name] = Compared(model=stored.info.id, why_missing=reasons)
+        return compared
 
-    def _score(self, name: str, baseline: Baseline) -> BaselineScores:
-        info = baseline.info
-        try:
-            trained = self._comparable(baseline)
-            obstacles = self._class_obstacles(trained.model)
-            metrics = self._metrics(trained)
-        except FityardError as error:
-            return BaselineScores(info.id, {}, dict.fromkeys(self._gate.rules, error.detail))
-        if reason := self._leak(baseline):
+    def init_warnings(self, data: TrainingSet) -> list[Notice]:
+        """Warn if the model that the job starts from may have trained on the held-out rows."""
+        if self._init is None or data.held_out is None:
+            return []
+        rows = data.held_out.rows
+        if count := np.count_nonzero(self._init.rows[rows]):
+            fact = f"has trained on {count} of the {len(rows)} held-out rows"
+        elif not self._init.certain:
+            fact = "trained on another file, which may have had some of the held-out rows"
+        else:
+            return []
+        detail = (
+            f"{self._job.init}, from which this job starts, {fact}. Such rows flatter the val_ "
+            f"metrics. {REMEDY}"
+        )
+        return [Notice(code="init_may_have_seen_rows", detail=detail)]
+
+    def _with(
+        self, name: str, stored: Baseline, model: Model, metrics: Metrics, data: TrainingSet
+    ) -> Compared:
+        if name not in self._opened:
+            opened = BaselineModel(stored, self._files, self._job, self._selection, self._source)
+            self._opened[name] = opened, self._finder.of(stored)
+        baseline, seen = self._opened[name]
+        obstacles = baseline.obstacles(data)
+        result = Compared(model=stored.info.id, why_missing=obstacles)
+        if (held := data.held_out) is None:
+            return result
+        known = seen.rows[held.rows]
+        if self._init is not None:
+            known |= self._init.rows[held.rows]
+        rows = chosen(held.rows, ~known)
+        result.rows, result.left_out = len(rows), len(held.rows) - len(rows)
+        if len(rows):
+            theirs = baseline.metrics(data, rows)
+            result.theirs = {key: value for key, value in theirs.items() if key not in obstacles}
+            result.ours = metrics
+        if len(rows) and result.left_out:
+            scores = model.evaluate(replace(held, rows=rows))
+            result.ours = {HELD_OUT + key: value for key, value in scores.items()}
+        if not seen.certain:
             detail = (
                 f"{name} may have trained on the rows that it is scored on, which would flatter "
-                f"it: {reason}. Set `validation` to a dataset that no model trains on."
+                f"it: its record does not show which rows of this file it knows. {REMEDY}"
             )
-            self.warnings.append(Notice(code="baseline_may_have_seen_rows", detail=detail))
-        self.warnings += unseen_features(trained.encoder, self._source, name)
-        if info.algorithm != self._job.algorithm:
-            obstacles["val_loss"] = f"It is a model of {info.algorithm}, whose loss is another."
-        return BaselineScores(
-            info.id, {k: v for k, v in metrics.items() if k not in obstacles}, obstacles
+            result.warnings.append(Notice(code="baseline_may_have_seen_rows", detail=detail))
+        result.warnings += unseen_features(baseline.trained.encoder, self._source, name)
+        return result
+
+
+def over_folds(
+    name: str, folds: Sequence[Compared], metrics: Sequence[str]
+) -> tuple[BaselineScores, list[Notice]]:
+    """Join the comparisons of all folds with the baseline `name`, for a gate on `metrics`."""
+    rows, left_out = sum(fold.rows for fold in folds), sum(fold.left_out for fold in folds)
+    why_missing = {key: reason for fold in folds for key, reason in fold.why_missing.items()}
+    warnings = list(folds[-1].warnings)
+    # Where rows are left out, a fold may keep very few, and must not count like the others.
+    weights = [fold.rows if left_out else 1 for fold in folds]
+    theirs = weighted_means([fold.theirs for fold in folds], weights)
+    theirs = {key: value for key, value in theirs.items() if key not in why_missing}
+    if not left_out:
+        return BaselineScores(folds[0].model, theirs, why_missing), warnings
+    fact = f"It, or `init`, has trained on {left_out} of the {rows + left_out} held-out rows"
+    detail = f"The comparison with {name} leaves rows out for both models. {fact}. {REMEDY}"
+    warnings.append(Notice(code="baseline_may_have_seen_rows", detail=detail))
+    if rows < FEWEST_ROWS:
+        reason = f"{fact}, and a comparison needs {FEWEST_ROWS} others. {REMEDY}"
+        return BaselineScores(folds[0].model, {}, dict.fromkeys(metrics, reason)), warnings
+    ours = weighted_means([fold.ours for fold in folds], weights)
+    return BaselineScores(folds[0].model, theirs, why_missing, ours, rows), warnings
+
+
+def weighted_means(folds: Sequence[Mapping[str, float | None]], weights: Sequence[int]) -> Metrics:
+    """Return each metric's mean over the folds in which it is defined, or else None."""
+    if len(folds) == 1:
+        return dict(folds[0])
+    means: Metrics = {}
+    for name in dict.fromkeys(name for fold in folds for name in fold):
+        pairs = [(fold.get(name), weight) for fold, weight in zip(folds, weights, strict=True)]
+        defined = np.array([pair for pair in pairs if pair[0] is not None])
+        means[name] = (
+            float(np.average(defined[:, 0], weights=defined[:, 1])) if len(defined) else None
         )
-
-    def _comparable(self, baseline: Baseline) -> Trained:
-        job, info = self._job, baseline.info
-        ours, theirs = (
-            set(algorithm_named(one.algorithm).scores(one.params)) - {"loss"} for one in (job, info)
-        )
-        if ours != theirs:
-            raise BadInput("not_comparable", f"It is a model of {info.algorithm} for another task.")
-        if info.target is not None and names_in(info.target) != names_in(job.target):
-            detail = f"It predicts {info.target!r}, and this job {job.target or 'labels'!r}."
-            raise BadInput("not_comparable", detail)
-        content = baseline.content
-        with io.BytesIO(content) if content else self._files.open(info.id) as file:
-            return Trained.read(file, whole=False)
-
-    def _metrics(self, trained: Trained) -> Metrics:
-        if isinstance(trained.model, TopicModel):
-            scores = self._of_topics(trained.model)
-        else:
-            classes = _classes(trained.model)
-            examples = held_out_for(
-                self._source,
-                self._selection,
-                self._data,
-                trained.encoder,
-                classes,
-                trained.model.reads_blocks,
-            )
-            scores = trained.model.evaluate(examples)
-        return {f"val_{name}": value for name, value in scores.items()}
-
-    def _class_obstacles(self, model: Model) -> dict[str, str]:
-        """Return the metrics that mean something else for its classes than for ours."""
-        theirs = label_words(classes := _classes(model))
-        ours = _spelt_as(self._data.labels, theirs)
-        if theirs == ours:
-            return {}
-        shown = exportable(classes)[:10].tolist(), self._data.classes[:10].tolist()
-        detail = f"It has the labels {shown[0]}, and this job {shown[1]}."
-        if not (set(theirs) <= set(ours) or set(ours) <= set(theirs)):
-            raise BadInput("not_comparable", detail)  # wrong throughout, it would be easy to beat
-        # F1 is that of the second of two classes, and a mean of more, where a class that is
-        # lacking counts against the model.
-        fair_f1 = len(theirs) > 2 and set(theirs) <= set(ours)
-        unfair = ["val_loss", "val_auc"]
-        if not fair_f1:
-            unfair.append("val_f1")
-        return dict.fromkeys(unfair, f"{detail} Compare val_accuracy instead.")
-
-    def _of_topics(self, model: TopicModel) -> Metrics:
-        """Fewer words give a lower perplexity, so both models are scored on the candidate's."""
-        if (held := self._data.held_out) is None:
-            return {}
-        aligned, known = model.over(feature_names(self._data.encoder).tolist())
-        tokens = take_rows(as_sparse(held.X), held.rows).sum(axis=0)
-        if 2 * tokens[known].sum() < tokens.sum():
-            raise BadInput("not_comparable", "It knows under half of the held-out words.")
-        return aligned.evaluate(held)
-
-    def _leak(self, baseline: Baseline) -> str | None:
-        """Say why the baseline may have trained on the held-out rows, if it may have."""
-        job, info = self._job, baseline.info
-        if isinstance(job.validation, str):
-            same = job.validation == info.dataset or baseline.trained_on_validation
-            return "its training data is this job's validation dataset" if same else None
-        if info.dataset != job.dataset:
-            return "they are a share of this job's dataset, and it trained on another"
-        if info.seed != job.seed or self._held(info.validation) != self._held(job.validation):
-            return "it was not trained with this job's `seed` and `validation`"
-        return None
-
-    def _held(self, validation: float | str | None) -> int:
-        """Count the rows that a job like ours would hold out of its dataset."""
-        return held_out_rows(self._selection.task, len(self._source), validation)
-
-
-def _spelt_as(ours: list[str], theirs: list[str]) -> list[str]:
-    """Write our labels as another model does: it may have "True" for true, or 1 for 01."""
-    finder = LevelFinder(theirs, "exact" if differ_only_in_case(ours) else "spelling")
-    found = map(finder.find, ours)
-    return [label if k == UNSEEN else theirs[k] for label, k in zip(ours, found, strict=True)]
-
-
-def _classes(model: Model) -> Array:
-    return model.arrays().get("classes", np.empty(0))
+    return means

@@ -9,9 +9,12 @@ from fityard.schemas.models import ModelInfo
 
 @dataclass(frozen=True)
 class Baseline:
+    """A stored model that a job compares with, or starts from."""
+
     info: ModelInfo
     content: bytes | None  # None if it is a file, which the engine can read itself
-    trained_on_validation: bool  # on the bytes of the job's validation dataset
+    # Those of its training datasets that are the one from which the job holds its rows out.
+    same_datasets: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Assignment:
     job: Job
     threads: int
     baselines: dict[str, Baseline] = field(default_factory=dict)  # those of its gate that exist
+    init: Baseline | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A job of the kind `train`, from its datasets to its model's bytes."""
 
+import json
 import logging
 import time
 from collections.abc import Callable
@@ -10,20 +11,22 @@ from fityard.algorithms.archive import Trained
 from fityard.algorithms.base import Algorithm
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.dataset import Dataset
-from fityard.errors import BadInput, FityardError, NoRoom
-from fityard.evaluation.splits import split_rows
+from fityard.errors import BadInput, FityardError
+from fityard.evaluation.splits import Splits
+from fityard.features.classes import UNKNOWN
 from fityard.features.examples import TrainingSet
 from fityard.features.selection import Selection
-from fityard.features.tokens import Tokenizer, fitting_with, tokens_of
+from fityard.features.tokens import fitting_with
 from fityard.schemas.base import Notice
-from fityard.schemas.jobs import Outcome
+from fityard.schemas.jobs import Outcome, StopReason
 from fityard.store.files.dataset_files import DatasetFiles
 from fityard.store.files.folder import NO_ROOM, DataFolder
-from fityard.store.files.model_files import ModelFiles
 from fityard.store.files.snapshots import Snapshots
 from fityard_workers.backends.spark import Spark
+from fityard_workers.engine import verdict
 from fityard_workers.engine.comparison import Comparison
-from fityard_workers.engine.fit import Fitted, Start, fit, resources_for
+from fityard_workers.engine.fit import Fitted, Resources, resources_for
+from fityard_workers.engine.job_fits import JobFits
 from fityard_workers.engine.messages import (
     Assignment,
     Failed,
@@ -32,24 +35,25 @@ from fityard_workers.engine.messages import (
     StopRequest,
     Succeeded,
 )
+from fityard_workers.engine.seen_rows import inherited_training
+from fityard_workers.engine.verdict import Scored
 from fityard_workers.solvers.registry import SOLVERS
-from fityard_workers.training import extensions
-from fityard_workers.training.solver import Cancelled, Cluster, State
-from fityard_workers.training.stopping import TimeLimit, early_stopping
-from fityard_workers.training.trainer import Extension
+from fityard_workers.training.extensions import progress_of
+from fityard_workers.training.solver import Cancelled, Cluster
 
 SHORTFALLS = {
     "iteration_limit": "The fit did not reach `tol`; its metrics show how near it came. "
     "Raise max_iter, or tol.",
     "time_limit": "The time limit ended training early. The model is the one reached by then.",
 }
-SNAPSHOT_SECONDS = 30.0
+# If any of a job's fits ends for one of these reasons, the first such is the job's.
+TELLING_REASONS: tuple[StopReason, ...] = ("time_limit", "iteration_limit", "early_stopped")
 ANY_NUMBER = 1 << 30
 log = logging.getLogger(__name__)
 
 
 class TrainingJob:
-    """Calls `fit` with what a job adds: reports, snapshots, a cancel, a time limit and a gate."""
+    """Fits and scores each split, trains again on all rows if that is asked for, and judges."""
 
     def __init__(
         self,
@@ -59,24 +63,22 @@ class TrainingJob:
         send: Callable[[Report], None],
         stop: StopRequest,
     ) -> None:
-        self._job, self._threads = assignment.job, assignment.threads
+        self._assignment, self._job = assignment, assignment.job
         self._folder, self._spark, self._send, self._stop = folder, spark, send, stop
-        self._baselines = assignment.baselines
-        self._snapshots = Snapshots(folder)
-        self._tokenizer = tokens_of
-        self._warnings: list[Notice] = []
-        self._log = extensions.Log()
         self._timings = {"load": 0.0, "train": 0.0, "evaluate": 0.0, "save": 0.0}
         self._mark = time.perf_counter()
 
     def run(self) -> Succeeded | Failed | Stopped:
         """Return how the job ended. No exception leaves, since the engine must take the next."""
+        fits = None
         try:
-            return self._train()
+            snapshots = Snapshots(self._folder)
+            fits = JobFits(self._assignment, self._algorithm, snapshots, self._send, self._stop)
+            return self._train(fits)
         except Cancelled:
             return Stopped()
         except Exception as error:
-            return Failed(self._cause(error), self._log.take())
+            return Failed(self._cause(error), fits.history() if fits else [])
 
     @cached_property
     def _algorithm(self) -> Algorithm[Any]:
@@ -108,123 +110,136 @@ class TrainingJob:
         before, self._mark = self._mark, time.perf_counter()
         self._timings[phase] += self._mark - before
 
-    def _train(self) -> Succeeded:
-        job, algorithm = self._job, self._algorithm
-        open_dataset = DatasetFiles(self._folder).open
-        dataset = open_dataset(job.dataset)
-        validation = open_dataset(job.validation) if isinstance(job.validation, str) else None
-        named = algorithm.inputs(algorithm.params.model_validate(job.params))
-        inputs = {name: open_dataset(name) for name in named.values()}
-        selection = Selection(algorithm.task_of(job.params), job.target, job.features)
-        start = self._start()
-        with resources_for(
-            job.backend,
-            self._threads,
-            cluster=self._cluster(),
-            inputs=inputs,
-            cancelled=self._cancelled,
-        ) as resources:
-            with fitting_with(self._tokenizer):
-                data = self._examples(dataset, selection, validation)
-            self._lap("load")
-            chosen = self._extensions()
-            fitted = fit(algorithm, job.params, data, resources, chosen, start, job.seed)
-            self._lap("train")
-            for phase, seconds in fitted.run.aside.items():
-                self._timings["train"] -= seconds
-                self._timings[phase] += seconds
-            held_out_from = dataset if validation is None else validation
-            return self._conclude(fitted, data, held_out_from, selection)
+    def _open(self, name: str) -> Dataset:
+        return DatasetFiles(self._folder).open(name)
 
-    def _start(self) -> Start | None:
-        """Find the snapshot of an earlier attempt, or of the job that this one resumes."""
-        owner, state = self._snapshots.latest(self._job.id, self._job.attempt)
-        if state is None:
-            return None
-        self._tokenizer = Tokenizer.of(state)  # its weights stand for the words of its own rules
-        return Start(state, same_run=owner == self._job.id)
+    @cached_property
+    def _dataset(self) -> Dataset:
+        return self._open(self._job.dataset)
 
-    def _examples(
-        self, dataset: Dataset, selection: Selection, validation: Dataset | None
-    ) -> TrainingSet:
+    @cached_property
+    def _validation(self) -> Dataset | None:
+        name = self._job.validation
+        return self._open(name) if isinstance(name, str) else None
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return Selection.of(self._job, self._algorithm.task_of(self._job.params))
+
+    @cached_property
+    def _splits(self) -> Splits:
         job = self._job
-        if prepare := getattr(self._algorithm, "prepare", None):  # a plug-in written for 0.2
-            data: TrainingSet = prepare(job, dataset, validation)
-            return data
-        held_out = validation if isinstance(job.validation, str) else job.validation
-        split = split_rows(dataset, selection, held_out, job.seed)
-        return self._algorithm.examples(job.params, dataset, selection, split)
+        held_out = self._validation if isinstance(job.validation, str) else job.validation
+        return Splits(self._dataset, self._selection, held_out, job.seed)
 
-    def _leaving(self) -> bool:
-        """Tell whether the worker wants the job back, with a snapshot or without."""
-        return self._stop.message is not None
-
-    def _cancelled(self) -> bool:
-        """Tell whether to stop at once, since no snapshot is wanted or none can be taken."""
-        stop = self._stop.message
-        return stop is not None and not (stop.snapshot and self._algorithm.length)
-
-    def _snapshot(self, state: State) -> None:
-        """A full disk costs the snapshot, and not the job."""
-        job = self._job
-        try:
-            rules = {"tokens": {"ignore": self._tokenizer.ignore}}
-            self._snapshots.save(job.id, job.attempt, state | rules)
-        except NoRoom as error:
-            self._warnings = [Notice(code="snapshot_skipped", detail=error.detail)]
-            if state["stop_reason"]:  # `resume` must not take an earlier one for the end
-                self._snapshots.remove(job.id, job.attempt)
+    @cached_property
+    def _comparison(self) -> Comparison:
+        source = self._dataset if self._validation is None else self._validation
+        return Comparison(self._assignment, self._selection, source, self._folder)
 
     def _cluster(self) -> Cluster | None:
         if self._job.backend != "spark":
             return None
         return Cluster(self._spark, self._folder.staging, self._job.threads or ANY_NUMBER)
 
-    def _extensions(self) -> list[Extension]:
+    def _train(self, fits: JobFits) -> Succeeded:
+        job, algorithm = self._job, self._algorithm
+        named = algorithm.inputs(algorithm.params.model_validate(job.params))
+        with resources_for(
+            job.backend,
+            self._assignment.threads,
+            cluster=self._cluster(),
+            inputs={name: self._open(name) for name in named.values()},
+            cancelled=fits.cancelled,
+        ) as resources:
+            if not job.trains_again:
+                data, fitted = self._fit(fits, 0, resources)
+                return self._conclude(fits, data, fitted, [self._scored(data, fitted)])
+            for fold in range(len(fits.scored), len(self._splits)):
+                self._score_fold(fits, fold, resources)
+            return self._conclude(fits, *self._fit(fits, None, resources), fits.scored)
+
+    def _score_fold(self, fits: JobFits, fold: int, resources: Resources) -> None:
+        """Fit a model that is only scored. It and its encoded rows are freed on return."""
+        data, fitted = self._fit(fits, fold, resources)
+        scored = self._scored(data, fitted)
+        if fold == len(self._splits) - 1:
+            scored.summary = verdict.held_out_parts(fitted.model.summary(data).model_dump_json())
+        self._lap("evaluate")
+        fits.keep(fitted, scored)
+        self._lap("save")
+
+    def _fit(
+        self, fits: JobFits, fold: int | None, resources: Resources
+    ) -> tuple[TrainingSet, Fitted]:
+        """Encode and fit one split, or all rows for None. Each has an encoder of its own."""
+        with fitting_with(fits.tokenizer):
+            data = self._examples(fold)
+        self._lap("load")
+        fitted = fits.run(data, resources)
+        self._lap("train")
+        for phase, seconds in fitted.run.aside.items():
+            self._timings["train"] -= seconds
+            self._timings[phase] += seconds
+        return data, fitted
+
+    def _examples(self, fold: int | None) -> TrainingSet:
         job = self._job
-        chosen = [
-            self._log,
-            extensions.Cancellation(self._cancelled),
-            extensions.ProgressReport(self._log, lambda *report: self._send(Report(*report))),
-        ]
-        if self._algorithm.length is not None:
-            seconds = job.snapshot_every or SNAPSHOT_SECONDS
-            chosen.append(extensions.Snapshot(seconds, self._snapshot, self._leaving))
-        if job.time_limit is not None:
-            chosen.append(TimeLimit(job.time_limit))
-        if rule := job.early_stopping:
-            kind = self._algorithm.model
-            chosen += early_stopping(rule, lambda arrays: kind.restore(arrays, job.params))
-        return chosen
+        if prepare := getattr(self._algorithm, "prepare", None):  # a plug-in written for 0.2
+            data: TrainingSet = prepare(job, self._dataset, self._validation)
+            return data
+        split = self._splits.whole() if fold is None else self._splits[fold]
+        return self._algorithm.examples(job.params, self._dataset, self._selection, split)
+
+    def _scored(self, data: TrainingSet, fitted: Fitted) -> Scored:
+        """Compare a fit with the gate's baselines, and gather what it warns of."""
+        held = data.held_out
+        return Scored(
+            metrics=fitted.metrics,
+            stop_reason=fitted.stop_reason,
+            steps=fitted.run.step,
+            warnings=[*data.warnings, *fitted.warnings, *self._comparison.init_warnings(data)],
+            compared=self._comparison.compare(fitted.model, fitted.metrics, data),
+            unknown_labels=bool(held and len(data.classes) and (held.targets == UNKNOWN).any()),
+        )
 
     def _conclude(
-        self, fitted: Fitted, data: TrainingSet, held_out_from: Dataset, selection: Selection
+        self, fits: JobFits, data: TrainingSet, fitted: Fitted, scored: list[Scored]
     ) -> Succeeded:
-        model, metrics, stop_reason = fitted.model, fitted.metrics, fitted.stop_reason
+        """`fitted` has the job's model. Unless the job trains again, it is also the scored fit."""
+        job, model, metrics = self._job, fitted.model, fitted.metrics
         summary = model.summary(data).model_dump_json()
-        warnings = [*data.warnings, *fitted.warnings, *self._warnings]
-        gate = self._job.gate
-        if gate:
-            files = ModelFiles(self._folder)
-            comparison = Comparison(self._job, selection, data, held_out_from, files)
-            gate = comparison.verdict(metrics, self._baselines)
-            warnings += comparison.warnings
+        warnings = verdict.joined_warnings([*data.warnings, *fitted.warnings], scored)
+        if job.trains_again:
+            held_out, undefined = verdict.held_out_metrics(scored)
+            metrics = held_out | metrics
+            warnings += undefined
+            summary = json.dumps(json.loads(summary) | scored[-1].summary)
+        warnings += fits.warnings
+        if gate := job.gate:
+            gate, of_gate = verdict.judge(gate, metrics, scored)
+            warnings += of_gate
         self._lap("evaluate")
 
-        content = Trained(self._job.algorithm, self._job.params, data.encoder, model).to_npz()
+        content = Trained(job.algorithm, job.params, data.encoder, model).to_npz()
         self._lap("save")
+        reasons = {fitted.stop_reason, *(fit.stop_reason for fit in scored)}
+        stop_reason = next((one for one in TELLING_REASONS if one in reasons), fitted.stop_reason)
         if stop_reason in SHORTFALLS:
             warnings.append(Notice(code=stop_reason, detail=SHORTFALLS[stop_reason]))
-        if (rule := self._job.early_stopping) and "best_step" not in metrics:
+        if (rule := job.early_stopping) and "best_step" not in metrics:
             detail = f"{rule.metric} was never defined, so the model is the last. Watch another."
             warnings.append(Notice(code="no_best_step", detail=detail))
+        times, init = data.dependence.times, self._assignment.init
         outcome = Outcome(
-            progress=extensions.progress_of(fitted.run),
+            progress=fits.progress(progress_of(fitted.run)),
             metrics=metrics,
             stop_reason=stop_reason,
             warnings=warnings,
             timings=self._timings,
             summary=summary,
             gate=gate,
+            trained_until=None if times is None else float(times[data.train.rows].max()),
+            earlier_training=inherited_training(init.info) if init else [],
         )
-        return Succeeded(outcome, self._log.take(), content, model.grows_with_rows)
+        return Succeeded(outcome, fits.history(), content, model.grows_with_rows)

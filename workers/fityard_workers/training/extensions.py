@@ -84,6 +84,11 @@ class Log(Extension):
         self.latest = self.latest | run.metrics
         self._entries.append({"step": run.step, "elapsed": round(run.elapsed, 6), **run.metrics})
 
+    @property
+    def seconds(self) -> float:
+        """How long the run had lasted at the latest entry."""
+        return float(self._entries[-1]["elapsed"] or 0) if self._entries else 0.0
+
     def take(self) -> list[Metrics]:
         """Return the entries that are new since the last call."""
         first, self._taken = self._taken, len(self._entries)

@@ -1,17 +1,19 @@
-"""Fetching the models that a job's gate compares with. An alias counts as it stands now."""
+"""Fetching the models that a job compares with or starts from. An alias counts as it stands now."""
 
 from collections.abc import Callable
 from contextlib import suppress
 
 from fityard.errors import NotFound
+from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
+from fityard.schemas.splits import TrainingRows
 from fityard.store.store import Store
 from fityard_workers.engine.messages import Baseline
 
 
 def fetch(store: Store, job: Job, name: str, renew: Callable[[], object]) -> Baseline | None:
     """Return the model that an id or alias names, or None. `renew` is called between reads."""
-    validation = store.datasets.get(job.validation) if isinstance(job.validation, str) else None
+    source = store.datasets.get(job.validation if isinstance(job.validation, str) else job.dataset)
     # If the model goes while we read it, the alias has moved, and the baseline is not missing.
     tried = None
     while (model := store.aliases.model_id(name)) != tried:
@@ -19,6 +21,19 @@ def fetch(store: Store, job: Job, name: str, renew: Callable[[], object]) -> Bas
         with suppress(NotFound):
             info, _ = store.models.get(model)
             content = None if store.models.in_file(model) else store.models.content(model, renew)
-            trained_on_it = validation is not None and validation.sha256 == info.dataset_sha256
-            return Baseline(info, content, trained_on_validation=trained_on_it)
+            same = (rows.dataset for rows in info.all_training if _is_same(store, rows, source))
+            return Baseline(info, content, frozenset(same))
     return None
+
+
+def _is_same(store: Store, trained: TrainingRows, source: DatasetInfo) -> bool:
+    """Tell whether a model's training dataset has the rows of `source`, whatever its id."""
+    if trained.dataset == source.id:
+        return True
+    if trained.dataset_sha256 != source.sha256:
+        return False
+    try:
+        theirs = store.datasets.get(trained.dataset)
+    except NotFound:
+        return True
+    return theirs.same_sheet(source) and theirs.rows == source.rows

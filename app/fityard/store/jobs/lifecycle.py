@@ -31,6 +31,7 @@ from fityard.store.redis.connection import clock
 
 MAX_CRASHES = 3
 SHARED_WITH_MODEL = {"algorithm", "dataset", "target", "validation", "seed", "params", "metrics"}
+SHARED_WITH_MODEL |= {"weight", "refit"}
 
 
 def submit(change: Change) -> None:
@@ -88,6 +89,9 @@ def succeed(
         id=model.id,
         job=job.id,
         dataset_sha256=change.metadata.dataset_sha256,
+        init=job.init_model,
+        trained_until=outcome.trained_until,
+        earlier_training=outcome.earlier_training,
         bytes=model.size,
         created_at=now(),
         **job.model_dump(include=SHARED_WITH_MODEL),

@@ -4,8 +4,11 @@ import io
 
 import numpy as np
 import pytest
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso
 from sklearn.metrics import mean_absolute_error
+from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 from fityard.evaluation.splits import Splits
 from fityard.features.selection import Selection
@@ -92,14 +95,18 @@ def test_a_refit_lasts_until_the_step_that_was_best(api, log):
 
 
 def test_each_fold_fits_its_own_encoder(api):
-    # Each shop has a level of its own, so a fold that had seen them all would know no new one.
-    rows = [[f"s{k % 4}", f"kind{k % 4}", k % 7, k % 7] for k in range(80)]
-    shops = api.upload(csv_text(["shop", "kind", "x", "y"], rows), name="shops.csv")
-    rule = {"folds": 4, "group": "shop"}
-    job = api.train("lasso", shops, target="y", validation=rule, params={"alpha": 1e-9})
-    names = exported(api, job)["feature_names"].tolist()
-    assert names == [*(f"kind=kind{k}" for k in range(4)), "x"]
-    assert job["metrics"]["val_r2"] > 0.999
+    # The two shops differ in their mean of x, which is what fills a gap.
+    shop, x = np.repeat([0, 1], 20), np.arange(40.0) ** 1.5
+    y = 2 * x + 1
+    x[::3] = np.nan
+    rows = [
+        [s, "" if np.isnan(value) else value, t] for s, value, t in zip(shop, x, y, strict=True)
+    ]
+    shops = api.upload(csv_text(["shop", "x", "y"], rows), name="shops.csv")
+    job = lasso(api, shops, features=["x"], validation={"folds": 2, "group": "shop"})
+    oracle = make_pipeline(SimpleImputer(), Lasso(0.01, tol=1e-12))
+    scores = cross_val_score(oracle, x[:, None], y, groups=shop, cv=GroupKFold(2), scoring="r2")
+    assert job["metrics"]["val_r2"] == pytest.approx(scores.mean(), rel=1e-6)
 
 
 def test_a_group_or_an_excluded_column_is_no_feature_and_a_time_is_one(api, log):

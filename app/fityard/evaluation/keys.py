@@ -34,11 +34,10 @@ def column_hashes(table: Table, name: str) -> Array:
 
 def scrambled(hashes: Array, seed: int) -> Array:
     """Mix a seed into (rows,) uint64, with the finaliser of SplitMix64. No two values merge."""
-    mixed: Array = hashes + U((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed = hashes + U((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     mixed = (mixed ^ (mixed >> U(30))) * U(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> U(27))) * U(0x94D049BB133111EB)
-    mixed ^= mixed >> U(31)
-    return mixed
+    return np.asarray(mixed ^ (mixed >> U(31)))
 
 
 def key_places(hashes: Array, seed: int) -> Array:

@@ -26,6 +26,11 @@ class Trained:
     model: Model
     format: int = FORMATS["model"]  # a stored model keeps its own
 
+    @property
+    def classes(self) -> Array:
+        """A classifier's whole labels, sorted. Any other model has none."""
+        return self.model.arrays().get("classes", np.empty(0))
+
     def _header(self) -> dict[str, Any]:
         return {
             "format": self.format,

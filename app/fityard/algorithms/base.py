@@ -14,6 +14,7 @@ from fityard.evaluation.metrics import BASELINE, HELD_OUT, has_baseline, scores_
 from fityard.features.description import has_several_targets
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, Split, TrainingSet, examples
+from fityard.features.origin import Growth
 from fityard.features.selection import Selection
 from fityard.schemas.base import Input, Metrics, Notice, Task
 from fityard.schemas.datasets import DatasetInfo
@@ -72,6 +73,13 @@ class Model(ABC):
     def summary(self, data: TrainingSet) -> BaseModel:
         """Describe the model for a person or a chart, in a size that stays small."""
 
+    def grown(self, growth: Growth) -> Self:
+        """Return the same model over more features and classes, for a job that starts from it.
+
+        Only an algorithm with `warm_starts` needs this.
+        """
+        raise NotImplementedError
+
     def graph(self) -> str:
         """Return the computation graph in Graphviz's language."""
         raise BadInput("no_graph", "query.format: Only an mlp has a graph. Use npz or json.")
@@ -96,6 +104,10 @@ class Algorithm(Generic[P]):
     length: ClassVar[str | None] = None
     adjustable: ClassVar[frozenset[str]] = frozenset()  # other parameters that `resume` may change
     takes_weights: ClassVar[bool] = False  # whether its solver and its metrics heed `weight`
+    warm_starts: ClassVar[bool] = False  # whether its solver starts from `Task.init`
+    # The parameters that a job takes from its `init`. It may give others for the second kind only.
+    shape_params: ClassVar[frozenset[str]] = frozenset()
+    inherited_params: ClassVar[frozenset[str]] = frozenset()
     own_metrics: ClassVar[tuple[str, ...]] = ()  # of the training rows, at the last step
 
     @property
@@ -155,6 +167,10 @@ class Algorithm(Generic[P]):
     ) -> TrainingSet:
         """Encode a dataset in the form that the solver takes. See `features.examples.examples`."""
         return examples(dataset, selection, split, encoder, in_blocks=self.model.reads_blocks)
+
+    def most_features(self, params: dict[str, Any]) -> int | None:
+        """Return the width beyond which a warm start must not grow its model, if there is one."""
+        return None
 
     def inputs(self, params: P) -> dict[str, str]:
         """Return the ids of the datasets that the parameters name, each under its field."""

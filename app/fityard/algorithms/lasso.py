@@ -22,6 +22,7 @@ from fityard.algorithms.linear import Dtype, LinearRegressor, LinearSummary, Max
 from fityard.data.arrays import Array
 from fityard.errors import BadInput
 from fityard.features.examples import TrainingSet
+from fityard.features.origin import Growth
 from fityard.features.selection import Selection
 from fityard.schemas.base import Input
 from fityard.schemas.datasets import DatasetInfo
@@ -113,6 +114,11 @@ class LassoModel(LinearRegressor):
             path = PathArrays(arrays["alphas"], arrays["coef_path"], arrays.get("cv_mse"))
         return replace(super().restore(arrays, params), alpha=float(arrays["alpha"]), path=path)
 
+    def grown(self, growth: Growth) -> Self:
+        coef, spread = growth.by_feature(self.coef), growth.by_feature(self.spread)
+        names = linear.feature_names(growth.encoder)
+        return replace(self, coef=coef, spread=spread, names=names, path=None)
+
     def summary(self, data: TrainingSet) -> LassoSummary:
         path = self._path_summary(self.path) if self.path else None
         return LassoSummary(alpha=self.alpha, path=path, **self.linear_summary(data))
@@ -166,6 +172,7 @@ class Lasso(Algorithm[Params]):
     model = LassoModel
     summary = LassoSummary
     params = Params
+    warm_starts = True
     own_metrics = ("objective", "duality_gap", "alpha", "nonzeros")
 
     def metrics(self, params: dict[str, Any]) -> list[str]:
@@ -188,6 +195,9 @@ class Lasso(Algorithm[Params]):
             return params.model_dump(exclude=PATH_ONLY)
         rows = linear.training_rows(submission)
         return params.model_dump() | _path_params(params, rows, width, by_admm)
+
+    def most_features(self, params: dict[str, Any]) -> int | None:
+        return linear.MAX_ADMM_FEATURES if params["solver"] == "admm" else None
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         return int(2 * 8 * job.params.get("n_alphas", 1) * width)

@@ -47,6 +47,7 @@ class Splits:
         self._task, self._validation, self._seed = selection.task, validation, seed
         self._rule = rule_of(validation)
         self._classes: Array | None = None
+        self._needs_two_classes = selection.origin is None  # a warm start brings the others
         self._warnings: list[Notice] = []
         if selection.task in UNSUPERVISED:
             rows = np.arange(len(dataset))
@@ -140,7 +141,8 @@ class Splits:
         if not len(training) or not len(held):
             side = "is held out" if len(training) else "is left to train"
             raise self._unusable(f"It has so few different values that no row {side}", remedy)
-        if self._classes is not None and np.ptp(taken(self._classes, training)) == 0:
+        classes = self._classes if self._needs_two_classes else None
+        if classes is not None and np.ptp(taken(classes, training)) == 0:
             raise self._unusable("Split by it, all training rows have the same class", remedy)
 
     def _unusable(self, fact: str, remedy: str) -> BadInput:

@@ -22,10 +22,12 @@ from fityard.features.classes import (
 from fityard.features.columns import default_features, names_in
 from fityard.features.documents import WordFilter, require_counts, word_counts
 from fityard.features.encoders import Encoder, encoded
+from fityard.features.grown_encoders import grown_for_documents, grown_for_targets
 from fityard.features.ids import IdEncoder
 from fityard.features.levels import Matching
-from fityard.features.mismatches import validation_mismatches
+from fityard.features.mismatches import init_mismatches, validation_mismatches
 from fityard.features.names import all_shortened
+from fityard.features.origin import Growth
 from fityard.features.positions import Positions
 from fityard.features.selection import Selection
 from fityard.features.tables import TableEncoder
@@ -96,6 +98,7 @@ class TrainingSet:
     warnings: list[Notice] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)  # their names; with several, y has two axes
     dependence: Dependence = INDEPENDENT
+    growth: Growth | None = None  # with `init`: where that model's features and classes now lie
 
     @property
     def labels(self) -> list[str]:
@@ -118,7 +121,8 @@ def examples(
 
     A new encoder gives a table's numbers and dates mean 0 and deviation 1 if it is `scaled`. For
     documents it keeps the `words` that pass, or all. With `in_blocks` a table becomes `Blocks`, and
-    otherwise a matrix with a column for each level.
+    otherwise a matrix with a column for each level. If the selection has an origin, the new encoder
+    is that one's, grown by what is new in the training rows.
     """
     if selection.task == "signal":  # every row stays in its place, with NaN for a gap
         y = np.array(target_values(dataset, selection))
@@ -152,6 +156,11 @@ def _documents(
     dataset: Dataset, selection: Selection, split: Split, encoder: Encoder | None, words: WordFilter
 ) -> TrainingSet:
     require_counts(dataset, split.validation)
+    growth, warnings = None, list(split.warnings)
+    if encoder is None and selection.origin is not None:
+        grown = grown_for_documents(selection.origin, dataset, split.train, words)
+        encoder, growth = grown.encoder, Growth(grown.encoder, grown.places, NOTHING, NOTHING)
+        warnings += grown.warnings()
     if encoder is None:
         features = selection.features
         if features is None and isinstance(dataset, Table):
@@ -165,9 +174,7 @@ def _documents(
         theirs = as_sparse(encoder.transform(split.validation))
         held_out = Examples(theirs, NOTHING, np.arange(len(theirs)))
     train = Examples(X, NOTHING, split.train)
-    return TrainingSet(
-        encoder, train, held_out, NOTHING, list(split.warnings), [], split.dependence
-    )
+    return TrainingSet(encoder, train, held_out, NOTHING, warnings, [], split.dependence, growth)
 
 
 def _with_targets(
@@ -183,6 +190,13 @@ def _with_targets(
     classes = exportable(labels)
     weight = row_weights(dataset, selection.weight, ours.rows)
     warnings: list[Notice] = []
+    growth = None
+    if encoder is None and (origin := selection.origin) is not None:
+        grown = grown_for_targets(origin, dataset, split.train, scaled)
+        encoder = grown.encoder
+        growth = Growth(encoder, grown.places, classes, origin.class_places(labels))
+        warnings = grown.warnings() + growth.class_warnings()
+        warnings += init_mismatches(origin.encoder, dataset)
     if encoder is None:
         encoder, warnings = _fit_encoder(dataset, selection, split.train, scaled)
     if isinstance(encoder, TableEncoder) and classes.tolist() != labels.tolist():
@@ -200,7 +214,7 @@ def _with_targets(
         warnings += _unknown_labels(theirs)
     train = Examples(X, ours.y, split.train, weight)
     names = all_shortened(names_in(selection.target))
-    return TrainingSet(encoder, train, held_out, classes, warnings, names, split.dependence)
+    return TrainingSet(encoder, train, held_out, classes, warnings, names, split.dependence, growth)
 
 
 def _fit_encoder(

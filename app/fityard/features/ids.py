@@ -69,7 +69,7 @@ class IdEncoder:
         if self.words and dataset.words:  # two files may number the same words differently
             if self.words == dataset.words:
                 return rows
-            places = np.array([self._place(word) for word in dataset.words], np.int64)
+            places = np.array([self.place(word) for word in dataset.words], np.int64)
             return move_columns(as_sparse(rows), places, self.width)
         if ids is self.feature_ids or np.array_equal(ids, self.feature_ids):
             return rows
@@ -92,7 +92,8 @@ class IdEncoder:
         values = None if rows.values is None else rows.values[kept]
         return SparseRows(indptr, column.astype(np.uint32)[rows.indices[kept]], values, self.width)
 
-    def _place(self, word: str) -> int:
+    def place(self, word: str) -> int:
+        """Return a word's column, or -1."""
         return self._places.get(word, self._places.get(self.tokenizer.fold(word), -1))
 
     def _tokens(self, chunk: str) -> list[str]:
@@ -140,7 +141,7 @@ class IdEncoder:
             sums: dict[int, float] = {}
             for word, value in row.items():
                 number = _number(value, f"{place}.{word}")
-                if (column := self._place(word)) >= 0:
+                if (column := self.place(word)) >= 0:
                     feature = int(self.feature_ids[column])
                     sums[feature] = sums.get(feature, 0.0) + number
             return sums

@@ -79,6 +79,16 @@ def validation_mismatches(encoder: Encoder, validation: Dataset) -> list[Notice]
     return unseen + [Notice(code=one.code, detail=f"validation: {one.detail}") for one in others]
 
 
+def init_mismatches(encoder: Encoder, dataset: Dataset) -> list[Notice]:
+    """Return what a job must warn of in the rows with which it goes on from a model.
+
+    What is merely new to the model is learnt, and counted elsewhere.
+    """
+    learnt = "unknown_levels", "unused_columns"
+    others = [one for one in mismatches(encoder, dataset) if one.code not in learnt]
+    return [Notice(code=one.code, detail=f"init: {one.detail}") for one in others]
+
+
 def _listed(findings: list[str]) -> str:
     more = len(findings) - SHOWN_COLUMNS
     return "; ".join(findings[:SHOWN_COLUMNS]) + (f"; and {more} more columns" if more > 0 else "")

@@ -8,10 +8,11 @@ from typing import Self
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.features.columns import default_features, names_in, require_column, text_columns
 from fityard.features.description import has_several_targets
+from fityard.features.origin import Origin
 from fityard.features.roles import left_out_columns, require_one_role
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS
 from fityard.schemas.base import Task
-from fityard.schemas.datasets import Column, DatasetInfo
+from fityard.schemas.datasets import Column, ColumnType, DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
 from fityard.schemas.models import Label
 
@@ -32,6 +33,7 @@ class Selection:
     class_weight: str | dict[str, float] | None = None
     positive: Label | None = None
     threshold: float | str | None = None
+    origin: Origin | None = None  # with `init`: the features and classes that the fit adds to
 
     def with_roles(self, job: Job | JobRequest) -> Self:
         """Add what a job says of weights, of classes and of the columns that are no features."""
@@ -87,7 +89,7 @@ def _select(
     features = _features(request.features, columns, targets, left_out_columns(request))
     if validation is not None:
         _check_validation(columns_of(validation), [columns[n] for n in features], targets, task)
-    width = sum(_width(columns[name]) for name in features)
+    width = sum(encoded_width(columns[name]) for name in features)
     return Selection(task, target, features if request.features else None, width)
 
 
@@ -320,7 +322,15 @@ def _most_words(column: Column) -> int:
     return min(max(column.characters or 0, 1), MAX_WORDS)
 
 
-def _width(column: Column) -> int:
+def reads_as(column: Column, kind: ColumnType) -> bool:
+    """Tell whether a column may hold what a model's column of this type needs."""
+    if kind not in ("number", "date") or column.type == kind or column.distinct == 0:
+        return True
+    return (kind, column.type) == ("number", "category") and column.distinct in (1, 2)  # as True
+
+
+def encoded_width(column: Column) -> int:
+    """Return the most features that a column becomes."""
     if column.type == "text":
         return _most_words(column)
     if column.type in ("number", "date") or (column.distinct == 2 and not column.missing):

@@ -28,8 +28,10 @@ def targets_of(dataset: Dataset, selection: Selection) -> Targets:
     """Return the targets of a training dataset, which also decides what the classes are."""
     if selection.task != "classification":
         return _complete_rows(dataset, selection, "dataset")
-    classes = _classes(dataset, selection)
-    return class_numbers(dataset, selection, classes, _matching(dataset, selection))
+    classes, matching = _classes(dataset, selection), _matching(dataset, selection)
+    if selection.origin is not None:
+        classes = selection.origin.classes_with(classes, matching)
+    return class_numbers(dataset, selection, classes, matching)
 
 
 def validation_targets(

@@ -22,6 +22,7 @@ from fityard.services.datasets import DatasetService, Upload
 from fityard.services.gates import require_reported_metrics
 from fityard.services.memory import require_fits
 from fityard.services.validation import require_followable
+from fityard.services.warm_starts import WarmStart, require_warm_starts
 from fityard.store.jobs.idempotency import IdempotencyKey
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
@@ -49,6 +50,7 @@ class JobService:
         # What needs no data is checked first, so that a slip costs no parsing.
         algorithm = algorithm_named(request.algorithm)
         resume.require_steps(algorithm, request)
+        require_warm_starts(algorithm, request)
         params = checked(algorithm.params, request.params, "params")
         _check_form(algorithm, request, file, validation_file)
         for field, upload in (("dataset", file), ("validation", validation_file)):
@@ -62,8 +64,11 @@ class JobService:
         if parent := self._parent(request):
             request = resume.inherit(request, parent)
             params = checked(algorithm.params, request.params, "params")
+        if init := WarmStart.of(self._store, request, parent):
+            request = request.model_copy(update={"params": init.params(algorithm, request.params)})
+            params = checked(algorithm.params, request.params, "params")
         self._store.redis_memory.require_room("another job")
-        job, needs = self._draft(algorithm, params, request)
+        job, needs = self._draft(algorithm, params, request, init)
         if parent:
             resume.require_continuation(algorithm, job, parent)
             if not jobs.snapshots.inherit(job.id, parent.id, parent.attempt):
@@ -75,7 +80,7 @@ class JobService:
         return job
 
     def _draft(
-        self, algorithm: Algorithm[Any], params: Any, request: JobRequest
+        self, algorithm: Algorithm[Any], params: Any, request: JobRequest, init: WarmStart | None
     ) -> tuple[Job, list[DatasetInfo]]:
         """Return the job with everything decided, and the datasets that it needs."""
         dataset = self._dataset("dataset", request.dataset or "")
@@ -83,6 +88,8 @@ class JobService:
         if isinstance(request.validation, str):
             validation = self._dataset("validation", request.validation)
         request = with_exact_names(request, dataset, validation)
+        if init:
+            request = init.with_columns(request, dataset)
         task = algorithm.task_for(params, request, dataset)
         selection = select(request, dataset, validation, task)
         named = {"target": selection.target, "features": selection.features}
@@ -92,17 +99,20 @@ class JobService:
             needs.append(self._dataset(field, name))
             algorithm.check_input(needs[-1], dataset, selection)
         submission = Submission(request, dataset, validation, selection)
+        if init:
+            submission = init.sized(submission)
         resolved = algorithm.complete(params, submission)
 
         workers = self._store.workers.alive()
         backend = request.backend
         offered = {backend for worker in workers for backend in worker.backends}
         if backend == "auto":
-            wins = "cuda" in offered and algorithm.gpu_wins(params, dataset, selection)
+            wins = "cuda" in offered and algorithm.gpu_wins(params, dataset, submission.selection)
             backend = "cuda" if wins else "cpu"
         decided = {
             "params": resolved,
             "backend": backend,
+            "init_model": init.info.id if init else None,
             "early_stopping": early_stopping.watched_rule(algorithm, request, resolved, dataset),
             "waiting_for": waiting_for(backend, offered),
             "gate": Gate(rules=request.gate) if request.gate else None,

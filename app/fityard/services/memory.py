@@ -48,7 +48,9 @@ def _training_bytes(algorithm: Algorithm[Any], job: Job, submission: Submission)
     # How many words a text has is known only once it is read.
     columns = feature_columns(dataset, selection)
     has_text = algorithm.task == "documents" or any(column.type == "text" for column in columns)
-    width = 0 if dataset.kind == "table" and has_text else selection.width
+    width = selection.width
+    if dataset.kind == "table" and has_text:
+        width = selection.origin.encoder.width if selection.origin else 0
     return algorithm.least_bytes(job, dataset, width) + algorithm.data_bytes(job, submission)
 
 

@@ -16,6 +16,7 @@ SAME_DATA = (
     "weight",
     "class_weight",
     "refit",
+    "init",
 )
 
 

@@ -146,7 +146,7 @@ class ModelStore:
             raise
 
     def delete(self, name: str) -> None:
-        """Delete a model, or raise Conflict if it has an alias."""
+        """Delete a model, or raise Conflict if it has an alias, or if a job is to start from it."""
         info, _ = self.get(name)
 
         def write(pipe: Pipeline) -> None:
@@ -156,9 +156,15 @@ class ModelStore:
                     f"{name} has the alias {b', '.join(aliases).decode()}. Move that to another "
                     "model, or DELETE /aliases/NAME first.",
                 )
+            if job := pipe.srandmember(keys.model_users(name)):
+                raise Conflict(
+                    "model_in_use",
+                    f"The unfinished job {job.decode()} starts from {name}. Wait for it, or "
+                    "cancel it.",
+                )
             pipe.multi()
             pipe.unlink(keys.record("model", name), keys.model_chunks(name))
             pipe.zrem(keys.index("model"), name)
 
-        transact_when_full(self._redis, write, keys.aliases_of(name))
+        transact_when_full(self._redis, write, keys.aliases_of(name), keys.model_users(name))
         self._files.remove(info.id)

@@ -77,10 +77,12 @@ def fit(
     extensions: Sequence[Extension] = (),
     init: Start | None = None,
     seed: int = 0,
+    earlier: Model | None = None,
 ) -> Fitted:
     """Train on `data.train`, and score `data.held_out`. `params` are complete, as a job shows them.
 
-    Beside `extensions`, every fit has a guard against divergence and an evaluator.
+    Beside `extensions`, every fit has a guard against divergence and an evaluator. `init` is a
+    snapshot. `earlier` is a model to start from, which must be the origin of `data`'s selection.
     """
     stops_early = any(isinstance(extension, Patience) for extension in extensions)
     task = Task(
@@ -93,6 +95,7 @@ def fit(
         resources.cluster,
         resources.cancelled,
         watched=stops_early,
+        init=earlier.grown(data.growth) if earlier and data.growth else None,
     )
     solver = SOLVERS[algorithm.name](algorithm.params.model_validate(params), task)
     own: list[Extension] = [DivergenceGuard()]

@@ -7,7 +7,7 @@ the results of those that have ended beside the state of the one that is running
 from collections.abc import Callable
 from typing import Any
 
-from fityard.algorithms.base import Algorithm
+from fityard.algorithms.base import Algorithm, Model
 from fityard.errors import NoRoom
 from fityard.evaluation.metrics import HELD_OUT
 from fityard.features.examples import TrainingSet
@@ -68,8 +68,8 @@ class JobFits:
         stop = self._stop.message
         return stop is not None and not (stop.snapshot and self._algorithm.has_snapshots)
 
-    def run(self, data: TrainingSet, resources: Resources) -> Fitted:
-        """Do the next fit."""
+    def run(self, data: TrainingSet, resources: Resources, earlier: Model | None) -> Fitted:
+        """Do the next fit. `earlier` is the job's `init`, from which every fit starts."""
         job, params, chosen = self._job, self._job.params, self._extensions()
         if rule := job.early_stopping:
             if data.held_out is None and self.scored and str(rule.metric).startswith(HELD_OUT):
@@ -78,7 +78,7 @@ class JobFits:
                 kind = self._algorithm.model
                 chosen += early_stopping(rule, lambda arrays: kind.restore(arrays, job.params))
         start, self._start = self._start, None
-        return fit(self._algorithm, params, data, resources, chosen, start, job.seed)
+        return fit(self._algorithm, params, data, resources, chosen, start, job.seed, earlier)
 
     def keep(self, fitted: Fitted, scored: Scored) -> None:
         """Report a fit that has ended and save its result, before the next begins."""

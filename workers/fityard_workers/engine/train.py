@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,15 +16,18 @@ from fityard.errors import BadInput, FityardError
 from fityard.evaluation.splits import Splits
 from fityard.features.classes import UNKNOWN
 from fityard.features.examples import TrainingSet
+from fityard.features.origin import Origin
 from fityard.features.selection import Selection
 from fityard.features.tokens import fitting_with
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome, StopReason
 from fityard.store.files.dataset_files import DatasetFiles
 from fityard.store.files.folder import NO_ROOM, DataFolder
+from fityard.store.files.model_files import ModelFiles
 from fityard.store.files.snapshots import Snapshots
 from fityard_workers.backends.spark import Spark
 from fityard_workers.engine import verdict
+from fityard_workers.engine.baseline_model import read_model
 from fityard_workers.engine.comparison import Comparison
 from fityard_workers.engine.fit import Fitted, Resources, resources_for
 from fityard_workers.engine.job_fits import JobFits
@@ -123,8 +127,18 @@ class TrainingJob:
         return self._open(name) if isinstance(name, str) else None
 
     @cached_property
+    def _init(self) -> Trained | None:
+        stored = self._assignment.init
+        return None if stored is None else read_model(stored, ModelFiles(self._folder))
+
+    @cached_property
     def _selection(self) -> Selection:
-        return Selection.of(self._job, self._algorithm.task_of(self._job.params))
+        algorithm, params = self._algorithm, self._job.params
+        selection = Selection.of(self._job, algorithm.task_of(params))
+        if (init := self._init) is None:
+            return selection
+        origin = Origin(init.encoder, init.classes, algorithm.most_features(params))
+        return replace(selection, origin=origin)
 
     @cached_property
     def _splits(self) -> Splits:
@@ -176,7 +190,7 @@ class TrainingJob:
         with fitting_with(fits.tokenizer):
             data = self._examples(fold)
         self._lap("load")
-        fitted = fits.run(data, resources)
+        fitted = fits.run(data, resources, self._init.model if self._init else None)
         self._lap("train")
         for phase, seconds in fitted.run.aside.items():
             self._timings["train"] -= seconds

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fityard.algorithms.base import Model
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.features.examples import TrainingSet
@@ -45,6 +46,7 @@ class Task:
     cluster: Cluster | None = None
     cancelled: Callable[[], bool] = lambda: False
     watched: bool = False  # early stopping wants the model along the way
+    init: Model | None = None  # to start from. It has the features and the classes of `data`
 
     def check(self) -> None:
         """Raise Cancelled if the fit is no longer wanted. A long step calls this as it goes."""

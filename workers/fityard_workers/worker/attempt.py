@@ -66,11 +66,12 @@ class Attempt:
         log.info("%s %s", job.id, ending, extra=fields | {"action": "end"})
 
     def _start(self) -> str | None:
-        """Fetch the baselines of the job's gate, and hand the job to the engine."""
+        """Fetch the job's `init` and its gate's baselines, and hand the job to the engine."""
         job = self._job
         found = {}
         names = job.gate.baselines if job.gate else ()
         try:
+            init = self._retrying(partial(baselines.fetch_init, self._store, job, self._still_ours))
             for name in names:
                 fetch = partial(baselines.fetch, self._store, job, name, self._still_ours)
                 if baseline := self._retrying(fetch):
@@ -79,7 +80,7 @@ class Attempt:
         except FityardError as error:
             return self._fail(Notice(code=error.code, detail=error.detail), [])
         most = self._engine.threads
-        self._engine.send(Assignment(job, min(job.threads or most, most), found))
+        self._engine.send(Assignment(job, min(job.threads or most, most), found, init))
         return None
 
     def _follow(self) -> str:

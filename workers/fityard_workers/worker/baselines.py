@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from fityard.errors import NotFound
+from fityard.errors import Gone, NotFound
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.splits import TrainingRows
@@ -24,6 +24,16 @@ def fetch(store: Store, job: Job, name: str, renew: Callable[[], object]) -> Bas
             same = (rows.dataset for rows in info.all_training if _is_same(store, rows, source))
             return Baseline(info, content, frozenset(same))
     return None
+
+
+def fetch_init(store: Store, job: Job, renew: Callable[[], object]) -> Baseline | None:
+    """Return the model that a job starts from, if it has one. That was fixed at submission."""
+    if job.init_model is None:
+        return None
+    if init := fetch(store, job, job.init_model, renew):
+        return init
+    detail = f"init: The model {job.init_model} is gone. Submit the job again."
+    raise Gone("init_deleted", detail)
 
 
 def _is_same(store: Store, trained: TrainingRows, source: DatasetInfo) -> bool:

@@ -92,6 +92,8 @@ class JobStore:
             for name, key in datasets.items():
                 if not pipe.exists(key):
                     raise NotFound("dataset", name)
+            if job.init_model and not pipe.exists(keys.record("model", job.init_model)):
+                raise NotFound("model", job.init_model)
             metadata = JobMetadata(
                 sequence=sequence,
                 datasets=list(datasets),
@@ -104,6 +106,8 @@ class JobStore:
             return True
 
         watched = list(datasets.values())
+        if job.init_model:
+            watched.append(keys.record("model", job.init_model))
         if idempotency:
             watched.append(idempotency.record)
         if transact(self._redis, write, *watched):

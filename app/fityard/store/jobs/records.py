@@ -131,8 +131,8 @@ class Change:
         pipe, job = self.pipe, self.job
         for index in _fixed_indexes(job):
             pipe.zadd(index, {job.id: self.metadata.sequence})
-        for dataset in self.metadata.datasets:
-            pipe.sadd(keys.dataset_users(dataset), job.id)
+        for users in self._users_sets():
+            pipe.sadd(users, job.id)
         if job.queue_timeout is not None and not job.finished:
             deadline = job.created_at + timedelta(seconds=job.queue_timeout)
             pipe.zadd(keys.DEADLINES, {job.id: deadline.timestamp()})
@@ -155,8 +155,15 @@ class Change:
             pipe.zrem(keys.LEASES if self._old_state == "running" else keys.DEADLINES, job.id)
         if job.finished:
             count_end(pipe, job)
-            for dataset in self.metadata.datasets:
-                pipe.srem(keys.dataset_users(dataset), job.id)
+            for users in self._users_sets():
+                pipe.srem(users, job.id)
+
+    def _users_sets(self) -> list[str]:
+        """Name the sets that keep the job's datasets and its `init` from being deleted."""
+        sets = list(map(keys.dataset_users, self.metadata.datasets))
+        if self.job.init_model is not None:
+            sets.append(keys.model_users(self.job.init_model))
+        return sets
 
 
 def _fixed_indexes(job: Job) -> list[str]:

@@ -70,6 +70,11 @@ def dataset_users(dataset: str) -> str:
     return f"{PREFIX}:users:{dataset}"
 
 
+def model_users(model: str) -> str:
+    """Name the set of the unfinished jobs that start from a model."""
+    return f"{PREFIX}:users:{model}"
+
+
 def aliases_of(model: str) -> str:
     """Name the sorted set of a model's aliases."""
     return index("alias", "model", model)

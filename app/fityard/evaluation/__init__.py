@@ -1,8 +1,11 @@
 """Measuring how good a model is, whatever its algorithm.
 
-`splits` decides which rows are held out. `classification` and `regression` score predictions on
-them, and score the trivial predictor that serves as a baseline. `metrics` declares each metric's
-name and direction, and `gates` checks the metrics against a job's bounds:
+`splits` decides which rows are held out, with `partitions` and `keys`.
+`classification` and `regression` score predictions on them, and score the trivial predictor that
+serves as a baseline. `metrics` declares each metric's name and direction, and `gates` checks the
+metrics against a job's bounds:
 
     dataset -> split_rows -> held-out rows -> a model's predictions -> metrics -> check_gate
+
+`leaks` and `weak_models` warn where those metrics would mislead.
 """

@@ -90,6 +90,11 @@ class JobFits:
         if self._stop.message is not None:
             raise Cancelled
 
+    @property
+    def steps(self) -> list[Metrics]:
+        """The whole history of the latest fit, under its own step numbers."""
+        return self._log.entries
+
     def history(self) -> list[Metrics]:
         """Return the steps that have not been reported yet."""
         return self._numbered(self._log.take())

@@ -13,7 +13,9 @@ from fityard.algorithms.base import Algorithm
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, FityardError
+from fityard.evaluation.leaks import leak_warnings
 from fityard.evaluation.splits import Splits
+from fityard.evaluation.weak_models import no_better_than_baseline, overfitted
 from fityard.features.classes import UNKNOWN
 from fityard.features.examples import TrainingSet
 from fityard.features.origin import Origin
@@ -21,6 +23,7 @@ from fityard.features.selection import Selection
 from fityard.features.tokens import fitting_with
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome, StopReason
+from fityard.schemas.splits import rule_of
 from fityard.store.files.dataset_files import DatasetFiles
 from fityard.store.files.folder import NO_ROOM, DataFolder
 from fityard.store.files.model_files import ModelFiles
@@ -146,10 +149,14 @@ class TrainingJob:
         held_out = self._validation if isinstance(job.validation, str) else job.validation
         return Splits(self._dataset, self._selection, held_out, job.seed)
 
+    @property
+    def _source(self) -> Dataset:
+        """The dataset that has the held-out rows."""
+        return self._dataset if self._validation is None else self._validation
+
     @cached_property
     def _comparison(self) -> Comparison:
-        source = self._dataset if self._validation is None else self._validation
-        return Comparison(self._assignment, self._selection, source, self._folder)
+        return Comparison(self._assignment, self._selection, self._source, self._folder)
 
     def _cluster(self) -> Cluster | None:
         if self._job.backend != "spark":
@@ -168,7 +175,7 @@ class TrainingJob:
         ) as resources:
             if not job.trains_again:
                 data, fitted = self._fit(fits, 0, resources)
-                return self._conclude(fits, data, fitted, [self._scored(data, fitted)])
+                return self._conclude(fits, data, fitted, [self._scored(fits, data, fitted)])
             for fold in range(len(fits.scored), len(self._splits)):
                 self._score_fold(fits, fold, resources)
             return self._conclude(fits, *self._fit(fits, None, resources), fits.scored)
@@ -176,7 +183,7 @@ class TrainingJob:
     def _score_fold(self, fits: JobFits, fold: int, resources: Resources) -> None:
         """Fit a model that is only scored. It and its encoded rows are freed on return."""
         data, fitted = self._fit(fits, fold, resources)
-        scored = self._scored(data, fitted)
+        scored = self._scored(fits, data, fitted)
         if fold == len(self._splits) - 1:
             scored.summary = verdict.held_out_parts(fitted.model.summary(data).model_dump_json())
         self._lap("evaluate")
@@ -205,14 +212,20 @@ class TrainingJob:
         split = self._splits.whole() if fold is None else self._splits[fold]
         return self._algorithm.examples(job.params, self._dataset, self._selection, split)
 
-    def _scored(self, data: TrainingSet, fitted: Fitted) -> Scored:
+    def _scored(self, fits: JobFits, data: TrainingSet, fitted: Fitted) -> Scored:
         """Compare a fit with the gate's baselines, and gather what it warns of."""
-        held = data.held_out
+        held, metrics, rule = data.held_out, fitted.metrics, rule_of(self._job.validation)
+        warnings = [*data.warnings, *fitted.warnings, *self._comparison.init_warnings(data)]
+        if held:
+            warnings += overfitted(fits.steps, metrics, fitted.run.solver.unit, len(held.rows))
+        if len(fits.scored) + 1 == (rule.folds or 1):  # the last fold speaks for all
+            split = self._dataset, self._source, self._selection, rule, data
+            warnings += leak_warnings(*split, metrics, fitted.model.evaluate)
         return Scored(
             metrics=fitted.metrics,
             stop_reason=fitted.stop_reason,
             steps=fitted.run.step,
-            warnings=[*data.warnings, *fitted.warnings, *self._comparison.init_warnings(data)],
+            warnings=warnings,
             compared=self._comparison.compare(fitted.model, fitted.metrics, data),
             unknown_labels=bool(held and len(data.classes) and (held.targets == UNKNOWN).any()),
         )
@@ -230,6 +243,7 @@ class TrainingJob:
             warnings += undefined
             summary = json.dumps(json.loads(summary) | scored[-1].summary)
         warnings += fits.warnings
+        warnings += no_better_than_baseline(metrics)
         if gate := job.gate:
             gate, of_gate = verdict.judge(gate, metrics, scored)
             warnings += of_gate

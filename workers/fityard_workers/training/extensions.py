@@ -77,29 +77,29 @@ class Log(Extension):
     def __init__(self) -> None:
         self.trigger = any_of(thinning(512), at_end)
         self.latest: Metrics = {}
-        self._entries: list[Metrics] = []
+        self.entries: list[Metrics] = []
         self._taken = 0
 
     def __call__(self, run: Run) -> None:
         self.latest = self.latest | run.metrics
-        self._entries.append({"step": run.step, "elapsed": round(run.elapsed, 6), **run.metrics})
+        self.entries.append({"step": run.step, "elapsed": round(run.elapsed, 6), **run.metrics})
 
     @property
     def seconds(self) -> float:
         """How long the run had lasted at the latest entry."""
-        return float(self._entries[-1]["elapsed"] or 0) if self._entries else 0.0
+        return float(self.entries[-1]["elapsed"] or 0) if self.entries else 0.0
 
     def take(self) -> list[Metrics]:
         """Return the entries that are new since the last call."""
-        first, self._taken = self._taken, len(self._entries)
-        return self._entries[first:]
+        first, self._taken = self._taken, len(self.entries)
+        return self.entries[first:]
 
     def state(self) -> State:
-        return {"entries": self._entries, "latest": self.latest}
+        return {"entries": self.entries, "latest": self.latest}
 
     def restore(self, state: State) -> None:
         """All count as new, since some may not have reached the store, which drops repeats."""
-        self._entries, self.latest = state["entries"], state["latest"]
+        self.entries, self.latest = state["entries"], state["latest"]
 
 
 class Snapshot(Extension):

@@ -44,5 +44,5 @@ jobs:
         run: >
           fityard train lasso examples/readings.csv --target yield
           --validation examples/readings-held-out.csv
-          --gate 'val_mse no_worse_than prod by 0.05 if_missing pass' --promote prod
+          --gate 'val_mse no_worse_than prod if_missing pass' --promote prod
           --label "commit=$GITHUB_SHA" --timeout 3600

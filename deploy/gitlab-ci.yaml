@@ -23,5 +23,5 @@ promote:
     - >
       fityard train lasso examples/readings.csv --target yield
       --validation examples/readings-held-out.csv
-      --gate 'val_mse no_worse_than prod by 0.05 if_missing pass' --promote prod
+      --gate 'val_mse no_worse_than prod if_missing pass' --promote prod
       --label "commit=$CI_COMMIT_SHA" --timeout 3600

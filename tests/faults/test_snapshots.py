@@ -49,10 +49,41 @@ def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name):
     assert snapshots_of(serve, job) == []
 
 
-def test_a_cancelled_job_leaves_no_snapshot(serve):
+def test_a_crash_among_the_folds_keeps_those_that_have_ended(serve):
     api, case = serve.api, CASES["ipm_pa"]
     dataset = api.upload(case.file[1])
-    job = api.start("ipm_pa", dataset, params=case.endless, snapshot_every=1e-3, **case.fields)
+    earlier = api.train("ipm_pa", dataset, **case.fields)
+    timed = api.train("ipm_pa", dataset, params=case.endless, time_limit=0.7, **case.fields)
+    steps = timed["progress"]["done"]
+    gate = {"val_accuracy": {"no_worse_than": earlier["model"], "by": 1}}
+    fields = case.fields | {"params": {"epochs": steps}, "validation": {"folds": 3}, "gate": gate}
+    undisturbed = api.train("ipm_pa", dataset, **fields)
+
+    job = api.start("ipm_pa", dataset, snapshot_every=0.2, **fields)
+    until(lambda: api.job(job)["metrics"].get("fold") == 2)
+    serve.engines()[0].kill()
+    progress = []
+
+    def ended():
+        progress.append((now := api.job(job))["progress"])
+        return now["finished_at"] and now
+
+    job = until(ended, 120)
+    assert (job["state"], job["attempt"]) == ("succeeded", 2)
+    assert min(one["done"] for one in progress) > steps
+    assert {one["total"] for one in progress} == {4 * steps}
+    assert api.export(job) == api.export(undisturbed)
+    assert (job["metrics"], job["gate"]) == (undisturbed["metrics"], undisturbed["gate"])
+    ours, theirs = ([e | {"elapsed": 0} for e in api.history(j)] for j in (job, undisturbed))
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("validation", [0.2, {"folds": 3}])
+def test_a_cancelled_job_leaves_no_snapshot(serve, validation):
+    api, case = serve.api, CASES["ipm_pa"]
+    dataset = api.upload(case.file[1])
+    fields = case.fields | {"validation": validation}
+    job = api.start("ipm_pa", dataset, params=case.endless, snapshot_every=1e-3, **fields)
     until(lambda: snapshots_of(serve, job))
     api.post(f"/jobs/{job['id']}/cancel")
     api.train("ipm_pa", dataset, **case.fields)

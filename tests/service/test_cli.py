@@ -44,6 +44,21 @@ def test_every_job_field_and_reading_option_has_a_flag():
     assert set(READ_FLAGS) == set(ReadOptions.model_fields)
 
 
+def test_the_flags_of_a_split_make_one_rule(run):
+    orders = ["train", "lasso", EXAMPLES / "orders.csv", "--target", "amount", "--json"]
+    job = json.loads(run(*orders, "--key", "customer", "--validation", "0.3", "--refit").stdout)
+    assert (job["validation"], job["refit"]) == ({"share": 0.3, "key": "customer"}, True)
+    assert "--folds" in run(*orders, "--folds", "3", "--validation", HELD, status=2).stderr
+
+
+def test_the_phrases_of_classes_and_margins():
+    assert phrases.class_weight(["<=50K=1", ">50K=2.5"]) == {"<=50K": 1, ">50K": 2.5}
+    assert phrases.class_weight(["balanced"]) == "balanced"
+    assert phrases.gate(["m no_worse_than prod by 2.5%"])["m"]["by"] == "2.5%"
+    with pytest.raises(typer.BadParameter):
+        phrases.class_weight(["heavy"])
+
+
 def test_the_phrases_of_flags():
     given = ["C=.5", "hidden=[1, 2]", "task=auto", "lr_decay.factor=1e-1", "lr_decay.every=2"]
     expected = {"C": 0.5, "hidden": [1, 2], "task": "auto", "lr_decay": {"factor": 0.1, "every": 2}}

@@ -25,6 +25,7 @@ NAMES = list("abcdefgh")
 @pytest.fixture(scope="module")
 def labelled(api):
     return api.upload(libsvm_text(*classes()))
+USELESS = ["no_better_than_baseline"]
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +152,7 @@ def test_the_baseline_is_scored_on_the_candidates_rows(api, table, held, alias):
     assert_problem(worse, 409, "gate_failed", alias)
     (check,) = worse.json()["job"]["gate"]["checks"]
     assert (check["baseline"], check["bound"]) == (old["model"], pytest.approx(expected))
-    assert (named(api, alias), codes(worse.json()["job"])) == (old["model"], [])
+    assert (named(api, alias), codes(worse.json()["job"])) == (old["model"], USELESS)
 
     gap = check["value"] - expected
     assert attempt(100, by=gap * 0.99).status_code == 409
@@ -205,7 +206,7 @@ def test_held_out_features_that_a_model_has_never_seen_give_a_warning(api, label
 
     old = trained(flagged(False, True), flagged(0, 1))
     assert (old["metrics"]["val_r2"] > 0.99, codes(old)) == (True, [])
-    assert codes(trained(flagged(False, True), flagged("false", "false"))) == []
+    assert codes(trained(flagged(False, True), flagged("false", "false"))) == USELESS
     percentages = flagged("5%", "9%", types="flag:category")
     assert "unseen_features" in codes(trained(percentages, flagged("5%", "9%")))
     gate = {"val_mse": {"no_worse_than": old["model"]}}
@@ -254,7 +255,7 @@ def test_topic_models_are_compared_on_the_same_words(api):
     fields["gate"] = {"val_perplexity": {"no_worse_than": old["model"]}}
     worse = api.train("lda", notes, params={"topics": 1, "sweeps": 2}, **fields)
     assert worse["gate"]["checks"][0]["bound"] == old["metrics"]["val_perplexity"]
-    assert (worse["gate"]["passed"], codes(worse)) == (False, [])
+    assert (worse["gate"]["passed"], codes(worse)) == (False, USELESS)
 
     few = {"topics": 1, "sweeps": 2, "stop_words": [w for theme in THEMES for w in theme[1:]]}
     cheat = api.train("lda", notes, params=few, **fields)

@@ -10,6 +10,7 @@ from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
+from fityard import Client
 from fityard.evaluation.splits import Splits
 from fityard.features.selection import Selection
 from fityard.schemas.splits import SplitRule
@@ -191,3 +192,28 @@ def test_with_another_split_of_the_same_data_each_fold_leaves_the_known_rows_out
     job = lasso(api, log, validation={"folds": 3}, gate=against(lasso(api, log)))
     [check] = job["gate"]["checks"]
     assert check["passed"] and "the 180 held-out rows that neither" in check["detail"]
+
+
+def test_sales_over_time_are_judged_on_the_latest_days(api):
+    day = np.arange(1500)
+    sales = 100 + (day / 100) ** 2.2 + 10 * np.random.default_rng(0).normal(size=len(day))
+    rows = np.c_[np.datetime64("2020-01-01") + day].astype(str)
+    rows = [
+        [date, k % 7, value] for k, ((date,), value) in enumerate(zip(rows, sales, strict=True))
+    ]
+    past = api.upload(csv_text(["date", "weekday", "y"], rows[:1200]), name="past.csv")
+    future = api.upload(csv_text(["date", "weekday", "y"], rows[1200:]), name="future.csv")
+    at_random, by_time, really = (
+        api.train("lasso", past, target="y", validation=validation)["metrics"]["val_mae"]
+        for validation in (0.2, {"time": "date"}, future["id"])
+    )
+    assert 2.5 * at_random < by_time < really
+
+
+def test_the_client_tells_a_rule_from_a_dict_of_columns(service, log):
+    with Client(service.url) as client:
+        fields = {"target": "y", "features": ["a"]}
+        ruled = client.train("lasso", log["id"], validation={"folds": np.int64(2)}, **fields)
+        held = {"key": [1, 2], "a": [0.5, 1.5], "y": [1.0, 4.0]}
+        with_data = client.train("lasso", log["id"], validation=held, **fields)
+    assert ruled.validation.folds == 2 and with_data.validation.startswith("ds_")

@@ -29,7 +29,9 @@ FLAG_BITS = 18
 WHOLE = 1 << 62
 
 
-def repeated_rows(data: TrainingSet, metrics: Metrics, evaluate: Callable[[Examples], Metrics]) -> list[Notice]:
+def repeated_rows(
+    data: TrainingSet, metrics: Metrics, evaluate: Callable[[Examples], Metrics]
+) -> list[Notice]:
     """Warn if the model does clearly better on the held-out rows whose features it trained on."""
     assert data.held_out is not None
     held, name = data.held_out, "accuracy" if len(data.classes) else "mae"

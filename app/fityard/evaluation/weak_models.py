@@ -8,7 +8,8 @@ from fityard.schemas.base import Metrics, Notice
 
 LEAST_GAIN = 0.01  # of the baseline's error
 LEAST_AUC, LEAST_F1_GAIN = 0.55, 0.1
-FAR_ABOVE, BY_CHANCE, LEAST_STEPS = 1.1, 3.5, 3
+FAR_ABOVE, BY_CHANCE = 1.1, 3.5
+LEAST_STEPS, LEAST_ROWS = 3, 20
 # A loss that is tiny beside the first step's may double in a step, and that means nothing.
 LEAST_RISE = 0.05
 OTHER_FEATURES = "Check the target and the features, or try other `params` or another algorithm."
@@ -52,7 +53,7 @@ def overfitted(history: Sequence[Metrics], metrics: Metrics, unit: str, rows: in
     """
     losses = [(loss, entry["step"]) for entry in history if (loss := entry.get("val_loss"))]
     final = metrics.get("val_loss")
-    if final is None or len(losses) < LEAST_STEPS:
+    if final is None or len(losses) < LEAST_STEPS or rows < LEAST_ROWS:
         return []
     best, step = min(losses, key=lambda pair: pair[0])
     telling = rows * min(2 * (1 - (metrics.get("baseline_accuracy") or 0)), 1)

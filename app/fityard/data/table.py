@@ -121,8 +121,12 @@ class Table:
             return
         for span in row_spans(len(self), rows):
             yield span, replace(self, cells=self.cells[span])
-            if self.mapping is not None:
-                self.mapping.madvise(mmap.MADV_DONTNEED)
+            self.release_pages()
+
+    def release_pages(self) -> None:
+        """Give back the memory of the stored cells that were read. They stay readable."""
+        if self.mapping is not None:
+            self.mapping.madvise(mmap.MADV_DONTNEED)
 
     @classmethod
     def of(cls, columns: dict[str, list[Any]], types: dict[str, ColumnType]) -> Self:
@@ -137,10 +141,11 @@ class Table:
         }
         return cls(pa.table(arrays), types)
 
-    @staticmethod
-    def map_cells(folder: ArrayFolder) -> Any:
-        """Return the folder's Arrow file as a memory-mapped pyarrow.Table."""
-        return _mapped(folder)[0]
+    @classmethod
+    def untyped(cls, folder: ArrayFolder) -> Self:
+        """Open the cells that a reader has just written to `folder`. It has yet to set `types`."""
+        cells, mapping = _mapped(folder)
+        return cls(cells, {}, mapping=mapping)
 
     def save_columns(self, folder: ArrayFolder) -> None:
         """Store what is only known once every cell is written."""

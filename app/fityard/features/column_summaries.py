@@ -35,6 +35,7 @@ def _numeric_columns(table: Table, names: list[str]) -> Iterator[Column]:
         group = names[start : start + width]
         batches = table.cells.select(group)[:rows].to_batches()
         first = np.concatenate([b.to_tensor(null_to_nan=True, row_major=False) for b in batches]).T
+        table.release_pages()
         gaps = np.isnan(first).sum(axis=1)
         first.sort(axis=1)  # NaN comes last, and is not greater than anything
         counts = (first[:, 1:] > first[:, :-1]).sum(axis=1) + (gaps < rows)

@@ -66,13 +66,13 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     source.levels = writer.levels()
     only_words = columns_of_words(source)
     strings, dates = writer.string_columns, writer.date_columns
-    may_be_numbers = [stored[name] for name in strings if name not in only_words]
+    may_be_numbers = [stored.cells[name] for name in strings if name not in only_words]
     if corrected := _with_late_decimal_mark(cells, may_be_numbers):
         return store_table(corrected, source, folder, threads)
     unnamed = [name for name, given in zip(names, cells.names, strict=True) if not given]
     index = unnamed[0] if cells.indexed else None
-    margins = _margins(stored, names, unnamed)
-    kept = without_total(stored, strings, dates, source)
+    margins = _margins(stored.cells, names, unnamed)
+    kept = without_total(stored.cells, strings, dates, source)
     if len(kept) < len(stored):  # the levels count the row of totals
         source.levels, only_words = {}, set()
 
@@ -96,7 +96,7 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
             inference.check_category(kept[name], name, name in lost_na)
     if converted or len(kept) < len(stored):
         rewrite(kept.select(list(types)), converted, folder)
-        stored = Table.map_cells(folder)
+        stored = Table.untyped(folder)
     if cells.decimal == ",":
         inference.locale_hints.add("decimal_comma")
     marks = set(inference.decimal_marks)
@@ -105,9 +105,9 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     _note_detected(inference, marks, "number" in types.values() and not (cells.typed or declared))
     literal_strings = [name for name in literal if types.get(name) in ("category", "text")]
 
-    table = Table(
+    table = replace(
         stored,
-        types,
+        types=types,
         locale_hints=sorted(
             inference.locale_hints | missing.locale_hints_of(kept, literal_strings)
         ),

@@ -33,7 +33,8 @@ SAMPLE_BYTES, SAMPLE_LINES = 1 << 16, 30
 LONG_LINE_BYTES, LONG_LINES = 1 << 17, 4
 BLOCK_BYTES = 1 << 21
 MAX_THREADS = 4  # each holds several blocks in memory
-PAIRS = re.compile(rb"\s*([-+.,\deE]+)?(\s*(?<!\S)(qid|\d+):[^\s:,;|]+)+\s*(#.*)?")
+WIDE_COLUMNS = 10_000  # past these, one thread parses rows faster than their columns are written
+PAIRS = re.compile(rb"\s*([-+.,\deE]++)?(\s*(?<!\S)(qid|\d+):[^\s:,;|]+)+\s*(#.*)?")
 SEP_LINE = re.compile(rb'"?sep=([,;|\t:^~])"?[,;\t ]*')  # by which Excel is told the delimiter
 COMMENT = re.compile(rb'\s*"?#')
 
@@ -53,8 +54,8 @@ def read(source: Source, folder: ArrayFolder, threads: int, block: int = BLOCK_B
     dialect, records = _first_records(lines, block)
     source.detected["delimiter"] = dialect.delimiter
     header = find_header(records, source)
-    threads = min(threads, MAX_THREADS)
     width = len(header.names)
+    threads = 1 if width > WIDE_COLUMNS else min(threads, MAX_THREADS)
     rows = [record for record in records if record.line > header.lines]
     body = Body(source, dialect, replace(lines, skipped=header.lines), rows, width, block)
     cells = Cells(

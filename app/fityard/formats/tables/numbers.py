@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from fityard.data.arrays import Array
 
+PROBED_CELLS = 10  # tried first, since Arrow is slow to refuse many
 UNIT = r"[%$€£¥]"
 SPACES = r" \x{a0}\x{202f}"
 # Whatever a person would take for a number, rightly written or not.
@@ -38,6 +39,7 @@ def plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
 def plain_or_nan(cells: pa.Array, decimal: str) -> Array:
     """Return (cells,) float64, with NaN for each string that `plain_numbers` would refuse."""
     try:
+        plain_numbers(cells[:PROBED_CELLS], decimal)
         numbers = plain_numbers(cells, decimal)
     except pa.ArrowInvalid:
         mark = re.escape(decimal)

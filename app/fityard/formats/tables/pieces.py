@@ -48,7 +48,7 @@ class Piece(NamedTuple):
         """Return every column as an Arrow array that shares the piece's memory."""
         flat, length = pa.array(self.numbers.reshape(-1)), self.numbers.shape[1]
         columns = []
-        gaps = np.count_nonzero(np.isnan(self.numbers[:, : self.rows]), axis=1)
+        gaps = np.isnan(self.numbers[:, : self.rows].min(axis=1))  # a NaN spreads to the minimum
         for k, has_gaps in enumerate(gaps.tolist()):
             if k in self.others:
                 columns.append(self.others[k])

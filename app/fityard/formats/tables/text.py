@@ -1,6 +1,7 @@
 """Plain text: a table with one column, `text`, and a row for each line, empty or not."""
 
 import re
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -80,6 +81,6 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
             blank = blank and block.isspace()
     if blank:
         raise source.no_rows()
-    table = Table(Table.map_cells(folder), {"text": "text"})
+    table = replace(Table.untyped(folder), types={"text": "text"})
     table.save_columns(folder)
     return table

@@ -18,7 +18,7 @@ from fityard.formats.tables import codes
 from fityard.formats.tables.arrow_file import write_batches
 from fityard.formats.tables.levels import LevelCounter, Levels
 from fityard.formats.tables.missing import numeric_markers, without
-from fityard.formats.tables.numbers import plain_numbers
+from fityard.formats.tables.numbers import PROBED_CELLS, plain_numbers
 from fityard.formats.tables.pieces import FLOAT, Batcher, Piece
 from fityard.formats.tables.strings import StringTidier
 
@@ -27,7 +27,6 @@ from fityard.formats.tables.strings import StringTidier
 # those itself.
 Pieces = Callable[[list[bool], str], Iterator[Piece | pa.Table]]
 
-PROBED_CELLS = 10
 ENOUGH_ROWS = 4 * codes.FEW  # in a shorter piece, measurements too have few values
 
 
@@ -64,6 +63,7 @@ class CellWriter:
         self._decimal = decimal
         self._counts_levels = not source.predicting
         self._markers = pa.array(source.missing)
+        self._longest_marker = max(len(marker.encode()) for marker in source.missing)
         self._numeric_markers = numeric_markers(source)
         literal = literal if source.options.missing is None else ()
         self._tidier = StringTidier(
@@ -100,7 +100,7 @@ class CellWriter:
         counted = ((self._names[k], counter.levels()) for k, counter in self._counters.items())
         return {name: levels for name, levels in counted if levels}
 
-    def write(self, pieces: Pieces, folder: ArrayFolder, threads: int) -> pa.Table | None:
+    def write(self, pieces: Pieces, folder: ArrayFolder, threads: int) -> Table | None:
         """Write the rows into `folder`, in as many passes as it takes.
 
         Return them mapped from there, or None if there are none.
@@ -112,8 +112,8 @@ class CellWriter:
                 continue
             if not has_rows:
                 return None
-            stored = Table.map_cells(folder)
-            if not self._track_spellings(stored.column) and not self._separate_labels():
+            stored = Table.untyped(folder)
+            if not self._track_spellings(stored.cells.column) and not self._separate_labels():
                 return stored
 
     def _batches(self, pieces: Pieces, threads: int) -> Iterator[pa.RecordBatch]:
@@ -217,7 +217,13 @@ class CellWriter:
 
     def _days(self, cells: pa.Array) -> Array | None:
         """Return a column as days since 1970, or None unless it holds only ISO dates."""
-        return None if cells.type == FLOAT else plain_dates(without(cells, self._markers))
+        if cells.type == FLOAT:
+            return None
+        # Most markers are shorter than a date, and lengths are compared faster than strings.
+        shortest = pc.min(pc.binary_length(cells)).as_py() or 0
+        if shortest <= self._longest_marker:
+            cells = without(cells, self._markers)
+        return plain_dates(cells)
 
     def _numbers(self, cells: pa.Array, position: int) -> Array | None:
         """Return a column as float64, or None unless it holds only plain, finite numbers."""

@@ -17,7 +17,7 @@ def _median(times: int, run: Callable[[], object]) -> float:
     return statistics.median(timed(run).seconds for _ in range(times))
 
 
-def _census() -> Path:
+def census_file() -> Path:
     """Return the file a9a, or else one of generated rows of its size."""
     real = Path(os.environ.get("FITYARD_TEST_DATA", "")) / "libsvm" / "a9a.gz"
     if real.exists():
@@ -27,7 +27,7 @@ def _census() -> Path:
 
 
 def _command_line(serve: Serve, repeats: int) -> Iterator[Row]:
-    train = ["train", "ipm_pa", _census()]
+    train = ["train", "ipm_pa", census_file()]
 
     def afresh() -> float:
         seconds = timed(fityard, *train, url=serve.url).seconds
@@ -35,7 +35,7 @@ def _command_line(serve: Serve, repeats: int) -> Iterator[Row]:
         return seconds
 
     yield within("`fityard --help`", _median(repeats, partial(fityard, "--help")), 0.3)
-    what = f"`fityard train` on {_census().name}"
+    what = f"`fityard train` on {census_file().name}"
     yield within(f"{what}, with its upload", statistics.median(afresh() for _ in range(repeats)), 1)
     yield within(f"{what}, `--local`", _median(repeats, partial(fityard, *train, "--local")), 5)
 

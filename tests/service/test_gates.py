@@ -194,7 +194,7 @@ def test_with_other_classes_only_what_means_the_same_is_compared(api):
 def test_a_loss_that_leaves_rows_out_passes_no_gate(api, labelled):
     held = api.upload(libsvm_text(*classes(count=3)))
     job = api.train("ipm_pa", labelled, validation=held["id"], gate={"val_loss": {"max": 1e9}})
-    assert (job["gate"]["passed"], codes(job)) == (False, ["unknown_labels"])
+    assert (job["gate"]["passed"], codes(job)) == (False, ["unknown_labels", "overfitted"])
 
 
 def test_held_out_features_that_a_model_has_never_seen_give_a_warning(api, labelled):
@@ -213,7 +213,8 @@ def test_held_out_features_that_a_model_has_never_seen_give_a_warning(api, label
     (warning,) = trained(flagged("n", "j"), flagged("N", "J"), gate=gate)["warnings"]
     assert warning["detail"].startswith(f"{old['model']} has seen none")
     elsewhere = api.upload("0 900:1\n1 901:1")
-    assert codes(api.train("ipm_pa", labelled, validation=elsewhere["id"])) == ["unseen_features"]
+    job = api.train("ipm_pa", labelled, validation=elsewhere["id"])
+    assert codes(job) == ["unseen_features", *USELESS]
 
 
 def test_a_baseline_that_may_have_seen_the_rows_gives_a_warning(api, table, held):

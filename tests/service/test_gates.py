@@ -25,6 +25,8 @@ NAMES = list("abcdefgh")
 @pytest.fixture(scope="module")
 def labelled(api):
     return api.upload(libsvm_text(*classes()))
+
+
 USELESS = ["no_better_than_baseline"]
 
 

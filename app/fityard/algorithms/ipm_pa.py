@@ -20,6 +20,7 @@ from fityard.algorithms import classification
 from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.algorithms.classification import Confusion
 from fityard.algorithms.coefficients import largest
+from fityard.algorithms.grown_weights import MOST_UNHASHED_FEATURES, grown_linear_weights
 from fityard.algorithms.regression import require_finite
 from fityard.algorithms.scores import linear_scores
 from fityard.algorithms.sizes import power_of_two_at_most
@@ -31,6 +32,7 @@ from fityard.data.pairs import HASHED_SLOTS, pair_slots
 from fityard.errors import BadInput
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, Split, TrainingSet, examples
+from fityard.features.origin import Growth
 from fityard.features.selection import Selection, columns_of
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
@@ -134,6 +136,12 @@ class LinearClassifier(Model):
             refuse_long_rows(X)
         scores = linear_scores(X, rows, self.weights, self.degree, self.normalize)
         return classification.class_scores(scores)
+
+    def grown(self, growth: Growth) -> Self:
+        weights = grown_linear_weights(self.weights, self.degree, growth)
+        return type(self)(
+            weights, growth.classes, growth.encoder.width, self.degree, self.normalize
+        )
 
     def outputs(self) -> int:
         return len(self.classes) + 1
@@ -243,6 +251,8 @@ class IpmPa(Algorithm[Params]):
     model = LinearClassifier
     summary = IpmPaSummary
     params = Params
+    warm_starts = True
+    shape_params = frozenset({"degree", "normalize", "standardize", "fit_intercept"})
     length = "epochs"
     adjustable = frozenset({"C", "variant"})
     own_metrics = ("loss", "updates")
@@ -283,6 +293,9 @@ class IpmPa(Algorithm[Params]):
                 "Leave it out, or use `normalize`.",
             )
         return params.model_dump(exclude={"standardize"}) | {"shards": shards}
+
+    def most_features(self, params: dict[str, Any]) -> int | None:
+        return MOST_UNHASHED_FEATURES if params["degree"] == 2 else None
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         classes = classification.count_classes(dataset, None, job.target)

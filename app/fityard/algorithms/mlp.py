@@ -127,6 +127,8 @@ class Mlp(Algorithm[Params]):
     summary = MlpSummary
     params = Params
     many_targets = True
+    warm_starts = True
+    shape_params = frozenset({"hidden", "task"})
     length = "epochs"
     adjustable = frozenset({"batch_size", "learning_rate", "lr_decay", "weight_decay"})
     own_metrics = ("loss",)
@@ -167,6 +169,10 @@ class Mlp(Algorithm[Params]):
     def task_of(self, params: dict[str, Any]) -> Task:
         task: Task = params["task"]
         return task
+
+    def most_features(self, params: dict[str, Any]) -> int | None:
+        hidden = [*params["hidden"], 1]
+        return int((MAX_PARAMETERS - _parameters(hidden)) // hidden[0] - 1)
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         """A parameter takes 8 bytes in the model, and 4 each in training and in a moment."""

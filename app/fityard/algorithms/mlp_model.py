@@ -1,7 +1,7 @@
 """A trained perceptron. Its layers take unscaled rows and answer in the user's units."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,18 +10,21 @@ from pydantic import BaseModel, Field
 from fityard.algorithms import classification, mlp_graph, regression
 from fityard.algorithms.base import Model
 from fityard.algorithms.classification import Confusion
+from fityard.algorithms.grown_weights import grown_layers
 from fityard.algorithms.regression import Sample
 from fityard.data.arrays import Array, frozen, row_spans, scratch_array
 from fityard.data.blocks import NUMBER, Blocks
 from fityard.data.compiled import kernel
 from fityard.data.matrix import Encoded
 from fityard.features.examples import Examples, TrainingSet
+from fityard.features.origin import Growth
 from fityard.features.rows import dense_piece, take_rows
 from fityard.schemas.base import Metrics
 from fityard.schemas.models import Label, Predictions
 
 PIECE_CELLS, LEAST_PIECE_ROWS = 1 << 16, 256
 SHOWN_TARGETS = 20
+SCALINGS = "input_scaling", "target_scaling"
 DENSE_SHARE, MOST_DENSE_COLUMNS = 0.1, 2048
 
 
@@ -108,11 +111,15 @@ class Perceptron(Model):
     layers: list[tuple[Array, Array]]  # (inputs, units) weights and a (units,) bias for each
     classes: Array  # empty for a regression
     targets: Array  # their names; empty for a matrix
+    # The shifts and spreads of training, as (2, columns). Only a warm start needs them.
+    input_scaling: Array | None = field(default=None, kw_only=True)
+    target_scaling: Array | None = field(default=None, kw_only=True)
 
     def arrays(self) -> dict[str, Array]:
         arrays: dict[str, Array] = {}
         for depth, (weights, bias) in enumerate(self.layers):
             arrays |= {f"weights_{depth}": weights, f"bias_{depth}": bias}
+        arrays |= {name: part for name in SCALINGS if (part := getattr(self, name)) is not None}
         names = {"classes": self.classes, "target_names": self.targets}
         return arrays | {name: array for name, array in names.items() if len(array)}
 
@@ -120,7 +127,15 @@ class Perceptron(Model):
     def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
         depths = range(len(params["hidden"]) + 1)
         layers = [(arrays[f"weights_{depth}"], arrays[f"bias_{depth}"]) for depth in depths]
-        return cls(layers, *(arrays.get(name, np.empty(0)) for name in ("classes", "target_names")))
+        classes, targets = (arrays.get(name, np.empty(0)) for name in ("classes", "target_names"))
+        return cls(layers, classes, targets, **{name: arrays.get(name) for name in SCALINGS})
+
+    def grown(self, growth: Growth) -> Self:
+        inputs = None if self.input_scaling is None else growth.by_feature(self.input_scaling.T).T
+        scalings = {"input_scaling": inputs, "target_scaling": self.target_scaling}
+        return type(self)(
+            grown_layers(self.layers, growth), growth.classes, self.targets, **scalings
+        )
 
     @np.errstate(all="ignore")
     def _outputs(self, X: Encoded, rows: Array) -> Array:

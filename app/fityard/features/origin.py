@@ -52,9 +52,8 @@ class Origin:
 
     def class_places(self, classes: Array) -> Array:
         """Return the position of each of its classes among those that `classes_with` gave."""
-        places = {word: place for place, word in enumerate(label_words(classes))}
-        words = label_words(self.classes.astype(classes.dtype))
-        return np.array([places[word] for word in words], np.intp)
+        places = {label: place for place, label in enumerate(classes.tolist())}
+        return np.array([places[label] for label in self.classes.tolist()], np.intp)
 
 
 def _unseen(labels: Array, classes: Array, matching: Matching) -> Array:

@@ -34,6 +34,8 @@ class IpmPaSolver(Solver):
             seed=task.seed,
         )
         self._shards = Shards(X, train.y, train.rows, plan, task.threads)
+        if isinstance(task.init, LinearClassifier):
+            self._shards.start_from(task.init.weights)
 
     def step(self) -> Observation:
         loss, updates = self._shards.epoch()

@@ -16,6 +16,7 @@ from fityard_workers.solvers.ipm_pa import kernels, mixing
 from fityard_workers.solvers.ipm_pa.kernels import WINDOW_BLOCKS, Rule
 
 MAX_ROUNDS = 128
+EPOCHS_OF_A_START = 5  # in the average, a warm start counts as if so many epochs had led to it
 CURVATURE_ROWS, MAX_STRIDE = 50_000, 17  # a sample suffices: only common features are damped
 TRIAL_ROWS, TRIALS_AN_EPOCH = 512, 4
 PARALLEL_WORK = 100_000  # entries or weights; for fewer, waking a thread costs more than it saves
@@ -71,7 +72,13 @@ class Shards:
         self._damping = len(self._gains) - 1  # the plain mean
         self._adapts = plan.accelerated and plan.shards > 1
         self._levels = self._measure_curvature() if self._adapts else np.zeros(size, np.uint8)
+        self._mixes_of_start = 0
         self.epochs = 0
+
+    def start_from(self, weights: Array) -> None:
+        """Begin with an earlier model's `weights` in place of zeros, in the average too."""
+        self._local[:] = self._mixed[:] = self._mean[:] = weights.ravel()
+        self._mixes_of_start = EPOCHS_OF_A_START * self._rounds
 
     @property
     def weights(self) -> Array:
@@ -105,7 +112,7 @@ class Shards:
                 updates += shard_updates
             if self._adapts and round_ % max(2, self._rounds // TRIALS_AN_EPOCH) == 0:
                 self._choose_damping(round_)
-            self._mix(self.epochs * self._rounds + round_)
+            self._mix(self._mixes_of_start + self.epochs * self._rounds + round_)
         self.epochs += 1
         return loss / len(self._order), updates
 

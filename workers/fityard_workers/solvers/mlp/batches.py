@@ -11,6 +11,7 @@ from fityard.features.rows import dense_piece
 from fityard.features.standardize import scaling_of
 from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.solvers.mlp.kernels import scaled_rows
+from fityard_workers.solvers.mlp.scaling import EarlierNetwork, kept_scaling
 from fityard_workers.solvers.mlp.sparse_batches import SparseBatch, SparseBatcher
 
 HOST_SLAB_CELLS, DEVICE_SLAB_CELLS = 1 << 17, 1 << 24
@@ -27,7 +28,14 @@ class Batches:
     """
 
     def __init__(
-        self, device: Device, X: Encoded, y: Array, rows: Array, size: int, dtype: str
+        self,
+        device: Device,
+        X: Encoded,
+        y: Array,
+        rows: Array,
+        size: int,
+        dtype: str,
+        init: EarlierNetwork | None = None,
     ) -> None:
         """y holds the codes of classes as integers, or one or several targets as floats."""
         self._device, self._rows, self._size, self._dtype = device, rows, size, dtype
@@ -37,6 +45,10 @@ class Batches:
         self._y = frozen(y.reshape(len(y), -1)) if y.dtype.kind == "f" else y
         self.inputs = scaling_of(X, rows)
         self.targets = scaling_of(self._y, rows, centre_all=True) if y.dtype.kind == "f" else None
+        if init is not None:
+            self.inputs = kept_scaling(self.inputs, init.input_scaling, init.layers[0][0])
+            if self.targets is not None:
+                self.targets = kept_scaling(self.targets, init.target_scaling, init.layers[-1][0].T)
         self._factor = self.inputs.factor
         width = len(self._factor)
         entries = width if isinstance(X, np.ndarray) else X.entries / len(X)

@@ -21,7 +21,7 @@ from fityard_workers.solvers.mlp.network import (
 )
 from fityard_workers.solvers.mlp.operations import operations_on
 from fityard_workers.solvers.mlp.optimizers import LazyOptimizer, Optimizer
-from fityard_workers.solvers.mlp.scaling import in_user_units
+from fityard_workers.solvers.mlp.scaling import EarlierNetwork, in_scaled_units, in_user_units
 
 STREAM = 7  # keeps these random numbers apart from the others that the seed gives
 BATCHES_A_CHECK = 16
@@ -47,6 +47,7 @@ class Plan:
     weight_decay: float = 0.0
     seed: int = 0
     dtype: str = "float32"
+    init: EarlierNetwork | None = None  # to start from, in place of a random one
 
 
 class Fitting:
@@ -61,9 +62,13 @@ class Fitting:
         self.epochs = 0
         self._size = min(plan.batch_size, self._count)
         self._loss = losses.cross_entropy if training.classes else losses.squared_error
-        self._batches = Batches(device, X, y, training.rows, self._size, plan.dtype)
+        self._batches = Batches(device, X, y, training.rows, self._size, plan.dtype, plan.init)
         sizes = (width_of(X), *plan.hidden, training.classes or y[0].size)
         start = initial_parameters(sizes, self._random(), plan.dtype)
+        if plan.init is not None:
+            scaled = in_scaled_units(plan.init.layers, self._batches.inputs, self._batches.targets)
+            for (weights, bias), earlier in zip(layers_of(start, sizes), scaled, strict=True):
+                weights[:], bias[:] = earlier
         self._sizes = sizes
         self._on_host = start  # on the CPU the network's own array, else a copy after each epoch
 
@@ -126,6 +131,11 @@ class Fitting:
         """Return host arrays that take unscaled rows and answer in the user's units."""
         layers = layers_of(self._on_host, self._sizes)
         return in_user_units(layers, self._batches.inputs, self._batches.targets)
+
+    def scalings(self) -> dict[str, Any]:
+        """Return the fields in which a `Perceptron` remembers the scaling that it trained under."""
+        inputs, targets = self._batches.inputs, self._batches.targets
+        return {"input_scaling": np.array(inputs), "target_scaling": targets and np.array(targets)}
 
     def state(self) -> dict[str, Any]:
         """Return a copy on the host of all that later epochs depend on."""

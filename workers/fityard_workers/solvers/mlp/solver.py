@@ -1,5 +1,6 @@
 """The solver of `mlp`. One step is one epoch."""
 
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -10,6 +11,7 @@ from fityard.algorithms.mlp_model import Perceptron
 from fityard.data.arrays import frozen
 from fityard.data.blocks import CODE, NUMBER, Blocks
 from fityard.data.matrix import Encoded, SparseRows
+from fityard.errors import BadInput
 from fityard.features.examples import Examples
 from fityard.schemas.base import Notice
 from fityard_workers.backends.blas import blas_threads
@@ -17,6 +19,7 @@ from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
 from fityard_workers.solvers.mlp.optimizers import PUBLISHED
+from fityard_workers.solvers.mlp.scaling import EarlierNetwork
 from fityard_workers.training.extensions import LearningRateDecay
 from fityard_workers.training.solver import Observation, Solver, Task
 from fityard_workers.training.trainer import Extension
@@ -33,6 +36,8 @@ class MlpSolver(Solver):
         train, hidden = task.data.train, tuple(params.hidden)
         training = TrainingRows(train.X, train.y, train.rows, len(task.data.classes))
         plan = Plan(hidden, params.batch_size, params.optimizer, params.weight_decay, task.seed)
+        if isinstance(task.init, Perceptron):
+            plan = replace(plan, init=_earlier_network(task.init, training))
         self._fitting = Fitting(task.device, task.threads, training, plan)
         if self._decay and self._decay.every >= self.total:
             detail = (
@@ -53,7 +58,8 @@ class MlpSolver(Solver):
 
     def model(self) -> Perceptron:
         data = self._task.data
-        return Perceptron(self._fitting.layers(), data.classes, np.array(data.targets, np.str_))
+        names = data.classes, np.array(data.targets, np.str_)
+        return Perceptron(self._fitting.layers(), *names, **self._fitting.scalings())
 
     def state(self) -> dict[str, Any]:
         return self._fitting.state() | {"rate_scale": self.rate_scale}
@@ -61,6 +67,15 @@ class MlpSolver(Solver):
     def restore(self, state: dict[str, Any]) -> None:
         self._fitting.restore(state)
         self.rate_scale = state["rate_scale"]
+
+
+def _earlier_network(init: Perceptron, training: TrainingRows) -> EarlierNetwork:
+    """A matrix's record does not say how many targets it has, so that is checked only here."""
+    theirs, ours = len(init.layers[-1][1]), training.classes or training.y[0].size
+    if theirs != ours:
+        detail = f"init: The model has {theirs} targets, and y has {ours}. Give the same columns."
+        raise BadInput("targets_differ", detail)
+    return EarlierNetwork(init.layers, init.input_scaling, init.target_scaling)
 
 
 def warm_up() -> None:

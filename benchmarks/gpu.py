@@ -17,12 +17,12 @@ from fityard_workers.backends import cuda
 from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import admm, descent
-from fityard_workers.solvers.lasso.path import Path, Request, Steps
+from fityard_workers.solvers.lasso.path import Method, Path, Request
 from fityard_workers.solvers.linear import grams
 from fityard_workers.solvers.linear.regression import Regression, deal_folds
 
 
-def _finish(steps: Steps) -> Path:
+def _finish(steps: Method) -> Path:
     *_, (path, _) = steps
     assert path.converged.all()
     return path
@@ -41,10 +41,10 @@ def compare(device: Device, rows: int, features: int) -> list[str]:
 
     def on_cpu() -> Path:
         with Threads(cores) as threads:
-            return _finish(descent.descend(Regression(X, y, folds), Request(), threads))
+            return _finish(descent.PathDescent(Regression(X, y, folds), Request(), threads))
 
     def on_device(dtype: str) -> Path:
-        return _finish(admm.solve(device, Regression(X, y, folds, dtype=dtype), Request()))
+        return _finish(admm.PathAdmm(device, Regression(X, y, folds, dtype=dtype), Request()))
 
     cpu, path = timed(on_cpu)
     splits = [(np.setdiff1d(np.arange(rows), fold), fold) for fold in folds]

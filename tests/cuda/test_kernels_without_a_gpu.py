@@ -108,7 +108,7 @@ def test_the_stand_in_refuses_what_cupy_would_get_wrong(mistake, error):
 def test_the_host_is_read_once_a_round_and_rows_cross_in_slabs(monkeypatch):
     monkeypatch.setattr(grams, "DEVICE_SLAB_BYTES", 4000)
     xp, data = StrictCupy(), regression(*plain(rows=1000), folds=3)
-    rounds = len(list(admm.solve(Device(xp), data, Request(n_alphas=8, tol=1e-12))))
+    rounds = len(list(admm.PathAdmm(Device(xp), data, Request(n_alphas=8, tol=1e-12))))
     assert rounds > 1
     assert xp.transfers == rounds + 2
     assert xp.largest_upload <= 4000 < data.X.nbytes
@@ -117,7 +117,7 @@ def test_the_host_is_read_once_a_round_and_rows_cross_in_slabs(monkeypatch):
 def test_a_problem_too_large_for_the_card_is_refused_with_the_sizes():
     small, data = Device(StrictCupy(memory=1 << 20)), regression(*plain(features=300))
     with pytest.raises(BadInput, match=r"300 features.* MiB on the GPU, which has 1 of 1 MiB"):
-        next(admm.solve(small, data, Request()))
+        admm.PathAdmm(small, data, Request())
 
 
 @pytest.mark.parametrize(

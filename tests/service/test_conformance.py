@@ -221,5 +221,8 @@ def test_early_stopping_gives_the_model_of_its_best_step(api, name):
 
 @pytest.mark.parametrize("name", sorted(set(ALGORITHMS) - set(STEPPED)))
 def test_fields_for_epochs_are_refused_where_there_are_none(api, name):
-    for field, value in (("early_stopping", {}), ("snapshot_every", 1), ("resume", "job_0")):
+    fields = {"early_stopping": {}, "resume": "job_0"}
+    if not ALGORITHMS[name].has_snapshots:
+        fields["snapshot_every"] = 1
+    for field, value in fields.items():
         assert_problem(Subject(api, name).submit({}, **{field: value}), 422, "invalid_field", field)

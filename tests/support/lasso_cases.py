@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.linear_model import ElasticNet
+from sklearn.linear_model import ElasticNet, ElasticNetCV
 
 from fityard.data.matrix import SparseRows
 from fityard_workers.solvers.linear.regression import Regression, deal_folds
@@ -42,6 +42,10 @@ def sparse(X):
 
 def regression(X, y, folds=0, **options):
     return Regression(X, y, deal_folds(np.arange(len(y)), folds, 0), **options)
+
+
+def uneven_weights(rows, seed=0):
+    return np.random.default_rng([seed, 5]).lognormal(size=rows)
 
 
 def last(steps):
@@ -95,3 +99,25 @@ def assert_cross_validated(path, data, X, y):
             errors.append(np.mean((model.predict(Z[fold]) - y[fold]) ** 2))
         np.testing.assert_allclose(ours, np.mean(errors), rtol=1e-4)
     assert path.chosen == path.cv_mse.argmin()
+
+
+def assert_like_lasso_cv(path, X, y, splits, weight=None, l1_ratio=1.0):
+    """scikit-learn, on standardised columns and the same (train, test) splits, finds this path."""
+    mean = np.average(X, axis=0, weights=weight)
+    spread = np.sqrt(np.average((X - mean) ** 2, axis=0, weights=weight))
+    Z, ratio = (X - mean) / spread, path.alphas[-1] / path.alphas[0]
+    theirs = ElasticNetCV(
+        l1_ratio=l1_ratio, alphas=len(path.alphas), eps=ratio, cv=splits, tol=1e-12, max_iter=10**5
+    ).fit(Z, y, sample_weight=weight)
+    np.testing.assert_allclose(path.alphas, theirs.alphas_, rtol=1e-9)
+    np.testing.assert_allclose(path.cv_mse, theirs.mse_path_.mean(axis=1), rtol=1e-4)
+    coef, intercept = path.scaling.original(path.w[path.chosen])
+    np.testing.assert_allclose(X @ coef + intercept, theirs.predict(Z), atol=1e-4)
+
+
+def splits_of(data):
+    """The rows that train and that test in each fold, worked out without the solver."""
+    folds = data.folds
+    if data.forward:
+        return [(np.concatenate(folds[:at]), folds[at]) for at in range(1, len(folds))]
+    return [(np.setdiff1d(np.concatenate(folds), fold), fold) for fold in folds]

@@ -9,7 +9,7 @@ from scipy.sparse import random_array
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import column_problems, problems
 from fityard_workers.solvers.lasso.certificate import Penalty, certify
-from fityard_workers.solvers.lasso.descent import descend
+from fityard_workers.solvers.lasso.descent import PathDescent
 from fityard_workers.solvers.lasso.kernels import certify_one
 from fityard_workers.solvers.lasso.path import Request
 from fityard_workers.solvers.linear.regression import Regression
@@ -37,7 +37,7 @@ def held(request, monkeypatch):
 
 def fit(data, threads=1, **request):
     with Threads(threads) as pool:
-        return last(descend(data, Request(**request), pool))[0]
+        return last(PathDescent(data, Request(**request), pool))[0]
 
 
 @pytest.mark.parametrize("standardize", [True, False])

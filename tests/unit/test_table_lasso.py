@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import problems
-from fityard_workers.solvers.lasso.descent import descend
+from fityard_workers.solvers.lasso.descent import PathDescent
 from fityard_workers.solvers.lasso.path import Request
 from fityard_workers.solvers.linear import table_products
 from fityard_workers.solvers.linear.regression import Regression
@@ -31,7 +31,7 @@ def case(columns, kinds=KINDS):
 
 def fit(data, threads=1, **request):
     with Threads(threads) as pool:
-        return last(descend(data, Request(**request), pool))[0]
+        return last(PathDescent(data, Request(**request), pool))[0]
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])

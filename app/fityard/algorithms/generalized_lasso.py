@@ -134,6 +134,8 @@ class GeneralizedLasso(Algorithm[Params]):
     model = GeneralizedLassoModel
     summary = GeneralizedLassoSummary
     params = Params
+    takes_weights = True
+    has_snapshots = True
     own_metrics = ("objective", "primal_residual", "dual_residual", "nonzeros")
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from fityard.features.selection import Selection
 from fityard.schemas.base import Input
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
+from fityard.schemas.splits import rule_of
 
 PATH_ONLY = {"n_alphas", "alpha_min_ratio", "cv"}
 DEFAULT_PATH_CELLS, MAX_PATH_CELLS, MAX_BATCH_CELLS = 2**25, 2**28, 2**27
@@ -173,6 +174,8 @@ class Lasso(Algorithm[Params]):
     summary = LassoSummary
     params = Params
     warm_starts = True
+    takes_weights = True
+    has_snapshots = True
     own_metrics = ("objective", "duality_gap", "alpha", "nonzeros")
 
     def metrics(self, params: dict[str, Any]) -> list[str]:
@@ -205,7 +208,9 @@ class Lasso(Algorithm[Params]):
     def data_bytes(self, job: Job, submission: Submission) -> int:
         if job.backend != "cpu":
             return 0
-        folds = max(job.params.get("cv", 0), 1)
+        folds = job.params.get("cv", 0)
+        if not folds or rule_of(job.validation).time is not None:
+            folds += 1  # the first part, which no fold is tested on
         return linear.products_bytes(submission, folds, by_admm=job.params["solver"] == "admm")
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:

@@ -91,8 +91,9 @@ def products_bytes(submission: Submission, folds: int, by_admm: bool) -> int:
         as_columns = gram_sizes.columns_bytes(rows, 0, folds)
         return min(as_columns, gram_sizes.least_grams_bytes(width, folds))
     numbers = types.count("number") + types.count("date") if types else width
-    if gram_sizes.counts_fit(rows, numbers, width - numbers, folds):
-        return gram_sizes.counts_bytes(numbers, width - numbers, folds)
+    weighted = selection.weight is not None
+    if gram_sizes.counts_fit(rows, numbers, width - numbers, folds, weighted):
+        return gram_sizes.counts_bytes(numbers, width - numbers, folds, weighted)
     if gram_sizes.grams_fit(rows, width, folds):
         return gram_sizes.least_grams_bytes(width, folds)
     only_numbers = all(kind in ("number", "date") for kind in types)

@@ -10,7 +10,7 @@ from tests.support.lasso_cases import AWKWARD, last, penalised, regression
 
 def fit(device, X, y, D, alpha, sparsity=0.0, max_iter=50_000, **options):
     data = regression(X, y, **{"standardize": False} | options)
-    return last(admm.solve(device, data, *stacked(D, alpha, sparsity), 1e-6, max_iter))
+    return last(admm.Rounds(device, data, *stacked(D, alpha, sparsity), 1e-6, max_iter))
 
 
 def assert_stationary(result, X, y, D, alpha, sparsity=0.0, slack=1e-5):
@@ -72,6 +72,18 @@ def test_zeros_and_groups_are_exact(device, dtype):
     assert_stationary(result, *problem)
     assert len(set(result.w[6:12])) <= 2
     assert not result.w[:5].any()
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_weight_counts_as_that_many_rows(device, standardize):
+    (X, y), D = steps(80), differences(24, 0)
+    times = np.random.default_rng(0).integers(1, 4, 80)
+    options = {"alpha": 0.2, "sparsity": 0.1, "standardize": standardize}
+    ours = fit(device, X, y, D, weight=1.0 * times, **options)
+    repeated = fit(device, X.repeat(times, axis=0), y.repeat(times), D, **options)
+    fits = (np.append(*one.scaling.original(one.w)) for one in (ours, repeated))
+    np.testing.assert_allclose(*fits, atol=1e-8, rtol=0)
+    assert ours.objective == pytest.approx(repeated.objective, abs=1e-8)
 
 
 def test_both_penalties_are_stacked_not_added(device):

@@ -1,24 +1,29 @@
 import numpy as np
 import pytest
 
+from fityard_workers.backends.device import HOST
 from fityard_workers.solvers.lasso import admm
-from fityard_workers.solvers.lasso.path import Request
+from fityard_workers.solvers.lasso.path import Path, Request
 from fityard_workers.solvers.linear import grams
+from fityard_workers.solvers.linear.regression import Regression
 from tests.support.lasso_cases import (
     AWKWARD,
     assert_cross_validated,
+    assert_like_lasso_cv,
     assert_optimal,
     last,
     plain,
     regression,
     sparse,
+    splits_of,
+    uneven_weights,
 )
 
 SHORT = {"n_alphas": 5, "alpha_min_ratio": 0.01}
 
 
 def fit(device, data, **request):
-    return last(admm.solve(device, data, Request(**request)))[0]
+    return last(admm.PathAdmm(device, data, Request(**request)))[0]
 
 
 @pytest.mark.parametrize("standardize", [True, False])
@@ -49,6 +54,43 @@ def test_cross_validation_over_many_slabs(device, design, monkeypatch):
     X, y = plain()
     data = regression(design(X), y, folds=4)
     assert_cross_validated(fit(device, data, tol=1e-11, **SHORT), data, X, y)
+
+
+@pytest.mark.parametrize("forward", [False, True])
+@pytest.mark.parametrize("design", [np.asarray, sparse])
+def test_weights_and_uneven_folds_over_many_slabs(device, design, forward, monkeypatch):
+    monkeypatch.setattr(grams, "DEVICE_SLAB_BYTES", 8 * 8 * 7)
+    (X, y), weight = plain(), uneven_weights(60)
+    data = Regression(
+        design(X), y, np.split(np.arange(60), [15, 40]), weight=weight, forward=forward
+    )
+    assert_like_lasso_cv(fit(device, data, tol=1e-12, **SHORT), X, y, splits_of(data), weight)
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_float32_takes_weights_in_any_unit(device, unit):
+    (X, y), weight = plain(), uneven_weights(60)
+    exact = fit(device, regression(X, y, weight=weight), alpha=0.05)
+    rounded = fit(device, regression(X, y, weight=weight * unit, dtype="float32"), alpha=0.05)
+    np.testing.assert_allclose(rounded.w, exact.w, atol=1e-4)
+
+
+def test_the_host_goes_on_from_a_snapshot_of_the_device(device):
+    X, y = AWKWARD["wide"]
+    data, request = regression(X, y, folds=2), Request(**SHORT)
+    first, second = admm.PathAdmm(device, data, request), admm.PathAdmm(HOST, data, request)
+    first.step()
+    second.restore(Path.restored(first.path.state()), first.state())
+    assert_optimal(last(second)[0], X, y)
+
+
+def test_a_start_at_the_optimum_needs_one_round(device):
+    X, y = AWKWARD["wide"]
+    data, request = regression(X, y), Request(alpha=0.01)
+    warm = admm.PathAdmm(device, data, request)
+    warm.start_from(fit(device, data, alpha=0.01, tol=1e-10).w[0])
+    assert len(list(warm)) == 1 < len(list(admm.PathAdmm(device, data, request)))
+    assert_optimal(warm.path, X, y)
 
 
 def test_a_large_alpha_gives_exact_zeros(device):

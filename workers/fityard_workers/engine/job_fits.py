@@ -149,7 +149,8 @@ class JobFits:
         ]
         if self._algorithm.has_snapshots:
             seconds = job.snapshot_every or SNAPSHOT_SECONDS
-            chosen.append(extensions.Snapshot(seconds, self._snapshot, self._leaving))
+            resumable = self._algorithm.length is not None
+            chosen.append(extensions.Snapshot(seconds, self._snapshot, self._leaving, resumable))
         if job.time_limit is not None:
             chosen.append(TimeLimit(job.time_limit / self._count))
         return chosen

@@ -57,6 +57,7 @@ class Succeeded:
     history: list[Metrics]
     model: bytes
     in_file: bool  # the model grows with the rows, and would bloat Redis
+    resumable: bool = True  # another job may go on from its last snapshot
 
 
 @dataclass(frozen=True)

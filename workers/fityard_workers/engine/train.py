@@ -270,4 +270,5 @@ class TrainingJob:
             trained_until=None if times is None else float(times[data.train.rows].max()),
             earlier_training=inherited_training(init.info) if init else [],
         )
-        return Succeeded(outcome, fits.history(), content, model.grows_with_rows)
+        resumable = self._algorithm.length is not None and not job.trains_again
+        return Succeeded(outcome, fits.history(), content, model.grows_with_rows, resumable)

@@ -103,7 +103,10 @@ class Log(Extension):
 
 
 class Snapshot(Extension):
-    """The last one is what `resume` goes on from. A worker that is `leaving` gets one at once."""
+    """Saves the run every few seconds, and at once for a worker that is `leaving`.
+
+    A `resumable` run also saves its last step, which is what `resume` goes on from.
+    """
 
     phase, needs_model = Phase.SNAPSHOT, True
 
@@ -112,8 +115,11 @@ class Snapshot(Extension):
         seconds: float,
         save: Callable[[State], None],
         leaving: Callable[[], bool] = lambda: False,
+        resumable: bool = True,
     ) -> None:
-        self.trigger = any_of(every_seconds(seconds), at_end, lambda *_: leaving())
+        self.trigger = any_of(every_seconds(seconds), lambda *_: leaving())
+        if resumable:
+            self.trigger = any_of(self.trigger, at_end)
         self._save, self._leaving = save, leaving
 
     def __call__(self, run: Run) -> None:

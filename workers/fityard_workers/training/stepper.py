@@ -44,8 +44,12 @@ class Stepper(ABC):
         return {}
 
     def state(self) -> State:
-        """Return all that later steps depend on. Only an algorithm with a `length` is asked."""
+        """Return all that later steps depend on. It is asked for if `has_snapshots` is true."""
         return {}
+
+    def can_restore(self, state: State) -> bool:
+        """Tell whether it can go on from a snapshot's `state`. If not, the run starts afresh."""
+        return True
 
     def restore(self, state: State) -> None:  # noqa: B027
         """Take up what `state` returned, before the first step."""

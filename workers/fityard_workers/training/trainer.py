@@ -32,7 +32,7 @@ def train(
     of another.
     """
     with closing(Run(solver, [*extensions, *solver.extensions()])) as run:
-        if start is not None:
+        if start is not None and solver.can_restore(start["solver"]):
             run.restore(start, same_job)
         while run.stop_reason is None:
             run.advance()

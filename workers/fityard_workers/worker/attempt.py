@@ -177,6 +177,8 @@ class Attempt:
                 self._lease, outcome, self._unwritten + result.history, model
             ):
                 store.models.discard_unpublished(model)
+            elif not result.resumable:
+                store.jobs.snapshots.remove(self._lease.job, self._lease.attempt)
 
         try:
             self._retrying(save)

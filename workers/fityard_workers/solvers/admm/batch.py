@@ -2,12 +2,13 @@
 
     x'Gx / 2 - target'x + Σᵢ l1 weightᵢ |zᵢ| + l2 (weightᵢ zᵢ)² / 2    with z = Dx,
 
-where G and target belong to its fold, and l1 and l2 to its penalty. Nothing here reads from the
-device, so the steps of a round queue up without waiting.
+where G and target belong to its fold, and l1 and l2 to its penalty. Only a snapshot reads from
+the device, so the steps of a round queue up without waiting.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -101,3 +102,16 @@ class Batch:
         """Go on with only the penalties at these positions."""
         chosen = self._device.xp.asarray(penalties)
         self._edit_state(lambda array: array.take(chosen, axis=1))
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return all that later rounds depend on, as JSON values and arrays on the host."""
+        arrays = {name: self._device.to_host(array) for name, array in vars(self.state).items()}
+        counts = self.iterations, self._rounds, self._next_adaptation
+        return {"arrays": arrays, "counts": counts, "dtype": self._dtype}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Go on from a `snapshot` of the same problems, which may have been on another device."""
+        upload = self._device.xp.asarray
+        self.state = State(**{name: upload(array) for name, array in snapshot["arrays"].items()})
+        self.iterations, self._rounds, self._next_adaptation = snapshot["counts"]
+        self._use(snapshot["dtype"])

@@ -3,8 +3,9 @@
 It minimises |y - Xw|² / 2n + Σᵢ weightᵢ |(Dw)ᵢ|.
 """
 
-from collections.abc import Generator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -34,6 +35,15 @@ class Iterate:
 
     def within(self, tol: float) -> bool:
         return max(self.primal_residual, self.dual_residual) <= tol
+
+    def state(self) -> dict[str, Any]:
+        """Return the iterate as a snapshot holds it."""
+        return vars(self) | {"scaling": vars(self.scaling)}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        """Rebuild an iterate from what `state` returned."""
+        return cls(**state | {"scaling": Scaling(**state["scaling"])})
 
 
 class _RescaledProblem:
@@ -93,40 +103,65 @@ class _RescaledProblem:
         return exact, replace(rough, w=nearest, objective=objective)
 
 
-def solve(
-    device: Device, data: Regression, D: csr_array, weights: Array, tol: float, max_iter: int
-) -> Generator[Iterate, None, None]:
-    """Yield an iterate after each round. The last is `final`, with exact zeros and fused groups.
+class Rounds:
+    """Gives an iterate for each round. The last is `final`, with exact zeros and fused groups.
 
     D is (penalties, columns), and `weights` is (penalties,).
     """
-    xp = device.xp
-    require_admm_memory(device, data, 1 + D.nnz // data.width)
-    grams = reduce_rows(device, data)
-    scaling = grams.scaling
-    if not data.standardize:  # a constant column still takes the value that its neighbours give it
-        scaling = replace(scaling, factor=np.ones(data.width))
-    problem = _RescaledProblem(device.to_host(grams.train[0]), D, weights, scaling)
-    unit = xp.asarray(problem.unit)
-    gram = grams.train[0, :-1, :-1] * unit * unit[:, None]
-    system = Eigenbasis.for_penalty(xp, gram, xp.asarray((problem.D.T @ problem.D).toarray()))
-    splitting = Splitting(system, xp.asarray(problem.target[None]), problem.D, problem.bounds)
-    batch = Batch(device, splitting, np.ones(1), np.zeros(1), np.ones(1), data.dtype)
 
-    pattern, polish_at = np.empty(0), 0
-    while True:
-        batch.advance(max_iter)
-        parts = batch.x[0, 0], gram @ batch.x[0, 0], batch.state.z[0, 0], batch.dual[0, 0]
-        seen = device.to_host(xp.concatenate(parts))  # the round's one read from the device
-        x, gram_x, z, dual = np.split(seen, np.cumsum([data.width, data.width, len(weights)]))
+    def __init__(
+        self,
+        device: Device,
+        data: Regression,
+        D: csr_array,
+        weights: Array,
+        tol: float,
+        max_iter: int,
+    ) -> None:
+        self._device, self._tol, self._max_iter, xp = device, tol, max_iter, device.xp
+        require_admm_memory(device, data, 1 + D.nnz // data.width)
+        grams = reduce_rows(device, data)
+        scaling = grams.scaling
+        if not data.standardize:  # a constant column still takes the value of its neighbours
+            scaling = replace(scaling, factor=np.ones(data.width))
+        problem = _RescaledProblem(device.to_host(grams.train[0]), D, weights, scaling)
+        unit = xp.asarray(problem.unit)
+        gram = grams.train[0, :-1, :-1] * unit * unit[:, None]
+        system = Eigenbasis.for_penalty(xp, gram, xp.asarray((problem.D.T @ problem.D).toarray()))
+        splitting = Splitting(system, xp.asarray(problem.target[None]), problem.D, problem.bounds)
+        self._problem, self._gram = problem, gram
+        self._batch = Batch(device, splitting, np.ones(1), np.zeros(1), np.ones(1), data.dtype)
+        self._pattern, self._polish_at = np.empty(0), 0  # the last signs of z, and an iteration
+
+    def __iter__(self) -> Iterator[Iterate]:
+        while not (iterate := self._round()).final:
+            yield iterate
+        yield iterate
+
+    def _round(self) -> Iterate:
+        batch, problem, tol, width = self._batch, self._problem, self._tol, len(self._gram)
+        batch.advance(self._max_iter)
+        parts = batch.x[0, 0], self._gram @ batch.x[0, 0], batch.state.z[0, 0], batch.dual[0, 0]
+        # The round's one read from the device.
+        seen = self._device.to_host(self._device.xp.concatenate(parts))
+        x, gram_x, z, dual = np.split(seen, np.cumsum([width, width, len(problem.bounds)]))
         rough = problem.measure(x, gram_x, z, dual)
-        last = rough.within(tol) or batch.iterations >= max_iter
-        settled = np.array_equal(pattern, np.sign(z))
-        pattern = np.sign(z)
-        if last or (settled and batch.iterations >= polish_at):
-            polish_at = 3 * batch.iterations // 2  # a polish is dear, so tries grow rarer
+        last = rough.within(tol) or batch.iterations >= self._max_iter
+        settled = np.array_equal(self._pattern, np.sign(z))
+        self._pattern = np.sign(z)
+        if last or (settled and batch.iterations >= self._polish_at):
+            self._polish_at = 3 * batch.iterations // 2  # a polish is dear, so tries grow rarer
             exact, better = problem.polished(rough, z, dual)
             if exact.within(tol) or last:
-                yield replace(exact if exact.within(tol) else better, final=True)
-                return
-        yield rough
+                return replace(exact if exact.within(tol) else better, final=True)
+        return rough
+
+    def state(self) -> dict[str, Any]:
+        """Return all that later rounds depend on, beside the data."""
+        batch = self._batch.snapshot()
+        return {"pattern": self._pattern, "polish_at": self._polish_at, "batch": batch}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Take up what `state` returned."""
+        self._pattern, self._polish_at = state["pattern"], state["polish_at"]
+        self._batch.restore(state["batch"])

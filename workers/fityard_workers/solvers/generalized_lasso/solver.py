@@ -12,19 +12,21 @@ from fityard_workers.solvers.admm.batch import ROUND
 from fityard_workers.solvers.generalized_lasso import admm
 from fityard_workers.solvers.linear import penalties
 from fityard_workers.solvers.linear.regression import Regression, simplest_form
-from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, Task
+from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, State, Task
 
 
 class GeneralizedLassoSolver(ScriptedSolver):
     unit = "round"
     open_ended = True
     scorable = False
+    _rounds: admm.Rounds
     _latest: admm.Iterate
 
     def __init__(self, params: Params, task: Task) -> None:
         super().__init__()
         self._params, self._task = params, task
         self.total = params.max_iter // ROUND + 2
+        self._saved: State | None = None
 
     def _matrix(self) -> csr_array:
         """Build D from the order, the edges or the dataset in `penalty`."""
@@ -41,12 +43,21 @@ class GeneralizedLassoSolver(ScriptedSolver):
         params, train = self._params, self._task.data.train
         X = simplest_form(train.X)
         data = Regression(
-            X, train.y, [train.rows], params.standardize, params.fit_intercept, params.dtype
+            X,
+            train.y,
+            [train.rows],
+            params.standardize,
+            params.fit_intercept,
+            params.dtype,
+            train.weight,
         )
         D, weights = penalties.stacked(self._matrix(), params.alpha, params.sparsity)
         if not len(weights):
             raise BadInput("invalid_penalty", "params.penalty: D is all zeros. Give it an entry.")
-        for latest in admm.solve(self._task.device, data, D, weights, params.tol, params.max_iter):
+        self._rounds = admm.Rounds(self._task.device, data, D, weights, params.tol, params.max_iter)
+        if self._saved is not None:
+            self._rounds.restore(self._saved)
+        for latest in self._rounds:
             self._latest = latest
             metrics = {
                 "objective": latest.objective,
@@ -59,6 +70,13 @@ class GeneralizedLassoSolver(ScriptedSolver):
             yield Observation(dict(metrics))
         converged = latest.within(params.tol)
         yield Observation(dict(metrics), "converged" if converged else "iteration_limit")
+
+    def state(self) -> State:
+        return {"latest": self._latest.state(), "rounds": self._rounds.state()}
+
+    def restore(self, state: State) -> None:
+        """The model is there at once. The rows are read again only if a round follows."""
+        self._latest, self._saved = admm.Iterate.restored(state["latest"]), state["rounds"]
 
     def model(self) -> GeneralizedLassoModel:
         scaling, names = self._latest.scaling, feature_names(self._task.data.encoder)

@@ -3,54 +3,77 @@
 import numpy as np
 from scipy.sparse import eye_array
 
+from fityard.data.arrays import Array
 from fityard_workers.backends.device import Device
 from fityard_workers.solvers.admm.batch import Batch, Splitting
 from fityard_workers.solvers.admm.systems import Eigenbasis
 from fityard_workers.solvers.lasso.certificate import Penalty, certify
-from fityard_workers.solvers.lasso.path import Path, Request, Steps
+from fityard_workers.solvers.lasso.path import Method, Path, Request, State
 from fityard_workers.solvers.linear.grams import fold_errors, reduce_rows, require_admm_memory
 from fityard_workers.solvers.linear.regression import Regression
 
 
-def solve(device: Device, data: Regression, request: Request) -> Steps:
-    """Yield the path after each round of iterations, with the alpha that is furthest from done.
+class PathAdmm(Method):
+    """A step is one round of iterations, and is about the alpha that is furthest from done.
 
     An alpha leaves the batch once its duality gap is within the tolerance in every fold. Source:
     Boyd et al., "Distributed Optimization and Statistical Learning via the Alternating Direction
     Method of Multipliers" (2011), section 6.4.
     """
-    xp = device.xp
-    require_admm_memory(device, data, 1 if request.alpha else request.n_alphas)
-    grams = reduce_rows(device, data)
-    gram = grams.train[:, :-1, :-1]  # (problems, columns, columns): all rows, then each fold
-    xty, yty = grams.train[:, -1:, :-1], grams.train[:, -1, -1:]
-    diagonal, whole_xty = device.to_host(xp.stack([grams.train[0].diagonal(), grams.train[0, -1]]))
-    path = Path.empty(request.alphas(whole_xty[:-1]), grams.scaling, len(data.folds))
 
-    # One ρ suits all columns only at one scale, and float32 needs numbers near 1. So ADMM sees
-    # columns and a y of unit length, and each column's weight in the penalty makes up for it.
-    lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    weight, y_length = 1 / lengths[:-1], lengths[-1]
-    unit = xp.asarray(weight)
-    system = Eigenbasis.for_identity(xp, gram * unit * unit[:, None])
-    identity = eye_array(data.width, format="csr")
-    typical = np.median(weight)
-    splitting = Splitting(system, xty[:, 0] * unit / y_length, identity, weight / typical)
-    l1, l2 = request.penalty(path.alphas)
-    scaled = l1 * typical / y_length
-    rho = np.clip(scaled**0.75, 1e-4, 1)
-    batch = Batch(device, splitting, scaled, l2 * typical**2, rho, data.dtype)
+    def __init__(self, device: Device, data: Regression, request: Request) -> None:
+        self._device, self._request, xp = device, request, device.xp
+        require_admm_memory(device, data, 1 if request.alpha else request.n_alphas)
+        self._grams = reduce_rows(device, data)
+        train = self._grams.train  # (problems, columns + 1, columns + 1): all rows, then each fold
+        self._gram, self._xty = train[:, :-1, :-1], train[:, -1:, :-1]
+        self._yty = xp.maximum(train[:, -1, -1:], 0)
+        diagonal, whole_xty = device.to_host(xp.stack([train[0].diagonal(), train[0, -1]]))
+        self.path = Path.empty(request.alphas(whole_xty[:-1]), self._grams.scaling, len(data.folds))
+        self.finished, self._pending = False, np.arange(len(self.path.alphas))
 
-    pending = np.arange(len(path.alphas))
-    while True:
+        # One ρ suits all columns only at one scale, and float32 needs numbers near 1. So ADMM sees
+        # columns and a y of unit length, and each column's weight in the penalty makes up for it.
+        lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        weight, y_length = 1 / lengths[:-1], lengths[-1]
+        unit = xp.asarray(weight)
+        self._w_per_z, self._y_square = unit * y_length, y_length**2
+        system = Eigenbasis.for_identity(xp, self._gram * unit * unit[:, None])
+        identity = eye_array(data.width, format="csr")
+        typical = np.median(weight)
+        splitting = Splitting(system, self._xty[:, 0] * unit / y_length, identity, weight / typical)
+        l1, l2 = request.penalty(self.path.alphas)
+        scaled = l1 * typical / y_length
+        rho = np.clip(scaled**0.75, 1e-4, 1)
+        self._batch = Batch(device, splitting, scaled, l2 * typical**2, rho, data.dtype)
+
+    def _pending_penalty(self) -> Penalty:
+        return Penalty(
+            *map(self._device.xp.asarray, self._request.penalty(self.path.alphas[self._pending]))
+        )
+
+    def start_from(self, w: Array) -> None:
+        xp, state = self._device.xp, self._batch.state
+        start = xp.asarray(w[None, None])
+        correlation = self._xty - start @ self._gram
+        objective, _ = certify(
+            xp, start, correlation, self._xty, self._yty, self._pending_penalty()
+        )
+        if self._device.to_host(objective < self._yty / 2).all():
+            # At the optimum, the multipliers are the correlations.
+            state.z[:] = start / self._w_per_z
+            state.u[:] = correlation * (self._w_per_z / self._y_square) / state.rho[..., None]
+
+    def step(self) -> int:
+        xp, request, batch = self._device.xp, self._request, self._batch
+        path, pending, xty, yty = self.path, self._pending, self._xty, self._yty
         batch.advance(request.max_iter)
-        w = batch.state.z * (unit * y_length)
-        penalty = Penalty(xp.asarray(l1[pending]), xp.asarray(l2[pending]))
-        objectives, gaps = certify(xp, w, xty - w @ gram, xty, yty, penalty)
+        w = batch.state.z * self._w_per_z
+        objectives, gaps = certify(xp, w, xty - w @ self._gram, xty, yty, self._pending_penalty())
         excess = (gaps - request.tol * yty / 2).max(axis=0)
-        errors = excess if path.cv_mse is None else fold_errors(grams, w[1:]).mean(axis=0)
+        errors = excess if path.cv_mse is None else fold_errors(self._grams, w[1:]).mean(axis=0)
         # The round's one read from the device.
-        seen = device.to_host(
+        seen = self._device.to_host(
             xp.concatenate([xp.stack([objectives[0], gaps[0], excess, errors]).T, w[0]], axis=1)
         )
         objective, gap, excess, errors = seen[:, :4].T
@@ -61,9 +84,16 @@ def solve(device: Device, data: Regression, request: Request) -> Steps:
         path.converged[pending] = done
         if path.cv_mse is not None:
             path.cv_mse[pending] = np.maximum(errors, 0)
-        yield path, int(pending[excess.argmax()])
-        if done.all() or batch.iterations >= request.max_iter:
-            return
-        if done.any():
+        self.finished = bool(done.all()) or batch.iterations >= request.max_iter
+        if done.any() and not self.finished:
             batch.keep(np.flatnonzero(~done))
-            pending = pending[~done]
+            self._pending = pending[~done]
+        return int(pending[excess.argmax()])
+
+    def state(self) -> State:
+        batch = self._batch.snapshot()
+        return {"pending": self._pending, "finished": self.finished, "batch": batch}
+
+    def restore(self, path: Path, state: State) -> None:
+        self.path, self._pending, self.finished = path, state["pending"], state["finished"]
+        self._batch.restore(state["batch"])

@@ -4,12 +4,12 @@ Only a working set's block of the Gram matrix is ever formed.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from fityard.data.arrays import Array, row_spans, taken
+from fityard.data.arrays import Array, row_spans, scratch_array, taken
 from fityard.data.matrix import as_sparse
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import kernels, sparse_columns
@@ -24,23 +24,49 @@ MAX_SPARSE_BLOCK = 1000
 PIECE_CELLS = 1 << 20
 
 
-class ColumnProblem(LassoProblem):
-    """`y` and `train` are (rows,). `train` is false for the rows that the problem leaves out."""
+class Rows(NamedTuple):
+    """How one problem sees the training rows. Each array is (rows,)."""
 
-    def __init__(self, y: Array, train: Array, intercept: bool) -> None:
-        self._y, self.train, self.count = y, train, int(np.count_nonzero(train))
-        self.means = self._correlate(train.astype(np.float64))
-        self._y_mean = float(np.sum(y, where=train)) / self.count
+    y: Array
+    weight: Array | None
+    folds: Array  # each row's fold
+    tested: int | None  # the fold that scores the problem; None for the problem on all rows
+    forward: bool
+
+    def training(self) -> Array:
+        """Return which rows the problem trains on."""
+        if self.tested is None:
+            return np.ones(len(self.y), np.bool_)
+        mask: Array = self.folds < self.tested if self.forward else self.folds != self.tested
+        return mask
+
+
+class ColumnProblem(LassoProblem):
+    """`train` is (rows,): each row's weight, or 0 if it is left out. `count` is their sum.
+
+    Without weights `train` is boolean, which takes an eighth of the memory.
+    """
+
+    def __init__(self, rows: Rows, intercept: bool) -> None:
+        self._rows, y, mask = rows, rows.y, rows.training()
+        if rows.weight is None:
+            self.train, y_sum = mask, np.sum(y, where=mask)
+        else:
+            self.train = np.multiply(mask, rows.weight, out=scratch_array(len(y), np.float64))
+            y_sum = y @ self.train
+        self.count = float(self.train.sum())
+        self.means = self._correlate(self.train.astype(np.float64))
+        self._y_mean = float(y_sum) / self.count
         if not intercept:
             self.means[:], self._y_mean = 0, 0.0
         self._chosen, self._gram = np.array([-1]), np.zeros((1, 1))  # the last working set
         centred = y - self._y_mean
-        centred *= train
-        self.xty, self.yty = self._correlate(centred), float(centred @ centred) / self.count
+        weighted = centred * self.train
+        self.xty, self.yty = self._correlate(weighted), float(weighted @ centred) / self.count
 
     @abstractmethod
     def _correlate(self, vector: Array) -> Array:
-        """Return each column's product with the (rows,) `vector`, over the count of rows."""
+        """Return each column's product with the (rows,) `vector`, over `count`."""
 
     @abstractmethod
     def _subtract(self, chosen: Array, w: Array, vector: Array) -> None:
@@ -48,11 +74,11 @@ class ColumnProblem(LassoProblem):
 
     @abstractmethod
     def _products(self, chosen: Array, new: Array) -> Array:
-        """Return (len(new), len(chosen)): the products of `chosen[new]` with `chosen`."""
+        """Return (len(new), len(chosen)): the weighted products of `chosen[new]` with `chosen`."""
 
     def residual(self, chosen: Array, w: Array) -> Array:
         """Return the residual of every row, (rows,), if only the `chosen` columns have `w`."""
-        residual: Array = self._y - (self._y_mean - w @ self.means[chosen])
+        residual: Array = self._rows.y - (self._y_mean - w @ self.means[chosen])
         self._subtract(chosen, w, residual)
         return residual
 
@@ -74,18 +100,27 @@ class ColumnProblem(LassoProblem):
         return GramBlock(gram, self.xty[chosen], self.yty)
 
     def error(self, w: Array) -> float:
-        support = np.flatnonzero(w)
-        return float(np.mean(self.residual(support, w[support])[~self.train] ** 2))
+        support, rows = np.flatnonzero(w), self._rows
+        test = rows.folds == rows.tested
+        squares = self.residual(support, w[support])[test] ** 2
+        return float(
+            np.average(squares, weights=None if rows.weight is None else rows.weight[test])
+        )
+
+    def state(self) -> dict[str, Array]:
+        return {"chosen": self._chosen, "gram": self._gram}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        if "gram" in state:
+            self._chosen, self._gram = state["chosen"], state["gram"]
 
 
 class DenseProblem(ColumnProblem):
     """`columns` is (columns, rows)."""
 
-    def __init__(
-        self, columns: Array, y: Array, train: Array, intercept: bool, threads: Threads
-    ) -> None:
+    def __init__(self, columns: Array, rows: Rows, intercept: bool, threads: Threads) -> None:
         self._columns, self._threads = columns, threads
-        super().__init__(y, train, intercept)
+        super().__init__(rows, intercept)
 
     def _correlate(self, vector: Array) -> Array:
         vector = vector.astype(self._columns.dtype, copy=False)
@@ -102,9 +137,9 @@ class DenseProblem(ColumnProblem):
 
 
 class SparseProblem(ColumnProblem):
-    def __init__(self, columns: SparseColumns, y: Array, train: Array, intercept: bool) -> None:
+    def __init__(self, columns: SparseColumns, rows: Rows, intercept: bool) -> None:
         self.columns, self._all = columns, np.arange(len(columns.starts) - 1)
-        super().__init__(y, train, intercept)
+        super().__init__(rows, intercept)
 
     def _correlate(self, vector: Array) -> Array:
         return sparse_columns.correlate(self.columns, self._all, vector) / self.count
@@ -114,7 +149,8 @@ class SparseProblem(ColumnProblem):
 
     def _products(self, chosen: Array, new: Array) -> Array:
         products = np.zeros((len(new), len(chosen)))
-        for piece in sparse_columns.pieces_of(self.columns, chosen, self.train):
+        roots = self.train if self._rows.weight is None else np.sqrt(self.train)
+        for piece in sparse_columns.pieces_of(self.columns, chosen, roots):
             products += (piece @ piece[new].T).toarray().T
         return products
 
@@ -156,34 +192,41 @@ class SparseBlock(Block):
 def column_problems(data: Regression, threads: Threads) -> tuple[list[LassoProblem], Scaling]:
     """Return the problem on all rows, then one for each fold, and the scaling they share."""
     y = taken(data.y, data.rows)
-    y_mean = float(y[0] + np.mean(y - y[0]))  # exact if all are equal
+    weight = None if data.relative_weight is None else taken(data.relative_weight, data.rows)
+    y_mean = float(y[0] + np.average(y - y[0], weights=weight))  # exact if all are equal
     y -= y_mean if data.intercept else 0.0
+    folds = _fold_numbers(data)
+    views = [Rows(y, weight, folds, tested, data.forward) for tested in (None, *data.tested)]
     if not isinstance(data.X, np.ndarray):
         sparse, scaling = sparse_columns.scaled_columns(as_sparse(data.X), data, y_mean)
-        return [SparseProblem(sparse, y, mask, data.intercept) for mask in _masks(data)], scaling
-    dense, scaling = _dense_columns(data.X, data, y_mean)
+        return [SparseProblem(sparse, rows, data.intercept) for rows in views], scaling
+    dense, scaling = _dense_columns(data.X, data, weight, y_mean)
     own = threads if len(data.folds) == 1 else Threads(1)  # folds have a thread each already
-    return [DenseProblem(dense, y, mask, data.intercept, own) for mask in _masks(data)], scaling
+    return [DenseProblem(dense, rows, data.intercept, own) for rows in views], scaling
 
 
-def _masks(data: Regression) -> Iterator[Array]:
-    """Yield which of the training rows each problem trains on. The first has all."""
-    yield np.ones(len(data.rows), np.bool_)
-    for fold in data.folds if len(data.folds) > 1 else []:
-        mask = np.ones(len(data.rows), np.bool_)
-        mask[np.searchsorted(data.rows, fold)] = False
-        yield mask
+def _fold_numbers(data: Regression) -> Array:
+    """Return the fold of each training row."""
+    numbers = np.zeros(len(data.rows), np.min_scalar_type(len(data.folds)))
+    for number, fold in enumerate(data.folds[1:], 1):
+        numbers[np.searchsorted(data.rows, fold)] = number
+    return numbers
 
 
-def _dense_columns(X: Array, data: Regression, y_mean: float) -> tuple[Array, Scaling]:
+def _dense_columns(
+    X: Array, data: Regression, weight: Array | None, y_mean: float
+) -> tuple[Array, Scaling]:
     """Return the scaled columns of dense rows, (columns, rows), and their scaling."""
     rows = data.rows
     columns, origin = np.empty((data.width, len(rows))), data.origin()[:-1]
     for span in row_spans(len(rows), 32):  # a few rows at a time keep the transpose in cache
         columns[:, span] = (X[rows[span]] - origin).T
-    offset = columns.mean(axis=1)
-    variance = np.vecdot(columns, columns) / len(rows) - offset**2
-    scaling = Scaling.of(data, origin + offset, variance, y_mean)
+    if weight is None:
+        offset, squares = columns.mean(axis=1), np.vecdot(columns, columns) / len(rows)
+    else:
+        shares = weight / weight.sum()
+        offset, squares = columns @ shares, np.einsum("ji,ji,i->j", columns, columns, shares)
+    scaling = Scaling.of(data, origin + offset, squares - offset**2, y_mean)
     columns -= (offset if data.intercept else -origin)[:, None]
     columns *= scaling.factor[:, None]
     return columns.astype(data.dtype, copy=False), scaling

@@ -54,7 +54,7 @@ def sweep_sparse(
     means: Array,
     curvatures: Array,
     residual: Array,
-    count: int,
+    count: float,
     w: Array,
     l1: float,
     l2: float,
@@ -63,7 +63,8 @@ def sweep_sparse(
     """Descend on the `chosen` sparse columns, and update `residual`, of shape (rows,).
 
     `starts`, `rows` and `values` are all columns, uncentred, in CSC form. `means` and `curvatures`
-    are (all columns,). `train` marks the `count` rows that train, and `residual` is 0 elsewhere.
+    are (all columns,). `train` has each row's weight, or 0 if it is left out, and `count` is their
+    sum. `residual` has been multiplied by `train`.
 
     `residual` starts centred. Centring it after each change would touch every row, so its sum is
     tracked instead.

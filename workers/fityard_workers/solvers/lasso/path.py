@@ -1,7 +1,9 @@
 """What is asked of a Lasso method, and what it gives."""
 
-from collections.abc import Generator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,20 @@ from fityard_workers.solvers.lasso.certificate import Penalty
 from fityard_workers.solvers.linear.scaling import Scaling
 
 Report = dict[str, float | int | None]
+State = dict[str, Any]  # a snapshot's nested JSON values and arrays
+
+
+def packed(w: Array) -> State:
+    """Keep only the non-zero entries of some coefficients, so that a snapshot is quick to write."""
+    places = np.flatnonzero(w)
+    return {"shape": w.shape, "places": places, "values": w.take(places)}
+
+
+def unpacked(state: State) -> Array:
+    """Return the array that `packed` was given."""
+    w = np.zeros(state["shape"])
+    w.put(state["places"], state["values"])
+    return w
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,15 @@ class Path:
         converged = np.zeros(size, np.bool_)
         return cls(alphas, scaling, w, objectives, gaps, converged, errors if folds > 1 else None)
 
+    def state(self) -> State:
+        """Return the path as a snapshot holds it."""
+        return vars(self) | {"scaling": vars(self.scaling), "w": packed(self.w)}
+
+    @classmethod
+    def restored(cls, state: State) -> "Path":
+        """Rebuild a path from what `state` returned."""
+        return cls(**state | {"scaling": Scaling(**state["scaling"]), "w": unpacked(state["w"])})
+
     @property
     def solved(self) -> int:
         return int(np.isfinite(self.objectives).sum())
@@ -81,5 +106,30 @@ class Path:
         return report if self.cv_mse is None else report | {"cv_mse": float(self.cv_mse[at])}
 
 
-# A method yields the same Path after each step, with the entry that the step is about.
-Steps = Generator[tuple[Path, int], None, None]
+class Method(ABC):
+    """Fills `path` a step at a time, and can stop and go on between any two steps."""
+
+    path: Path
+    finished: bool
+
+    @abstractmethod
+    def step(self) -> int:
+        """Do one step, and return the entry of the path that it was about."""
+
+    @abstractmethod
+    def start_from(self, w: Array) -> None:
+        """Start the fit of a single alpha at `w`, (columns,), if that is better than zero."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """Return all that later steps depend on, beside the data and `path`."""
+
+    @abstractmethod
+    def restore(self, path: Path, state: State) -> None:
+        """Go on from `path` and from what `state` returned with it."""
+
+    def __iter__(self) -> Iterator[tuple[Path, int]]:
+        """Do the remaining steps. Yield the same Path after each, with the step's entry."""
+        while not self.finished:
+            at = self.step()
+            yield self.path, at

@@ -17,7 +17,10 @@ class Sweeps(NamedTuple):
 
 
 class LassoProblem(ABC):
-    """The data of one Lasso fit. `xty` is X'y / n, (columns,), and `yty` is y'y / n."""
+    """The data of one Lasso fit. `xty` is X'y / n, (columns,), and `yty` is y'y / n.
+
+    With weights, every such mean over the rows is a weighted one.
+    """
 
     xty: Array
     yty: float
@@ -32,7 +35,7 @@ class LassoProblem(ABC):
 
     @abstractmethod
     def error(self, w: Array) -> float:
-        """Return a fold's mean squared error on the rows that it leaves out."""
+        """Return a fold's mean squared error on the rows that test it."""
 
     def sweep(self, start: Array, penalty: Penalty, tol: float, budget: int) -> Sweeps | None:
         """Descend from `start` in all columns, if this problem has a way that beats working sets.
@@ -40,3 +43,10 @@ class LassoProblem(ABC):
         It stops at a duality gap of `tol`, or earlier if it makes slow progress.
         """
         return None
+
+    def state(self) -> dict[str, Array]:
+        """Return what it keeps of earlier calls, on which the rounding of later ones depends."""
+        return {}
+
+    def restore(self, state: dict[str, Array]) -> None:  # noqa: B027 (some remember nothing)
+        """Take up what `state` returned. That of another form of problem is ignored."""

@@ -32,7 +32,7 @@ class GramProblem(LassoProblem):
     def __init__(self, train: Array, test: Array | None) -> None:
         self._train = train
         self._test = None if test is None else np.ascontiguousarray(test)
-        self.xty, self.yty = train[-1, :-1], float(train[-1, -1])
+        self.xty, self.yty = train[-1, :-1], max(float(train[-1, -1]), 0.0)
 
     def correlation(self, w: Array) -> Array:
         return np.asarray(self.xty - combine(self._train, w)[:-1])
@@ -60,9 +60,9 @@ def prefers_grams(data: Regression) -> bool:
 def problems_of(data: Regression, threads: Threads) -> tuple[list[LassoProblem], Scaling]:
     """Return the problem on all rows, then one for each fold, and the scaling they share."""
     X = data.X
-    if isinstance(X, Blocks):
-        numbers = X.numbers.shape[1]
-        if counts_fit(len(data.rows), numbers, X.width - numbers, len(data.folds)):
+    if isinstance(X, Blocks) and not data.lopsided:
+        numbers, weighted = X.numbers.shape[1], data.weight is not None
+        if counts_fit(len(data.rows), numbers, X.width - numbers, len(data.folds), weighted):
             return table_problems(X, data, threads)
     if not prefers_grams(data):
         return column_problems(data, threads)

@@ -4,19 +4,37 @@ import numpy as np
 
 from fityard.algorithms.lasso import LassoModel, Params, PathArrays
 from fityard.algorithms.linear import feature_names
+from fityard.data.arrays import Array
+from fityard.evaluation.partitions import deal
+from fityard.features.examples import TrainingSet
 from fityard.schemas.base import Metrics, Notice
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.admm.batch import ROUND
-from fityard_workers.solvers.lasso import admm, descent
-from fityard_workers.solvers.lasso.path import Path, Request
+from fityard_workers.solvers.lasso.admm import PathAdmm
+from fityard_workers.solvers.lasso.descent import PathDescent
+from fityard_workers.solvers.lasso.path import Method, Path, Request
 from fityard_workers.solvers.linear.regression import Regression, deal_folds, simplest_form
-from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, Task
+from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, State, Task
+
+
+def folds_of(data: TrainingSet, cv: int, seed: int) -> list[Array]:
+    """Cut the training rows for `cv` folds, or for as many as their groups or times allow.
+
+    In time there is one part more, since the first only trains.
+    """
+    rows, dependence = data.train.rows, data.dependence
+    if cv and dependence.times is not None:
+        return deal(rows, cv + 1, seed, dependence)
+    if cv and dependence.groups is not None:
+        return deal(rows, cv, seed, dependence)
+    return deal_folds(rows, cv, seed)
 
 
 class LassoSolver(ScriptedSolver):
     """A step is one alpha of a path, or one round of ADMM or of a single alpha's descent."""
 
     scorable = False
+    _method: Method
     _path: Path
 
     def __init__(self, params: Params, task: Task) -> None:
@@ -26,20 +44,47 @@ class LassoSolver(ScriptedSolver):
         self.open_ended = self._by_admm or params.alpha is not None
         self.unit = "round" if self.open_ended else "alpha"
         self.total = params.max_iter // ROUND + 2 if self.open_ended else params.n_alphas + 1
+        self._saved: State | None = None
+
+    def _regression(self) -> Regression:
+        params, data = self._params, self._task.data
+        return Regression(
+            simplest_form(data.train.X),
+            data.train.y,
+            folds_of(data, 0 if params.alpha else params.cv, self._task.seed),
+            params.standardize,
+            params.fit_intercept,
+            params.dtype,
+            data.train.weight,
+            forward=data.dependence.times is not None,
+        )
+
+    def _started(self, data: Regression) -> Method:
+        """Read the rows, and return the method as it is before its next step."""
+        params, task = self._params, self._task
+        fields = params.model_dump(include=set(Request.__dataclass_fields__), exclude_none=True)
+        method: Method
+        if self._by_admm:
+            method = PathAdmm(task.device, data, Request(**fields))
+        else:
+            method = PathDescent(data, Request(**fields), task.threads)
+        if self._saved is not None:
+            method.restore(self._path, self._saved)
+        return method
 
     def script(self) -> Observations:
-        params, task, train = self._params, self._task, self._task.data.train
-        folds = deal_folds(train.rows, 0 if params.alpha else params.cv, task.seed)
-        X = simplest_form(train.X)
-        data = Regression(X, train.y, folds, params.standardize, params.fit_intercept, params.dtype)
-        fields = params.model_dump(include=set(Request.__dataclass_fields__), exclude_none=True)
-        request = Request(**fields)
-        if self._by_admm:
-            steps = admm.solve(task.device, data, request)
-        else:
-            steps = descent.descend(data, request, task.threads)
-        for path, at in steps:
-            self._path = path
+        data = self._regression()
+        self.warnings = []
+        if self._params.alpha is None and self._params.cv and not data.tested:
+            detail = (
+                f"All training rows have the same {'time' if data.forward else 'group or key'}, so "
+                "there are no folds, and the model has the path's smallest alpha. Give `alpha`, "
+                "or split by another column."
+            )
+            self.warnings.append(Notice(code="no_cross_validation", detail=detail))
+        self._method = self._started(data)
+        path = self._path = self._method.path
+        for _, at in self._method:
             yield Observation(path.report(at))
 
         last = len(path.alphas) - 1
@@ -53,6 +98,23 @@ class LassoSolver(ScriptedSolver):
 
     def closing_metrics(self) -> Metrics:
         return self._path.report(self._path.chosen)
+
+    def state(self) -> State:
+        return {
+            "by_admm": self._by_admm,
+            "path": self._path.state(),
+            "method": self._method.state(),
+            "warnings": [warning.model_dump() for warning in self.warnings],
+        }
+
+    def can_restore(self, state: State) -> bool:
+        """A job that moves from a GPU to a CPU may change from ADMM to coordinate descent."""
+        return bool(state["by_admm"] == self._by_admm)
+
+    def restore(self, state: State) -> None:
+        """The model is there at once. The rows are read again only if a step follows."""
+        self._path, self._saved = Path.restored(state["path"]), state["method"]
+        self.warnings = [Notice(**warning) for warning in state["warnings"]]
 
     def model(self) -> LassoModel:
         path, scaling, solved = self._path, self._path.scaling, slice(self._path.solved)
@@ -69,5 +131,5 @@ class LassoSolver(ScriptedSolver):
 def warm_up() -> None:
     """Fit a tiny problem, so that the kernels are loaded before the first job."""
     X = np.array([[1.0, 0], [2, 1], [4, 1]])
-    for _ in descent.descend(Regression(X, X[:, 0], [np.arange(3)]), Request(0.01), Threads(1)):
+    for _ in PathDescent(Regression(X, X[:, 0], [np.arange(3)]), Request(0.01), Threads(1)):
         continue

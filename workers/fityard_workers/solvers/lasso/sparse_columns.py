@@ -33,18 +33,18 @@ def scaled_columns(X: SparseRows, data: Regression, y_mean: float) -> tuple[Spar
     starts = np.append(0, np.cumsum(_column_sizes(X.indptr, X.indices, rows, X.width)))
     size = int(starts[-1])
     columns = SparseColumns(starts, scratch_array(size, np.uint32), scratch_array(size, data.dtype))
-    origin, offset, squares = _moments(*X.arrays, rows, starts)
+    origin, offset, squares = _moments(*X.arrays, data.relative_weight, rows, starts)
     scaling = Scaling.of(data, origin + offset, squares - offset**2, y_mean)
     shift = origin if data.intercept else np.zeros(X.width)
     _transpose(*X.arrays, rows, shift, scaling.factor, columns)
     return columns, scaling
 
 
-def pieces_of(columns: SparseColumns, chosen: Array, train: Array) -> Iterator[csr_array]:
-    """Yield the `chosen` columns as (len(chosen), some rows), with zeros where `train` is false."""
+def pieces_of(columns: SparseColumns, chosen: Array, times: Array) -> Iterator[csr_array]:
+    """Yield the `chosen` columns as (len(chosen), some rows), multiplied by `times`, (rows,)."""
     entries = int((columns.starts[chosen + 1] - columns.starts[chosen]).sum())
-    for span in row_spans(len(train), 1 + len(train) // (1 + entries // PIECE_ENTRIES)):
-        arrays = _piece(columns, chosen, train, span.start, span.stop)
+    for span in row_spans(len(times), 1 + len(times) // (1 + entries // PIECE_ENTRIES)):
+        arrays = _piece(columns, chosen, times, span.start, span.stop)
         yield csr_array(arrays, shape=(len(chosen), span.stop - span.start))
 
 
@@ -59,9 +59,14 @@ def _column_sizes(indptr: Array, indices: Array, rows: Array, width: int) -> Arr
 
 @kernel
 def _moments(
-    indptr: Array, indices: Array, values: Array | None, rows: Array, starts: Array
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    weight: Array | None,
+    rows: Array,
+    starts: Array,
 ) -> tuple[Array, Array, Array]:
-    """Return an origin for each column, and the mean and mean square of the values about it.
+    """Return an origin for each column, and the weighted mean and mean square about it.
 
     Only a column without gaps can have an offset that dwarfs its spread. Its origin is its first
     value, and that of any other column is zero.
@@ -70,12 +75,15 @@ def _moments(
     for k in range(indptr[rows[0]], indptr[rows[0] + 1]):
         if starts[indices[k] + 1] - starts[indices[k]] == len(rows):
             origin[indices[k]] = 1.0 if values is None else values[k]
+    total = 0.0
     for row in rows:
+        times = 1.0 if weight is None else weight[row]
+        total += times
         for k in range(indptr[row], indptr[row + 1]):
             value = (1.0 if values is None else values[k]) - origin[indices[k]]
-            sums[indices[k]] += value
-            squares[indices[k]] += value * value
-    return origin, sums / len(rows), squares / len(rows)
+            sums[indices[k]] += times * value
+            squares[indices[k]] += times * value * value
+    return origin, sums / total, squares / total
 
 
 @kernel
@@ -100,7 +108,7 @@ def _transpose(
 
 @kernel
 def _piece(
-    columns: SparseColumns, chosen: Array, train: Array, first: int, stop: int
+    columns: SparseColumns, chosen: Array, times: Array, first: int, stop: int
 ) -> tuple[Array, Array, Array]:
     """Return SciPy's three arrays for the `chosen` columns, in the rows first..stop-1."""
     starts, rows, values = columns
@@ -114,7 +122,7 @@ def _piece(
     for a in range(len(chosen)):
         for at in range(indptr[a], indptr[a + 1]):
             k = U(begins[a] + at - indptr[a])
-            indices[at], kept[at] = rows[k] - first, values[k] * train[rows[k]]
+            indices[at], kept[at] = rows[k] - first, values[k] * times[rows[k]]
     return kept, indices, indptr
 
 
@@ -143,7 +151,7 @@ def subtract_columns(columns: SparseColumns, chosen: Array, w: Array, vector: Ar
 
 @kernel
 def sum_squares(columns: SparseColumns, train: Array) -> Array:
-    """Return each column's sum of squares over the rows where `train` is true."""
+    """Return each column's sum of squares with the weights `train`, which are (rows,)."""
     starts, rows, values = columns
     squares = np.zeros(len(starts) - 1)
     for j in range(len(squares)):

@@ -1,7 +1,7 @@
 """The Lasso problems of a table with many levels, held as counts and not as Gram matrices.
 
-Counts take half the bytes, and a pass skips the zeros within each category. For a few categories of
-a thousand levels, a problem then stays in the cache.
+Unweighted counts take half the bytes, and a pass skips the zeros within each category. For a few
+categories of a thousand levels, a problem then stays in the cache.
 """
 
 import numpy as np
@@ -29,8 +29,8 @@ MOST_SWEEPS = 25
 class TableProblem(LassoProblem):
     """The problem on the rows whose `dense`, `sums` and `counts` of `TableProducts` are given.
 
-    `whole` is the problem on all rows, if this one leaves out a fold. Inside, the numbers come
-    before the levels. All methods take and give the order of the features.
+    `wider` is the problem on those rows and the ones that test it, if any do. Inside, the numbers
+    come before the levels. All methods take and give the order of the features.
     """
 
     def __init__(
@@ -39,11 +39,11 @@ class TableProblem(LassoProblem):
         own: tuple[Array, Array, Array],
         factor: Array,
         intercept: bool,
-        whole: "TableProblem | None",
+        wider: "TableProblem | None",
     ) -> None:
         dense, sums, counts = own
         self._features, self._places = products.features, np.argsort(products.features)
-        self._whole, self._rows = whole, float(dense[-1, -1])
+        self._wider, self._rows = wider, float(dense[-1, -1])
         numbers, factor = len(dense) - 2, factor[self._features]
         # The means of (numbers, y) as seen from the origin, and from the point of centring.
         mean, shares = dense[-1, :-1] / self._rows, sums[:, -1] / self._rows
@@ -51,7 +51,7 @@ class TableProblem(LassoProblem):
         moments = dense[:-1, :-1] / self._rows - np.outer(mean, mean) + np.outer(apart, apart)
         with_levels = sums[:, :-1].T / self._rows - np.outer(mean - apart, shares)
         rows = np.hstack([moments[:, :-1], with_levels]) * factor  # of the numbers, and then of y
-        self._xty, self.yty = rows[-1].copy(), float(moments[-1, -1])
+        self._xty, self.yty = rows[-1].copy(), max(float(moments[-1, -1]), 0.0)
         self.xty = self._xty[self._places]
         self._means = np.append(mean[:-1], shares) * factor if intercept else np.zeros(len(factor))
         self._y_mean = mean[-1] if intercept else 0.0
@@ -87,12 +87,19 @@ class TableProblem(LassoProblem):
         return float(self._y_mean - self._means @ w)
 
     def error(self, w: Array) -> float:
-        """The fold's errors are those of all rows, less those of the rows that train."""
-        assert self._whole is not None
+        """The fold's errors are those of the wider problem, less those of the rows that train."""
+        assert self._wider is not None
         w = w[self._features]
         fit = w, self._intercept(w)
-        errors = self._whole._squared_errors(*fit) - self._squared_errors(*fit)
-        return max(errors / (self._whole._rows - self._rows), 0.0)
+        errors = self._wider._squared_errors(*fit) - self._squared_errors(*fit)
+        return max(errors / (self._wider._rows - self._rows), 0.0)
+
+    def state(self) -> dict[str, Array]:
+        return {"swept": self._latest[0], "correlation": self._latest[1]}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        if "swept" in state:
+            self._latest = state["swept"], state["correlation"]
 
 
 def table_problems(
@@ -122,5 +129,23 @@ def table_problems(
         own = dense - products.dense[fold], sums - products.sums[fold], rest
         return TableProblem(products, own, scaling.factor, data.intercept, whole)
 
-    folds = range(len(data.folds) if len(data.folds) > 1 else 0)
-    return [whole, *threads.map(without, folds)], scaling
+    if data.forward:
+        return [whole, *_forward_problems(products, whole, scaling.factor, data)], scaling
+    return [whole, *threads.map(without, data.tested)], scaling
+
+
+def _forward_problems(
+    products: TableProducts, whole: TableProblem, factor: Array, data: Regression
+) -> list[LassoProblem]:
+    """Return the problems on the first fold, the first two, and so on. It overwrites `products`."""
+    parts = products.dense, products.sums, products.counts
+    for fold in range(1, len(data.folds) - 1):
+        for part in parts:
+            part[fold] += part[fold - 1]
+    problems: list[LassoProblem] = []
+    wider = whole
+    for last in reversed(range(len(data.folds) - 1)):
+        own = products.dense[last], products.sums[last], products.counts[last]
+        wider = TableProblem(products, own, factor, data.intercept, wider)
+        problems.insert(0, wider)
+    return problems

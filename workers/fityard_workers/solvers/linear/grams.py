@@ -1,7 +1,8 @@
 """A regression reduced to Gram matrices, in one pass over the rows and on any device.
 
 The rows pass through in slabs, so they need fit neither in memory nor on the GPU. Each fold's
-products are summed once: a fold trains on the total less its own, and is tested on its own.
+products are summed once: a fold is tested on its own, and trains on the total less its own, or on
+the sum of those before it.
 """
 
 from collections.abc import Iterator
@@ -31,11 +32,11 @@ FoldProducts = tuple[int, DeviceArray]
 
 @dataclass(frozen=True)
 class Grams:
-    """The mean products [X y]'[X y] / n of the penalised columns and, last, of y.
+    """The weighted mean products [X y]'[X y] / n of the penalised columns and, last, of y.
 
-    Each matrix is (columns + 1, columns + 1). `train[0]` is over all rows. With folds, `train[1 +
-    f]` is over the rows outside fold f, and `test[f]` is over fold f alone. Both are centred on the
-    means of the rows outside the fold. With one fold, `test` is empty.
+    Each matrix is (columns + 1, columns + 1). `train[0]` is over all rows. For each fold that is
+    tested, `test[f]` is over its own rows and `train[1 + f]` over those that its fit trains on.
+    Both are centred on the means of the latter. With one fold, `test` is empty.
     """
 
     train: DeviceArray
@@ -51,14 +52,17 @@ def require_admm_memory(device: Device, data: Regression, penalties: int) -> Non
     device.require_memory(size, f"{width} features, {folds} folds and {penalties} penalties")
 
 
-def _products(xp: Any, X: DeviceArray, y: DeviceArray, origin: DeviceArray, dtype: str) -> Any:
-    """Return B'B, (columns + 2, columns + 2), where B's rows are (x, y) - origin and then 1.
+def _products(xp: Any, X: DeviceArray, data: Regression, rows: Array, origin: DeviceArray) -> Any:
+    """Return B'WB, (columns + 2, columns + 2), where B's rows are (x, y) - origin and then 1.
 
-    The column of ones makes the last row hold the sums, and the last entry the count of rows.
+    X holds the `rows` of `data`, and W their weights. The column of ones makes the last row hold
+    the sums, and the last entry the total weight.
     """
-    block = xp.empty((len(y), len(origin) + 1), dtype=dtype)
+    block = xp.empty((len(rows), len(origin) + 1), dtype=data.dtype)
     xp.subtract(X, origin[:-1], out=block[:, :-2])
-    block[:, -2], block[:, -1] = y - origin[-1], 1
+    block[:, -2], block[:, -1] = xp.asarray(data.y[rows]) - origin[-1], 1
+    if data.relative_weight is not None:  # with a root on each side, BLAS forms only half
+        block *= xp.asarray(np.sqrt(data.relative_weight[rows]).astype(data.dtype))[:, None]
     return block.T @ block
 
 
@@ -79,7 +83,7 @@ def _on_device(device: Device, data: Regression, origin: DeviceArray) -> Iterato
                 block = slab
             else:
                 block = slab.take(xp.asarray(own - first), axis=0)
-            yield number, _products(xp, block, xp.asarray(data.y[own]), origin, data.dtype)
+            yield number, _products(xp, block, data, own, origin)
 
 
 def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[FoldProducts]:
@@ -89,7 +93,7 @@ def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[Fold
     """
     blocks = [
         (number, fold[first : first + HOST_BLOCK_ROWS])
-        for first in range(0, len(data.folds[0]), HOST_BLOCK_ROWS)
+        for first in range(0, max(map(len, data.folds)), HOST_BLOCK_ROWS)
         for number, fold in enumerate(data.folds)
         if first < len(fold)
     ]
@@ -97,7 +101,7 @@ def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[Fold
     @np.errstate(over="ignore", invalid="ignore")
     def multiply(block: tuple[int, Array]) -> FoldProducts:
         number, own = block
-        return number, _products(np, dense_rows(data.X, own), data.y[own], origin, data.dtype)
+        return number, _products(np, dense_rows(data.X, own), data, own, origin)
 
     batch = max(threads.count, min(8 * threads.count, BATCH_BYTES // (8 * data.width**2)))
     for first in range(0, len(blocks), batch):
@@ -124,45 +128,61 @@ def _summed(device: Device, data: Regression, threads: Threads) -> tuple[DeviceA
     return parts, origin
 
 
+def _training_sums(data: Regression, parts: DeviceArray, total: DeviceArray) -> Iterator[Any]:
+    """Yield, for each tested fold, the sum of the `parts` that its fit trains on."""
+    if data.forward:
+        earlier = parts[0]
+        for fold in data.tested:
+            yield earlier
+            earlier = earlier + parts[fold]
+    elif data.lopsided:
+        yield from (
+            parts[:fold].sum(axis=0) + parts[fold + 1 :].sum(axis=0) for fold in data.tested
+        )
+    else:
+        yield from (total - parts[fold] for fold in data.tested)
+
+
 def reduce_rows(device: Device, data: Regression, threads: Threads | None = None) -> Grams:
     """Read the rows once, and return their Gram matrices on `device`.
 
     On the host, `threads` multiply several blocks at once. The caller should then hold BLAS to one
     thread.
     """
-    xp, folds = device.xp, len(data.folds)
+    xp = device.xp
     parts, origin = _summed(device, data, threads or Threads(1))
     total = parts.sum(axis=0)
-    offset, squares = device.to_host(xp.stack([total[-1], total.diagonal()]))[:, :-1] / len(
-        data.rows
-    )
+    seen = device.to_host(xp.stack([total[-1], total.diagonal()]))
+    offset, squares = seen[:, :-1] / seen[0, -1]
     scaling = scaling_from_moments(data, origin, offset, squares)
     factor = xp.asarray(np.append(scaling.factor, 1.0))  # y is not scaled
     zero = xp.asarray(-origin)  # the user's zero, as seen from the origin
 
-    def centred(products: DeviceArray, training: DeviceArray) -> DeviceArray:
-        """Mean products about the training rows' mean, or about zero without an intercept."""
+    def centred(products: DeviceArray, sums: DeviceArray) -> DeviceArray:
+        """Mean products about the mean of the training `sums`, or zero without an intercept."""
         own = products[-1, :-1] / products[-1, -1]
-        apart = own - (training[-1, :-1] / training[-1, -1] if data.intercept else zero)
+        apart = own - (sums[:-1] / sums[-1] if data.intercept else zero)
         moments = products[:-1, :-1] / products[-1, -1]
         moments += xp.stack([apart, own], axis=1) @ xp.stack([apart, -own])
         moments *= factor
         moments *= factor[:, None]
         return moments
 
-    tested = folds if folds > 1 else 0
-    train = xp.empty((1 + tested, data.width + 1, data.width + 1))
-    train[0] = centred(total, total)
-    test = parts[:tested, :-1, :-1]  # to save memory, each overwrites the products it is made of
-    for fold in range(tested):
-        rest = total - parts[fold]
-        train[1 + fold] = centred(rest, rest)
-        test[fold] = centred(parts[fold], rest)
+    train = xp.empty((1 + len(data.tested), data.width + 1, data.width + 1))
+    train[0] = centred(total, total[-1])
+    centres = []
+    for at, training in enumerate(_training_sums(data, parts, total), 1):
+        train[at] = centred(training, training[-1])
+        centres.append(training[-1].copy())
+    # To save memory, each test matrix overwrites the products that it is made of.
+    test = parts[data.tested.start : data.tested.stop, :-1, :-1]
+    for at, fold in enumerate(data.tested):
+        test[at] = centred(parts[fold], centres[at])
     return Grams(train, test, scaling)
 
 
 def fold_errors(grams: Grams, w: DeviceArray) -> DeviceArray:
-    """Return the mean squared error of each fold's `w` on that fold's own rows.
+    """Return the weighted mean squared error of each tested fold's `w` on its own rows.
 
     `w` is (folds, penalties, columns), and the result is (folds, penalties).
     """

@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fityard.data.arrays import Array, scratch_array
+from fityard.data.arrays import Array, row_spans, scratch_array, taken
 from fityard.data.blocks import Blocks
 from fityard.data.matrix import Encoded, width_of
 from fityard.features.rows import dense_rows
 
 SAMPLE = 101  # about how many rows `Regression.origin` looks at
+LEAST_WEIGHT = 1e-30  # as a share of the largest. Below it, float32 would lose a row altogether
+LOPSIDED = 1e-6  # a fold with a smaller share of the weight is lost in the rounding of the total
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class Regression:
     X is (all rows, columns) and y is (all rows,). Each fold holds ascending row numbers, and a row
     that is in no fold is never used. `dtype` is the precision of the large products. Blocks
     must have no text: see `simplest_form`.
+
+    Each fold is tested by a fit on all the others. If they look `forward`, they are in the order of
+    time, and each but the first is tested by a fit on those before it.
     """
 
     X: Encoded
@@ -28,6 +33,8 @@ class Regression:
     standardize: bool = True
     intercept: bool = True
     dtype: str = "float64"
+    weight: Array | None = None  # (all rows,), positive in the folds. None is 1 for all
+    forward: bool = False
 
     @property
     def width(self) -> int:
@@ -41,6 +48,32 @@ class Regression:
         rows = scratch_array(sum(map(len, self.folds)), np.int64)
         np.concatenate(self.folds, out=rows).sort()
         return rows
+
+    @property
+    def tested(self) -> range:
+        """The numbers of the folds that cross-validation scores."""
+        if len(self.folds) == 1:
+            return range(0)
+        return range(1 if self.forward else 0, len(self.folds))
+
+    @cached_property
+    def relative_weight(self) -> Array | None:
+        """`weight` as a share of the largest, so that the weights' unit overflows no product."""
+        if self.weight is None:
+            return None
+        relative, rows = scratch_array(len(self.weight), np.float64), self.rows
+        largest = max(self.weight[rows[span]].max() for span in row_spans(len(rows)))
+        for span in row_spans(len(rows)):
+            relative[rows[span]] = np.maximum(self.weight[rows[span]] / largest, LEAST_WEIGHT)
+        return relative
+
+    @cached_property
+    def lopsided(self) -> bool:
+        """Whether the folds' weights differ so much that none may be subtracted from the total."""
+        if self.relative_weight is None:
+            return False
+        totals = [taken(self.relative_weight, fold).sum() for fold in self.folds]
+        return bool(min(totals) < LOPSIDED * sum(totals))
 
     def origin(self) -> Array:
         """Return the median of a sample of each column and, last, of y: (columns + 1,).

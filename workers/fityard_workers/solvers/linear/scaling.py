@@ -38,6 +38,10 @@ class Scaling:
         coef = w * self.factor + 0.0  # adding zero turns -0.0 into 0.0
         return coef, float(self.y_centre - coef @ self.centre)
 
+    def penalised(self, coef: Array) -> Array:
+        """Turn coefficients in the user's units into `w`. A constant column gets 0."""
+        return np.divide(coef, self.factor, out=np.zeros(len(coef)), where=self.factor > 0)
+
 
 def scaling_from_moments(data: Regression, origin: Array, offset: Array, squares: Array) -> Scaling:
     """Return the scaling, given the mean and the mean square of each column about `origin`.

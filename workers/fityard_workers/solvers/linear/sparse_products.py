@@ -12,15 +12,16 @@ U = np.uint64
 
 
 def sparse_products(X: SparseRows, data: Regression, origin: Array, threads: Threads) -> Array:
-    """Return each fold's B'B, (folds, width + 2, width + 2). B's rows are (x, y) - origin, and 1.
+    """Return each fold's B'WB, (folds, width + 2, width + 2), where W holds the rows' weights.
 
-    `origin` is zero except in columns that are mostly filled, so the rows stay sparse.
+    B's rows are (x, y) - origin, and 1. `origin` is zero except in columns that are mostly filled,
+    so the rows stay sparse.
     """
     parts = np.zeros((len(data.folds), X.width + 2, X.width + 2))
-    shifted = np.flatnonzero(origin[:-1])
+    shifted, weight = np.flatnonzero(origin[:-1]), data.relative_weight
 
     def add(fold: int) -> None:
-        _add_products(*X.arrays, data.y, data.folds[fold], origin, shifted, parts[fold])
+        _add_products(*X.arrays, data.y, weight, data.folds[fold], origin, shifted, parts[fold])
         parts[fold] += parts[fold].T - np.diag(parts[fold].diagonal())
 
     with np.errstate(over="ignore", invalid="ignore"):
@@ -34,6 +35,7 @@ def _add_products(
     indices: Array,
     values: Array | None,
     y: Array,
+    weight: Array | None,
     rows: Array,
     origin: Array,
     shifted: Array,
@@ -58,5 +60,6 @@ def _add_products(
         columns[size], entries[size] = width, y[row] - origin[width]
         columns[size + 1], entries[size + 1] = width + 1, 1.0
         for a in range(U(size + 2)):
+            weighted = entries[a] if weight is None else entries[a] * weight[row]
             for b in range(a + U(1)):
-                products[columns[b], columns[a]] += entries[a] * entries[b]
+                products[columns[b], columns[a]] += weighted * entries[b]

@@ -1,7 +1,7 @@
 """The products of a table's columns, at the cost of its cells and not of its levels.
 
 Numbers multiply numbers in BLAS. The products of a level with the numbers are their sums over its
-rows, and those of two categories are a table of counts.
+rows, and those of two categories are a table of counts. A row counts as often as its weight says.
 """
 
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class TableProducts:
 
     dense: Array  # (folds, numbers + 2, numbers + 2)
     sums: Array  # (folds, levels, numbers + 2): the dense rows that have each level, summed
-    counts: Array  # (folds, levels, levels) int32: the rows that have both levels
+    counts: Array  # (folds, levels, levels): the rows with both levels; int32 unless weighted
     origin: Array  # (numbers + 1,)
     bounds: Array  # (categories + 1,)
     features: Array  # (width,): the feature of each number, and then that of each level
@@ -63,22 +63,28 @@ def table_products(X: Blocks, data: Regression, threads: Threads) -> TableProduc
     origin = data.origin()[np.append(numbers, X.width)]
     folds, size, levels = len(data.folds), len(numbers) + 2, int(bounds[-1])
     dense, sums = np.zeros((folds, size, size)), np.zeros((folds, levels, size))
-    counts = np.zeros((folds, levels, levels), np.int32)
+    weight, totals = data.relative_weight, np.zeros((folds, 1))
+    counts = np.zeros((folds, levels, levels), np.int32 if weight is None else np.float64)
 
     @np.errstate(over="ignore", invalid="ignore")  # the caller reports squares that overflow
     def add_dense(fold: int, rows: Array) -> None:
         buffer = np.empty((PIECE_ROWS, size), data.dtype)
         for span in row_spans(len(rows), PIECE_ROWS):
             block = buffer[: span.stop - span.start]
-            _dense_rows(X.numbers, data.y, X.codes, offsets, rows[span], origin, block, sums[fold])
+            given = X.numbers, data.y, weight, X.codes, offsets, rows[span], origin
+            _dense_rows(*given, block, sums[fold], totals[fold])
             dense[fold] += block.T @ block
 
     for slab in row_spans(len(X), max(SLAB_CELLS // len(X.layout), PIECE_ROWS)):
         own = [rows_within(fold, slab) for fold in data.folds]
         tasks = [partial(add_dense, fold, rows) for fold, rows in enumerate(own)]
         for fold, rows in enumerate(own):
-            tasks.append(partial(_count_pairs, X.codes, offsets, rows, counts[fold]))
+            tasks.append(partial(_count_pairs, X.codes, weight, offsets, rows, counts[fold]))
         threads.map(lambda task: task(), tasks)
+    if weight is not None:
+        # BLAS rounds the total weight otherwise than `sums` do, and a level that every row has
+        # would then seem to vary.
+        dense[:, -1, -1] = totals[:, 0]
     threads.map(lambda fold: _complete(counts[fold], sums[fold], bounds), range(folds))
     return TableProducts(dense, sums, counts, origin, bounds, features)
 
@@ -87,17 +93,23 @@ def table_products(X: Blocks, data: Regression, threads: Threads) -> TableProduc
 def _dense_rows(
     numbers: Array,
     y: Array,
+    weight: Array | None,
     codes: Array,
     offsets: Array,
     rows: Array,
     origin: Array,
     block: Array,
     sums: Array,
+    total: Array,
 ) -> None:
-    """Write the dense `rows` to `block`, and add each to the `sums` of its levels."""
+    """Write the dense `rows` to `block`, and add each to the `sums` of its levels.
+
+    With weights, `block` gets each row times the root of its weight, and `total`, (1,), their sum.
+    """
     count = U(numbers.shape[1])
     for position in range(len(rows)):
         row = U(rows[position])
+        times = 1.0 if weight is None else weight[row]
         for j in range(count):
             block[position, j] = numbers[row, j] - origin[j]
         block[position, count] = y[row] - origin[count]
@@ -106,19 +118,27 @@ def _dense_rows(
             if codes[row, k] >= 0:
                 level = U(codes[row, k] - offsets[k])
                 for j in range(count + U(2)):
-                    sums[level, j] += block[position, j]
+                    sums[level, j] += times * block[position, j]
+        if weight is not None:
+            total[0] += times
+            root = np.sqrt(times)
+            for j in range(count + U(2)):
+                block[position, j] *= root
 
 
 @kernel
-def _count_pairs(codes: Array, offsets: Array, rows: Array, counts: Array) -> None:
+def _count_pairs(
+    codes: Array, weight: Array | None, offsets: Array, rows: Array, counts: Array
+) -> None:
     """Count each pair of levels in `rows`, above the diagonal of `counts`."""
     for row in rows:
+        times = 1 if weight is None else weight[U(row)]
         for k in range(len(offsets)):
             if codes[U(row), k] >= 0:
                 level = U(codes[U(row), k] - offsets[k])
                 for other in range(k + 1, len(offsets)):
                     if codes[U(row), other] >= 0:
-                        counts[level, U(codes[U(row), other] - offsets[other])] += 1
+                        counts[level, U(codes[U(row), other] - offsets[other])] += times
 
 
 @kernel

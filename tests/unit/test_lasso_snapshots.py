@@ -87,7 +87,7 @@ def test_with_weights_and_folds_in_time(recorded, form, monkeypatch):
         ("lasso", {"alpha": 0.001}),
         ("lasso", {"alpha": 0.001, "max_iter": 30}),
         ("lasso", PATH | {"solver": "admm"}),
-        ("lasso", PATH | {"solver": "admm", "dtype": "float32", "tol": 1e-12}),
+        ("lasso", PATH | {"solver": "admm", "dtype": "float32", "tol": 1e-12, "max_iter": 600}),
         ("generalized_lasso", {"alpha": 0.01, "penalty": {"order": 1}}),
     ],
 )

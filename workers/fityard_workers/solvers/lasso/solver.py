@@ -70,6 +70,9 @@ class LassoSolver(ScriptedSolver):
             method = PathDescent(data, Request(**fields), task.threads)
         if self._saved is not None:
             method.restore(self._path, self._saved)
+        elif isinstance(task.init, LassoModel) and params.alpha is not None:
+            # A path needs no start: its first solution is zero, and each leads to the next.
+            method.start_from(method.path.scaling.penalised(task.init.coef))
         return method
 
     def script(self) -> Observations:

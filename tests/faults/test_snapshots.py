@@ -5,6 +5,7 @@ import pytest
 from fityard.algorithms.registry import ALGORITHMS
 from tests.support.cases import CASES
 from tests.support.processes import Serve, until
+from tests.support.samples import npz, regression
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,44 @@ def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name):
     assert snapshots_of(serve, job) == [f"{job['id']}.2.npz"]
     api.delete(f"/jobs/{job['id']}")
     assert snapshots_of(serve, job) == []
+
+
+SLOW_FITS = {
+    "path": ("lasso", {"params": {"n_alphas": 1500}}),
+    "folds": ("lasso", {"params": {"n_alphas": 400}, "validation": {"folds": 3}}),
+    "admm": (
+        "generalized_lasso",
+        {"params": {"alpha": 1e-3, "penalty": {"order": 3}, "tol": 1e-15, "max_iter": 12_000}},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SLOW_FITS)
+def test_the_lasso_family_goes_on_after_its_engine_is_killed(serve, case):
+    api, (name, fields) = serve.api, SLOW_FITS[case]
+    X, y = regression(rows=200, features=100)
+    dataset, fields = api.upload(npz(X=X, y=y), name="rows.npz"), fields | {"snapshot_every": 0.05}
+    undisturbed = api.train(name, dataset, **fields)
+    steps = undisturbed["progress"]["done"]
+
+    (engine,) = serve.engines()
+    job = api.start(name, dataset, **fields)
+    until(lambda: api.job(job)["progress"]["done"] > steps / 3 and snapshots_of(serve, job))
+    engine.kill()
+    progress = []
+
+    def ended():
+        progress.append((now := api.job(job))["progress"]["done"])
+        return now["finished_at"] and now
+
+    job = until(ended, 120)
+    assert (job["state"], job["attempt"]) == ("succeeded", 2)
+    assert min(progress) > steps / 6  # it did not start again
+    assert api.export(job) == api.export(undisturbed)
+    assert job["metrics"] == undisturbed["metrics"]
+    ours, theirs = ([e | {"elapsed": 0} for e in api.history(j)] for j in (job, undisturbed))
+    assert ours == theirs
+    until(lambda: not snapshots_of(serve, job) and not snapshots_of(serve, undisturbed))
 
 
 def test_a_crash_among_the_folds_keeps_those_that_have_ended(serve):

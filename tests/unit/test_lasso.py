@@ -93,6 +93,22 @@ def test_a_column_that_varies_only_by_rounding_is_constant(held):
     assert not fit(regression(held(X), y), **SHORT).w[:, 7].any()
 
 
+def test_a_start_saves_rounds_and_leaves_the_optimum(held):
+    X, y = plain(rows=30, features=80)
+    data, request = regression(held(X), y), Request(alpha=0.01)
+
+    def rounds(start):
+        method = PathDescent(data, request, Threads(1))
+        method.start_from(start)
+        count = len(list(method))
+        assert_optimal(method.path, X, y)
+        return count
+
+    cold = rounds(np.zeros(80))
+    assert rounds(fit(data, alpha=0.011).w[0]) < cold
+    assert rounds(np.full(80, 1e200)) == cold
+
+
 def test_running_out_of_passes_is_no_convergence():
     path = fit(regression(*plain(rows=15, features=40)), alpha=0.001, max_iter=2)
     assert not path.converged[0]

@@ -34,7 +34,10 @@ def submitted(name, table, params, rows=None, **fields):
     request = JobRequest(algorithm=name, dataset="ds_1", target="y", **fields)
     submission = Submission(request, dataset, None, select(request, dataset, None, algorithm.task))
     params = algorithm.complete(algorithm.params(**params), submission)
-    return algorithm, Job.model_construct(params=params, backend="cpu", target="y"), submission
+    job = Job.model_construct(
+        params=params, backend="cpu", target="y", validation=request.validation
+    )
+    return algorithm, job, submission
 
 
 @pytest.mark.parametrize(
@@ -49,9 +52,22 @@ def submitted(name, table, params, rows=None, **fields):
     ids=["counts", "grams", "columns", "admm", "generalized"],
 )
 def test_the_estimate_is_a_lower_bound_and_not_a_far_one(name, kinds, rows, params):
-    table = table_of(kinds, rows)
-    algorithm, job, submission = submitted(name, table, params)
-    split = split_rows(table, submission.selection, None, seed=0)
+    assert_lower_bound(name, table_of(kinds, rows), params)
+
+
+@pytest.mark.parametrize("fields", [{"weight": "day"}, {"validation": {"time": "day"}}])
+@pytest.mark.parametrize("kinds", [[400, 500], [100, 200]], ids=["counts", "grams"])
+def test_the_estimate_follows_weights_and_folds_in_time(kinds, fields):
+    columns = mixed_frame(kinds, 2000) | {
+        name: np.arange(1.0, 2001).tolist() for name in ("day", "y")
+    }
+    table = Table.of(columns, types_of(kinds) | {"day": "number", "y": "number"})
+    assert_lower_bound("lasso", table, SHORT_PATH | {"cv": 2}, nearness=2, **fields)
+
+
+def assert_lower_bound(name, table, params, nearness=4, **fields):
+    algorithm, job, submission = submitted(name, table, params, **fields)
+    split = split_rows(table, submission.selection, job.validation, seed=0)
     data = algorithm.examples(job.params, table, submission.selection, split)
     with resources_for("cpu", threads=1) as resources:
         fit(algorithm, job.params, data, resources)  # loads the kernels
@@ -59,7 +75,7 @@ def test_the_estimate_is_a_lower_bound_and_not_a_far_one(name, kinds, rows, para
         fit(algorithm, job.params, data, resources)
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    assert peak / 4 < algorithm.data_bytes(job, submission) <= peak
+    assert peak / nearness < algorithm.data_bytes(job, submission) <= peak
 
 
 @pytest.mark.parametrize(

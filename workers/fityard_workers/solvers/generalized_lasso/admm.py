@@ -43,7 +43,7 @@ class Iterate:
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
         """Rebuild an iterate from what `state` returned."""
-        return cls(**state | {"scaling": Scaling(**state["scaling"])})
+        return replace(cls(**state), scaling=Scaling(**state["scaling"]))
 
 
 class _RescaledProblem:

@@ -2,8 +2,8 @@
 
     minimise  |y - Xw|² / 2n + alpha l1_ratio |w|₁ + alpha (1 - l1_ratio) |w|² / 2
 
-`solver` turns the parameters into a `path.Request` and passes it to one of two methods. Both fill a
-`path.Path`, and both stop by the duality gap of `certificate`.
+`solver` turns the parameters into a `path.Request` and passes it to one of two methods. Each is a
+`path.Method`: it fills a `path.Path` step by step, and stops by the duality gap of `certificate`.
 
 - `descent` is coordinate descent on the CPU. `problems` chooses how each fold's data is held: as a
   Gram matrix, as the counts of `table_problem`, or as the columns of `column_problems`. `blocks`

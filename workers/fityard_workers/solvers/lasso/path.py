@@ -84,7 +84,8 @@ class Path:
     @classmethod
     def restored(cls, state: State) -> "Path":
         """Rebuild a path from what `state` returned."""
-        return cls(**state | {"scaling": Scaling(**state["scaling"]), "w": unpacked(state["w"])})
+        rebuilt: State = {"scaling": Scaling(**state["scaling"]), "w": unpacked(state["w"])}
+        return cls(**state | rebuilt)
 
     @property
     def solved(self) -> int:

@@ -1,6 +1,6 @@
 """What the linear regressions share, whatever their penalty and their method.
 
-A solver wraps its training rows in a `regression.Regression`, which also holds their folds.
+A solver wraps its training rows in a `regression.Regression`, with their weights and folds.
 `grams.reduce_rows` reads those rows once and gives a Gram matrix for each fold, with the
 `scaling.Scaling` that centres and scales the columns. The solver finds the coefficients of the
 scaled columns, and `Scaling.original` turns them into the user's units. `penalties` builds the

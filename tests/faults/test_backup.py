@@ -21,7 +21,8 @@ def saved(tmp_path_factory):
     folder.mkdir()
     with Serve(folder) as serve:
         api, jobs = serve.api, fill(serve.api)
-        api.put("/aliases/prod", json={"model": jobs[0]["model"]}).raise_for_status()
+        for job in (jobs[1], jobs[0]):
+            api.put("/aliases/prod", json={"model": job["model"]}).raise_for_status()
         dataset = api.upload("1 1:1\n0 2:1\n" * 50)
         running = api.start("ipm_pa", dataset, params={"epochs": 10**6}, snapshot_every=0.01)
         queued = api.submit("ipm_pa", dataset).json()
@@ -38,6 +39,9 @@ def test_a_backup_restores_into_an_empty_install(saved, tmp_path):
         assert views(api, jobs) == before
         assert api.export({"model": "prod"}) == api.export(jobs[0])
         assert api.delete(f"/models/{jobs[0]['model']}").status_code == 409
+        moves = api.get("/aliases/prod/history").json()["items"]
+        assert [move["metrics"] for move in moves] == [job["metrics"] for job in jobs[:2]]
+        assert api.post("/aliases/prod/rollback").json()["model"] == jobs[1]["model"]
         listed = [job["id"] for job in api.get("/jobs").json()["items"]]
         assert listed[::-1] == [job["id"] for job in (*jobs, running, queued)]
         assert api.upload("1 1:1\n0 2:1\n" * 50)["id"] == running["dataset"]

@@ -43,6 +43,10 @@ def test_a_released_store_opens_whole(path, tmp_path):
         for job in expected["promoted"]:
             assert_holds(api.job(job), job)
             assert client.model("prod").id == job["model"]
+            (move,) = client.alias_history("prod")
+            assert (move.model, move.metrics) == (job["model"], job["metrics"])
+            client.set_alias("prod", jobs[0]["model"])
+            assert client.rollback("prod").model == job["model"]
 
         interrupted = expected["interrupted"]
         until(lambda: api.job(interrupted)["attempt"] == 2)

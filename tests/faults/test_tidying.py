@@ -111,6 +111,18 @@ def test_retention_spares_what_is_young_aliased_or_referred_to(serve, settings):
     assert not store.redis.exists(keys.history(plain["id"]), keys.model_chunks(plain["model"]))
 
 
+def test_retention_spares_the_recent_models_of_an_alias(serve, settings):
+    api = serve.api
+    dataset = api.upload(libsvm_text(*classes()))
+    jobs = [api.train("ipm_pa", dataset, promote="nightly") for _ in range(11)]
+    expire(Store(settings), timedelta(0))
+    assert [exists(api, "models", job["model"]) for job in jobs] == [False] + [True] * 10
+    assert len(api.get("/aliases/nightly/history").json()["items"]) == 11
+    api.delete("/aliases/nightly")
+    expire(Store(settings), timedelta(0))
+    assert not any(exists(api, "models", job["model"]) for job in jobs)
+
+
 def test_the_service_applies_its_retention_unaided(tmp_path):
     with Serve(tmp_path, retention_days=1 / 86_400, tidy_seconds=0.1) as serve:
         serve.api.train("ipm_pa", serve.api.upload(libsvm_text(*classes())))

@@ -31,6 +31,11 @@ def _tokens(settings: Settings) -> dict[Role, bytes]:
     return {role: token.get_secret_value().encode() for role, token in given.items() if token}
 
 
+def caller(settings: Settings) -> str:
+    """Say who has made a change. Of the tokens, only the one with the role `write` can."""
+    return "write" if _tokens(settings) else "anonymous"
+
+
 def _cookie_for(token: bytes) -> str:
     """Derive the cookie from a token, so that it needs no storage and does not reveal it."""
     return hmac.new(token, b"fityard session", "sha256").hexdigest()

@@ -1,17 +1,24 @@
 """The routes under /aliases: names such as `prod` that stand for a model and can be moved."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from fityard.api.access import caller
 from fityard.api.bodies import json_body
 from fityard.api.context import App
 from fityard.api.openapi import json_only
 from fityard.api.problems import documented
 from fityard.api.queries import After, Limit, page_response
-from fityard.schemas.aliases import Alias, AliasName, AliasRequest
+from fityard.schemas.aliases import Alias, AliasMove, AliasName, AliasRequest
 from fityard.schemas.base import Page
 
 router = APIRouter(tags=["aliases"])
+Key = Annotated[
+    str | None,
+    Header(min_length=1, max_length=255, description="With it, a retry does not go back again."),
+]
 
 
 @router.get("/aliases", response_model=Page[Alias])
@@ -30,12 +37,31 @@ def get_alias(name: str, app: App) -> Alias:
     "/aliases/{name}", responses=documented(404, 413), openapi_extra=json_only(AliasRequest)
 )
 async def set_alias(name: AliasName, request: Request, app: App) -> Alias:
-    """Make or move an alias. It then serves wherever a model's id does."""
+    """Make or move an alias. It then serves wherever a model's id does.
+
+    `warnings` says if the model is worse than the one before, or has another target.
+    """
     spec = await json_body(request, AliasRequest)
-    return await run_in_threadpool(app.models.set_alias, name, spec.model)
+    return await run_in_threadpool(app.models.set_alias, name, spec.model, caller(app.settings))
+
+
+@router.get("/aliases/{name}/history", responses=documented(404))
+def alias_history(name: str, app: App, limit: Limit = 50, after: After = None) -> Page[AliasMove]:
+    """List an alias's latest moves, newest first, each with its model's metrics."""
+    moves = [stored.move for stored in app.store.aliases.history(name)]
+    if after is not None:
+        moves = [move for move in moves if move.number < after]
+    cursor = str(moves[limit - 1].number) if len(moves) > limit else None
+    return Page(items=moves[:limit], next=cursor)
+
+
+@router.post("/aliases/{name}/rollback", responses=documented(404, 409))
+def roll_back_alias(name: str, app: App, idempotency_key: Key = None) -> Alias:
+    """Move an alias back to the model before. Each further rollback goes back by one more."""
+    return app.store.aliases.roll_back(name, caller(app.settings), idempotency_key)
 
 
 @router.delete("/aliases/{name}", status_code=204, responses=documented(404))
 def delete_alias(name: str, app: App) -> None:
-    """Delete an alias. Its model stays."""
+    """Delete an alias and its history. Its models stay."""
     app.store.aliases.delete(name)

@@ -27,6 +27,8 @@ def _list(items: Iterable[Any], limit: int, as_json: bool, columns: str) -> None
     from fityard.evaluation.metrics import HEADLINES
 
     def cell(item: Any, column: str) -> object:
+        if column == "warnings":
+            return ",".join(warning.code for warning in item.warnings)
         if column != "metrics":
             return getattr(item, column)
         name = next((name for name in HEADLINES if name in item.metrics), None)
@@ -178,11 +180,34 @@ def set_alias(name: str, model: str, url: Url = None) -> None:
     """Make or move an alias."""
     with connected(url) as client:
         alias = client.set_alias(name, model)
+        display.warn(alias.warnings)
+        print(alias.name, alias.model)
+
+
+@aliases.command()
+def history(name: str, limit: Limit = LIMIT, as_json: AsJson = False, url: Url = None) -> None:
+    """List an alias's moves, each with its model's score."""
+    with connected(url) as client:
+        columns = "number kind model metrics at by warnings"
+        _list(client.alias_history(name), limit, as_json, columns)
+
+
+@aliases.command()
+def rollback(
+    name: str,
+    idempotency_key: Annotated[
+        str | None, Option(help="The same key does not go back again.")
+    ] = None,
+    url: Url = None,
+) -> None:
+    """Move an alias back to the model before."""
+    with connected(url) as client:
+        alias = client.rollback(name, idempotency_key)
         print(alias.name, alias.model)
 
 
 @aliases.command("delete")
 def delete_aliases(names: list[str], url: Url = None) -> None:
-    """Delete aliases. Their models stay."""
+    """Delete aliases and their histories. Their models stay."""
     with connected(url) as client:
         _delete(client.delete_alias, names)

@@ -17,27 +17,23 @@ from pydantic import TypeAdapter
 from fityard.client.arguments import (
     Named,
     dataset_id,
-    given,
-    id_of,
     is_split_rule,
     json_body,
     path_of,
     query_options,
 )
 from fityard.client.connection import SLOW, Connection
-from fityard.client.documents import Document
-from fityard.client.errors import NotPassed, ServiceError, Unreachable
+from fityard.client.errors import NotPassed, Unreachable
 from fityard.client.files import OnProgress, outgoing
+from fityard.client.records import Records
 from fityard.client.uploads import known_dataset, send
-from fityard.schemas.aliases import Alias
-from fityard.schemas.base import Notice, Page
+from fityard.schemas.base import Notice
 from fityard.schemas.datasets import DatasetInfo, ReadOptions
 from fityard.schemas.jobs import HistoryEntry, Job, State
-from fityard.schemas.models import DescribedModel, ModelInfo, Predictions
+from fityard.schemas.models import Predictions
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 LONG_POLL = 20.0
-ALL_BUT_COLUMNS = ",".join(name for name in DatasetInfo.model_fields if name != "columns")
 # A path, a dataset or its id, bytes, an open file, a table, a column, X, or (X, y).
 Data = Any
 
@@ -48,7 +44,7 @@ class CsvPredictions(str):
     warnings: list[Notice]
 
 
-class Client:
+class Client(Records):
     """A fityard service, by default the one of FITYARD_URL and FITYARD_TOKEN.
 
     A request is repeated for `retry_for` seconds while the service is away or busy: by default 5,
@@ -310,78 +306,6 @@ class Client:
         """
         path = path_of("models", model, "export")
         return self._connection.call("GET", path, params={"format": format}, timeout=SLOW).content
-
-    def model(self, model: Named) -> DescribedModel:
-        """Describe a model, which may be given by an alias or by its job."""
-        return self._fetch(DescribedModel, "GET", path_of("models", model))
-
-    def models(self) -> Iterator[ModelInfo]:
-        """Yield the models, newest first."""
-        return self._pages(ModelInfo, "/models")
-
-    def dataset(self, dataset: Named) -> DatasetInfo:
-        """Describe a dataset: its size, its columns and how it was read."""
-        return self._fetch(DatasetInfo, "GET", path_of("datasets", dataset))
-
-    def datasets(self, columns: bool = True) -> Iterator[DatasetInfo]:
-        """Yield the datasets, newest first.
-
-        Without `columns` that field is None, which spares megabytes for each very wide table.
-        """
-        fields = None if columns else ALL_BUT_COLUMNS
-        try:
-            yield from self._pages(DatasetInfo, "/datasets", fields=fields)
-        except ServiceError as error:
-            if columns or error.code != "unknown_field":
-                raise
-            # An older service lacks `fields`, or one of these, and refuses the first page.
-            yield from (info.model_copy(update={"columns": None}) for info in self.datasets())
-
-    def aliases(self) -> Iterator[Alias]:
-        """Yield the aliases, the latest to move first."""
-        return self._pages(Alias, "/aliases")
-
-    def set_alias(self, name: str, model: Named) -> Alias:
-        """Make or move an alias, which then serves wherever a model's id does.
-
-        >>> client.set_alias("rents", job).model == job.model
-        True
-        >>> round(client.predict("rents", {"area": 50}).predictions[0])
-        600
-        """
-        body = json_body({"model": id_of("models", model)})
-        return self._fetch(Alias, "PUT", path_of("aliases", name), content=body)
-
-    def delete_alias(self, name: str) -> None:
-        """Delete an alias. Its model stays.
-
-        >>> client.delete_alias("rents")
-        """
-        self._connection.call("DELETE", path_of("aliases", name))
-
-    def delete_dataset(self, dataset: Named) -> None:
-        """Delete a dataset that no unfinished job needs. Its models stay."""
-        self._connection.call("DELETE", path_of("datasets", dataset))
-
-    def delete_job(self, job: Named) -> None:
-        """Delete a finished job and its history. Its model stays."""
-        self._connection.call("DELETE", path_of("jobs", job))
-
-    def delete_model(self, model: Named) -> None:
-        """Delete a model that no alias names."""
-        self._connection.call("DELETE", path_of("models", model))
-
-    def _fetch(self, kind: type[Document], method: str, path: str, **options: Any) -> Document:
-        return self._connection.parsed(kind, self._connection.call(method, path, **options))
-
-    def _pages(self, kind: type[Document], path: str, **query: Any) -> Iterator[Document]:
-        """Yield the items of a list, fetching each page when it is reached."""
-        while True:
-            page = self._fetch(Page[kind], "GET", path, params=given(query))  # type: ignore[valid-type]
-            yield from page.items
-            if page.next is None:
-                return
-            query["after"] = page.next
 
 
 def _ended(job: Job) -> bool:

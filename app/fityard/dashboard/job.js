@@ -22,7 +22,7 @@ function gateOf({ gate, promote, promoted }) {
   const lines = gate?.checks.map((check) => h(check.passed ? "p" : "p.notice.error", {}, h("b", {}, check.passed ? "Passed: " : "Failed: "), check.detail));
   return [
     lines?.length > 0 && card(gate.passed ? "Gate passed" : "Gate failed", lines),
-    promoted && h("p", {}, "This job moved the alias ", link("models", promote), " to its model."),
+    promoted && h("p", {}, "This job moved the alias ", link("aliases", promote), " to its model."),
   ];
 }
 

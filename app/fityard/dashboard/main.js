@@ -1,4 +1,5 @@
 // Which page the address names, the workers' page, and signing in.
+import { aliasesPage, aliasPage } from "./aliases.js";
 import { call, follow } from "./api.js";
 import { datasetPage, datasetsPage } from "./datasets.js";
 import { attempt, card, failure, field, fill, h, link, patch, table, when } from "./dom.js";
@@ -33,7 +34,7 @@ function signInPage(view) {
 
 // Each is the page without an id, and the page with one.
 const PAGES = {
-  jobs: [jobsPage, jobPage], models: [jobsPage, modelPage], compare: [jobsPage, comparePage],
+  jobs: [jobsPage, jobPage], models: [jobsPage, modelPage], compare: [jobsPage, comparePage], aliases: [aliasesPage, aliasPage],
   datasets: [datasetsPage, datasetPage], new: [newJobPage, newJobPage], workers: [workersPage, workersPage],
 };
 

@@ -44,7 +44,7 @@ export async function modelPage(view, id) {
   const picture = PICTURES[model.summary.kind]?.((...chart) => charts.push(chart), model.summary);
   const formats = ["npz", "json", ...(model.algorithm === "mlp" ? ["dot"] : [])];
   view(`${model.algorithm} model`,
-    h("div.bar", {}, h("h1", {}, `${model.algorithm} model`), h("span.muted", {}, "from ", link("jobs", model.job), model.aliases.length > 0 && `, known as ${model.aliases.join(", ")}`),
+    h("div.bar", {}, h("h1", {}, `${model.algorithm} model`), h("span.muted", {}, "from ", link("jobs", model.job), model.aliases.map((name, at) => [at ? ", " : ", known as ", link("aliases", name)])),
       formats.map((format) => h("a.button", { href: `models/${id}/export?format=${format}`, download: true }, `Download ${format}`))),
     tiles(model), picture, model.algorithm !== "trend_filter" && (await tryCard(model)));
   for (const chart of charts) await draw(...chart);

@@ -8,4 +8,5 @@ metrics against a job's bounds:
     dataset -> split_rows -> held-out rows -> a model's predictions -> metrics -> check_gate
 
 `leaks` and `weak_models` warn where those metrics would mislead.
+`promotion` warns of moving an alias to a worse model, and `noise` says what counts as worse.
 """

@@ -84,6 +84,7 @@ def _compared(
     plain = _bounded(metric, "min" if higher else "max", value, bound)
     check.bound = bound
     check.baseline_value = theirs
+    check.rows = baseline.rows or None
     check.passed = plain.passed
     allowance = f", and the margin is {margin:.6g}" if margin else ""
     check.detail = f"{plain.detail[:-1]}: {name} scores {theirs:.6g} on {rows}{allowance}."

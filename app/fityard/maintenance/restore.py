@@ -99,7 +99,7 @@ class _Reader:
         for fields in self._records("alias"):
             alias = Alias.model_validate_json(fields["doc"])
             if self._store.redis.exists(keys.record("model", alias.model)):
-                self._store.aliases.put(alias)
+                self._store.aliases.restore(alias, fields.get("history"))
             else:
                 self._counts["alias"] -= 1
                 lost.append(f"The alias {alias.name} is not set: the backup lacks {alias.model}.")

@@ -6,10 +6,12 @@ from contextlib import suppress
 from datetime import timedelta
 
 from fityard.errors import Conflict, NotFound
+from fityard.schemas.aliases import Alias
 from fityard.schemas.base import now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import ModelInfo
+from fityard.store.alias_history import recent_models
 from fityard.store.jobs.records import JobMetadata
 from fityard.store.redis import keys
 from fityard.store.redis.records import every
@@ -33,6 +35,10 @@ def expire(store: Store, age: timedelta) -> None:
             }
             if job.gate and not job.finished:
                 wanted |= job.gate.baselines
+    for fields in every(store.redis, "alias"):
+        with suppress(NotFound):
+            name = Alias.model_validate_json(fields["doc"]).name
+            wanted.update(recent_models(store.aliases.history(name)))
     for fields in every(store.redis, "model"):
         model = ModelInfo.model_validate_json(fields["doc"])
         unwanted = model.created_at < cutoff and model.id not in wanted

@@ -2,15 +2,16 @@
 
 import re
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
 from fityard.errors import quoted
-from fityard.schemas.base import Input
+from fityard.schemas.base import Input, Metrics, Notice
 
 MODEL_PREFIX = "mdl_"
 NAME = "^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+MoveKind = Literal["promote", "set", "rollback", "unknown"]
 
 
 def _usable(name: str) -> str:
@@ -37,3 +38,21 @@ class Alias(BaseModel):
     name: str = Field(examples=["prod"])
     model: str = Field(examples=["mdl_51be7730c8d2a94f"])
     updated_at: datetime
+    warnings: list[Notice] = Field([], description="What was doubtful when it was last set.")
+
+
+class AliasMove(BaseModel):
+    """One entry of an alias's history. It stays when its model is deleted."""
+
+    number: int = Field(description="It counts the alias's moves from 1.")
+    kind: MoveKind = Field(description="`unknown` for an alias from before histories were kept.")
+    model: str = Field(examples=["mdl_51be7730c8d2a94f"])
+    previous: str | None = Field(description="The model that the alias named before.")
+    at: datetime
+    by: str | None = Field(
+        description="The job that promoted it. Otherwise `write`, the role of the caller's token, "
+        "or `anonymous` on a service without tokens.",
+        examples=["job_9d02c4e17ab35f68"],
+    )
+    metrics: Metrics = Field(description="The model's, as its job measured them.")
+    warnings: list[Notice] = []

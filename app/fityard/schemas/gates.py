@@ -62,6 +62,7 @@ class Check(BaseModel):
     bound: float | None = Field(description="Null if there is no baseline to give one.")
     baseline: str | None = Field(None, description="The id of the model that was compared.")
     baseline_value: float | None = None
+    rows: int | None = Field(None, description="How many were compared, if some were left out.")
     passed: bool
     detail: str = Field(examples=["val_accuracy is 0.8503, and must be at least 0.84."])
 

@@ -236,5 +236,6 @@ class Outcome(BaseModel):
     timings: dict[str, float]
     summary: str  # of the model, as JSON
     gate: Gate | None = None
-    trained_until: float | None = None  # these two are as in the model's record
+    held_out_rows: int | None = None  # these three are as in the model's record
+    trained_until: float | None = None
     earlier_training: list[TrainingRows] = []

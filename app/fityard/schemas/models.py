@@ -23,6 +23,7 @@ class ModelInfo(TrainingRows):
     )
     params: dict[str, Any]
     metrics: Metrics
+    held_out_rows: int | None = Field(None, description="How many rows gave its `val_` metrics.")
     bytes: int
     created_at: datetime
 

@@ -56,10 +56,10 @@ class ModelService:
         with self._store.models.open(self._store.aliases.model_id(name)) as file:
             return Trained.read(file, whole=True).to_json()
 
-    def set_alias(self, name: str, model: str) -> Alias:
+    def set_alias(self, name: str, model: str, by: str) -> Alias:
         """Point an alias at a model. An unknown model is a fault of the request's body."""
         try:
-            return self._store.aliases.set(name, model)
+            return self._store.aliases.set(name, model, by)
         except NotFound as error:
             raise BadInput(error.code, f"model: {error.detail}") from None
 

@@ -1,16 +1,66 @@
 """Aliases: names, such as `prod`, that users move from one model to the next.
 
-Each is also indexed under its model, which then cannot be deleted.
+Each is also indexed under its model, which then cannot be deleted. Its history is a field of its
+record, so the two are moved, backed up and deleted together.
 """
 
-from fityard.errors import NotFound
-from fityard.schemas.aliases import MODEL_PREFIX, Alias
-from fityard.schemas.base import now
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+from fityard.errors import Conflict, NotFound
+from fityard.evaluation.promotion import Standing, promotion_warnings
+from fityard.schemas.aliases import MODEL_PREFIX, Alias, AliasMove, MoveKind
+from fityard.schemas.base import Notice, now
+from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import FORMATS
+from fityard.store.alias_history import KEPT_MOVES, MOVES, StoredMove, standing_moves, with_move
 from fityard.store.redis import keys
 from fityard.store.redis.clients import Fields, Pipeline, Redis, transact
-from fityard.store.redis.records import document
+from fityard.store.redis.records import document, readable
 from fityard.store.redis.when_full import transact_when_full
+
+
+class AliasRecord(NamedTuple):
+    """An alias with its moves, newest first. One that does not exist has neither."""
+
+    name: str
+    alias: Alias | None
+    history: list[StoredMove]
+
+    @property
+    def model(self) -> str | None:
+        """The id of the model that it names."""
+        return self.alias.model if self.alias else None
+
+    def warnings_for(self, new: Standing) -> list[Notice]:
+        """Return what is doubtful about a move to `new`."""
+        earlier = [stored.standing for stored in standing_moves(self.history)]
+        if self.history and not earlier:  # rolled back to a move that has since been forgotten
+            earlier = [self.history[0].standing]
+        return promotion_warnings(self.name, new, earlier)
+
+    def moved(
+        self,
+        kind: MoveKind,
+        new: Standing,
+        by: str,
+        warnings: Sequence[Notice] = (),
+        key: str | None = None,
+    ) -> "AliasRecord":
+        """Return the record after one more move."""
+        move = AliasMove(
+            number=self.history[0].move.number + 1 if self.history else 1,
+            kind=kind,
+            model=new.model,
+            previous=self.model,
+            at=now(),
+            by=by,
+            metrics=new.metrics,
+            warnings=list(warnings),
+        )
+        stored = StoredMove(move=move, standing=new, key=key)
+        return AliasRecord(self.name, _after(self.name, move), with_move(self.history, stored))
 
 
 class AliasStore:
@@ -38,54 +88,142 @@ class AliasStore:
         """Return the names of a model's aliases, the oldest first."""
         return [name.decode() for name in self._redis.zrange(keys.aliases_of(model), 0, -1)]
 
-    def set(self, name: str, model: str) -> Alias:
+    def history(self, name: str) -> list[StoredMove]:
+        """Return an alias's moves, newest first, or raise NotFound."""
+        record = _read_record(self._redis, name)
+        if record.alias is None:
+            raise NotFound("alias", name)
+        return record.history
+
+    def set(self, name: str, model: str, by: str) -> Alias:
         """Point an alias at a model, which is given by its id or by another alias."""
-        return self.put(Alias(name=name, model=self.model_id(model), updated_at=now()))
+        model = self.model_id(model)
 
-    def put(self, alias: Alias) -> Alias:
-        """Store an alias as it is given. Raise NotFound if its model does not exist."""
-        record = keys.record("model", alias.model)
-
-        def write(pipe: Pipeline) -> None:
-            if not pipe.exists(record):
-                raise NotFound("model", alias.model)
-            before = self.watch(pipe, alias.name)
+        def write(pipe: Pipeline) -> Alias:
+            if (info := _model(pipe, model)) is None:
+                raise NotFound("model", model)
+            before, new = self.watch(pipe, name), Standing.of(info)
+            if before.model == model:  # no move, so a repeated request costs no rollback
+                after = before._replace(alias=Alias(name=name, model=model, updated_at=now()))
+            else:
+                after = before.moved("set", new, by, before.warnings_for(new))
             pipe.multi()
-            self.move(pipe, alias, before)
+            return self.write(pipe, after, before.model)
 
-        transact(self._redis, write, record)
-        return alias
+        return transact(self._redis, write, keys.record("model", model))
 
-    def watch(self, pipe: Pipeline, name: str) -> str | None:
-        """Return the alias's model. The caller's transaction fails if that changes."""
+    def roll_back(self, name: str, by: str, key: str | None) -> Alias:
+        """Undo the latest move that still stands. The same `key` again gives the same answer."""
+        digest = None if key is None else sha256(key.encode()).hexdigest()
+
+        def write(pipe: Pipeline) -> Alias:
+            before = self.watch(pipe, name)
+            if before.alias is None:
+                raise NotFound("alias", name)
+            for stored in before.history:
+                if digest is not None and stored.key == digest:
+                    return _after(name, stored.move)
+            earlier = _rollback_target(pipe, before)
+            pipe.multi()
+            return self.write(pipe, before.moved("rollback", earlier, by, key=digest), before.model)
+
+        return transact(self._redis, write, keys.record("alias", name))
+
+    def restore(self, alias: Alias, history: str | None) -> None:
+        """Store an alias from a backup, with its history as JSON if the backup has one."""
+        moves = MOVES.validate_json(history) if history else []
+        with self._redis.pipeline() as pipe:
+            self.write(pipe, AliasRecord(alias.name, alias, moves), None)
+            pipe.execute()
+
+    def watch(self, pipe: Pipeline, name: str) -> AliasRecord:
+        """Return an alias's record. The caller's transaction fails if that changes."""
         pipe.watch(keys.record("alias", name))
-        alias = _read(pipe, name)
-        return alias.model if alias else None
+        return _read_record(pipe, name)
 
-    def move(self, pipe: Pipeline, alias: Alias, before: str | None) -> None:
-        """Store an alias in the caller's transaction. `before` is what `watch` returned."""
-        fields: Fields = {"format": FORMATS["alias"], "doc": alias.model_dump_json()}
+    def write(self, pipe: Pipeline, record: AliasRecord, before: str | None) -> Alias:
+        """Store a record in the caller's transaction. `before` is the model that it had."""
+        alias = record.alias
+        assert alias is not None
+        fields: Fields = {
+            "format": FORMATS["alias"],
+            "doc": alias.model_dump_json(),
+            "history": MOVES.dump_json(record.history),
+        }
         pipe.hset(keys.record("alias", alias.name), mapping=fields)
         if before is not None:
             pipe.zrem(keys.aliases_of(before), alias.name)
         place = {alias.name: keys.place(alias.updated_at)}
         pipe.zadd(keys.index("alias"), place)
         pipe.zadd(keys.aliases_of(alias.model), place)
+        return alias
 
     def delete(self, name: str) -> None:
-        """Delete an alias, and leave its model."""
+        """Delete an alias with its history, and leave its models."""
 
         def write(pipe: Pipeline) -> None:
-            if (model := self.watch(pipe, name)) is None:
+            if (alias := _read(pipe, name)) is None:
                 raise NotFound("alias", name)
             pipe.multi()
             pipe.delete(keys.record("alias", name))
             pipe.zrem(keys.index("alias"), name)
-            pipe.zrem(keys.aliases_of(model), name)
+            pipe.zrem(keys.aliases_of(alias.model), name)
 
         transact_when_full(self._redis, write, keys.record("alias", name))
+
+
+def _after(name: str, move: AliasMove) -> Alias:
+    return Alias(name=name, model=move.model, updated_at=move.at, warnings=move.warnings)
 
 
 def _read(redis: Redis, name: str) -> Alias | None:
     doc = document(redis, "alias", name)
     return None if doc is None else Alias.model_validate_json(doc)
+
+
+def _model(redis: Redis, name: str) -> ModelInfo | None:
+    doc = document(redis, "model", name)
+    return None if doc is None else ModelInfo.model_validate_json(doc)
+
+
+def _read_record(redis: Redis, name: str) -> AliasRecord:
+    """An alias that an earlier release stored has its present model as its history."""
+    fields = readable("alias", redis.hmget(keys.record("alias", name), "format", "doc", "history"))
+    if fields is None:
+        return AliasRecord(name, None, [])
+    alias, history = Alias.model_validate_json(fields[0]), MOVES.validate_json(fields[1] or "[]")
+    if not history and (info := _model(redis, alias.model)):
+        move = AliasMove(
+            number=1,
+            kind="unknown",
+            model=info.id,
+            previous=None,
+            at=alias.updated_at,
+            by=None,
+            metrics=info.metrics,
+        )
+        history = [StoredMove(move=move, standing=Standing.of(info))]
+    return AliasRecord(name, alias, history)
+
+
+def _rollback_target(pipe: Pipeline, record: AliasRecord) -> Standing:
+    """Return the model before the present one, and make the transaction fail if it is deleted."""
+    name = record.name
+    earlier = [stored.standing for stored in standing_moves(record.history)[1:]]
+    if not earlier:
+        raise Conflict(
+            "no_earlier_model",
+            f"{name} has no move left to undo, among the last {KEPT_MOVES} that are kept. "
+            f"PUT /aliases/{name} with the model that you want.",
+        )
+    pipe.watch(keys.record("model", earlier[0].model))
+    stored = (one for one in earlier if pipe.exists(keys.record("model", one.model)))
+    nearest = next(stored, None)
+    if nearest is None or nearest.model != earlier[0].model:
+        choice = f"{nearest.model}, the nearest that is left" if nearest else "another model"
+        raise Conflict(
+            "model_deleted",
+            f"The model before the present one, {earlier[0].model}, is deleted, so {name} stays. "
+            f"PUT /aliases/{name} with {choice}.",
+        )
+    return nearest

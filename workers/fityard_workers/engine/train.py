@@ -228,6 +228,7 @@ class TrainingJob:
             warnings=warnings,
             compared=self._comparison.compare(fitted.model, fitted.metrics, data),
             unknown_labels=bool(held and len(data.classes) and (held.targets == UNKNOWN).any()),
+            held_out_rows=len(held.rows) if held else 0,
         )
 
     def _conclude(
@@ -267,6 +268,7 @@ class TrainingJob:
             timings=self._timings,
             summary=summary,
             gate=gate,
+            held_out_rows=sum(fit.held_out_rows for fit in scored),
             trained_until=None if times is None else float(times[data.train.rows].max()),
             earlier_training=inherited_training(init.info) if init else [],
         )

@@ -27,6 +27,7 @@ class Scored(BaseModel):
     compared: dict[str, Compared]
     summary: dict[str, Any] = {}  # its HELD_OUT_PARTS
     unknown_labels: bool = False
+    held_out_rows: int = 0
 
 
 def held_out_parts(summary: str) -> dict[str, Any]:

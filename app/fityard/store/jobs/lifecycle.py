@@ -19,11 +19,11 @@ first, the function is called again on the new record, so it has no effect outsi
 from collections.abc import Sequence
 
 from fityard.errors import Conflict
-from fityard.schemas.aliases import Alias
+from fityard.evaluation.promotion import Standing
 from fityard.schemas.base import Metrics, Notice, now
 from fityard.schemas.jobs import Job, Outcome, State
 from fityard.schemas.models import ModelInfo
-from fityard.store.aliases import AliasStore
+from fityard.store.aliases import AliasRecord, AliasStore
 from fityard.store.jobs.records import Change
 from fityard.store.models import ModelStore, StagedModel
 from fityard.store.redis import keys
@@ -80,26 +80,26 @@ def succeed(
     job.progress, job.metrics, job.gate = outcome.progress, outcome.metrics, outcome.gate
     job.warnings += outcome.warnings
     job.timings |= outcome.timings
-    aliased_before = None
-    if job.promote and job.objection() is None:
-        aliased_before = aliases.watch(change.pipe, job.promote)
-        _decide_promotion(job, aliased_before)
-    _end(change, "succeeded", history=history)
     info = ModelInfo(
         id=model.id,
         job=job.id,
         dataset_sha256=change.metadata.dataset_sha256,
         init=job.init_model,
+        held_out_rows=outcome.held_out_rows,
         trained_until=outcome.trained_until,
         earlier_training=outcome.earlier_training,
         bytes=model.size,
         created_at=now(),
         **job.model_dump(include=SHARED_WITH_MODEL),
     )
+    before = after = None
+    if job.promote and job.objection() is None:
+        before = aliases.watch(change.pipe, job.promote)
+        after = _promoted(job, info, before)
+    _end(change, "succeeded", history=history)
     models.publish(change.pipe, info, outcome.summary, model)
-    if job.promote and job.promoted:
-        alias = Alias(name=job.promote, model=model.id, updated_at=now())
-        aliases.move(change.pipe, alias, aliased_before)
+    if before and after:
+        aliases.write(change.pipe, after, before.model)
 
 
 def requeue(change: Change, crash: str | None) -> None:
@@ -156,9 +156,12 @@ def _end(
     change.append_history(new_steps)
 
 
-def _decide_promotion(job: Job, current: str | None) -> None:
-    """A model takes an alias only from the model that it was compared with."""
-    gate = job.gate
+def _promoted(job: Job, model: ModelInfo, alias: AliasRecord) -> AliasRecord | None:
+    """Return the alias as the job moves it, or None, and note the outcome in the job.
+
+    A model takes an alias only from the model that it was compared with.
+    """
+    gate, current = job.gate, alias.model
     job.promoted = gate is None or all(
         check.baseline == current
         for check in gate.checks
@@ -170,3 +173,9 @@ def _decide_promotion(job: Job, current: str | None) -> None:
             "ran, so it is left as it is. Run the job again to compare afresh."
         )
         job.warnings.append(Notice(code="alias_moved", detail=detail))
+        return None
+    checks = gate.checks if gate else []
+    new = Standing.of(model, [check for check in checks if check.baseline == current])
+    warnings = alias.warnings_for(new)
+    job.warnings += warnings
+    return alias.moved("promote", new, job.id, warnings)

@@ -9,6 +9,10 @@ from functools import partial
 import pytest
 
 from fityard.algorithms.registry import ALGORITHMS
+from fityard.local.redis_server import private_redis
+from fityard.maintenance.restore import restore
+from fityard.settings import Settings
+from fityard.store.store import Store
 from tests.support.commands import FITYARD, fityard
 from tests.support.processes import Serve, environment, until
 from tests.support.stores import fill, views
@@ -71,6 +75,22 @@ def test_a_backup_through_a_pipe_restores(saved, tmp_path):
     (tmp_path / "b.zip").write_bytes(subprocess.check_output(command, env=environment()))
     result = fityard("restore", tmp_path / "b.zip", data_dir=tmp_path / "data")
     assert f"model {len(ALGORITHMS)}" in result.stdout
+
+
+def test_an_alias_that_was_backed_up_without_a_history_gets_one(saved, tmp_path):
+    with (
+        zipfile.ZipFile(saved[0] / "backup.zip") as ours,
+        zipfile.ZipFile(tmp_path / "old.zip", "w") as old,
+    ):
+        alias = json.loads(ours.read("alias.jsonl"))
+        del alias["history"]
+        for name in ours.namelist():
+            old.writestr(name, json.dumps(alias) if name == "alias.jsonl" else ours.read(name))
+    with private_redis(tmp_path / "redis", Settings()) as (_, url):
+        store = Store(Settings(redis_url=url, data_dir=tmp_path / "data"))
+        restore(store, tmp_path / "old.zip")
+        (stored,) = store.aliases.history("prod")
+    assert (stored.move.kind, stored.move.metrics) == ("unknown", saved[1][0]["metrics"])
 
 
 def test_a_damaged_or_newer_backup_is_refused_before_anything_is_stored(saved, tmp_path):

@@ -1,7 +1,7 @@
 """Telling a score that has really dropped from one that wobbles with the rows and the seed.
 
 Only the scores and their numbers of rows are stored, so the standard errors are those of textbook
-cases: a binomial share, and the mean square of normal errors.
+cases: a binomial share, and a mean of squared errors.
 """
 
 import math
@@ -47,7 +47,7 @@ def is_worse(metric: str, new: Score, old: Score, same_rows: bool, caution: floa
     if name in SHARES:
         size, noises = drop, [_share_noise(name, score) for score in (new, old)]
     else:
-        size, noises = rise, [math.sqrt(2 / score.rows) for score in (new, old)]
+        size, noises = rise, [_error_noise(score, same_rows) for score in (new, old)]
     if not same_rows:
         return size > caution * STANDARD_ERRORS * math.hypot(*noises)
     # A count of right answers jumps with each row that changes sides. The others move smoothly.
@@ -65,3 +65,11 @@ def _share_noise(name: str, score: Score) -> float:
     count = score.rows * (score.rarer if name in OF_RARER_ROWS else 1)
     share = (score.value * count + 1) / (count + 2)
     return math.sqrt(share * (1 - share) / (count + 2))
+
+
+def _error_noise(score: Score, same_rows: bool) -> float:
+    """Return the relative standard error of a mean square.
+
+    Normal errors give √(2 / rows). Heavy tails give more, which matters where the rows differ.
+    """
+    return math.sqrt((2 if same_rows else 4) / score.rows)

@@ -172,7 +172,8 @@ def _means_the_same(metric: str, one: Standing, other: Standing) -> bool:
 def _decline(new: Standing, earlier: Sequence[Standing]) -> Drop | None:
     """Return the drop from the best model before the present one, if this move adds to it."""
     drops = list(_chained_drops(new, earlier))
-    for old in earlier[1:]:
+    gated = len(list(takewhile(lambda model: model.checks, [new, *earlier])))
+    for old in earlier[max(gated, 1) :]:  # those to which no chain of gates leads
         drops += _stored_drops(new, old, among_many=True)
     drops = [drop for drop in drops if _slips(drop.metric, new, earlier[0])]
     # Metrics have different units, so the first that has dropped speaks for all.

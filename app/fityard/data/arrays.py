@@ -146,6 +146,18 @@ def taken(values: Array, positions: Array) -> Array:
     return result
 
 
+def relative_weights(weight: Array, rows: Array) -> Array:
+    """Return the (all rows,) `weight` as shares of the largest among `rows`, and 0 elsewhere.
+
+    The weights' unit then overflows no sum. No share is so small that float32 would lose its row.
+    """
+    relative = scratch_array(len(weight), np.float64)
+    largest = max(weight[rows[span]].max() for span in row_spans(len(rows)))
+    for span in row_spans(len(rows)):
+        relative[rows[span]] = np.maximum(weight[rows[span]] / largest, 1e-30)
+    return relative
+
+
 def rows_within(rows: Array, span: slice) -> Array:
     """Return those of the ascending `rows` that lie in `span`, as a view."""
     first, stop = np.searchsorted(rows, [span.start, span.stop])

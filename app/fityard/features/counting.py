@@ -49,15 +49,18 @@ def _ones(encoded: Any, indptr: Array) -> Any:
 
 
 def document_frequencies(
-    table: Table, names: Sequence[str], rows: Array, tokenize: Tokenize
+    table: Table, names: Sequence[str], rows: Array, tokenize: Tokenize, weight: Array | None = None
 ) -> Counter[str]:
-    """Count how many of `rows` hold each token."""
+    """Count how many of `rows` hold each token. A row counts as its `weight`, (all rows,), says."""
     chosen = np.zeros(len(table), np.bool_)
     chosen[rows] = True
     frequencies: Counter[str] = Counter()
     for span, texts in _pieces(table, names):
         counts, tokens = _count(texts.filter(chosen[span]), tokenize)
-        sizes = np.bincount(counts.indices, minlength=len(tokens))
+        times = (
+            None if weight is None else weight[span][chosen[span]].repeat(np.diff(counts.indptr))
+        )
+        sizes = np.bincount(counts.indices, times, minlength=len(tokens))
         frequencies.update(dict(zip(tokens, sizes.tolist(), strict=True)))
     return frequencies
 

@@ -192,13 +192,13 @@ def _with_targets(
     warnings: list[Notice] = []
     growth = None
     if encoder is None and (origin := selection.origin) is not None:
-        grown = grown_for_targets(origin, dataset, split.train, scaled)
+        grown = grown_for_targets(origin, dataset, split.train, scaled, weight)
         encoder = grown.encoder
         growth = Growth(encoder, grown.places, classes, origin.class_places(labels))
         warnings = grown.warnings() + growth.class_warnings()
         warnings += init_mismatches(origin.encoder, dataset)
     if encoder is None:
-        encoder, warnings = _fit_encoder(dataset, selection, split.train, scaled)
+        encoder, warnings = _fit_encoder(dataset, selection, split.train, scaled, weight)
     if isinstance(encoder, TableEncoder) and classes.tolist() != labels.tolist():
         encoder = replace(encoder, labels=labels.tolist())
     warnings += [*_without_target(selection, ours, "rows"), *split.warnings]
@@ -218,7 +218,7 @@ def _with_targets(
 
 
 def _fit_encoder(
-    dataset: Dataset, selection: Selection, rows: Array, scaled: bool
+    dataset: Dataset, selection: Selection, rows: Array, scaled: bool, weight: Array | None
 ) -> tuple[Encoder, list[Notice]]:
     if isinstance(dataset, Matrix):
         return IdEncoder(dataset.feature_ids, dataset.words), []
@@ -227,7 +227,7 @@ def _fit_encoder(
     if features is None:
         others = [*names_in(selection.target), *selection.left_out]
         features, warnings = default_features(dataset.types, dataset.identifiers, others)
-    encoder = TableEncoder.fit(dataset, features, rows, scaled)
+    encoder = TableEncoder.fit(dataset, features, rows, scaled, weight)
     positions = Positions.of(dataset, target_columns(dataset, selection))
     return replace(encoder, positions=positions), warnings
 

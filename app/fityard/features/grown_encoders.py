@@ -57,11 +57,13 @@ class Grown(NamedTuple):
         return warnings
 
 
-def grown_for_targets(origin: Origin, dataset: Dataset, rows: Array, scaled: bool) -> Grown:
+def grown_for_targets(
+    origin: Origin, dataset: Dataset, rows: Array, scaled: bool, weight: Array | None = None
+) -> Grown:
     """Grow the encoder of a classifier or a regression by the training `rows`."""
     if isinstance(origin.encoder, TableEncoder):
         assert isinstance(dataset, Table)  # checked at submission
-        return _within_limit(origin, _table(origin.encoder, dataset, rows, scaled))
+        return _within_limit(origin, _table(origin.encoder, dataset, rows, scaled, weight))
     assert isinstance(origin.encoder, IdEncoder) and isinstance(dataset, Matrix)
     _require_dense_width(origin.encoder, dataset)
     return _within_limit(origin, _ids(origin.encoder, dataset.feature_ids, dataset.words))
@@ -128,7 +130,9 @@ def _ids(earlier: IdEncoder, ids: Array | None, words: list[str] | None) -> Grow
     return Grown(grown, np.searchsorted(grown.feature_ids, known))
 
 
-def _table(earlier: TableEncoder, table: Table, rows: Array, scaled: bool) -> Grown:
+def _table(
+    earlier: TableEncoder, table: Table, rows: Array, scaled: bool, weight: Array | None
+) -> Grown:
     table, names = earlier.conformed(table)
     ranges = _ranges(earlier, table, names, rows)
     columns: list[Column] = []
@@ -137,15 +141,15 @@ def _table(earlier: TableEncoder, table: Table, rows: Array, scaled: bool) -> Gr
         own, unplaced = np.arange(column.width), 0
         if _was_empty(column):  # its one feature was always 0, and has no weight to keep
             with fitting_with(earlier.tokenizer):
-                (fitted,) = TableEncoder.fit(table, [name], rows, scaled).columns
+                (fitted,) = TableEncoder.fit(table, [name], rows, scaled, weight).columns
             column = replace(fitted, name=column.name)
         elif isinstance(column, Number):
             column = replace(column, range=ranges.get(name, column.range))
         elif isinstance(column, Text):
-            found = document_frequencies(table, [name], rows, earlier.tokenizer)
+            found = document_frequencies(table, [name], rows, earlier.tokenizer, weight)
             column, own, unplaced = _text(column, found)
         elif not column.pooled:  # otherwise it is full, and new levels join `(other)`
-            column, own, unplaced = _category(column, table, name, rows)
+            column, own, unplaced = _category(column, table, name, rows, weight)
         columns.append(column)
         places.append(first + own)
         first += column.width
@@ -182,10 +186,10 @@ def _text(column: Text, found: Counter[str]) -> tuple[Text, Array, int]:
 
 
 def _category(
-    column: Category, table: Table, name: str, rows: Array
+    column: Category, table: Table, name: str, rows: Array, weight: Array | None
 ) -> tuple[Category, Array, int]:
     """Do what `_text` does, for levels. The first of two levels stays without an indicator."""
-    counts, from_number = count_levels(table, name, rows), table.types[name] == "number"
+    counts, from_number = count_levels(table, name, rows, weight), table.types[name] == "number"
     found = {word: column.finder.find(word, from_number) for word, _ in counts.most_common()}
     new = [word for word, place in found.items() if place == UNSEEN]
     added = new[: max(MAX_LEVELS - len(column.known), 0)]

@@ -38,14 +38,19 @@ def value_of(level: str) -> float | None:
     return BOOLEANS.get(level.casefold()) if number is None else number
 
 
-def count_levels(table: Table, name: str, rows: Array | None = None) -> Counter[str]:
-    """Count each level in the ascending `rows`, or in all, under its commonest spelling."""
+def count_levels(
+    table: Table, name: str, rows: Array | None = None, weight: Array | None = None
+) -> Counter[str]:
+    """Count each level in the ascending `rows`, or in all, under its commonest spelling.
+
+    With `weight`, (all rows,), a row counts that many times.
+    """
     as_written: Counter[str] = Counter()
     for span, piece in table.pieces(PIECE_ROWS):
         codes, words = piece.levels(name)
-        if rows is not None:
-            codes = codes[rows_within(rows, span) - span.start]
-        sizes = np.bincount(codes - MISSING, minlength=len(words) + 1)[1:].tolist()
+        own = slice(None) if rows is None else rows_within(rows, span) - span.start
+        times = None if weight is None else weight[span][own]
+        sizes = np.bincount(codes[own] - MISSING, times, minlength=len(words) + 1)[1:].tolist()
         for word, size in zip(words, sizes, strict=True):
             as_written[word] += size
     exact = table.types[name] == "code"

@@ -36,13 +36,15 @@ class Number:
     type: ColumnType = "number"
     shift: float = 0.0
     scale: float = 1.0
-    missing_share: float | None = None  # of the training rows
+    missing_share: float | None = None  # of the training rows, whatever their weights
     range: list[float] | None = None  # the least and the greatest training value
 
     @classmethod
-    def fit_all(cls, table: Table, names: list[str], rows: Array, scaled: bool) -> list[Self]:
+    def fit_all(
+        cls, table: Table, names: list[str], rows: Array, scaled: bool, weight: Array | None = None
+    ) -> list[Self]:
         """Learn these columns from the training `rows`. With `scaled`, they are standardised."""
-        moments = (array.tolist() for array in moments_of(table, names, rows, with_spread=scaled))
+        moments = (array.tolist() for array in moments_of(table, names, rows, scaled, weight))
         columns = []
         for name, count, low, high, mean, spread in zip(names, *moments, strict=True):
             kind, missing_share = table.types[name], 1 - count / len(rows)
@@ -122,17 +124,22 @@ class Category:
     omitted: list[str] | None = None  # the first of two levels, which needs no indicator
 
     @classmethod
-    def fit(cls, table: Table, name: str, rows: Array, most_levels: int) -> Self:
+    def fit(
+        cls, table: Table, name: str, rows: Array, most_levels: int, weight: Array | None = None
+    ) -> Self:
         """Learn the levels of the training `rows`, and keep the `most_levels` commonest."""
         counts = count_levels(table, name, rows)
+        filled = counts.total()
+        if weight is not None:
+            counts = count_levels(table, name, rows, weight)
         levels, omitted = sorted(level for level, _ in counts.most_common(most_levels)), []
         # With gaps, two levels keep both indicators, or a gap would pass for the first level.
         # So do 1.1 and 1.10, or the first would be taken for the second.
-        if len(levels) == 2 and counts.total() == len(rows):
+        if len(levels) == 2 and filled == len(rows):
             first, second = map(value_of, levels)
             if first is None or first != second:
                 omitted, levels = levels[:1], levels[1:]
-        pooled, share = len(counts) > most_levels, 1 - counts.total() / len(rows)
+        pooled, share = len(counts) > most_levels, 1 - filled / len(rows)
         return cls(name, levels or [NO_LEVEL], pooled, table.types[name], share, omitted)
 
     @property
@@ -183,10 +190,16 @@ class Text:
 
     @classmethod
     def fit(
-        cls, table: Table, name: str, rows: Array, most_words: int, tokenizer: Tokenizer
+        cls,
+        table: Table,
+        name: str,
+        rows: Array,
+        most_words: int,
+        tokenizer: Tokenizer,
+        weight: Array | None = None,
     ) -> Self:
         """Keep the `most_words` words that occur in the most training `rows`."""
-        found = document_frequencies(table, [name], rows, tokenizer)
+        found = document_frequencies(table, [name], rows, tokenizer, weight)
         commonest = sorted(found, key=lambda word: (-found[word], word))[:most_words]
         share = float(table.cells[name].is_null().to_numpy()[rows].mean())
         return cls(name, sorted(commonest) or [NO_LEVEL], missing_share=share)

@@ -51,21 +51,29 @@ class TableEncoder:
     labels: list[str] | None = None  # whole, if the model's `classes` had to shorten any
 
     @classmethod
-    def fit(cls, table: Table, features: list[str], rows: Array, scaled: bool = False) -> Self:
+    def fit(
+        cls,
+        table: Table,
+        features: list[str],
+        rows: Array,
+        scaled: bool = False,
+        weight: Array | None = None,
+    ) -> Self:
         """Learn the means, levels and words of the columns `features` from the training `rows`.
 
         rows: (training rows,) ascending positions in `table`. `scaled` standardises the numbers.
+        `weight`, (all rows,), says how many times a row counts in means, scales and frequencies.
         """
         tokenizer = fitting_tokenizer()
         names = [name for name in features if table.types[name] in ("number", "date")]
-        numbers = dict(zip(names, Number.fit_all(table, names, rows, scaled), strict=True))
+        numbers = dict(zip(names, Number.fit_all(table, names, rows, scaled, weight), strict=True))
 
         def column(name: str) -> Column:
             if name in numbers:
                 return numbers[name]
             if table.types[name] == "text":
-                return Text.fit(table, name, rows, MAX_WORDS, tokenizer)
-            return Category.fit(table, name, rows, MAX_LEVELS)
+                return Text.fit(table, name, rows, MAX_WORDS, tokenizer, weight)
+            return Category.fit(table, name, rows, MAX_LEVELS, weight)
 
         return cls(list(map(column, features)), table.locale_hints, table.missing, tokenizer)
 

@@ -5,13 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fityard.data.arrays import Array, row_spans, scratch_array, taken
+from fityard.data.arrays import Array, relative_weights, scratch_array, taken
 from fityard.data.blocks import Blocks
 from fityard.data.matrix import Encoded, width_of
 from fityard.features.rows import dense_rows
 
 SAMPLE = 101  # about how many rows `Regression.origin` looks at
-LEAST_WEIGHT = 1e-30  # as a share of the largest. Below it, float32 would lose a row altogether
 LOPSIDED = 1e-6  # a fold with a smaller share of the weight is lost in the rounding of the total
 
 
@@ -58,14 +57,8 @@ class Regression:
 
     @cached_property
     def relative_weight(self) -> Array | None:
-        """`weight` as a share of the largest, so that the weights' unit overflows no product."""
-        if self.weight is None:
-            return None
-        relative, rows = scratch_array(len(self.weight), np.float64), self.rows
-        largest = max(self.weight[rows[span]].max() for span in row_spans(len(rows)))
-        for span in row_spans(len(rows)):
-            relative[rows[span]] = np.maximum(self.weight[rows[span]] / largest, LEAST_WEIGHT)
-        return relative
+        """`weight` as a share of the largest, which is what the products are formed with."""
+        return None if self.weight is None else relative_weights(self.weight, self.rows)
 
     @cached_property
     def lopsided(self) -> bool:

@@ -137,3 +137,9 @@ def test_one_group_or_moment_leaves_no_folds_and_a_warning(kind):
     assert [warning.code for warning in result.warnings] == ["no_cross_validation"]
     assert result.model.alpha == result.model.path.alphas[-1]
     assert "cv_mse" not in result.metrics
+
+
+def test_fewer_rows_than_folds_give_fewer_folds():
+    result = fitted(training_set(*plain(), np.arange(4), Dependence()), cv=5, tol=1e-6)
+    assert result.stop_reason == "converged"
+    assert np.isfinite(result.model.path.cv_mse).all()

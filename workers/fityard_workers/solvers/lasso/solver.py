@@ -27,7 +27,8 @@ def folds_of(data: TrainingSet, cv: int, seed: int) -> list[Array]:
         return deal(rows, cv + 1, seed, dependence)
     if cv and dependence.groups is not None:
         return deal(rows, cv, seed, dependence)
-    return deal_folds(rows, cv, seed)
+    # Rows of weight 0 were still counted when `cv` was checked.
+    return deal_folds(rows, min(cv, len(rows)), seed)
 
 
 class LassoSolver(ScriptedSolver):
@@ -80,9 +81,9 @@ class LassoSolver(ScriptedSolver):
         self.warnings = []
         if self._params.alpha is None and self._params.cv and not data.tested:
             detail = (
-                f"All training rows have the same {'time' if data.forward else 'group or key'}, so "
-                "there are no folds, and the model has the path's smallest alpha. Give `alpha`, "
-                "or split by another column."
+                "The training rows have only one group, key or time, or there is only one row. So "
+                "there are no folds, and the model has the path's smallest alpha. Give `alpha`, or "
+                "split by another column."
             )
             self.warnings.append(Notice(code="no_cross_validation", detail=detail))
         self._method = self._started(data)

@@ -46,7 +46,7 @@ def test_every_row_gets_the_answer_of_the_export(api, X, form):
     path, headers = f"/models/{job['model']}/predict", {"Accept": "text/csv"}
     reply = api.post(path, json={"dataset": every["id"]}, headers=headers)
     header, *rows = csv.reader(io.StringIO(reply.text))
-    assert header == ["prediction", "score_0", "score_1"]
+    assert header == ["prediction", "score_0", "score_1", "probability_0", "probability_1"]
     assert [int(row[0]) for row in rows] == answer["predictions"]
 
 

@@ -101,10 +101,12 @@ def test_predictions_as_csv_keep_labels_as_text(api, lasso):
     answer = predict_file(
         api, job, "a.csv", FILES["a.csv"], accept="application/json, text/csv;q=0.5"
     ).json()
-    assert header == ["prediction", "score_-", "score_@big", "score_small"]
+    assert header[:4] == ["prediction", "score_-", "score_@big", "score_small"]
+    assert header[4:] == ["probability_-", "probability_@big", "probability_small"]
     assert {row[0] for row in rows} == {"'-", "'@big", "small"}
     assert [row[0].removeprefix("'") for row in rows] == answer["predictions"]
-    assert [list(map(float, row[1:])) for row in rows] == answer["scores"]
+    assert [list(map(float, row[1:4])) for row in rows] == answer["scores"]
+    assert [list(map(float, row[4:])) for row in rows] == answer["probabilities"]
     negative = api.post(
         f"/models/{lasso['model']}/predict",
         json={"rows": [[-5, "2025-01-01"]]},

@@ -10,6 +10,7 @@ from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded
 from fityard.errors import BadInput
+from fityard.evaluation.classification import OF_ANY_CLASSIFIER
 from fityard.evaluation.metrics import BASELINE, HELD_OUT, has_baseline, scores_of
 from fityard.features.description import has_several_targets
 from fityard.features.encoders import Encoder
@@ -108,6 +109,9 @@ class Algorithm(Generic[P]):
     # The parameters that a job takes from its `init`. It may give others for the second kind only.
     shape_params: ClassVar[frozenset[str]] = frozenset()
     inherited_params: ClassVar[frozenset[str]] = frozenset()
+    # Whether its classifier has a `Decision`, and so probabilities and all the metrics of classes.
+    # It then heeds `positive`, `threshold` and `class_weight`.
+    gives_probabilities: ClassVar[bool] = False
     own_metrics: ClassVar[tuple[str, ...]] = ()  # of the training rows, at the last step
 
     @property
@@ -117,7 +121,10 @@ class Algorithm(Generic[P]):
 
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
         """Name what the model's `evaluate` gives."""
-        return scores_of(self.task_of(params))
+        task = self.task_of(params)
+        if task == "classification" and not self.gives_probabilities:
+            return OF_ANY_CLASSIFIER
+        return scores_of(task)
 
     def metrics(self, params: dict[str, Any]) -> list[str]:
         """Name every metric that a job with held-out rows ends with. A gate may use these."""

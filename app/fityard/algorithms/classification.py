@@ -76,24 +76,31 @@ def class_scores(scores: Array) -> Array:
     return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 
-def predictions(scores: Array, classes: Array) -> Predictions:
-    """Answer with the class of the highest score. scores: (rows, classes). classes: (classes,)."""
+def predictions(scores: Array, classes: Array, predicted: Array | None = None) -> Predictions:
+    """Answer with the `predicted` class numbers, or else with the class of the highest score.
+
+    scores: (rows, classes). classes: (classes,).
+    """
+    predicted = scores.argmax(axis=1) if predicted is None else predicted
     # As objects, the rows share their labels. A string array would give each its own copy.
     return Predictions.model_construct(
-        predictions=classes.astype(object)[scores.argmax(axis=1)].tolist(),
+        predictions=classes.astype(object)[predicted].tolist(),
         classes=classes.tolist(),
         scores=scores.tolist(),
     )
 
 
-def confusion(scores: Array, actual: Array, classes: Array) -> Confusion | None:
+def confusion(
+    scores: Array, actual: Array, classes: Array, predicted: Array | None = None
+) -> Confusion | None:
     """Return the confusion matrix, or None for more than MAX_CONFUSION_CLASSES classes.
 
     scores: (rows, classes). actual: (rows,) positions in `classes`. A row whose label is UNKNOWN is
-    left out.
+    left out. `predicted` is as in `predictions`.
     """
     if (size := len(classes)) > MAX_CONFUSION_CLASSES:
         return None
-    cells = (actual * size + scores.argmax(axis=1))[actual != UNKNOWN]
+    predicted = scores.argmax(axis=1) if predicted is None else predicted
+    cells = (actual * size + predicted)[actual != UNKNOWN]
     counts = np.bincount(cells, minlength=size * size).reshape(size, size)
     return Confusion(labels=classes.tolist(), counts=counts.tolist())

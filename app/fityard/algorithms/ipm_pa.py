@@ -9,7 +9,7 @@ Sources: Crammer et al., "Online Passive-Aggressive Algorithms" (2006); McDonald
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,8 +18,8 @@ from scipy.special import log_softmax
 
 from fityard.algorithms import classification
 from fityard.algorithms.base import Algorithm, Model, Submission
-from fityard.algorithms.classification import Confusion
 from fityard.algorithms.coefficients import largest
+from fityard.algorithms.decision import ClassifierSummary, Decision, predictions
 from fityard.algorithms.grown_weights import MOST_UNHASHED_FEATURES, grown_linear_weights
 from fityard.algorithms.regression import require_finite
 from fityard.algorithms.scores import linear_scores
@@ -30,6 +30,8 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded, SparseRows, as_sparse
 from fityard.data.pairs import HASHED_SLOTS, pair_slots
 from fityard.errors import BadInput
+from fityard.evaluation.classification import all_metrics
+from fityard.evaluation.metrics import scores_of
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, Split, TrainingSet, examples
 from fityard.features.origin import Growth
@@ -90,14 +92,13 @@ class ClassWeights(BaseModel):
     strongest: list[Weight] = Field(description="Largest first; a positive one favours `label`.")
 
 
-class IpmPaSummary(BaseModel):
+class IpmPaSummary(ClassifierSummary):
     """An ipm_pa model: its strongest weights, and its errors on the held-out rows."""
 
     kind: Literal["ipm_pa"] = "ipm_pa"
     classes: list[Label]
     features: int
     weights: list[ClassWeights] = Field(description="For two classes, those of the second.")
-    confusion: Confusion | None
 
 
 @dataclass(frozen=True)
@@ -116,10 +117,12 @@ class LinearClassifier(Model):
     width: int
     degree: int
     normalize: bool
+    decision: Decision = field(default_factory=Decision)
 
     def arrays(self) -> dict[str, Array]:
         coef, pairs, intercept = np.split(self.weights.T, [self.width, -1], axis=1)
         arrays = {"coef": coef, "intercept": intercept[:, 0], "classes": self.classes}
+        arrays |= self.decision.arrays()
         return arrays | ({"pair_coef": pairs} if self.degree == 2 else {})
 
     @classmethod
@@ -127,9 +130,10 @@ class LinearClassifier(Model):
         coef = arrays["coef"]
         pairs = [arrays["pair_coef"].T] if params["degree"] == 2 else []
         weights = np.ascontiguousarray(np.vstack([coef.T, *pairs, arrays["intercept"]]))
-        return cls(weights, arrays["classes"], coef.shape[1], params["degree"], params["normalize"])
+        shape = coef.shape[1], params["degree"], params["normalize"]
+        return cls(weights, arrays["classes"], *shape, Decision.restore(arrays))
 
-    def _scores(self, design: Encoded, rows: Array) -> Array:
+    def scores(self, design: Encoded, rows: Array) -> Array:
         """Return the (len(rows), classes) scores of these rows of `design`."""
         X = design if isinstance(design, Blocks) else as_sparse(design)
         if self.degree == 2:
@@ -144,32 +148,36 @@ class LinearClassifier(Model):
         )
 
     def outputs(self) -> int:
-        return len(self.classes) + 1
+        return 2 * len(self.classes) + 1
 
     def predict(self, X: Encoded) -> Predictions:
-        scores = self._scores(X, np.arange(len(X)))
+        scores = self.scores(X, np.arange(len(X)))
         require_finite(scores, "score")
-        return classification.predictions(scores, self.classes)
+        return predictions(self.decision.answers(scores), self.classes)
 
     @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:
         """Return a classifier's metrics, and as `loss` the mean hinge loss of the known labels."""
-        scores, actual = self._scores(examples.X, examples.rows), examples.targets
+        scores, actual = self.scores(examples.X, examples.rows), examples.targets
         if not np.isfinite(scores).all():  # as in `predict`, such a row has no answer
-            return dict.fromkeys(("loss", "accuracy", "f1", "auc"), np.nan)
-        # Training fixes only the differences between a row's scores, but AUC ranks the rows.
-        comparable = log_softmax(scores, axis=1) if len(self.classes) > 2 else scores
-        metrics = classification.metrics(comparable, actual)
+            return dict.fromkeys(("loss", *scores_of("classification")), np.nan)
+        answers = self.decision.answers(scores)
+        if len(self.classes) > 2:
+            # Training fixes only the differences between a row's scores, but AUC ranks the rows.
+            answers = answers._replace(scores=log_softmax(scores, axis=1))
+        metrics, weights = all_metrics(answers, examples), examples.weights
         known = np.flatnonzero(actual >= 0)
         margins = scores[known, actual[known]]
         if len(self.classes) > 2:
             scores[known, actual[known]] = -np.inf
             margins -= scores[known].max(axis=1)
-        loss = float(np.maximum(0, 1 - margins).sum()) / len(known) if len(known) else None
-        return metrics | {"loss": loss}
+        if not len(known):
+            return metrics | {"loss": None}
+        weights = None if weights is None else weights[known]
+        return metrics | {"loss": float(np.average(np.maximum(0, 1 - margins), weights=weights))}
 
     def baseline(self, data: TrainingSet) -> Metrics:
-        return classification.baseline(data)
+        return self.decision.baseline(data)
 
     def summary(self, data: TrainingSet) -> IpmPaSummary:
         def name(row: int) -> str:
@@ -193,12 +201,9 @@ class LinearClassifier(Model):
             )
             for label, w in zip(labels, named, strict=False)
         ]
-        confusion = None
-        if held := data.held_out:
-            scores = self._scores(held.X, held.rows)
-            confusion = classification.confusion(scores, held.targets, self.classes)
+        shared = self.decision.summary(data, lambda held: self.scores(held.X, held.rows))
         return IpmPaSummary(
-            classes=self.classes.tolist(), features=self.width, weights=weights, confusion=confusion
+            classes=self.classes.tolist(), features=self.width, weights=weights, **shared
         )
 
 
@@ -255,6 +260,8 @@ class IpmPa(Algorithm[Params]):
     shape_params = frozenset({"degree", "normalize", "standardize", "fit_intercept"})
     length = "epochs"
     adjustable = frozenset({"C", "variant"})
+    takes_weights = True
+    gives_probabilities = True
     own_metrics = ("loss", "updates")
 
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:

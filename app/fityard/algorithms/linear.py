@@ -147,7 +147,8 @@ class LinearRegressor(Model):
         return regression.predictions(self._values(X, np.arange(len(X))))
 
     def evaluate(self, examples: Examples) -> Metrics:
-        return regression.metrics(self._values(examples.X, examples.rows), examples.targets)
+        predicted = self._values(examples.X, examples.rows)
+        return regression.metrics(predicted, examples.targets, examples.weights)
 
     def baseline(self, data: TrainingSet) -> Metrics:
         return regression.baseline(data)

@@ -131,6 +131,8 @@ class Mlp(Algorithm[Params]):
     shape_params = frozenset({"hidden", "task"})
     length = "epochs"
     adjustable = frozenset({"batch_size", "learning_rate", "lr_decay", "weight_decay"})
+    takes_weights = True
+    gives_probabilities = True
     own_metrics = ("loss",)
 
     def task_for(self, params: Params, request: JobRequest, dataset: DatasetInfo) -> Task:

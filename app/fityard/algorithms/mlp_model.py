@@ -1,21 +1,22 @@
 """A trained perceptron. Its layers take unscaled rows and answer in the user's units."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from fityard.algorithms import classification, mlp_graph, regression
+from fityard.algorithms import mlp_graph, regression
 from fityard.algorithms.base import Model
-from fityard.algorithms.classification import Confusion
+from fityard.algorithms.decision import ClassifierSummary, Decision, predictions
 from fityard.algorithms.grown_weights import grown_layers
 from fityard.algorithms.regression import Sample
 from fityard.data.arrays import Array, frozen, row_spans, scratch_array
 from fityard.data.blocks import NUMBER, Blocks
 from fityard.data.compiled import kernel
 from fityard.data.matrix import Encoded
+from fityard.evaluation.classification import all_metrics
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.origin import Growth
 from fityard.features.rows import dense_piece, take_rows
@@ -36,7 +37,7 @@ class TargetFit(BaseModel):
     sample: Sample
 
 
-class MlpSummary(BaseModel):
+class MlpSummary(ClassifierSummary):
     """A neural network: its size, and a classifier's errors or a regression's fit."""
 
     kind: Literal["mlp"] = "mlp"
@@ -44,7 +45,6 @@ class MlpSummary(BaseModel):
     layers: list[int] = Field(description="Features, then each hidden layer's units, then outputs.")
     parameters: int
     classes: list[Label] | None = None
-    confusion: Confusion | None = None
     targets: list[TargetFit] | None = Field(None, description="A regression's first 20.")
 
 
@@ -86,16 +86,17 @@ def _multiplier(X: Encoded, weights: Array) -> Callable[[Array], Any]:
     return lambda rows: take_rows(X, rows) @ weights
 
 
-def _cross_entropy(outputs: Array, actual: Array) -> float | None:
+def _cross_entropy(outputs: Array, actual: Array, weights: Array | None) -> float | None:
     """Return the mean of -outputs[row, actual[row]], over the rows whose class is known."""
-    total, count = 0.0, 0
+    total = count = 0.0
     for span in row_spans(len(actual), max(PIECE_CELLS // outputs.shape[1], 1)):
         scores, classes = outputs[span], actual[span]
         if np.isnan(scores).any():  # even in a row whose label the loss leaves out
             return np.nan
         known = np.flatnonzero(classes >= 0)
-        total -= float(scores[known, classes[known]].sum())
-        count += len(known)
+        weight = np.ones(len(known)) if weights is None else weights[span][known]
+        total -= float(np.sum(weight * scores[known, classes[known]]))
+        count += float(weight.sum())
     return total / count if count else None
 
 
@@ -103,7 +104,7 @@ def _cross_entropy(outputs: Array, actual: Array) -> float | None:
 class Perceptron(Model):
     """A network whose layers each compute h · weights + bias, with max(0, ·) between them.
 
-    A classifier ends with a softmax, which gives the probability of each class.
+    A classifier ends with a softmax, which gives its scores. `decision` calibrates them.
     """
 
     reads_blocks = True
@@ -111,6 +112,7 @@ class Perceptron(Model):
     layers: list[tuple[Array, Array]]  # (inputs, units) weights and a (units,) bias for each
     classes: Array  # empty for a regression
     targets: Array  # their names; empty for a matrix
+    decision: Decision = field(default_factory=Decision)
     # The shifts and spreads of training, as (2, columns). Only a warm start needs them.
     input_scaling: Array | None = field(default=None, kw_only=True)
     target_scaling: Array | None = field(default=None, kw_only=True)
@@ -120,6 +122,7 @@ class Perceptron(Model):
         for depth, (weights, bias) in enumerate(self.layers):
             arrays |= {f"weights_{depth}": weights, f"bias_{depth}": bias}
         arrays |= {name: part for name in SCALINGS if (part := getattr(self, name)) is not None}
+        arrays |= self.decision.arrays()
         names = {"classes": self.classes, "target_names": self.targets}
         return arrays | {name: array for name, array in names.items() if len(array)}
 
@@ -128,17 +131,18 @@ class Perceptron(Model):
         depths = range(len(params["hidden"]) + 1)
         layers = [(arrays[f"weights_{depth}"], arrays[f"bias_{depth}"]) for depth in depths]
         classes, targets = (arrays.get(name, np.empty(0)) for name in ("classes", "target_names"))
-        return cls(layers, classes, targets, **{name: arrays.get(name) for name in SCALINGS})
+        scalings = {name: arrays.get(name) for name in SCALINGS}
+        return cls(layers, classes, targets, Decision.restore(arrays), **scalings)
 
     def grown(self, growth: Growth) -> Self:
         inputs = None if self.input_scaling is None else growth.by_feature(self.input_scaling.T).T
-        scalings = {"input_scaling": inputs, "target_scaling": self.target_scaling}
-        return type(self)(
-            grown_layers(self.layers, growth), growth.classes, self.targets, **scalings
+        layers = grown_layers(self.layers, growth)
+        return replace(
+            self, layers=layers, classes=growth.classes, decision=Decision(), input_scaling=inputs
         )
 
     @np.errstate(all="ignore")
-    def _outputs(self, X: Encoded, rows: Array) -> Array:
+    def forward(self, X: Encoded, rows: Array) -> Array:
         """Return (len(rows), outputs): the targets, or the classes' log probabilities."""
         (first, first_bias), *others = self.layers
         widths = [len(bias) for _, bias in self.layers]
@@ -155,26 +159,28 @@ class Perceptron(Model):
         return outputs
 
     def outputs(self) -> int:
-        return len(self.layers[-1][1])
+        return len(self.layers[-1][1]) + len(self.classes)
 
     def predict(self, X: Encoded) -> Predictions:
-        outputs = self._outputs(X, np.arange(len(X)))
+        outputs = self.forward(X, np.arange(len(X)))
         if not len(self.classes):
             return regression.predictions(outputs[:, 0] if outputs.shape[1] == 1 else outputs)
         regression.require_finite(outputs)
-        return classification.predictions(np.exp(outputs), self.classes)
+        answers = self.decision.answers(outputs)
+        return predictions(answers._replace(scores=np.exp(outputs)), self.classes)
 
     @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:
         """Return the task's metrics, and as `loss` the MSE or the mean cross-entropy."""
-        outputs, actual = self._outputs(examples.X, examples.rows), examples.targets
+        outputs, actual = self.forward(examples.X, examples.rows), examples.targets
         if not len(self.classes):
-            metrics = regression.metrics(outputs, actual)
+            metrics = regression.metrics(outputs, actual, examples.weights)
             return {"loss": metrics["mse"]} | metrics
-        return {"loss": _cross_entropy(outputs, actual)} | classification.metrics(outputs, actual)
+        loss = _cross_entropy(outputs, actual, examples.weights)
+        return {"loss": loss} | all_metrics(self.decision.answers(outputs), examples)
 
     def baseline(self, data: TrainingSet) -> Metrics:
-        return classification.baseline(data) if len(self.classes) else regression.baseline(data)
+        return self.decision.baseline(data) if len(self.classes) else regression.baseline(data)
 
     def summary(self, data: TrainingSet) -> MlpSummary:
         layers = [len(self.layers[0][0]), *(len(bias) for _, bias in self.layers)]
@@ -182,28 +188,25 @@ class Perceptron(Model):
         if not len(self.classes):
             fits = self._fits(data)
             return MlpSummary(task="regression", layers=layers, parameters=count, targets=fits)
-        confusion = None
-        if held := data.held_out:
-            scores = self._outputs(held.X, held.rows)
-            confusion = classification.confusion(scores, held.targets, self.classes)
         return MlpSummary(
             task="classification",
             layers=layers,
             parameters=count,
             classes=self.classes.tolist(),
-            confusion=confusion,
+            **self.decision.summary(data, lambda held: self.forward(held.X, held.rows)),
         )
 
     def _fits(self, data: TrainingSet) -> list[TargetFit]:
         def by_target(examples: Examples) -> list[tuple[Array, Array]]:
-            outputs = self._outputs(examples.X, examples.rows)
+            outputs = self.forward(examples.X, examples.rows)
             return list(zip(outputs.T, examples.targets.reshape(outputs.shape).T, strict=True))
 
         held = by_target(data.held_out) if data.held_out else []
+        weights = data.held_out.weights if data.held_out else None
         return [
             TargetFit(
                 name=str(self.targets[k]) if len(self.targets) else None,
-                metrics=regression.metrics(*held[k]) if held else {},
+                metrics=regression.metrics(*held[k], weights) if held else {},
                 sample=Sample(held_out=bool(held), actual=y.tolist(), predicted=ours.tolist()),
             )
             for k, (ours, y) in enumerate(by_target(regression.sampled(data))[:SHOWN_TARGETS])

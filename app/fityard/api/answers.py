@@ -22,6 +22,7 @@ from fityard.services.slabs import Answer
 CSV = "text/csv"
 WARNINGS_HEADER, HEADER_BYTES = "X-Fityard-Warnings", 2048
 PIECE_BYTES = 1 << 20
+BY_ROW = ("predictions", "scores", "probabilities")  # the fields that grow with the rows
 
 
 def wants_csv(accept: str) -> bool:
@@ -74,24 +75,24 @@ def _members(values: Any) -> bytes:
 def as_json(answer: Answer, require_room: RoomCheck) -> Response:
     """Write a `Predictions` document, holding only one slab of rows in memory at a time."""
     with ExitStack() as files:
-        predictions, scores = _Part(files, require_room), _Part(files, require_room)
-        for position, slab in enumerate(answer.slabs):
-            predictions.write(b"," if position else b'{"predictions":[')
-            predictions.write(_members(slab.predictions))
-            if slab.scores is not None:
-                scores.write(b"," if position else b',"scores":[')
-                scores.write(_members(slab.scores))
-        predictions.write(b"]")
+        parts = {name: _Part(files, require_room) for name in BY_ROW}
+        for slab in answer.slabs:
+            for name, part in parts.items():
+                if (values := getattr(slab, name)) is not None:
+                    opening = b"{" if name == "predictions" else b","
+                    part.write(b"," if part.size else b'%b"%b":[' % (opening, name.encode()))
+                    part.write(_members(values))
+        written = [part for part in parts.values() if part.size]
+        for part in written:
+            part.write(b"]")
         if slab.classes is not None:
-            predictions.write(b',"classes":' + to_json(slab.classes))
-        if slab.scores is not None:
-            scores.write(b"]")
-        scores.write(b',"warnings":%b}' % to_json(answer.warnings()))
-        return _response([predictions, scores], files, "application/json")
+            written[0].write(b',"classes":' + to_json(slab.classes))
+        written[-1].write(b',"warnings":%b}' % to_json(answer.warnings()))
+        return _response(written, files, "application/json")
 
 
 def as_csv(answer: Answer, require_room: RoomCheck) -> Response:
-    """Write a line for each row, with its prediction and scores. Warnings go in a header."""
+    """Write a line for each row, with all that is predicted of it. Warnings go in a header."""
     with ExitStack() as files:
         lines = _Part(files, require_room)
         for position, slab in enumerate(answer.slabs):

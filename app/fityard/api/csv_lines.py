@@ -9,6 +9,7 @@ import io
 import json
 import re
 from collections.abc import Iterable
+from operator import add
 from typing import Any
 
 from pydantic_core import to_json
@@ -23,16 +24,20 @@ SHORT_EXPONENT, UNSIGNED_EXPONENT = re.compile(rb"e-(?=\d\D)"), re.compile(rb"e(
 
 
 def header_line(slab: Predictions) -> bytes:
-    """Return the names of the columns: the prediction or its parts, and a classifier's scores."""
+    """Return the names of the columns: the prediction or its parts, scores and probabilities."""
     first = slab.predictions[0] if slab.predictions else None
     names = ["prediction"]
     if isinstance(first, list):
         names = [f"prediction_{k}" for k in range(len(first))]
-    return _lines([names + [f"score_{_written(label)}" for label in slab.classes or []]])
+    for kind in ["score"] if slab.probabilities is None else ["score", "probability"]:
+        names += [f"{kind}_{_written(label)}" for label in slab.classes or []]
+    return _lines([names])
 
 
 def row_lines(slab: Predictions) -> bytes:
     """Return a line for each row."""
+    if slab.scores and slab.probabilities:
+        slab = slab.model_copy(update={"scores": list(map(add, slab.scores, slab.probabilities))})
     if slab.predictions and (lines := _quick_lines(slab)) is not None:
         return lines
     return _lines(

@@ -18,19 +18,25 @@ class Metric:
 
     name: str
     higher_is_better: bool
-    # Every model of this task is scored by it. None for a metric that an algorithm asks for itself.
+    # The models of this task are scored by it. None for a metric that an algorithm asks for itself.
     task: Task | None = None
     baseline: str | None = None  # the trivial predictor, if it has a value for this metric
 
 
-COMMONEST, MEAN = "the commonest class", "the training mean"
+COMMONEST, SHARES, MEAN = "the commonest class", "the classes' shares", "the training mean"
 METRICS = {
     metric.name: metric
     for metric in (
         Metric("accuracy", True, "classification", COMMONEST),
         Metric("f1", True, "classification", COMMONEST),
+        Metric("precision", True, "classification", COMMONEST),
+        Metric("recall", True, "classification", COMMONEST),
         Metric("auc", True, "classification", COMMONEST),
+        Metric("average_precision", True, "classification", SHARES),
+        Metric("log_loss", False, "classification", SHARES),
+        Metric("brier", False, "classification", SHARES),
         Metric("mse", False, "regression", MEAN),
+        Metric("rmse", False, "regression", MEAN),
         Metric("mae", False, "regression", MEAN),
         Metric("r2", True, "regression", MEAN),
         Metric("perplexity", False, "documents", "one topic"),
@@ -50,7 +56,7 @@ def declare(metric: Metric) -> None:
 
 
 def scores_of(task: Task) -> tuple[str, ...]:
-    """Name the metrics by which every model of a task is scored."""
+    """Name the metrics by which the models of a task are scored."""
     return tuple(name for name, metric in METRICS.items() if metric.task == task)
 
 

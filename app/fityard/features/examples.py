@@ -12,6 +12,7 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded, Matrix, as_sparse
 from fityard.data.table import Table
 from fityard.errors import BadInput, quoted
+from fityard.features.class_roles import class_weights, positive_number
 from fityard.features.classes import (
     UNKNOWN,
     as_written,
@@ -24,7 +25,7 @@ from fityard.features.documents import WordFilter, require_counts, word_counts
 from fityard.features.encoders import Encoder, encoded
 from fityard.features.grown_encoders import grown_for_documents, grown_for_targets
 from fityard.features.ids import IdEncoder
-from fityard.features.levels import Matching
+from fityard.features.levels import UNSEEN, LevelFinder, Matching
 from fityard.features.mismatches import init_mismatches, validation_mismatches
 from fityard.features.names import all_shortened
 from fityard.features.origin import Growth
@@ -41,6 +42,7 @@ from fityard.features.targets import (
 )
 from fityard.features.weights import row_weights
 from fityard.schemas.base import Notice
+from fityard.schemas.models import Label
 
 NOTHING = np.empty(0)
 
@@ -75,6 +77,8 @@ class Examples:
     y: Array  # (all rows,) or (all rows, targets); for classes, their numbers
     rows: Array
     weight: Array | None = None  # (all rows,): how many rows each counts as. None is 1 for all
+    # The class that F1 and its like are about. None is the second of two, or the means of more.
+    positive: int | None = None
 
     @property
     def targets(self) -> Array:
@@ -99,12 +103,19 @@ class TrainingSet:
     targets: list[str] = field(default_factory=list)  # their names; with several, y has two axes
     dependence: Dependence = INDEPENDENT
     growth: Growth | None = None  # with `init`: where that model's features and classes now lie
+    class_weights: Array | None = None  # (classes,). In training they multiply the rows' weights
+    threshold: float | str | None = None  # as the job gives it
 
     @property
     def labels(self) -> list[str]:
         """The classes as a table's cells have them. `classes` may have shortened long ones."""
         whole = self.encoder.labels if isinstance(self.encoder, TableEncoder) else None
         return whole or label_words(self.classes)
+
+    def label(self, number: int) -> Label:
+        """Return one class as a prediction gives it."""
+        label: Label = self.classes[number].item()
+        return self.labels[number] if isinstance(label, str) else label
 
 
 def examples(
@@ -145,11 +156,14 @@ def held_out_for(
     if data.held_out is None:
         raise BadInput("no_validation", "No rows are held out.")
     X = encoded(encoder, source, in_blocks)
-    y = data.held_out.y
+    y, positive = data.held_out.y, data.held_out.positive
     if len(classes):
         matching: Matching = "exact" if differ_only_in_case(data.labels) else "spelling"
         y = class_numbers(source, selection, classes, matching).y
-    return replace(data.held_out, X=X, y=y)
+        if positive is not None:
+            found = LevelFinder(label_words(classes), matching).find(data.labels[positive])
+            positive = None if found == UNSEEN else found
+    return replace(data.held_out, X=X, y=y, positive=positive)
 
 
 def _documents(
@@ -203,18 +217,22 @@ def _with_targets(
         encoder = replace(encoder, labels=labels.tolist())
     warnings += [*_without_target(selection, ours, "rows"), *split.warnings]
     X = encoded(encoder, dataset, in_blocks)
-    held_out = Examples(X, ours.y, split.held_out, weight) if len(split.held_out) else None
+    everything = Examples(X, ours.y, ours.rows, weight)
+    positive = positive_number(selection, labels, everything)
+    train = replace(everything, rows=split.train, positive=positive)
+    held_out = replace(train, rows=split.held_out) if len(split.held_out) else None
     if (validation := split.validation) is not None:
         theirs = validation_targets(validation, dataset, selection, ours.classes)
         their_weight = row_weights(validation, selection.weight, theirs.rows, "validation dataset")
         their_rows = encoded(encoder, validation, in_blocks)
-        held_out = Examples(their_rows, theirs.y, theirs.rows, their_weight)
+        held_out = Examples(their_rows, theirs.y, theirs.rows, their_weight, positive)
         warnings += _without_target(selection, theirs, "validation rows")
         warnings += validation_mismatches(encoder, validation)
         warnings += _unknown_labels(theirs)
-    train = Examples(X, ours.y, split.train, weight)
     names = all_shortened(names_in(selection.target))
-    return TrainingSet(encoder, train, held_out, classes, warnings, names, split.dependence, growth)
+    data = TrainingSet(encoder, train, held_out, classes, warnings, names, split.dependence, growth)
+    by_class = class_weights(selection, labels, train)
+    return replace(data, class_weights=by_class, threshold=selection.threshold)
 
 
 def _fit_encoder(

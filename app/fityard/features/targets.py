@@ -28,10 +28,16 @@ def targets_of(dataset: Dataset, selection: Selection) -> Targets:
     """Return the targets of a training dataset, which also decides what the classes are."""
     if selection.task != "classification":
         return _complete_rows(dataset, selection, "dataset")
-    classes, matching = _classes(dataset, selection), _matching(dataset, selection)
-    if selection.origin is not None:
-        classes = selection.origin.classes_with(classes, matching)
-    return class_numbers(dataset, selection, classes, matching)
+    classes = classes_of(dataset, selection)
+    return class_numbers(dataset, selection, classes, _matching(dataset, selection))
+
+
+def classes_of(dataset: Dataset, selection: Selection) -> Array:
+    """Return the sorted labels of a dataset's target, with those of the job's `init`."""
+    classes = _classes(dataset, selection)
+    if selection.origin is None:
+        return classes
+    return selection.origin.classes_with(classes, _matching(dataset, selection))
 
 
 def validation_targets(

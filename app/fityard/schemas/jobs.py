@@ -18,7 +18,7 @@ StopReason = Literal["converged", "completed", "early_stopped", "iteration_limit
 FINAL_STATES = frozenset({"succeeded", "failed", "cancelled"})
 
 ClassWeight = Annotated[
-    Literal["balanced"] | dict[str, Annotated[float, Field(gt=0)]] | None,
+    Literal["balanced"] | dict[str, Annotated[float, Field(gt=0, le=1e100)]] | None,
     one_message('Give "balanced", or an object with a weight above 0 for each label'),
 ]
 Threshold = Annotated[
@@ -133,7 +133,7 @@ class Job(BaseModel):
     exclude: list[str] | None = None
     weight: str | None = None
     class_weight: Literal["balanced"] | dict[str, float] | None = None
-    positive: Label | None = None
+    positive: Label | None = Field(None, description="A default shows once the job has succeeded.")
     threshold: float | Literal["best_f1"] | None = None
     params: dict[str, Any] = Field(description="With defaults filled in. It can be posted back.")
     seed: int
@@ -236,6 +236,8 @@ class Outcome(BaseModel):
     timings: dict[str, float]
     summary: str  # of the model, as JSON
     gate: Gate | None = None
-    held_out_rows: int | None = None  # these three are as in the model's record
+    held_out_rows: int | None = None  # the rest is as in the model's record
+    positive: Label | None = None
+    threshold: float | None = None
     trained_until: float | None = None
     earlier_training: list[TrainingRows] = []

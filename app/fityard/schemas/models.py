@@ -22,6 +22,10 @@ class ModelInfo(TrainingRows):
         [], description="The rows that it knows through `init`, newest first."
     )
     params: dict[str, Any]
+    positive: Label | None = Field(None, description="The class that F1 and `threshold` are about.")
+    threshold: float | None = Field(
+        None, description="The probability from which it predicts `positive`. Null for none."
+    )
     metrics: Metrics
     held_out_rows: int | None = Field(None, description="How many rows gave its `val_` metrics.")
     bytes: int
@@ -54,12 +58,17 @@ class PredictRequest(Input):
 
 
 class Predictions(BaseModel):
-    """A model's answers. Only a classifier gives `classes` and `scores`."""
+    """A model's answers. Only a classifier gives `classes`, `scores` and `probabilities`."""
 
     predictions: list[Label] | list[list[float]] = Field(
         description="One for each row, in order: a label, a number, or topic shares.",
         examples=[[1, -1]],
     )
     classes: list[Label] | None = Field(None, description="A classifier's labels, sorted.")
-    scores: list[list[float]] | None = Field(None, description="Rows × classes; the highest wins.")
+    scores: list[list[float]] | None = Field(
+        None, description="Rows × classes. The highest wins, unless the model has a threshold."
+    )
+    probabilities: list[list[float]] | None = Field(
+        None, description="Rows × classes, calibrated. A model of release 0.2 has none."
+    )
     warnings: list[Notice] = Field([], description="Where the rows are unlike those of training.")

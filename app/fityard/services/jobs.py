@@ -18,6 +18,7 @@ from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.gates import Gate
 from fityard.schemas.jobs import Job, JobRequest
 from fityard.services import early_stopping, resume
+from fityard.services.classes import checked_positive
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.gates import require_reported_metrics
 from fityard.services.memory import require_fits
@@ -111,6 +112,7 @@ class JobService:
             backend = "cuda" if wins else "cpu"
         decided = {
             "params": resolved,
+            "positive": checked_positive(algorithm, submission, self._store.datasets.open),
             "backend": backend,
             "init_model": init.info.id if init else None,
             "early_stopping": early_stopping.watched_rule(algorithm, request, resolved, dataset),

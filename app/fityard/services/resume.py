@@ -15,6 +15,8 @@ SAME_DATA = (
     "exclude",
     "weight",
     "class_weight",
+    "positive",
+    "threshold",
     "refit",
     "init",
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from fityard.algorithms.archive import Trained
 from fityard.algorithms.base import Model
+from fityard.algorithms.decision import Decision
 from fityard.algorithms.lda import TopicModel
 from fityard.algorithms.linear import feature_names
 from fityard.algorithms.registry import algorithm_named
@@ -14,7 +15,9 @@ from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import as_sparse
 from fityard.errors import BadInput
-from fityard.evaluation.metrics import HELD_OUT
+from fityard.evaluation.classification import OF_ANY_CLASSIFIER, OF_POSITIVE_CLASS, OF_PROBABILITIES
+from fityard.evaluation.metrics import HELD_OUT, scores_of
+from fityard.evaluation.regression import with_rmse
 from fityard.features.classes import differ_only_in_case, exportable, label_words
 from fityard.features.columns import names_in
 from fityard.features.examples import Examples, TrainingSet, held_out_for
@@ -40,9 +43,7 @@ class BaselineModel:
         self, stored: Baseline, files: ModelFiles, job: Job, selection: Selection, source: Dataset
     ) -> None:
         info = stored.info
-        ours, theirs = (
-            set(algorithm_named(one.algorithm).scores(one.params)) - {"loss"} for one in (job, info)
-        )
+        ours, theirs = (algorithm_named(one.algorithm).task_of(one.params) for one in (job, info))
         if ours != theirs:
             raise BadInput("not_comparable", f"It is a model of {info.algorithm} for another task.")
         if info.target is not None and names_in(info.target) != names_in(job.target):
@@ -61,34 +62,51 @@ class BaselineModel:
             if self._encoded is None:
                 encoding = self.trained.encoder, _classes(model), model.reads_blocks
                 self._encoded = held_out_for(self._source, self._selection, data, *encoding)
-            scores = model.evaluate(replace(self._encoded, rows=rows))
+                if not algorithm_named(self._job.algorithm).gives_probabilities:
+                    self._encoded = replace(self._encoded, positive=None)  # as the job's own model
+            scores = with_rmse(model.evaluate(replace(self._encoded, rows=rows)))
         return {HELD_OUT + name: value for name, value in scores.items()}
 
     def obstacles(self, data: TrainingSet) -> dict[str, str]:
         """Return the metrics that mean something else for this model, each with the reason."""
-        obstacles = _class_obstacles(self.trained.model, data)
+        obstacles = {}
+        if len(data.classes):
+            follows = algorithm_named(self._job.algorithm).gives_probabilities
+            positive = data.train.positive if follows else None
+            obstacles = _class_obstacles(self.trained, data, positive)
         if (algorithm := self.trained.algorithm) != self._job.algorithm:
             obstacles["val_loss"] = f"It is a model of {algorithm}, whose loss is another."
         return obstacles
 
 
-def _class_obstacles(model: Model, data: TrainingSet) -> dict[str, str]:
-    """Return the metrics that mean something else for its classes than for ours."""
-    theirs = label_words(classes := _classes(model))
+def _class_obstacles(trained: Trained, data: TrainingSet, positive: int | None) -> dict[str, str]:
+    """Return the metrics that a classifier lacks, or that mean something else for its classes."""
+    theirs = label_words(classes := _classes(trained.model))
     ours = _spelt_as(data.labels, theirs)
-    if theirs == ours:
-        return {}
-    shown = exportable(classes)[:10].tolist(), data.classes[:10].tolist()
-    detail = f"It has the labels {shown[0]}, and this job {shown[1]}."
-    if not (set(theirs) <= set(ours) or set(ours) <= set(theirs)):
-        raise BadInput("not_comparable", detail)  # wrong throughout, it would be easy to beat
-    # F1 is that of the second of two classes, and a mean of more, where a class that is
-    # lacking counts against the model.
-    fair_f1 = len(theirs) > 2 and set(theirs) <= set(ours)
-    unfair = ["val_loss", "val_auc"]
-    if not fair_f1:
-        unfair.append("val_f1")
-    return dict.fromkeys(unfair, f"{detail} Compare val_accuracy instead.")
+    reasons: dict[str, str] = {}
+    if not algorithm_named(trained.algorithm).gives_probabilities:
+        detail = f"The plug-in {trained.algorithm} gives only accuracy, AUC and its own F1."
+        lacking = set(scores_of("classification")) - set(OF_ANY_CLASSIFIER)
+        if positive is not None and (len(theirs) > 2 or ours[positive] != theirs[-1]):
+            lacking.add("f1")
+        reasons |= dict.fromkeys(lacking, f"{detail} Compare val_accuracy or val_auc instead.")
+    elif Decision.restore(trained.model.arrays()).calibration is None:
+        detail = "An earlier release trained it, so it has no probabilities."
+        reasons |= dict.fromkeys(OF_PROBABILITIES, f"{detail} Compare val_auc, or train it again.")
+    if set(theirs) != set(ours):
+        shown = exportable(classes)[:10].tolist(), data.classes[:10].tolist()
+        detail = f"It has the labels {shown[0]}, and this job {shown[1]}."
+        if not (set(theirs) <= set(ours) or set(ours) <= set(theirs)):
+            raise BadInput("not_comparable", detail)  # wrong throughout, it would be easy to beat
+        unfair = ["loss", "auc", *OF_PROBABILITIES]
+        if positive is None:
+            # In a mean over the classes, one that the model lacks rightly counts against it.
+            is_mean = len(theirs) > 2 and set(theirs) <= set(ours)
+            unfair += ["average_precision"] if is_mean else OF_POSITIVE_CLASS
+        elif ours[positive] not in theirs:
+            unfair += OF_POSITIVE_CLASS
+        reasons |= dict.fromkeys(unfair, f"{detail} Compare val_accuracy instead.")
+    return {HELD_OUT + name: reason for name, reason in reasons.items()}
 
 
 def _of_topics(model: TopicModel, data: TrainingSet, rows: Array) -> Metrics:

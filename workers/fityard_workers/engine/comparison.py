@@ -12,6 +12,7 @@ from fityard.errors import FityardError
 from fityard.evaluation.gates import BaselineScores
 from fityard.evaluation.metrics import HELD_OUT
 from fityard.evaluation.partitions import chosen
+from fityard.evaluation.regression import with_rmse
 from fityard.features.examples import TrainingSet
 from fityard.features.selection import Selection
 from fityard.features.unseen_features import unseen_features
@@ -107,7 +108,7 @@ class Comparison:
             result.theirs = {key: value for key, value in theirs.items() if key not in obstacles}
             result.ours = metrics
         if len(rows) and result.left_out:
-            scores = model.evaluate(replace(held, rows=rows))
+            scores = with_rmse(model.evaluate(replace(held, rows=rows)))
             result.ours = {HELD_OUT + key: value for key, value in scores.items()}
         if not seen.certain:
             detail = (

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from fityard.algorithms.base import Algorithm, Model
 from fityard.data.dataset import Dataset
 from fityard.evaluation.metrics import BASELINE, HELD_OUT
+from fityard.evaluation.regression import with_rmse
 from fityard.features.examples import TrainingSet
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Backend, StopReason
@@ -112,7 +113,8 @@ def _with_baselines(metrics: Metrics, model: Model, data: TrainingSet) -> Metric
     overflow.require_finite_model(model)
     if not data.held_out:
         return dict(metrics)
-    metrics = metrics | {BASELINE + name: value for name, value in model.baseline(data).items()}
+    trivial = with_rmse(model.baseline(data))
+    metrics = metrics | {BASELINE + name: value for name, value in trivial.items()}
     scores = {name: v for name, v in metrics.items() if name.startswith((HELD_OUT, BASELINE))}
     overflow.require_finite_scores(scores, model, data.held_out, data.train)
     return metrics

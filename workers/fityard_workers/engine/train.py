@@ -10,6 +10,7 @@ from typing import Any
 
 from fityard.algorithms.archive import Trained
 from fityard.algorithms.base import Algorithm
+from fityard.algorithms.decision import Decision
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, FityardError
@@ -260,6 +261,7 @@ class TrainingJob:
             detail = f"{rule.metric} was never defined, so the model is the last. Watch another."
             warnings.append(Notice(code="no_best_step", detail=detail))
         times, init = data.dependence.times, self._assignment.init
+        decision = Decision.restore(model.arrays()) if len(data.classes) else Decision()
         outcome = Outcome(
             progress=fits.progress(progress_of(fitted.run)),
             metrics=metrics,
@@ -269,6 +271,8 @@ class TrainingJob:
             summary=summary,
             gate=gate,
             held_out_rows=sum(fit.held_out_rows for fit in scored),
+            positive=None if decision.positive is None else data.label(decision.positive),
+            threshold=decision.threshold,
             trained_until=None if times is None else float(times[data.train.rows].max()),
             earlier_training=inherited_training(init.info) if init else [],
         )

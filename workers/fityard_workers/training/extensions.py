@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from fityard.evaluation.regression import with_rmse
 from fityard.features.examples import Examples
 from fityard.schemas.base import Metrics
 from fityard.schemas.jobs import Progress
@@ -49,7 +50,7 @@ class Evaluator(Extension):
         if run.solver.scorable or run.stop_reason:
             with run.timing("evaluate"):
                 model = run.solver.model()
-                scores = model.evaluate(self._held_out)
+                scores = with_rmse(model.evaluate(self._held_out))
             metrics = {f"val_{name}": value for name, value in scores.items()}
             require_finite_scores(metrics, model, self._held_out, self._train)
             run.metrics |= metrics

@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from fityard.algorithms.base import Model
-from fityard.data.arrays import ArrayFolder
+from fityard.data.arrays import Array, ArrayFolder
 from fityard.data.dataset import Dataset
 from fityard.features.examples import TrainingSet
 from fityard.schemas.base import Notice
@@ -47,6 +47,10 @@ class Task:
     cancelled: Callable[[], bool] = lambda: False
     watched: bool = False  # early stopping wants the model along the way
     init: Model | None = None  # to start from. It has the features and the classes of `data`
+
+    def on_rows(self, rows: Array) -> Self:
+        """Return the same task with only these training rows."""
+        return replace(self, data=replace(self.data, train=replace(self.data.train, rows=rows)))
 
     def check(self) -> None:
         """Raise Cancelled if the fit is no longer wanted. A long step calls this as it goes."""

@@ -78,6 +78,7 @@ def succeed(
     job.state = "succeeded"  # before `objection`, which looks at the state
     job.model, job.stop_reason = model.id, outcome.stop_reason
     job.progress, job.metrics, job.gate = outcome.progress, outcome.metrics, outcome.gate
+    job.positive = outcome.positive
     job.warnings += outcome.warnings
     job.timings |= outcome.timings
     info = ModelInfo(
@@ -86,6 +87,8 @@ def succeed(
         dataset_sha256=change.metadata.dataset_sha256,
         init=job.init_model,
         held_out_rows=outcome.held_out_rows,
+        positive=outcome.positive,
+        threshold=outcome.threshold,
         trained_until=outcome.trained_until,
         earlier_training=outcome.earlier_training,
         bytes=model.size,

@@ -1,21 +1,32 @@
 """The solver of `ipm_pa`, which runs on threads. One step is one epoch."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from fityard.algorithms.ipm_pa import LinearClassifier, Params, compressed
+from fityard.data.blocks import Blocks
 from fityard.data.matrix import SparseRows
 from fityard.data.pairs import expansion_of
+from fityard.evaluation import side_splits
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.ids import IdEncoder
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.ipm_pa.kernels import Rule
 from fityard_workers.solvers.ipm_pa.shards import Plan, Shards
+from fityard_workers.solvers.side_fit import SideFit
+from fityard_workers.solvers.visits import Weighting
 from fityard_workers.training.solver import Observation, Solver, State, Task
 
+ROWS_A_WEIGHT = 20  # with so many outside the commonest class, a fit flatters its own rows little
+SMALL_ROWS, SMALL_WORK = 3000, 500_000  # up to these, folds take a millisecond an epoch
+TWIN_SHARE, LEAST_TWIN_ROWS = 1 / 16, 2048  # of one shard's rows, since a twin takes one thread
 
-class IpmPaSolver(Solver):
+
+class UncalibratedSolver(Solver):
+    """Learns the weights, and nothing else."""
+
     unit = "epoch"
 
     def __init__(self, params: Params, task: Task) -> None:
@@ -32,6 +43,7 @@ class IpmPaSolver(Solver):
             average=params.average,
             shuffle=params.shuffle,
             seed=task.seed,
+            weighting=Weighting(train.weight, task.data.class_weights),
         )
         self._shards = Shards(X, train.y, train.rows, plan, task.threads)
         if isinstance(task.init, LinearClassifier):
@@ -53,6 +65,69 @@ class IpmPaSolver(Solver):
         return LinearClassifier(
             self._shards.weights, self._classes, self._width, params.degree, params.normalize
         )
+
+
+class IpmPaSolver(UncalibratedSolver):
+    """Learns the weights from all training rows, and the probabilities from a side fit."""
+
+    def __init__(self, params: Params, task: Task) -> None:
+        X = compressed(task.data.train.X)
+        task = replace(task, data=replace(task.data, train=replace(task.data.train, X=X)))
+        super().__init__(params, task)
+        self._task = task
+        self._side = SideFit(task, self._side_splits(X), self._twin)
+
+    def _side_splits(self, X: SparseRows | Blocks) -> list[side_splits.SideSplit]:
+        data, seed = self._task.data, self._task.seed
+        rows, weights = len(data.train.rows), self._shards.weights
+        if _independent_rare_rows(data) >= ROWS_A_WEIGHT * weights.size:
+            return side_splits.by_itself(data, seed)
+        work = rows * (X.entries / len(X)) ** self._params.degree * weights.shape[1] + weights.size
+        if rows <= SMALL_ROWS and work <= SMALL_WORK:
+            return side_splits.by_folds(data, seed)
+        share = TWIN_SHARE / (self._params.shards or 1)
+        return side_splits.by_twin(data, max(round(share * rows), LEAST_TWIN_ROWS), seed)
+
+    def _twin(self, task: Task) -> UncalibratedSolver:
+        """Build a solver whose scores, from fewer rows, come out about as large as the model's.
+
+        So its steps may be longer. An accelerated mix acts much like a single shard.
+        """
+        params, rows = self._params, len(task.data.train.rows)
+        shards = min(params.shards or 1, rows) if params.mixing == "uniform" else 1
+        C = params.C * len(self._task.data.train.rows) / rows
+        return UncalibratedSolver(params.model_copy(update={"C": C, "shards": shards}), task)
+
+    def step(self) -> Observation:
+        observation = super().step()
+        self._side.advance(self._shards.epochs)
+        return observation
+
+    def state(self) -> State:
+        return super().state() | {"side_fit": self._side.state()}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        if "side_fit" in state:  # a snapshot of release 0.2 has none
+            self._side.restore(state["side_fit"])
+        self._side.advance(self._shards.epochs)
+
+    def model(self) -> LinearClassifier:
+        model = super().model()
+        # The hinge does not put even odds at the score 0, so two classes need offsets.
+        offsets = len(self._classes) == 2 or self._task.data.class_weights is not None
+        return replace(model, decision=self._side.decision(model, LinearClassifier.scores, offsets))
+
+
+def _independent_rare_rows(data: TrainingSet) -> float:
+    """Estimate how many training rows are outside the commonest class. A group counts once."""
+    train = data.train
+    sample = side_splits.thinned(train.rows, side_splits.OWN_POOL)
+    y = train.y[sample]
+    rare = sample[y != np.bincount(y).argmax()]
+    if data.dependence.groups is not None:
+        return len(np.unique(data.dependence.groups[rare]))
+    return len(rare) * len(train.rows) / len(sample)
 
 
 def warm_up() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fityard.data.arrays import Array, scratch_array
+from fityard.data.arrays import Array, row_spans, scratch_array
 from fityard.data.blocks import NUMBER, Blocks
 from fityard.data.matrix import SparseRows
 from fityard.data.pairs import Expansion
@@ -14,6 +14,7 @@ from fityard.features.rows import Slab, sparse_slabs
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.ipm_pa import kernels, mixing
 from fityard_workers.solvers.ipm_pa.kernels import WINDOW_BLOCKS, Rule
+from fityard_workers.solvers.visits import UNWEIGHTED, Visits, Weighting
 
 MAX_ROUNDS = 128
 EPOCHS_OF_A_START = 5  # in the average, a warm start counts as if so many epochs had led to it
@@ -34,6 +35,7 @@ class Plan:
     average: bool
     shuffle: bool
     seed: int
+    weighting: Weighting = UNWEIGHTED
 
 
 class Shards:
@@ -51,8 +53,14 @@ class Shards:
         plan: Plan,
         threads: Threads,
     ) -> None:
-        self._rows, self._classes, self._training = rows, classes, training
+        self._rows, self._classes, self._distinct = rows, classes, training
         self._plan, self._threads = plan, threads
+        self.epochs = 0
+        self._visits = Visits(training, classes, plan.weighting, plan.seed)
+        if self._visits.weighted:
+            training = scratch_array(self._visits.count, np.int64)
+        self._training = training  # with weights, a row is here once for each visit of the epoch
+        self._draw_visits()
         expansion = plan.expansion
         size = (expansion.width + expansion.slots + 1) * plan.outputs
         self._local = np.zeros((plan.shards, size), np.float32)
@@ -73,7 +81,6 @@ class Shards:
         self._adapts = plan.accelerated and plan.shards > 1
         self._levels = self._measure_curvature() if self._adapts else np.zeros(size, np.uint8)
         self._mixes_of_start = 0
-        self.epochs = 0
 
     def start_from(self, weights: Array) -> None:
         """Begin with an earlier model's `weights` in place of zeros, in the average too."""
@@ -103,6 +110,7 @@ class Shards:
 
     def epoch(self) -> tuple[float, int]:
         """Return the mean loss of the rows as they were met, and how many changed the weights."""
+        self._draw_visits()
         if self._plan.shuffle:
             self._shuffle()
         loss, updates = 0.0, 0
@@ -121,6 +129,12 @@ class Shards:
         number, parts = shard * self._rounds + round_, self._plan.shards * self._rounds
         size = len(self._order)
         return self._order[size * number // parts : size * (number + 1) // parts]
+
+    def _draw_visits(self) -> None:
+        if self._visits.weighted:
+            self._visits.fill(self._training, self.epochs)
+            for span in row_spans(len(self._training)):
+                self._training[span] = self._distinct[self._training[span]]
 
     def _shuffle(self) -> None:
         blocks, key = kernels.shuffled_blocks(len(self._order), self._plan.seed, self.epochs)

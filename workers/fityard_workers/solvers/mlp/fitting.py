@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fityard.data.arrays import Array, row_spans, scratch_array
+from fityard.data.arrays import Array, scratch_array
 from fityard.data.matrix import Encoded, width_of
 from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
@@ -22,6 +22,7 @@ from fityard_workers.solvers.mlp.network import (
 from fityard_workers.solvers.mlp.operations import operations_on
 from fityard_workers.solvers.mlp.optimizers import LazyOptimizer, Optimizer
 from fityard_workers.solvers.mlp.scaling import EarlierNetwork, in_scaled_units, in_user_units
+from fityard_workers.solvers.visits import UNWEIGHTED, Visits, Weighting
 
 STREAM = 7  # keeps these random numbers apart from the others that the seed gives
 BATCHES_A_CHECK = 16
@@ -35,6 +36,7 @@ class TrainingRows:
     y: Array
     rows: Array
     classes: int = 0  # none for a regression
+    weighting: Weighting = UNWEIGHTED
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ class Fitting:
     ) -> None:
         X, y = training.X, training.y
         self._device, self._seed = device, plan.seed
-        self._count = len(training.rows)
+        self._visits = Visits(training.rows, y, training.weighting, plan.seed)
+        self._count = self._visits.count
         self.epochs = 0
         self._size = min(plan.batch_size, self._count)
         self._loss = losses.cross_entropy if training.classes else losses.squared_error
@@ -91,15 +94,14 @@ class Fitting:
         return np.random.default_rng([self._seed, STREAM, self.epochs])
 
     def _shuffled(self) -> Array:
-        """Return the epoch's permutation of the training rows' positions."""
-        for span in row_spans(self._count):
-            self._order[span] = np.arange(span.start, span.stop)
+        """Return the epoch's visits in a random order, as positions among the training rows."""
+        self._visits.fill(self._order, self.epochs)
         self._random().shuffle(self._order)
         return self._order
 
     @np.errstate(all="ignore")  # divergence shows in the loss
     def epoch(self, rate: float, check: Callable[[], None] = lambda: None) -> float:
-        """Train on every row once, and return their mean loss in the user's units.
+        """Make an epoch's visits, and return their mean loss in the user's units.
 
         A row's loss is taken before its batch's update. `check` is called every few batches, and
         may raise to end the run.

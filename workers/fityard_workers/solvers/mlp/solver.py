@@ -12,6 +12,7 @@ from fityard.data.arrays import frozen
 from fityard.data.blocks import CODE, NUMBER, Blocks
 from fityard.data.matrix import Encoded, SparseRows
 from fityard.errors import BadInput
+from fityard.evaluation import side_splits
 from fityard.features.examples import Examples
 from fityard.schemas.base import Notice
 from fityard_workers.backends.blas import blas_threads
@@ -20,12 +21,20 @@ from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
 from fityard_workers.solvers.mlp.optimizers import PUBLISHED
 from fityard_workers.solvers.mlp.scaling import EarlierNetwork
+from fityard_workers.solvers.side_fit import SideFit
+from fityard_workers.solvers.visits import Weighting
 from fityard_workers.training.extensions import LearningRateDecay
 from fityard_workers.training.solver import Observation, Solver, Task
 from fityard_workers.training.trainer import Extension
 
+# From so many training rows on, a few are kept back to calibrate on, which spares training a twin.
+MANY_ROWS = 10_000
+BACK_SHARE, LEAST_BACK, MOST_BACK = 0.02, 1000, 20_000
 
-class MlpSolver(Solver):
+
+class UncalibratedSolver(Solver):
+    """Trains the network, and nothing else."""
+
     unit = "epoch"
 
     def __init__(self, params: Params, task: Task) -> None:
@@ -34,7 +43,8 @@ class MlpSolver(Solver):
         self._task, self._rate, self._decay = task, params.learning_rate, params.lr_decay
         self.total, self.rate_scale = params.epochs, 1.0
         train, hidden = task.data.train, tuple(params.hidden)
-        training = TrainingRows(train.X, train.y, train.rows, len(task.data.classes))
+        weighting = Weighting(train.weight, task.data.class_weights)
+        training = TrainingRows(train.X, train.y, train.rows, len(task.data.classes), weighting)
         plan = Plan(hidden, params.batch_size, params.optimizer, params.weight_decay, task.seed)
         if isinstance(task.init, Perceptron):
             plan = replace(plan, init=_earlier_network(task.init, training))
@@ -76,6 +86,65 @@ def _earlier_network(init: Perceptron, training: TrainingRows) -> EarlierNetwork
         detail = f"init: The model has {theirs} targets, and y has {ours}. Give the same columns."
         raise BadInput("targets_differ", detail)
     return EarlierNetwork(init.layers, init.input_scaling, init.target_scaling)
+
+
+class MlpSolver(UncalibratedSolver):
+    """Trains the network, and for classes finds its probabilities with a side fit."""
+
+    def __init__(self, params: Params, task: Task) -> None:
+        self._params, self._whole = params, task
+        self._start(may_hold_back=True)
+
+    def _start(self, may_hold_back: bool) -> None:
+        params, task = self._params, self._whole
+        data, rows = task.data, len(task.data.train.rows)
+        self._side: SideFit[UncalibratedSolver] | None = None
+        self._holds_back = False
+        if len(data.classes):
+            count = min(max(round(BACK_SHARE * rows), LEAST_BACK), MOST_BACK)
+            parts = None
+            if may_hold_back and rows >= MANY_ROWS:
+                parts = side_splits.held_back(data, count, task.seed)
+            own_rows, splits = parts or (
+                data.train.rows,
+                side_splits.by_twin(data, MANY_ROWS, task.seed),
+            )
+            self._side = SideFit(task, splits, lambda part: UncalibratedSolver(params, part))
+            self._holds_back = parts is not None
+            task = task.on_rows(own_rows)
+        super().__init__(params, task)
+
+    def _advance_side(self) -> None:
+        if self._side:
+            for twin in self._side.twins:
+                twin.rate_scale = self.rate_scale
+            self._side.advance(self._fitting.epochs)
+
+    def step(self) -> Observation:
+        observation = super().step()
+        self._advance_side()
+        return observation
+
+    def model(self) -> Perceptron:
+        model = super().model()
+        if self._side is None:
+            return model
+        # Without class weights, the softmax has learnt the classes' shares by itself.
+        offsets = self._task.data.class_weights is not None
+        return replace(model, decision=self._side.decision(model, Perceptron.forward, offsets))
+
+    def state(self) -> dict[str, Any]:
+        side = {"side_fit": self._side.state()} if self._side else {}
+        return super().state() | side | {"holds_back": self._holds_back}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """A run of release 0.2 had no side fit. It goes on with all its rows, and gains a twin."""
+        if self._holds_back and not state.get("holds_back"):
+            self._start(may_hold_back=False)
+        super().restore(state)
+        if self._side and "side_fit" in state:
+            self._side.restore(state["side_fit"])
+        self._advance_side()
 
 
 def warm_up() -> None:

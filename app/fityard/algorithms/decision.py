@@ -1,0 +1,96 @@
+"""What a classifier does with its scores: it makes them probabilities, and picks a class."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fityard.algorithms import classification
+from fityard.data.arrays import Array
+from fityard.evaluation.calibration import Calibration
+from fityard.evaluation.classification import OF_PROBABILITIES, Answers, all_baselines
+from fityard.evaluation.curves import ClassCurves, curves_of
+from fityard.features.examples import Examples, TrainingSet
+from fityard.schemas.base import Metrics
+from fityard.schemas.models import Predictions
+
+
+class ClassifierSummary(BaseModel):
+    """What the summary of every classifier says of the held-out rows."""
+
+    confusion: classification.Confusion | None = None
+    curves: list[ClassCurves] | None = Field(
+        None, description="For the positive class, or else for the first ten."
+    )
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The part of a classifier that follows its scores. A model of release 0.2 has none of it.
+
+    The highest score wins, unless there is a `threshold`. Then the `positive` class is predicted
+    from that probability upwards, and below it the best of the others.
+    """
+
+    calibration: Calibration | None = None
+    positive: int | None = None  # a position in the model's classes
+    threshold: float | None = None
+
+    def arrays(self) -> dict[str, Array]:
+        """Return what the export holds of this."""
+        slope, offsets = self.calibration or (None, None)
+        parts = {
+            "calibration_slope": slope,
+            "calibration_offsets": offsets,
+            "positive_index": self.positive,
+            "threshold": self.threshold,
+        }
+        return {name: np.asarray(part) for name, part in parts.items() if part is not None}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array]) -> Self:
+        """Take this from a model's arrays, whichever of its parts they hold."""
+        slope, positive, threshold = (
+            arrays[name].item() if name in arrays else None
+            for name in ("calibration_slope", "positive_index", "threshold")
+        )
+        calibration = None if slope is None else Calibration(slope, arrays["calibration_offsets"])
+        return cls(calibration, positive, threshold)
+
+    def answers(self, scores: Array) -> Answers:
+        """Decide on finite (rows, classes) scores."""
+        predicted = scores.argmax(axis=1)
+        if self.calibration is None:
+            return Answers(predicted, scores)
+        probabilities = self.calibration.probabilities(scores)
+        if self.threshold is not None and self.positive is not None:
+            reached = probabilities[:, self.positive] >= self.threshold
+            demoted = np.flatnonzero(~reached & (predicted == self.positive))
+            others = scores[demoted]
+            others[:, self.positive] = -np.inf
+            predicted[demoted] = others.argmax(axis=1)
+            predicted[reached] = self.positive
+        return Answers(predicted, scores, probabilities)
+
+    def baseline(self, data: TrainingSet) -> Metrics:
+        """Score the trivial predictor by the metrics that this classifier has."""
+        lacking = () if self.calibration else OF_PROBABILITIES
+        return {name: value for name, value in all_baselines(data).items() if name not in lacking}
+
+    def summary(self, data: TrainingSet, scores_of: Callable[[Examples], Array]) -> dict[str, Any]:
+        """Return the fields of a `ClassifierSummary`. `scores_of` gives (rows, classes) scores."""
+        if (held := data.held_out) is None:
+            return {}
+        answers, classes = self.answers(scores_of(held)), data.classes
+        counts = classification.confusion(answers.scores, held.targets, classes, answers.predicted)
+        return {"confusion": counts, "curves": curves_of(answers, held, classes)}
+
+
+def predictions(answers: Answers, classes: Array) -> Predictions:
+    """Turn answers into the public document. `classes` is (classes,), the labels."""
+    result = classification.predictions(answers.scores, classes, answers.predicted)
+    if answers.probabilities is not None:
+        result.probabilities = answers.probabilities.tolist()
+    return result

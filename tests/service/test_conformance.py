@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from fityard.algorithms.registry import ALGORITHMS
+from fityard.evaluation.metrics import higher_is_better
 from fityard.local.demo import DEMOS
 from fityard_workers.solvers.registry import SOLVERS
 from tests.support.cases import CASES, PLUG_INS
@@ -198,6 +199,28 @@ def test_resume_refuses_other_data_or_a_changed_shape(api, name):
         reply = api.post("/jobs", json=body)
         assert reply.status_code == 422, (params, fields)
         assert mention in reply.json()["detail"]
+
+
+def test_a_job_goes_on_from_a_model_or_refuses_to(api, subject):
+    algorithm = ALGORITHMS[subject.name]
+    first = subject.train(subject.case.resumed)
+    if not algorithm.warm_starts:
+        return assert_problem(subject.submit({}, init=first["model"]), 422, "invalid_field", "init")
+    params = subject.case.resumed | ({algorithm.length: 1} if algorithm.length else {})
+    job, cold = subject.train(params, init=first["model"]), subject.train(params)
+    assert (job["init_model"], job["warnings"]) == (first["model"], cold["warnings"])
+    assert api.export(subject.train(params, init=first["model"], threads=1)) == api.export(job)
+    subject.check_export_predicts_like_the_route(job)
+    if algorithm.length:  # one step more must leave it ahead of one step from nothing
+        metric = algorithm.step_metrics(job["params"])[0]
+        assert (job["metrics"][metric] > cold["metrics"][metric]) == higher_is_better(metric)
+    for name in algorithm.shape_params:
+        change = {name: subject.case.changes[name][name]}
+        init = subject.train(change)["model"]
+        assert subject.submit({name: job["params"][name]}, init=init).status_code == (
+            202 if job["params"][name] == change[name] else 422
+        )
+    return None
 
 
 @pytest.mark.parametrize("name", STEPPED)

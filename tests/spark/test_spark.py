@@ -59,6 +59,12 @@ def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus):
         back = api.train("lda", dataset, backend="spark", resume=there["id"], params={"sweeps": 30})
         assert api.export(back) == api.export(api.train("lda", dataset, params=back["params"]))
 
+        for topics in (8, 150):
+            params = {"topics": topics, "partitions": 3, "sweeps": 3}
+            warm = {"params": params, "init": api.train("lda", dataset, params=params)["model"]}
+            ours, theirs = (api.train("lda", dataset, backend=b, **warm) for b in ("spark", "cpu"))
+            assert (api.export(ours), ours["metrics"]) == (api.export(theirs), theirs["metrics"])
+
         watched = {"validation": 0.2, "early_stopping": {"patience": 1, "min_delta": 1e9}}
         ours, theirs = (api.train("lda", dataset, backend=b, **watched) for b in ("spark", "cpu"))
         assert (ours["stop_reason"], ours["metrics"]) == ("early_stopped", theirs["metrics"])

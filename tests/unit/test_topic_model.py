@@ -16,7 +16,9 @@ def test_a_model_restored_without_its_documents_predicts_the_same():
     needed = {name: array for name, array in stored.items() if name not in TopicModel.export_only}
     assert set(stored) - set(needed) == {"document_topic"}
 
-    whole, lean = (TopicModel.restore(arrays, {"alpha": 0.1}) for arrays in (stored, needed))
+    whole, lean = (
+        TopicModel.restore(arrays, {"alpha": 0.1, "eta": 0.01}) for arrays in (stored, needed)
+    )
 
     counts = rng.poisson(2, size=(5, 6)).astype(float)
     assert lean.predict(counts).predictions == whole.predict(counts).predictions

@@ -18,6 +18,7 @@ from pydantic import BaseModel, Field
 
 from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.algorithms.coefficients import largest
+from fityard.algorithms.linear import feature_names
 from fityard.algorithms.sizes import power_of_two_at_most
 from fityard.algorithms.topic_inference import complete_documents, fold_in
 from fityard.data.arrays import Array
@@ -27,6 +28,7 @@ from fityard.errors import BadInput, BadRow, quoted
 from fityard.features.documents import WordFilter
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, Split, TrainingSet, examples
+from fityard.features.origin import Growth
 from fityard.features.selection import Selection
 from fityard.schemas.base import Input, Metrics, one_message
 from fityard.schemas.datasets import DatasetInfo
@@ -103,6 +105,7 @@ class TopicModel(Model):
     topic_share: Array  # (topics,), of the training tokens
     coherence: Array  # (topics,)
     alpha: float
+    eta: float
 
     # These fields are exported as they are, under their own names.
     PLAIN: ClassVar = ("vocabulary", "word_counts", "topic_share", "coherence")
@@ -119,7 +122,26 @@ class TopicModel(Model):
             word_topic=np.ascontiguousarray(arrays["topic_word"].T),
             document_topic=arrays.get("document_topic"),
             alpha=params["alpha"],
+            eta=params["eta"],
             **{name: arrays[name] for name in cls.PLAIN},
+        )
+
+    def counts(self) -> Array:
+        """Return n_wk, (words, topics), which φ_kw = (n_wk + eta) / (n_k + V eta) still holds."""
+        sizes = np.rint(self.topic_share * self.word_counts.sum())
+        counts = self.word_topic * (sizes + len(self.word_topic) * self.eta)
+        counts -= self.eta
+        return np.asarray(np.rint(counts, out=counts), np.int32)
+
+    def grown(self, growth: Growth) -> Self:
+        """A new word has no counts, and so the probability that `eta` gives it."""
+        word_topic = growth.by_feature(self.counts()) + self.eta
+        word_topic /= word_topic.sum(axis=0)
+        return replace(
+            self,
+            word_topic=word_topic,
+            vocabulary=feature_names(growth.encoder),
+            word_counts=growth.by_feature(self.word_counts),
         )
 
     def outputs(self) -> int:
@@ -217,6 +239,9 @@ class Lda(Algorithm[Params]):
     model = TopicModel
     summary = LdaSummary
     params = Params
+    warm_starts = True
+    shape_params = frozenset({"topics"})
+    inherited_params = frozenset({"alpha", "eta", "min_df", "max_df", "stop_words"})
     length = "sweeps"
     adjustable = frozenset({"alpha", "eta"})
     own_metrics = ("perplexity", "log_likelihood", "coherence")
@@ -246,6 +271,11 @@ class Lda(Algorithm[Params]):
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         filtered = {"min_df", "max_df", "stop_words"} & set(job.params)
         return int(2 * 8 * job.params["topics"] * (dataset.rows + (0 if filtered else width)))
+
+    def data_bytes(self, job: Job, submission: Submission) -> int:
+        """A warm start also holds the earlier model, as stored and as laid out anew."""
+        origin = submission.selection.origin
+        return 0 if origin is None else int(2 * 8 * job.params["topics"] * origin.encoder.width)
 
     def examples(
         self,

@@ -3,6 +3,7 @@
 That depends on the data, on `validation` and on the seed, and on nothing else.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -47,15 +48,16 @@ class Splits:
         self._task, self._validation, self._seed = selection.task, validation, seed
         self._rule = rule_of(validation)
         self._classes: Array | None = None
-        self._needs_two_classes = selection.origin is None  # a warm start brings the others
+        self._needs_two_classes = False
         self._warnings: list[Notice] = []
         if selection.task in UNSUPERVISED:
             rows = np.arange(len(dataset))
         else:
-            targets = targets_of(dataset, selection)
+            targets = targets_of(dataset, replace(selection, origin=None))  # `init` moves no row
             rows = targets.rows
             if selection.task == "classification":
                 self._classes = targets.y
+                self._needs_two_classes = selection.origin is None and len(targets.classes) > 1
         if (weight := row_weights(dataset, selection.weight, rows)) is not None:
             rows = chosen(rows, taken(weight, rows) > 0)
         self._dependence = dependence_of(dataset, self._rule)

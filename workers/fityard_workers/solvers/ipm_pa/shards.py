@@ -17,7 +17,7 @@ from fityard_workers.solvers.ipm_pa.kernels import WINDOW_BLOCKS, Rule
 from fityard_workers.solvers.visits import UNWEIGHTED, Visits, Weighting
 
 MAX_ROUNDS = 128
-EPOCHS_OF_A_START = 5  # in the average, a warm start counts as if so many epochs had led to it
+EPOCHS_OF_A_START = 10  # in the average, a warm start counts as if so many epochs had led to it
 CURVATURE_ROWS, MAX_STRIDE = 50_000, 17  # a sample suffices: only common features are damped
 TRIAL_ROWS, TRIALS_AN_EPOCH = 512, 4
 PARALLEL_WORK = 100_000  # entries or weights; for fewer, waking a thread costs more than it saves

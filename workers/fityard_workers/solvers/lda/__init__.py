@@ -3,7 +3,7 @@
 `layout` cuts the documents into P shards and the words into P columns, and unrolls the word counts
 into tokens. `sweep` samples those P × P blocks a diagonal at a time, with the loops of `kernels`
 and `simd`, and measures the fit with `scores`. `solver` steps a sampler, and turns its final counts
-into the model, with each topic's `coherence`.
+into the model, with each topic's `coherence`. A warm start adds the counts of an `earlier` model.
 
 There are two samplers, and they give the same model:
 

@@ -52,7 +52,7 @@ class CheckpointStore:
     def load_group(self, shards: range, start: Checkpoint | None) -> ShardGroup:
         """Load some shards, and the word columns that have the same numbers.
 
-        If `start` is None the tokens have no topics yet, and every count is zero.
+        If `start` is None the tokens have no topics yet, and are in no count.
         """
         folder, layout = self.folder, self.layout
         arrays = folder.load("indptr"), folder.load("indices"), folder.get("values")
@@ -60,7 +60,7 @@ class CheckpointStore:
         rows = dict(shard_rows(layout, folder.load("rows")))
         own = [Shard.of(layout, number, X, rows[number]) for number in shards]
         columns = {number: self.column(start, number) for number in shards}
-        group = ShardGroup(layout, own, columns, zeroed_counts(layout.prior.width))
+        group = ShardGroup(layout, own, columns, layout.first_totals())
         if start is not None:
             group.totals[:] = folder.load(f"{start.name}-totals")
             for shard in own:
@@ -69,10 +69,11 @@ class CheckpointStore:
         return group
 
     def column(self, checkpoint: Checkpoint | None, number: int) -> Array:
-        """Return a writable copy of one column's word counts, or zeros for None."""
+        """Return a writable copy of one column's word counts, or its first ones for None."""
+        if checkpoint is None:
+            return self.layout.first_column(number)
         counts = zeroed_counts(int(self.layout.column_sizes[number]))
-        if checkpoint is not None:
-            counts[:] = self.folder.load(f"{checkpoint.name}-words-{number}")
+        counts[:] = self.folder.load(f"{checkpoint.name}-words-{number}")
         return counts
 
     def totals(self, checkpoint: Checkpoint) -> Array:

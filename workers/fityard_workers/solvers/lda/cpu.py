@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows, zeroed_counts
+from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows
 from fityard_workers.solvers.lda.sweep import (
     ShardGroup,
     SingleGroup,
@@ -59,8 +59,8 @@ class ThreadSampler:
     def __init__(self, layout: Layout, X: SparseRows, rows: Array, threads: Threads) -> None:
         own_rows = shard_rows(layout, rows)
         shards = threads.map(lambda own: Shard.of(layout, own[0], X, own[1]), own_rows)
-        columns = dict(enumerate(map(zeroed_counts, layout.column_sizes.tolist())))
-        self.group = ShardGroup(layout, shards, columns, zeroed_counts(layout.prior.width))
+        columns = {number: layout.first_column(number) for number in range(layout.parts)}
+        self.group = ShardGroup(layout, shards, columns, layout.first_totals())
         self._threads = threads
         self.done = 0
         self.group.sweep(0, SingleGroup(), threads)

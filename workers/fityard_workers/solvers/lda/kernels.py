@@ -82,6 +82,20 @@ def _add_to_list(words: Array, word: U, topic: U) -> None:
     words[at + ONE] += 1
 
 
+@inline
+def _assign(
+    prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, token: int, topic: U
+) -> None:
+    """Give a token its first topic, and count it."""
+    tokens.topic[token] = topic
+    docs[U(tokens.doc[token]) * U(prior.width) + topic] += 1
+    totals[topic] += 1
+    if prior.lists:
+        _add_to_list(words, U(tokens.word[token]), topic)
+    else:
+        words[U(tokens.word[token]) + topic] += 1
+
+
 @kernel
 def assign_at_random(
     prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U
@@ -89,13 +103,32 @@ def assign_at_random(
     """Give each token a random topic, and count it."""
     for i in range(U(len(tokens.topic))):
         topic = ((random_bits(key, U(i)) >> U(32)) * U(prior.topics)) >> U(32)
-        tokens.topic[i] = topic
-        docs[U(tokens.doc[i]) * U(prior.width) + topic] += 1
-        totals[topic] += 1
+        _assign(prior, tokens, docs, words, totals, i, topic)
+
+
+@kernel
+def assign_by_counts(
+    prior: Prior, tokens: Tokens, docs: Array, words: Array, totals: Array, key: U
+) -> None:
+    """Draw each token's first topic given the counts so far, and count it.
+
+    Random topics would bury those of a warm start under the noise of a larger corpus.
+    """
+    topics, mass = U(prior.topics), prior.words * prior.eta
+    weights = np.empty(prior.topics)
+    for i in range(U(len(tokens.topic))):
+        doc, word = U(tokens.doc[i]) * U(prior.width), U(tokens.word[i])
+        for k in range(topics):
+            weights[k] = prior.eta if prior.lists else prior.eta + words[word + k]
         if prior.lists:
-            _add_to_list(words, U(tokens.word[i]), topic)
-        else:
-            words[U(tokens.word[i]) + topic] += 1
+            for at in range(word + ONE, word + ONE + TWO * U(words[word]), TWO):
+                weights[U(words[at])] += words[at + ONE]
+        total = 0.0
+        for k in range(topics):
+            weights[k] *= (docs[doc + k] + prior.alpha) / (totals[k] + mass)
+            total += weights[k]
+        topic = _scan(weights, float(_uniform(key, i)) * total, topics - ONE)
+        _assign(prior, tokens, docs, words, totals, i, topic)
 
 
 @kernel

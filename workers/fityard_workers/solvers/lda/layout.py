@@ -16,6 +16,7 @@ from fityard.data.arrays import Array
 from fityard.data.compiled import kernel
 from fityard.data.matrix import SparseRows
 from fityard.errors import BadInput
+from fityard_workers.solvers.lda.earlier import EarlierCounts
 from fityard_workers.solvers.lda.kernels import Prior, Tokens
 from fityard_workers.solvers.lda.simd import LANES
 
@@ -60,6 +61,7 @@ class Layout:
     place_of: Array  # by word: where its counts start in its column's array
     column_sizes: Array
     tokens: int
+    earlier: EarlierCounts  # empty unless this is a warm start
 
     @property
     def parts(self) -> int:
@@ -75,11 +77,12 @@ class Layout:
         priors: tuple[float, float],
         parts: int,
         seed: int,
+        init: Array | None = None,
     ) -> Self:
         """Cut the documents `rows` of the counts X, which is (documents, words).
 
         `priors` is (alpha, eta). X is read once, and only a few numbers for each document and word
-        are kept.
+        are kept. `init` is the (words, topics) counts of a model to start from.
         """
         frequencies = np.zeros(X.width, np.int64)
         ends = np.cumsum(_count_tokens(*X.arrays, rows, frequencies))
@@ -87,12 +90,16 @@ class Layout:
         width = math.ceil(topics / LANES) * LANES
         if not tokens:
             raise BadInput("no_words", "Every training document is empty. Add some words.")
+        table = np.zeros((0, topics), np.int32) if init is None else init
+        earlier = EarlierCounts.of(table, max(MAX_COUNT - tokens, 0))
         # Words that recur very often have long lists, and then the vector kernel wins for longer.
-        most_dense = MOST_DENSE_TOPICS * (3 if tokens >= MANY_TOKENS_A_WORD * X.width else 1)
+        recur = tokens + earlier.tokens.sum() >= MANY_TOKENS_A_WORD * X.width
+        most_dense = MOST_DENSE_TOPICS * (3 if recur else 1)
         prior = Prior(topics, width, X.width, *priors, topics > most_dense)
         inner = np.searchsorted(ends, np.arange(1, parts) * (tokens / parts), "right")
         column_of = _assign_columns(np.argsort(-frequencies, kind="stable"), frequencies, parts)
-        cells = 1 + 2 * np.minimum(frequencies, topics) if prior.lists else np.full(X.width, width)
+        entries = frequencies + np.bincount(earlier.word, minlength=X.width)
+        cells = 1 + 2 * np.minimum(entries, topics) if prior.lists else np.full(X.width, width)
         place_of, sizes = np.empty(X.width, np.int64), np.empty(parts, np.int64)
         for column in range(parts):
             own = column_of == column
@@ -105,7 +112,19 @@ class Layout:
                 f"limit of each is {MAX_COUNT}. Use more partitions, or a smaller corpus.",
             )
         cuts = np.concatenate([[0], inner, [len(rows)]])
-        return cls(prior, seed, cuts, column_of, place_of.astype(np.uint32), sizes, tokens)
+        return cls(prior, seed, cuts, column_of, place_of.astype(np.uint32), sizes, tokens, earlier)
+
+    def first_column(self, number: int) -> Array:
+        """Return a column's word counts before sweep 0."""
+        words = zeroed_counts(int(self.column_sizes[number]))
+        self.earlier.write(words, self.column_of == number, self.place_of, self.prior.lists)
+        return words
+
+    def first_totals(self) -> Array:
+        """Return the topics' totals before sweep 0."""
+        totals = zeroed_counts(self.prior.width)
+        totals[:] = self.earlier.totals(self.prior.width)
+        return totals
 
 
 def zeroed_counts(size: int) -> Array:

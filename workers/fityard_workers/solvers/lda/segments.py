@@ -42,7 +42,7 @@ class Segment:
 
     @property
     def first(self) -> int:
-        """The first sweep to do. Sweep 0 gives the tokens their random topics."""
+        """The first sweep to do. Sweep 0 gives the tokens their first topics."""
         return 0 if self.start is None else self.start.sweep + 1
 
     def load_group(self, rank: int, checkpoint: Checkpoint | None) -> ShardGroup:

@@ -27,7 +27,10 @@ class LdaSolver(Solver):
         self.total = params.sweeps
         self._X, self._rows = as_sparse(task.data.train.X), task.data.train.rows
         priors, parts = (params.alpha, params.eta), params.partitions or 1
-        self._layout = Layout.plan(self._X, self._rows, params.topics, priors, parts, task.seed)
+        init = task.init.counts() if isinstance(task.init, TopicModel) else None
+        self._layout = Layout.plan(
+            self._X, self._rows, params.topics, priors, parts, task.seed, init
+        )
         self._model: TopicModel | None = None
         with ExitStack() as resources:
             self._sampler = self._start(resources)
@@ -103,6 +106,7 @@ class LdaSolver(Solver):
             topic_share=sizes / sizes.sum(),
             coherence=coherence(top, self._X, self._rows),
             alpha=params.alpha,
+            eta=params.eta,
         )
 
     def model(self) -> TopicModel:

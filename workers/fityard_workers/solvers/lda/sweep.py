@@ -57,12 +57,16 @@ class ShardGroup:
     def sample(self, sweep: int, diagonal: int, threads: Threads) -> Array:
         """Sample this group's blocks of a diagonal, and return the change in `totals`.
 
-        Sweep 0 gives the tokens their first topics, at random.
+        Sweep 0 gives the tokens their first topics: at random, or in a warm start by the counts.
         """
         prior, seed = self.layout.prior, self.layout.seed
         run: Callable[..., None]
         if sweep == 0:
-            run = kernels.assign_at_random
+            run = (
+                kernels.assign_by_counts
+                if len(self.layout.earlier.tokens)
+                else kernels.assign_at_random
+            )
         elif prior.lists:
             run = kernels.sample_lists
         else:
@@ -127,7 +131,11 @@ class ShardGroup:
 def metrics_of(layout: Layout, sums: Array, totals: Array) -> dict[str, float]:
     """Turn the `sums` of `ShardGroup.measure` into the perplexity and the log likelihood."""
     tokens, joint = sums.sum(axis=0)
-    joint -= scores.log_rising(totals, layout.prior.words * layout.prior.eta)
+    prior, earlier = layout.prior, layout.earlier
+    joint -= scores.log_rising(totals, prior.words * prior.eta)
+    # The tokens of an earlier model are given, so their own likelihood is taken out.
+    joint -= scores.log_rising(earlier.tokens, prior.eta)
+    joint += scores.log_rising(earlier.totals(prior.width), prior.words * prior.eta)
     return {"perplexity": float(np.exp(-tokens / layout.tokens)), "log_likelihood": float(joint)}
 
 

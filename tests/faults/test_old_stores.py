@@ -63,6 +63,10 @@ def test_a_released_store_opens_whole(path, tmp_path):
                 }
                 params = {length: job["params"][length] + 1}
                 client.train(job["algorithm"], resume=job["id"], params=params, gate=gate)
+            if ALGORITHMS[job["algorithm"]].warm_starts:
+                same = {"dataset": job["dataset"], "target": job["target"], "seed": job["seed"]}
+                warm = client.train(job["algorithm"], init=job["model"], **same)
+                assert (warm.state, warm.init_model) == ("succeeded", job["model"])
         fityard("backup", tmp_path / "backup.zip", data_dir=serve.data_dir)
     assert (serve.data_dir / "store.json").exists()
 

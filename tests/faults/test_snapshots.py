@@ -18,12 +18,17 @@ def snapshots_of(serve, job):
     return sorted(path.name for path in serve.data_dir.glob(f"snapshots/{job['id']}*"))
 
 
-@pytest.mark.parametrize("name", [name for name, a in ALGORITHMS.items() if a.length])
-def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name):
+STEPPED = [name for name, algorithm in ALGORITHMS.items() if algorithm.length]
+
+
+@pytest.mark.parametrize(("name", "warm"), [*((name, False) for name in STEPPED), ("mlp", True)])
+def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name, warm):
     api, case, length = serve.api, CASES[name], ALGORITHMS[name].length
     dataset, params = api.upload(case.file[1], name=case.file[0]), case.params | case.resumed
-    api.train(name, dataset, **case.fields, params=params | {length: 2})  # compiles the kernels
+    first = api.train(name, dataset, **case.fields, params=params | {length: 2})  # it compiles
     fields = case.fields | {"params": params | {length: 10**6}}
+    if warm:
+        fields["init"] = first["model"]
     steps = api.train(name, dataset, time_limit=2, **fields)["progress"]["done"]
     fields |= {"params": params | {length: steps}, "snapshot_every": 0.2}
     undisturbed = api.train(name, dataset, **fields)

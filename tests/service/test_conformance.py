@@ -208,12 +208,15 @@ def test_a_job_goes_on_from_a_model_or_refuses_to(api, subject):
         return assert_problem(subject.submit({}, init=first["model"]), 422, "invalid_field", "init")
     params = subject.case.resumed | ({algorithm.length: 1} if algorithm.length else {})
     job, cold = subject.train(params, init=first["model"]), subject.train(params)
-    assert (job["init_model"], job["warnings"]) == (first["model"], cold["warnings"])
+    assert (job["init_model"], job["warnings"]) == (first["model"], [])
     assert api.export(subject.train(params, init=first["model"], threads=1)) == api.export(job)
     subject.check_export_predicts_like_the_route(job)
     if algorithm.length:  # one step more must leave it ahead of one step from nothing
         metric = algorithm.step_metrics(job["params"])[0]
         assert (job["metrics"][metric] > cold["metrics"][metric]) == higher_is_better(metric)
+        longer = params | {algorithm.length: 3}
+        whole = subject.train(longer, init=first["model"])
+        assert api.export(subject.train(longer, resume=job["id"])) == api.export(whole)
     for name in algorithm.shape_params:
         change = {name: subject.case.changes[name][name]}
         init = subject.train(change)["model"]

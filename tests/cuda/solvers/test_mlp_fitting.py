@@ -14,6 +14,7 @@ from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
 from fityard_workers.solvers.mlp.network import Network, count_weights, layers_of
 from fityard_workers.solvers.mlp.operations import operations_on
 from fityard_workers.solvers.mlp.optimizers import Optimizer
+from fityard_workers.solvers.mlp.scaling import EarlierNetwork
 from fityard_workers.solvers.mlp.sparse_batches import SparseBatcher
 
 ONE = Threads(1)
@@ -160,3 +161,14 @@ def test_rows_that_stream_in_slabs_give_the_same_model(device, monkeypatch, spar
     monkeypatch.setattr(batches.Batches, "keep_resident", lambda self: None)
     streamed = trained(fitting_of(device, design, y, dtype="float64"))
     np.testing.assert_allclose([settled, streamed], [expected] * 2, atol=1e-9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, as_sparse])
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_warm_start_has_the_earlier_networks_loss_on_other_rows(device, classes, form):
+    X, y = sample(classes)
+    earlier = fitting_of(HOST, X[:60], y[:60])
+    trained(earlier)
+    init = EarlierNetwork(earlier.layers(), **earlier.scalings())
+    loss = fitting_of(device, form(X[60:]), y[60:], init=init).epoch(1e-12)
+    assert loss == pytest.approx(loss_of(init.layers, X[60:], y[60:]), rel=1e-4)  # float32

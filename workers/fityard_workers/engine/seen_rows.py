@@ -100,13 +100,18 @@ class SeenRows:
 def inherited_training(init: ModelInfo) -> list[TrainingRows]:
     """Return the runs that a model which starts from `init` must remember, newest first.
 
-    A nightly job adds one a night. Of those that say the same of any file, the newest stays.
+    A nightly job adds one a night. Of those that say the same of any file, the newest stays, and
+    of those split by one time, the one that reaches furthest. So they do not crowd out the others.
     """
     kept: dict[object, TrainingRows] = {}
     for run in init.all_training:
         rule = rule_of(run.validation)
         if rule.key is not None and not run.took_all_rows:
             kept.setdefault((rule.key, rule.share, run.seed), run)
+        elif rule.time is not None and run.trained_until is not None:
+            latest = kept.setdefault(("time", rule.time), run).trained_until
+            if latest is not None and run.trained_until > latest:
+                kept["time", rule.time] = run
         else:
             kept.setdefault(run.model_dump_json(), run)
     return list(kept.values())[:MOST_EARLIER_RUNS]

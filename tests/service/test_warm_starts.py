@@ -139,7 +139,11 @@ def test_three_nights_are_compared_on_all_their_held_out_rows(api, role):
     for rows in (900, 1200, 1500):
         job = lasso(api, upload(api, rows), init=f"by-{role}", gate=gate, **fields)
         [check] = job["gate"]["checks"]
-        assert (job["promoted"], check["value"], codes(job)) == (True, job["metrics"]["val_mse"], [])
+        assert (job["promoted"], check["value"], codes(job)) == (
+            True,
+            job["metrics"]["val_mse"],
+            [],
+        )
     remembered = api.get(f"/models/{job['model']}").json()["earlier_training"]
     assert len(remembered) == 1
 

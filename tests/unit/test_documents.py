@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
-from fityard.data import arrays, matrix
+from fityard.data import arrays, sparse
 from fityard.data.matrix import Matrix, as_sparse
 from fityard.data.table import Table
 from fityard.errors import BadInput
@@ -54,7 +54,7 @@ def test_tokens(text, expected):
 @pytest.mark.parametrize("as_matrix", [False, True])
 def test_counts_match_scikit_learn_fitted_on_the_training_rows(monkeypatch, as_matrix):
     monkeypatch.setattr(counting, "PIECE_BYTES", 500)
-    monkeypatch.setattr(matrix, "PIECE_ENTRIES", 100)
+    monkeypatch.setattr(sparse, "PIECE_ENTRIES", 100)
     monkeypatch.setattr(arrays, "SPOOL_BYTES", 64)
     dataset = table(TEXTS)
     if as_matrix:

@@ -65,14 +65,14 @@ class MlpSolver(Solver):
 
 def warm_up() -> None:
     """Load the kernels of each optimiser and each kind of rows before the first job."""
-    X, rows = np.eye(16), np.arange(16)
+    X, rows = np.eye(8), np.arange(8)
     designs: list[Encoded] = [X, X.astype(np.float32)]
-    for values in (None, np.ones(16, np.float32), np.ones(16)):
-        designs.append(SparseRows(np.arange(17), rows, values, 16))
-    layout, codes = np.array([[NUMBER, 0, 1], [CODE, 1, 17]]), 1 + rows[:, None].astype(np.int32)
+    for values in (None, np.ones(8, np.float32), np.ones(8)):
+        designs.append(SparseRows(np.arange(9), rows, values, 8))
+    layout, codes = np.array([[NUMBER, 0, 1], [CODE, 1, 9]]), 1 + rows[:, None].astype(np.int32)
     designs.append(Blocks(frozen(layout), frozen(X[:, :1]), frozen(codes)))
     for design, name in zip(designs, cycle(PUBLISHED)):
         fitting = Fitting(HOST, Threads(1), TrainingRows(design, X[0], rows), Plan((2,), 4, name))
         fitting.epoch(0.1)
-    model = Perceptron(fitting.layers(), np.empty(0), np.empty(0))
-    model.evaluate(Examples(designs[-1], X[0], rows))
+        model = Perceptron(fitting.layers(), np.empty(0), np.empty(0))
+        model.evaluate(Examples(design, X[0], rows))

@@ -54,7 +54,7 @@ def in_every_step(name, decay, steps, earlier_steps=0):
 def test_without_decay_skipped_steps_add_up_to_the_ordinary_update(device, name, earlier_steps):
     ours = lazily(device, name, 0, 80, earlier_steps)
     for array, expected in zip(ours, in_every_step(name, 0, 80, earlier_steps), strict=True):
-        # Adam's epsilon of 1e-8 is held still, beside gradients of about 1.
+        # Only Adam's epsilon of 1e-8 differs, beside gradients of about 1.
         np.testing.assert_allclose(array, expected, atol=1e-6 if name == "adam" else 1e-13, rtol=0)
 
 

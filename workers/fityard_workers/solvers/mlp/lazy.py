@@ -4,7 +4,7 @@ A row whose column is not in a batch has no gradient, yet an optimiser would go 
 momentum, and would let its moments fade. Both are geometric series. So the row is left alone, and
 `catch_up` takes all of its skipped steps at once when a batch needs it, or when the epoch ends.
 Without weight decay, that gives the weights of the ordinary update, except that Adam's epsilon
-stays at its value in the first skipped step.
+fades along with the moments, from its value in the first skipped step.
 
 Weight decay has no such closed form. The decay of n skipped steps is one implicit step,
 w /= 1 + n × size × decay, where `size` is how far the optimiser moves that weight for a unit of

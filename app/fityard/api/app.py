@@ -27,6 +27,7 @@ from fityard.api import (
 from fityard.api.answers import WARNINGS_HEADER
 from fityard.api.context import Context
 from fityard.api.origins import OriginGuard
+from fityard.api.plain_routes import PlainRoute
 from fityard.api.proxies import PrefixedLocations
 from fityard.api.queries import refuse_unknown_parameters
 from fityard.api.request_log import RequestLog
@@ -84,7 +85,10 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
     )
     app.state.context = Context(settings)
-    app.router.routes.append(polling.PlainPoll())
+    app.router.routes += [
+        PlainRoute("GET", "/jobs/{id}", polling.plain_poll),
+        PlainRoute("POST", "/models/{model}/predict", models.plain_predict),
+    ]
     for module in (jobs, datasets, models, aliases, service, monitoring, access):
         app.include_router(module.router)
     pages.install(app)

@@ -17,10 +17,12 @@ from fityard.api.openapi import BINARY, body_or_multipart, reference
 from fityard.api.problems import documented
 from fityard.api.queries import After, Limit, Options, json_response, page_response
 from fityard.schemas.base import Page
+from fityard.schemas.datasets import ReadOptions
 from fityard.schemas.models import DescribedModel, ModelInfo, Predictions, PredictRequest
 from fityard.services.datasets import Upload
 
 router = APIRouter(tags=["models"])
+NO_OPTIONS = ReadOptions()
 Summary: Any = functools.reduce(operator.or_, (a.summary for a in ALGORITHMS.values()))
 ModelDetail = create_model(
     "ModelDetail",
@@ -69,6 +71,12 @@ async def predict(model: str, request: Request, app: App, options: Options) -> R
         size = await run_in_threadpool(app.models.input_bytes, spec)
     async with app.concurrency.for_size(size):
         return await run_in_threadpool(answer, spec)
+
+
+async def plain_predict(request: Request) -> Response:
+    """Predict for a request without a query."""
+    app = request.app.state.context
+    return await predict(request.path_params["model"], request, app, NO_OPTIONS)
 
 
 @router.get(

@@ -8,8 +8,6 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
-from starlette.routing import Match, Route
-from starlette.types import Scope
 
 from fityard.errors import BadInput, NotFound, Overloaded, quoted, suggestion
 from fityard.schemas.jobs import Job
@@ -33,22 +31,10 @@ def conditional(request: Request, body: bytes) -> Response:
     return Response(body, headers=headers, media_type="application/json")
 
 
-class PlainPoll(Route):
-    """`GET /jobs/{id}` without a query, spared FastAPI's checks: they are most of a poll's cost."""
-
-    def __init__(self) -> None:
-        super().__init__("/jobs/{id}", self._answer, include_in_schema=False)
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        """Take only a GET without a query, and leave any other request to the full route."""
-        if scope.get("method") != "GET" or scope["query_string"]:
-            return Match.NONE, {}
-        match, found = super().matches(scope)
-        return match, {**found, "route": self}  # /metrics labels a request by its route
-
-    async def _answer(self, request: Request) -> Response:
-        job = await request.app.state.context.feed.job(request.path_params["id"])
-        return conditional(request, job.json)
+async def plain_poll(request: Request) -> Response:
+    """Give a job, for a request without a query."""
+    job = await request.app.state.context.feed.job(request.path_params["id"])
+    return conditional(request, job.json)
 
 
 def chosen_fields(

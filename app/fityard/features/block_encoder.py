@@ -103,11 +103,12 @@ class BlockEncoder:
         """Do what `encode` does for rows that were read with exactly the model's types."""
         numbers = np.empty_like(rows.numbers)
         _fill_and_scale(frozen(rows.numbers), self._constants, numbers, survey.extremes)
+        found = np.empty((len(self._categories), len(rows)), np.int32)
         codes = np.empty((len(rows), len(self._categories)), np.int32)
         for k, column in enumerate(self._categories):
-            found = column.finder.find_all(rows.words[column.name])
-            survey.irregular[k] |= min(found, default=0) < 0
-            codes[:, k] = self._indicators[k].take(found)
+            found[k] = column.finder.find_all(rows.words[column.name])
+            codes[:, k] = self._indicators[k].take(found[k])
+        survey.irregular[:] |= (found < 0).any(axis=1)
         words = NO_WORDS
         if texts := [column.name for column in self._texts]:
             words = self._word_block(rows.table(texts), texts)

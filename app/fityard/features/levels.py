@@ -83,13 +83,13 @@ class LevelFinder:
             return self._by_number[value]
         return self._by_answer.get(ANSWERS.get(form), UNSEEN)
 
-    def find_all(self, words: Sequence[str | None], from_number: bool = False) -> list[int]:
-        """Return what `find` does for each word, and MISSING for None."""
+    def find_all(self, words: Sequence[str | None], from_number: bool = False) -> Array:
+        """Return what `find` does for each word, as int32, with MISSING for None."""
         try:
-            return [self._as_written[word] for word in words]
+            return np.fromiter(map(self._as_written.__getitem__, words), np.int32, len(words))
         except KeyError:
             found = {w: MISSING if w is None else self.find(w, from_number) for w in set(words)}
-            return [found[word] for word in words]
+            return np.array([found[word] for word in words], np.int32)
 
     def lookup(self, table: Table, name: str) -> tuple[Array, Array]:
         """Return a column's own codes, (rows,), and an int32 array that translates them.
@@ -98,8 +98,7 @@ class LevelFinder:
         which the code of a missing value, -1, therefore finds.
         """
         codes, words = table.levels(name)
-        found = self.find_all(words, from_number=table.types[name] == "number")
-        return codes, np.array([*found, MISSING], np.int32)
+        return codes, self.find_all([*words, None], from_number=table.types[name] == "number")
 
     def codes(self, table: Table, name: str) -> Array:
         """Return (rows,) int32: each row's position among the levels, MISSING or UNSEEN."""

@@ -6,11 +6,12 @@ none of them decides what a value means, or words an error.
 
 import math
 import re
+import struct
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date
 from itertools import chain
 from operator import itemgetter
-from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,10 @@ from fityard.data.dates import EPOCH
 Words = list[str | None]
 Picker = Callable[[Any], Sequence[Any]]
 CELLS_A_CALL = 1 << 16  # so that no call holds the GIL for long
-NUMBER_TYPES = {float, int, bool, NoneType}
 ISO_DATE = re.compile(
     r"(\d{4}-\d\d-\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)Z?)?", re.ASCII
 )
+WHOLE_DAYS = re.compile(r"(?:[1-9]\d\d\d-\d\d-\d\d,)*+", re.ASCII)
 EPOCH_ORDINAL = EPOCH.toordinal()
 
 
@@ -43,17 +44,22 @@ def plain_numbers(rows: list[Sequence[Any]], pick: Picker, width: int) -> Array 
     numbers = np.empty((len(rows), width))
     for span in row_spans(len(rows), CELLS_A_CALL // (width + 1) + 1):
         values = list(chain.from_iterable(map(pick, rows[span])))
-        if not NUMBER_TYPES.issuperset(map(type, values)):
-            return None
-        try:
-            piece = np.array(values, np.float64)
-        except OverflowError:
-            return None
-        not_finite = len(values) - np.count_nonzero(np.isfinite(piece))
-        if not_finite and not_finite != values.count(None):
+        gaps = 0
+        if (piece := _packed(values)) is None:
+            gaps = values.count(None)
+            piece = _packed([math.nan if value is None else value for value in values])
+        if piece is None or np.count_nonzero(np.isfinite(piece)) + gaps != len(values):
             return None
         numbers[span] = piece.reshape(span.stop - span.start, width)
     return numbers
+
+
+def _packed(values: list[Any]) -> Array | None:
+    """Return numbers as float64, or None if any is something else. NumPy would take strings too."""
+    try:
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    except (struct.error, OverflowError):
+        return None
 
 
 def plain_words(values: list[Any], markers: set[str]) -> Words | None:
@@ -69,6 +75,10 @@ def plain_words(values: list[Any], markers: set[str]) -> Words | None:
 
 def plain_dates(words: Words) -> Array | None:
     """Return days since 1970, with NaN for None. Plain dates are as in 2025-03-04T17:30:00Z."""
+    # NumPy is quickest for days without a time, but would also take words such as `today`.
+    if len(words) <= CELLS_A_CALL and WHOLE_DAYS.fullmatch(",".join(map(str, words)) + ","):
+        with suppress(ValueError):
+            return np.array(words, "datetime64[D]").astype(np.float64)
     days = []
     for word in words:
         if word is None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fityard.algorithms.mlp_model import Perceptron
 from fityard.algorithms.scores import linear_scores
 from fityard.data.pairs import expansion_of
 from fityard.features.rows import dense_piece
@@ -20,3 +21,4 @@ def warm_up_predictions() -> None:
         weights = np.zeros((X.width + 1, 1), precision)
         for normalize in (False, True):
             linear_scores(X, rows, weights, normalize=normalize)
+    Perceptron([(np.zeros((X.width, 1)), np.zeros(1))], np.empty(0), np.empty(0)).predict(X)

@@ -7,6 +7,9 @@ import random
 import numpy as np
 import pytest
 
+from fityard.algorithms import regression
+from fityard.algorithms.mlp_model import Perceptron
+from fityard.algorithms.outputs import Outputs, predicted
 from fityard.algorithms.scores import linear_scores
 from fityard.api.csv_lines import row_lines
 from fityard.data import table as tables
@@ -15,7 +18,6 @@ from fityard.features import json_rows
 from fityard.features.mismatches import mismatches
 from fityard.features.passes import TablePass, pass_over_rows
 from fityard.features.rows import dense_piece
-from fityard.schemas.models import Predictions
 from tests.support.encoding import file_read_for, fitted
 from tests.support.tables import read
 
@@ -169,12 +171,10 @@ def written(rows):
 def test_numbers_are_written_as_the_csv_module_does():
     rng = np.random.default_rng(0)
     numbers = (rng.normal(size=3000) * 10.0 ** rng.integers(-25, 25, 3000)).tolist()
-    numbers += [0.0, -0.0, 1e-5, -1e-4, 10.00001, 1e15, 1e16, 1e-10, 5e-324, 1.7e308, 3, 1e-7]
-    for column in (numbers, [1e-5], [np.inf, np.nan], [np.float32(0.5)]):
-        lines = row_lines(Predictions.model_construct(predictions=column))
-        assert lines == written([[number] for number in column])
-    rows = [numbers[k : k + 3] for k in range(0, len(numbers), 3)]
-    assert row_lines(Predictions.model_construct(predictions=rows)) == written(rows)
+    numbers += [0.0, -0.0, 1e-5, -1e-4, 999999999.5, 1e15, 1e16, 1e-10, 5e-324, 1.7e308, 3, 1e-7]
+    for values in (np.array(numbers), np.array(numbers).reshape(-1, 3), np.float32([0.1, 2])):
+        expected = written(values.reshape(len(values), -1).tolist())
+        assert row_lines(Outputs(values)) == row_lines(Outputs(values).listed()) == expected
 
 
 @pytest.mark.parametrize(
@@ -182,11 +182,23 @@ def test_numbers_are_written_as_the_csv_module_does():
     [
         (['a,"b"\r\n', "", "=1", "0.00001"], ['a,"b"\r\n', "", "'=1", "0.00001"]),
         ([False, True], ["false", "true"]),
-        ([-1, 1e-7], [-1, 1e-7]),
+        ([-1.0, 1e-7], [-1.0, 1e-7]),
+        ([-1, 1], [-1, 1]),
     ],
 )
 def test_classes_are_written_as_the_csv_module_does(classes, cells):
-    scores = (np.random.default_rng(0).random((len(classes), len(classes))) ** 20).tolist()
-    slab = Predictions.model_construct(predictions=classes, classes=classes, scores=scores)
-    rows = [[cell, *row] for cell, row in zip(cells, scores, strict=True)]
-    assert row_lines(slab) == written(rows)
+    scores = np.random.default_rng(0).random((40, len(classes))) ** 20
+    slab = Outputs(scores, np.array(classes))
+    expected = written([[cells[row.argmax()], *row.tolist()] for row in scores])
+    assert row_lines(slab) == row_lines(slab.listed()) == expected
+
+
+def test_a_subclass_keeps_its_own_predict():
+    class Rounded(Perceptron):
+        def predict(self, X):
+            return regression.predictions(np.round(super().predict(X).predictions))
+
+    arguments = [(np.ones((1, 1)), np.zeros(1))], np.empty(0), np.empty(0)
+    X = np.array([[1.25]])
+    assert predicted(Perceptron(*arguments), X).listed().predictions == [1.25]
+    assert predicted(Rounded(*arguments), X).predictions == [1.0]

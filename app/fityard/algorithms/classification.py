@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
+from fityard.algorithms.outputs import Outputs
 from fityard.data.arrays import Array
 from fityard.errors import BadInput, quoted
 from fityard.evaluation.classification import baseline as baseline
@@ -78,12 +79,7 @@ def class_scores(scores: Array) -> Array:
 
 def predictions(scores: Array, classes: Array) -> Predictions:
     """Answer with the class of the highest score. scores: (rows, classes). classes: (classes,)."""
-    # As objects, the rows share their labels. A string array would give each its own copy.
-    return Predictions.model_construct(
-        predictions=classes.astype(object)[scores.argmax(axis=1)].tolist(),
-        classes=classes.tolist(),
-        scores=scores.tolist(),
-    )
+    return Outputs(scores, classes).listed()
 
 
 def confusion(scores: Array, actual: Array, classes: Array) -> Confusion | None:

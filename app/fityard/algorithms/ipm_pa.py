@@ -17,9 +17,10 @@ from pydantic import BaseModel, Field
 from scipy.special import log_softmax
 
 from fityard.algorithms import classification
-from fityard.algorithms.base import Algorithm, Model, Submission
+from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.classification import Confusion
 from fityard.algorithms.coefficients import largest
+from fityard.algorithms.outputs import ArrayModel, Outputs
 from fityard.algorithms.regression import require_finite
 from fityard.algorithms.scores import linear_scores
 from fityard.algorithms.sizes import power_of_two_at_most
@@ -35,7 +36,7 @@ from fityard.features.selection import Selection, columns_of
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
-from fityard.schemas.models import Label, Predictions
+from fityard.schemas.models import Label
 
 MAX_DEFAULT_SHARDS = 16
 ENTRIES_A_SHARD = 2_000_000
@@ -99,7 +100,7 @@ class IpmPaSummary(BaseModel):
 
 
 @dataclass(frozen=True)
-class LinearClassifier(Model):
+class LinearClassifier(ArrayModel):
     """The weights of a linear classifier over `width` features.
 
     weights: (width + pair slots + 1, classes), with one column for two classes. It has a row for
@@ -138,10 +139,10 @@ class LinearClassifier(Model):
     def outputs(self) -> int:
         return len(self.classes) + 1
 
-    def predict(self, X: Encoded) -> Predictions:
+    def predict_arrays(self, X: Encoded) -> Outputs:
         scores = self._scores(X, np.arange(len(X)))
         require_finite(scores, "score")
-        return classification.predictions(scores, self.classes)
+        return Outputs(scores, self.classes)
 
     @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:

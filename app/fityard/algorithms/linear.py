@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.algorithms import regression
-from fityard.algorithms.base import Model, Submission
+from fityard.algorithms.base import Submission
 from fityard.algorithms.coefficients import largest
+from fityard.algorithms.outputs import ArrayModel, Outputs
 from fityard.algorithms.regression import Sample
 from fityard.algorithms.scores import linear_scores
 from fityard.data import gram_sizes
@@ -24,7 +25,6 @@ from fityard.features.names import name_array
 from fityard.features.selection import feature_columns, rows_with_target
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.models import Predictions
 
 MAX_ADMM_FEATURES = 8192
 GPU_PRODUCTS, GPU_FEATURES = 2e11, 200
@@ -111,7 +111,7 @@ def gram_is_gpu_work(dataset: DatasetInfo, width: int) -> bool:
 
 
 @dataclass(frozen=True)
-class LinearRegressor(Model):
+class LinearRegressor(ArrayModel):
     """A model that predicts X · coef + intercept. A subclass adds its `summary`."""
 
     coef: Array  # (features,), in the data's own units
@@ -142,8 +142,8 @@ class LinearRegressor(Model):
         pieces = np.array_split(rows, 1 + len(rows) * len(self.coef) // PIECE_CELLS)
         return np.concatenate([X[piece] @ self.coef + self.intercept for piece in pieces])
 
-    def predict(self, X: Encoded) -> Predictions:
-        return regression.predictions(self._values(X, np.arange(len(X))))
+    def predict_arrays(self, X: Encoded) -> Outputs:
+        return regression.outputs(self._values(X, np.arange(len(X))))
 
     def evaluate(self, examples: Examples) -> Metrics:
         return regression.metrics(self._values(examples.X, examples.rows), examples.targets)

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.algorithms import classification, mlp_graph, regression
-from fityard.algorithms.base import Model
 from fityard.algorithms.classification import Confusion
+from fityard.algorithms.outputs import ArrayModel, Outputs
 from fityard.algorithms.regression import Sample
 from fityard.data.arrays import Array, frozen, row_spans, scratch_array
 from fityard.data.blocks import NUMBER, Blocks
@@ -18,7 +18,7 @@ from fityard.data.matrix import Encoded
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.rows import dense_piece, take_rows
 from fityard.schemas.base import Metrics
-from fityard.schemas.models import Label, Predictions
+from fityard.schemas.models import Label
 
 PIECE_CELLS, LEAST_PIECE_ROWS = 1 << 16, 256
 SHOWN_TARGETS = 20
@@ -97,7 +97,7 @@ def _cross_entropy(outputs: Array, actual: Array) -> float | None:
 
 
 @dataclass(frozen=True)
-class Perceptron(Model):
+class Perceptron(ArrayModel):
     """A network whose layers each compute h · weights + bias, with max(0, ·) between them.
 
     A classifier ends with a softmax, which gives the probability of each class.
@@ -142,12 +142,12 @@ class Perceptron(Model):
     def outputs(self) -> int:
         return len(self.layers[-1][1])
 
-    def predict(self, X: Encoded) -> Predictions:
+    def predict_arrays(self, X: Encoded) -> Outputs:
         outputs = self._outputs(X, np.arange(len(X)))
         if not len(self.classes):
-            return regression.predictions(outputs[:, 0] if outputs.shape[1] == 1 else outputs)
+            return regression.outputs(outputs[:, 0] if outputs.shape[1] == 1 else outputs)
         regression.require_finite(outputs)
-        return classification.predictions(np.exp(outputs), self.classes)
+        return Outputs(np.exp(outputs), self.classes)
 
     @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:

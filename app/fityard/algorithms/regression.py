@@ -5,6 +5,7 @@ import math
 import numpy as np
 from pydantic import BaseModel, Field
 
+from fityard.algorithms.outputs import Outputs
 from fityard.data.arrays import Array
 from fityard.errors import BadRow
 from fityard.evaluation.regression import baseline as baseline
@@ -41,7 +42,12 @@ def require_finite(values: Array, what: str = "prediction") -> None:
         )
 
 
-def predictions(values: Array) -> Predictions:
+def outputs(values: Array) -> Outputs:
     """Answer with `values`, which are (rows,) or (rows, targets) and must be finite."""
     require_finite(values)
-    return Predictions.model_construct(predictions=values.tolist())
+    return Outputs(values)
+
+
+def predictions(values: Array) -> Predictions:
+    """Do what `outputs` does, for a model that has a `predict` of its own."""
+    return outputs(values).listed()

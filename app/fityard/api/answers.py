@@ -14,6 +14,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
+from fityard.algorithms.outputs import listed
 from fityard.api.csv_lines import header_line, row_lines
 from fityard.data.arrays import RoomCheck
 from fityard.schemas.base import Notice
@@ -75,7 +76,7 @@ def as_json(answer: Answer, require_room: RoomCheck) -> Response:
     """Write a `Predictions` document, holding only one slab of rows in memory at a time."""
     with ExitStack() as files:
         predictions, scores = _Part(files, require_room), _Part(files, require_room)
-        for position, slab in enumerate(answer.slabs):
+        for position, slab in enumerate(map(listed, answer.slabs)):
             predictions.write(b"," if position else b'{"predictions":[')
             predictions.write(_members(slab.predictions))
             if slab.scores is not None:

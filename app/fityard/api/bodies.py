@@ -71,6 +71,21 @@ def _upload_request(request: Request) -> Request:
     return _limited(request, limit, remedy, to_disk=True)
 
 
+def _in_batches(request: Request) -> Request:
+    """Return the request with a body in fewer pieces. Starlette visits a thread to write each."""
+
+    async def receive() -> Message:
+        pieces, size = [], 0
+        while True:
+            message = await request.receive()
+            pieces.append(message.get("body", b""))
+            size += len(pieces[-1])
+            if size >= CHECKED_BYTES or not message.get("more_body"):
+                return {**message, "body": b"".join(pieces)}
+
+    return Request(request.scope, receive)
+
+
 def _parsed(text: bytes | str) -> Any:
     """Parse JSON, in a way that lets other requests run meanwhile if it is long.
 
@@ -205,7 +220,7 @@ class Parts:
 async def multipart(request: Request, options: ReadOptions, *known: str) -> AsyncIterator[Parts]:
     """Yield the parts once they are whole and have their turn. Only the `known` may occur."""
     try:
-        form = await _upload_request(request).form(
+        form = await _in_batches(_upload_request(request)).form(
             max_files=8, max_fields=8, max_part_size=MAX_JSON_BYTES
         )
     except HTTPException as error:

@@ -1,50 +1,54 @@
 """Predictions as the lines of a CSV file.
 
-The csv module decides how they read. But it takes a microsecond for a number, so numbers are
-written as JSON, which is ten times as fast, and then given its spelling and separators.
+The csv module decides how they read. Arrow writes arrays to the same text, ten times as fast and
+without the GIL.
 """
 
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable
 from typing import Any
 
-from pydantic_core import to_json
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fityard.schemas.models import Label, Predictions
+from fityard.algorithms.outputs import Outputs, Slab
+from fityard.data.arrays import Array
+from fityard.schemas.models import Label
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
-END = b"\r\n"
-# JSON has 0.00001, 1e-7 and perhaps 1e16 where Python writes 1e-05, 1e-07 and 1e+16.
-FIFTH_PLACE = re.compile(rb"\.0000(?<=\D0\.0000)[0-9]+")
-SHORT_EXPONENT, UNSIGNED_EXPONENT = re.compile(rb"e-(?=\d\D)"), re.compile(rb"e(?=\d)")
+END = "\r\n"
+# Between these sizes, Arrow and Python both write a fraction without an exponent.
+LEAST_PLAIN, MOST_PLAIN = 1e-4, 1e9
 
 
-def header_line(slab: Predictions) -> bytes:
+def header_line(slab: Slab) -> bytes:
     """Return the names of the columns: the prediction or its parts, and a classifier's scores."""
+    if isinstance(slab, Outputs):
+        slab = slab._replace(values=slab.values[:1]).listed()
     first = slab.predictions[0] if slab.predictions else None
     names = ["prediction"]
     if isinstance(first, list):
         names = [f"prediction_{k}" for k in range(len(first))]
-    return _lines([names + [f"score_{_written(label)}" for label in slab.classes or []]])
+    return _lines([names + [f"score_{_written(label)}" for label in slab.classes or []]]).encode()
 
 
-def row_lines(slab: Predictions) -> bytes:
+def row_lines(slab: Slab) -> bytes:
     """Return a line for each row."""
-    if slab.predictions and (lines := _quick_lines(slab)) is not None:
-        return lines
+    if isinstance(slab, Outputs):
+        return _array_lines(slab)
     return _lines(
         [*_cells(prediction), *(slab.scores[row] if slab.scores else ())]
         for row, prediction in enumerate(slab.predictions)
-    )
+    ).encode()
 
 
-def _lines(rows: Iterable[list[Any]]) -> bytes:
+def _lines(rows: Iterable[list[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue()
 
 
 def _written(label: Label) -> Label:
@@ -60,38 +64,35 @@ def _cells(prediction: Label | list[float]) -> list[Any]:
     return [_written(prediction)]
 
 
-def _quick_lines(slab: Predictions) -> bytes | None:
-    """Return the lines of some rows, or None unless they are numbers, or classes with scores."""
-    if not slab.scores:
-        numbers = _number_lines(slab.predictions)
-        return None if numbers is None else numbers + END
-    scores = _number_lines(slab.scores)
-    if scores is None or not slab.classes or len(set(slab.classes)) < len(slab.classes):
-        return None
-    # The empty cell after the label leaves the comma that the scores follow.
-    starts: dict[Any, bytes] = {
-        label: END + _lines([[*_cells(label), ""]]).removesuffix(END) for label in slab.classes
-    }
-    pieces = [b""] * (2 * len(slab.predictions))
-    try:
-        pieces[0::2] = map(starts.__getitem__, slab.predictions)
-    except (KeyError, TypeError):  # a plug-in may predict something else than its classes
-        return None
-    pieces[1::2] = scores.split(END)
-    return b"".join(pieces).removeprefix(END) + END
+def _array_lines(slab: Outputs) -> bytes:
+    if not (rows := len(slab.values)):
+        return b""
+    lines = _numbers(slab.values.ravel())
+    if slab.values.ndim > 1:
+        lines = _joined(lines, slab.values.shape[1], ",")
+    if slab.classes is not None:
+        # With many classes a slab has few rows, so only the labels that occur are written.
+        chosen = slab.values.argmax(axis=1)
+        starts = [""] * len(slab.classes)
+        labels = slab.classes.tolist()
+        for k in np.flatnonzero(np.bincount(chosen)).tolist():
+            starts[k] = _lines([[*_cells(labels[k]), ""]]).removesuffix("," + END)
+        lines = pc.binary_join_element_wise(pa.array(starts).take(chosen), lines, ",")
+    return bytes(_joined(lines, rows, END)[0].as_buffer()) + END.encode()
 
 
-def _number_lines(rows: list[Any]) -> bytes | None:
-    """Return numbers, or lists of them, with END between the rows. Anything else gives None."""
-    text = to_json(rows, inf_nan_mode="strings", fallback=str)
-    if b'"' in text or b"n" in text:  # a string, or null
-        return None
-    if b"e" in text:
-        text = UNSIGNED_EXPONENT.sub(b"e+", SHORT_EXPONENT.sub(b"e-0", text))
-    # The match begins at the point, since that is rarer than 0. So the 0 before it is left over.
-    text, count = FIFTH_PLACE.subn(lambda match: b"<%r" % float(match[0]), text)
-    if count:
-        text = text.replace(b"0<", b"")
-    if text.startswith(b"[["):
-        return text[2:-2].replace(b"],[", END)
-    return text[1:-1].replace(b",", END)
+def _numbers(values: Array) -> pa.Array:
+    """Write a flat array as Python writes each of its numbers."""
+    values = values.astype(np.float64, copy=False)
+    texts = pa.array(values).cast(pa.string())
+    size = np.abs(values)
+    plain = (size >= LEAST_PLAIN) & (size < MOST_PLAIN) & (values != np.trunc(values))
+    if plain.all():
+        return texts
+    return pc.replace_with_mask(texts, ~plain, pa.array(map(repr, values[~plain].tolist())))
+
+
+def _joined(texts: pa.Array, count: int, separator: str) -> pa.Array:
+    """Join each run of `count` texts."""
+    bounds = np.arange(0, len(texts) + 1, count, dtype=np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(bounds, texts), separator)

@@ -5,6 +5,7 @@ again, by the checks of `mismatches`. Take all of `blocks` before asking for `wa
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from fityard.data.arrays import row_spans
@@ -13,6 +14,7 @@ from fityard.data.table import PIECE_CELLS, Table
 from fityard.features.mismatches import column_warnings
 from fityard.features.rows import slice_rows
 from fityard.features.tables import TableEncoder
+from fityard.formats.parallel import map_ahead
 from fityard.schemas.base import Notice
 
 
@@ -30,8 +32,14 @@ class TablePass:
 
     def blocks(self) -> Iterator[Blocks]:
         """Yield the encoded rows in pieces: at least one, even if there are no rows."""
-        for _, piece in self._table.pieces(self._table.piece_rows):
-            yield self.encoder.block_encoder.encode(piece, self._by_block, self._survey)
+        table, encoder = self._table, self.encoder.block_encoder
+        encode = partial(encoder.encode, names=self._by_block, survey=self._survey)
+        if len(table) <= table.piece_rows or table.piece_rows * len(table.types) > PIECE_CELLS:
+            return (encode(piece) for _, piece in table.pieces(table.piece_rows))
+        # One thread encodes while the caller scores and writes. Halving the pieces makes up for
+        # those that wait. A second thread would race with the first for the survey.
+        pieces = (piece for _, piece in table.pieces(table.piece_rows // 2))
+        return map_ahead(encode, pieces, threads=1)
 
     def warnings(self) -> list[Notice]:
         """Return what `mismatches` would for the table."""

@@ -19,6 +19,7 @@ from fityard.services.slabs import Answer, answer_for
 from fityard.store.store import Store
 
 CACHE_BYTES = 512 << 20
+CACHED_SIZES = 1000
 
 
 class ModelService:
@@ -27,6 +28,8 @@ class ModelService:
     def __init__(self, store: Store, datasets: DatasetService) -> None:
         self._store, self._datasets = store, datasets
         self._cache: LRUCache[str, tuple[Trained, int]] = LRUCache(CACHE_BYTES, lambda e: e[1])
+        # A dataset never changes, and the record of a wide one takes long to read.
+        self._input_sizes: LRUCache[str, int] = LRUCache(CACHED_SIZES)
         self._lock = Lock()
 
     def load(self, name: str) -> Trained:
@@ -77,7 +80,14 @@ class ModelService:
 
     def input_bytes(self, request: PredictRequest) -> int:
         """Return the size of the file behind the dataset that a request names, or 0."""
-        return self._store.datasets.file_bytes(request.dataset) if request.dataset else 0
+        if not (name := request.dataset):
+            return 0
+        with self._lock:
+            size = self._input_sizes.get(name, 0)
+        if not size and (size := self._store.datasets.file_bytes(name)):
+            with self._lock:
+                self._input_sizes[name] = size
+        return size
 
     def _requested(self, request: PredictRequest) -> Dataset | list[Any]:
         if request.rows is not None and request.dataset is None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from fityard.algorithms.archive import Trained
 from fityard.algorithms.base import Model
+from fityard.algorithms.outputs import Slab, predicted
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded, SparseRows
 from fityard.data.table import Table
@@ -20,7 +21,6 @@ from fityard.features.passes import JsonPass, TablePass, pass_over_rows
 from fityard.features.rows import slice_rows
 from fityard.features.tables import TableEncoder
 from fityard.schemas.base import Notice
-from fityard.schemas.models import Predictions
 
 ENCODED_CELLS = 1 << 21  # of the input, in one call of the encoder
 PREDICTED_NUMBERS = 1 << 15  # of the answer, in one call of the model
@@ -32,7 +32,7 @@ class Answer(NamedTuple):
     The slabs are computed as they are taken. Call `warnings` after the last.
     """
 
-    slabs: Iterator[Predictions]
+    slabs: Iterator[Slab]
     warnings: Callable[[], list[Notice]]
 
 
@@ -56,14 +56,14 @@ def _answer_in_one_pass(model: Model, rows: JsonPass | TablePass) -> Answer:
     return Answer(_predict_in_slabs(model, pieces), rows.warnings)
 
 
-def _predict_in_slabs(model: Model, pieces: Iterator[Encoded]) -> Iterator[Predictions]:
+def _predict_in_slabs(model: Model, pieces: Iterator[Encoded]) -> Iterator[Slab]:
     """Yield the predictions of all rows in order: at least once, even if there are no rows."""
     rows_a_call = max(PREDICTED_NUMBERS // model.outputs(), 1)
     done = 0
     try:
         for X in pieces:
             for part in _spans(len(X), rows_a_call):
-                yield model.predict(slice_rows(X, part))
+                yield predicted(model, slice_rows(X, part))
                 done += part.stop - part.start
     except BadRow as error:
         raise BadRow(error.code, error.before, done + error.row, error.after) from None

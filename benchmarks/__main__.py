@@ -11,7 +11,7 @@ from benchmarks.page import PAGE, with_table
 
 DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "ingest", "tables", "lasso"]
 DEFAULT_SUITES += ["trend_filter", "lda", "spark", "mlp", "trainer", "growth"]
-SUITES = [*DEFAULT_SUITES, "kdda", "table_memory"]  # the last is also part of `tables`
+SUITES = [*DEFAULT_SUITES, "kdda", "table_memory", "predict"]  # `tables` has the last two
 
 
 def run_suite(suite: str, quick: bool, write: bool) -> list[Row]:

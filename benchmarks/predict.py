@@ -14,14 +14,20 @@ from benchmarks.table_memory import table_file
 from benchmarks.timing import take_turns, timed
 from tests.support.processes import Serve
 
-WARM_UP_ROUNDS = 20
+REQUESTS_A_TURN = 10
 WIDE_ROWS, WIDE_SECONDS = 100, 0.2
 
 
-def _medians(rounds: int, *sides: Callable[[], object]) -> list[float]:
-    """Return each side's median time. They alternate, after the same warm-up."""
-    times = [[timed(side).seconds for side in sides] for _ in range(WARM_UP_ROUNDS + rounds)]
-    return [statistics.median(column) for column in zip(*times[WARM_UP_ROUNDS:], strict=True)]
+def _medians(turns: int, *sides: Callable[[], object]) -> list[float]:
+    """Return each side's median time. They take turns, and the first turn only warms them up.
+
+    A turn has several requests, since `/healthz` is slower right after a prediction.
+    """
+    times: list[list[float]] = [[] for _ in sides]
+    for _ in range(turns + 1):
+        for side, own in zip(sides, times, strict=True):
+            own += [timed(side).seconds for _ in range(REQUESTS_A_TURN)]
+    return [statistics.median(own[REQUESTS_A_TURN:]) for own in times]
 
 
 def _json_rows(serve: Serve, model: str, path: Path, count: int, target: float) -> Row:
@@ -34,7 +40,7 @@ def _json_rows(serve: Serve, model: str, path: Path, count: int, target: float) 
     def health() -> None:
         serve.api.get("/healthz").raise_for_status()
 
-    ours, theirs = _medians(500 if count == 1 else 100, predict, health)
+    ours, theirs = _medians(50 if count == 1 else 10, predict, health)
     what = "predict one row" if count == 1 else f"predict {count:,} rows as JSON"
     return at_most(what, ours, "`/healthz`", theirs, target)
 

@@ -15,6 +15,7 @@ from fityard.api.csv_lines import row_lines
 from fityard.data import table as tables
 from fityard.errors import BadInput
 from fityard.features import json_rows
+from fityard.features.columns import require_columns
 from fityard.features.mismatches import mismatches
 from fityard.features.passes import TablePass, pass_over_rows
 from fityard.features.rows import dense_piece
@@ -146,6 +147,13 @@ def test_one_row_many_rows_and_a_file_agree(encoder):
         text = as_csv([*encoder.types, "y"], [[*row, 1] for row in rows])
         with file_read_for(encoder, text, format="csv", header=True) as table:
             assert of_table(encoder, table) == (together, warnings), rows
+
+
+def test_a_name_is_found_as_written_or_by_its_only_other_spelling():
+    types = dict.fromkeys(["a", "A", "Unit  price"], "number")
+    assert require_columns(["unit price", "A"], types) == ["Unit  price", "A"]
+    with pytest.raises(BadInput, match="no column ' a'"):
+        require_columns([" a"], types)
 
 
 def test_no_rows_give_one_empty_piece(encoder):

@@ -58,12 +58,13 @@ class LevelCounter:
 
 
 class AllLevels:
-    """The levels of many columns end to end, so that one call can test them all."""
+    """The levels of one or more columns end to end, so that one call can test them all."""
 
     def __init__(self, levels: Mapping[str, Levels]) -> None:
         parts = levels.values()
-        self.values = pa.chunked_array([part.values for part in parts], pa.string())
-        self._counts = np.concatenate([np.empty(0), *(part.counts for part in parts)])
+        # In one chunk, since Arrow compiles a regular expression anew for each.
+        self.values = pa.chunked_array([pa.concat_arrays([part.values for part in parts])])
+        self._counts = np.concatenate([part.counts for part in parts])
         self._columns = np.repeat(np.arange(len(parts)), [len(part.counts) for part in parts])
         self._width = len(parts)
 

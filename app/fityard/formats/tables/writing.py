@@ -241,7 +241,7 @@ class CellWriter:
 
     def _parsed(self, cells: pa.Array) -> tuple[pa.Array, pa.Array] | None:
         """Return the cells without markers and spaces, and their numbers, if all are plain."""
-        if len(cells) > 100 * PROBED_CELLS and self._parsed(cells[:PROBED_CELLS]) is None:
+        if len(cells) > 10 * PROBED_CELLS and self._parsed(cells[:PROBED_CELLS]) is None:
             return None  # Arrow would go on, and word a complaint for each cell
         for trim in (False, True):  # few files need trimming, and it is slow
             texts = without(pc.utf8_trim_whitespace(cells) if trim else cells, self._markers)

@@ -35,6 +35,7 @@ from benchmarks.harness import (
     upload,
     within,
 )
+from benchmarks.predict import predictions, wide_predictions
 from benchmarks.table_memory import table_file
 from benchmarks.timing import Run, take_turns, timed
 from fityard.evaluation.splits import held_out_count
@@ -101,6 +102,8 @@ def _regression(serve: Serve, rows: int, repeats: int) -> Iterator[Row]:
     yield at_most(what, ours.seconds, "polars reading", theirs.seconds, 5, quality)
     yield growth(what, ours.seconds, tenth.seconds, duration)
 
+    yield from predictions(serve, ours.result["model"], path)
+
     X, y, X_test, y_test = _halves(path)
     _glum_path(X[:WARM_UP_ROWS].iloc[:, :-2], y[:WARM_UP_ROWS])
     ours, theirs = take_turns(1, lasso, partial(timed, _glum_path, X, y))
@@ -149,5 +152,6 @@ def run(quick: bool) -> Iterator[Row]:
     with service() as serve:
         yield from _regression(serve, rows, repeats)
         yield from _classification(serve, rows, 2)
+        yield from wide_predictions(serve, rows // 20)
     yield from _wide(rows // 20)
     yield from table_memory.run(quick)

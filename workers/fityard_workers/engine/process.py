@@ -51,14 +51,13 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard_workers.backends.probe import PROBES
     from fityard_workers.backends.spark import Spark
     from fityard_workers.engine.train import TrainingJob
-    from fityard_workers.solvers.registry import WARM_UPS
+    from fityard_workers.engine.warm_up import warm_up
 
     require_known_format(settings.data_dir)
     folder = DataFolder(settings.data_dir, settings.min_free_bytes)
     folder.take_temporary_files()
     spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)
-    for warm_up in WARM_UPS:
-        warm_up()
+    warm_up(memory_is_limited=settings.max_job_bytes is not None)
     gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
     gc.enable()
     worker.send(Ready({backend: PROBES[backend]() for backend in backends}))

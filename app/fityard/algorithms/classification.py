@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
+from fityard.algorithms.outputs import Outputs
 from fityard.data.arrays import Array
 from fityard.errors import BadInput, quoted
 from fityard.evaluation.classification import baseline as baseline
@@ -76,18 +77,9 @@ def class_scores(scores: Array) -> Array:
     return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 
-def predictions(scores: Array, classes: Array, predicted: Array | None = None) -> Predictions:
-    """Answer with the `predicted` class numbers, or else with the class of the highest score.
-
-    scores: (rows, classes). classes: (classes,).
-    """
-    predicted = scores.argmax(axis=1) if predicted is None else predicted
-    # As objects, the rows share their labels. A string array would give each its own copy.
-    return Predictions.model_construct(
-        predictions=classes.astype(object)[predicted].tolist(),
-        classes=classes.tolist(),
-        scores=scores.tolist(),
-    )
+def predictions(scores: Array, classes: Array) -> Predictions:
+    """Answer with the class of the highest score. scores: (rows, classes). classes: (classes,)."""
+    return Outputs(scores, classes).listed()
 
 
 def confusion(

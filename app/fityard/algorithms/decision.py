@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.algorithms import classification
+from fityard.algorithms.outputs import Outputs
 from fityard.data.arrays import Array
 from fityard.evaluation.calibration import Calibration
 from fityard.evaluation.classification import OF_PROBABILITIES, Answers, all_baselines
 from fityard.evaluation.curves import ClassCurves, curves_of
 from fityard.features.examples import Examples, TrainingSet
 from fityard.schemas.base import Metrics
-from fityard.schemas.models import Predictions
 
 
 class ClassifierSummary(BaseModel):
@@ -74,6 +74,11 @@ class Decision:
             predicted[reached] = self.positive
         return Answers(predicted, scores, probabilities)
 
+    def outputs(self, scores: Array, classes: Array) -> Outputs:
+        """Return what predict answers for these scores. `classes` is (classes,), the labels."""
+        answers = self.answers(scores)
+        return Outputs(scores, classes, answers.predicted, answers.probabilities)
+
     def baseline(self, data: TrainingSet) -> Metrics:
         """Score the trivial predictor by the metrics that this classifier has."""
         lacking = () if self.calibration else OF_PROBABILITIES
@@ -86,11 +91,3 @@ class Decision:
         answers, classes = self.answers(scores_of(held)), data.classes
         counts = classification.confusion(answers.scores, held.targets, classes, answers.predicted)
         return {"confusion": counts, "curves": curves_of(answers, held, classes)}
-
-
-def predictions(answers: Answers, classes: Array) -> Predictions:
-    """Turn answers into the public document. `classes` is (classes,), the labels."""
-    result = classification.predictions(answers.scores, classes, answers.predicted)
-    if answers.probabilities is not None:
-        result.probabilities = answers.probabilities.tolist()
-    return result

@@ -17,10 +17,11 @@ from pydantic import BaseModel, Field
 from scipy.special import log_softmax
 
 from fityard.algorithms import classification
-from fityard.algorithms.base import Algorithm, Model, Submission
+from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.coefficients import largest
-from fityard.algorithms.decision import ClassifierSummary, Decision, predictions
+from fityard.algorithms.decision import ClassifierSummary, Decision
 from fityard.algorithms.grown_weights import MOST_UNHASHED_FEATURES, grown_linear_weights
+from fityard.algorithms.outputs import ArrayModel, Outputs
 from fityard.algorithms.regression import require_finite
 from fityard.algorithms.scores import linear_scores
 from fityard.algorithms.sizes import power_of_two_at_most
@@ -39,7 +40,7 @@ from fityard.features.selection import Selection, columns_of
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
-from fityard.schemas.models import Label, Predictions
+from fityard.schemas.models import Label
 
 MAX_DEFAULT_SHARDS = 16
 ENTRIES_A_SHARD = 2_000_000
@@ -102,7 +103,7 @@ class IpmPaSummary(ClassifierSummary):
 
 
 @dataclass(frozen=True)
-class LinearClassifier(Model):
+class LinearClassifier(ArrayModel):
     """The weights of a linear classifier over `width` features.
 
     weights: (width + pair slots + 1, classes), with one column for two classes. It has a row for
@@ -150,10 +151,10 @@ class LinearClassifier(Model):
     def outputs(self) -> int:
         return 2 * len(self.classes) + 1
 
-    def predict(self, X: Encoded) -> Predictions:
+    def predict_arrays(self, X: Encoded) -> Outputs:
         scores = self.scores(X, np.arange(len(X)))
         require_finite(scores, "score")
-        return predictions(self.decision.answers(scores), self.classes)
+        return self.decision.outputs(scores, self.classes)
 
     @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:

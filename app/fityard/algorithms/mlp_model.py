@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from fityard.algorithms import mlp_graph, regression
-from fityard.algorithms.base import Model
-from fityard.algorithms.decision import ClassifierSummary, Decision, predictions
+from fityard.algorithms.decision import ClassifierSummary, Decision
 from fityard.algorithms.grown_weights import grown_layers
+from fityard.algorithms.outputs import ArrayModel, Outputs
 from fityard.algorithms.regression import Sample
 from fityard.data.arrays import Array, frozen, row_spans, scratch_array
 from fityard.data.blocks import NUMBER, Blocks
@@ -21,7 +21,7 @@ from fityard.features.examples import Examples, TrainingSet
 from fityard.features.origin import Growth
 from fityard.features.rows import dense_piece, take_rows
 from fityard.schemas.base import Metrics
-from fityard.schemas.models import Label, Predictions
+from fityard.schemas.models import Label
 
 PIECE_CELLS, LEAST_PIECE_ROWS = 1 << 16, 256
 SHOWN_TARGETS = 20
@@ -101,7 +101,7 @@ def _cross_entropy(outputs: Array, actual: Array, weights: Array | None) -> floa
 
 
 @dataclass(frozen=True)
-class Perceptron(Model):
+class Perceptron(ArrayModel):
     """A network whose layers each compute h · weights + bias, with max(0, ·) between them.
 
     A classifier ends with a softmax, which gives its scores. `decision` calibrates them.
@@ -161,13 +161,12 @@ class Perceptron(Model):
     def outputs(self) -> int:
         return len(self.layers[-1][1]) + len(self.classes)
 
-    def predict(self, X: Encoded) -> Predictions:
+    def predict_arrays(self, X: Encoded) -> Outputs:
         outputs = self.forward(X, np.arange(len(X)))
         if not len(self.classes):
-            return regression.predictions(outputs[:, 0] if outputs.shape[1] == 1 else outputs)
+            return regression.outputs(outputs[:, 0] if outputs.shape[1] == 1 else outputs)
         regression.require_finite(outputs)
-        answers = self.decision.answers(outputs)
-        return predictions(answers._replace(scores=np.exp(outputs)), self.classes)
+        return self.decision.outputs(outputs, self.classes)._replace(values=np.exp(outputs))
 
     @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
     def evaluate(self, examples: Examples) -> Metrics:

@@ -14,6 +14,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
+from fityard.algorithms.outputs import listed
 from fityard.api.csv_lines import header_line, row_lines
 from fityard.data.arrays import RoomCheck
 from fityard.schemas.base import Notice
@@ -76,7 +77,7 @@ def as_json(answer: Answer, require_room: RoomCheck) -> Response:
     """Write a `Predictions` document, holding only one slab of rows in memory at a time."""
     with ExitStack() as files:
         parts = {name: _Part(files, require_room) for name in BY_ROW}
-        for slab in answer.slabs:
+        for slab in map(listed, answer.slabs):
             for name, part in parts.items():
                 if (values := getattr(slab, name)) is not None:
                     opening = b"{" if name == "predictions" else b","

@@ -93,6 +93,18 @@ def test_the_lasso_family_goes_on_after_its_engine_is_killed(serve, case):
     until(lambda: not snapshots_of(serve, job) and not snapshots_of(serve, undisturbed))
 
 
+def test_a_worker_that_shuts_down_hands_a_lasso_path_on(serve):
+    api, (name, fields) = serve.api, SLOW_FITS["path"]
+    X, y = regression(rows=200, features=100)
+    job = api.start(name, api.upload(npz(X=X, y=y), name="rows.npz"), **fields)
+    (worker,) = serve.workers()
+    worker.terminate()
+    until(lambda: snapshots_of(serve, job))  # long before the 30 seconds are up
+    job = api.job(job, wait=120)
+    assert (job["state"], job["attempt"]) == ("succeeded", 2)
+    until(lambda: not snapshots_of(serve, job))
+
+
 def test_a_crash_among_the_folds_keeps_those_that_have_ended(serve):
     api, case = serve.api, CASES["ipm_pa"]
     dataset = api.upload(case.file[1])

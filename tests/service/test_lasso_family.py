@@ -7,6 +7,8 @@ from pathlib import Path
 import cvxpy
 import numpy as np
 import pytest
+from sklearn.linear_model import LassoCV
+from sklearn.model_selection import TimeSeriesSplit
 
 from tests.support.processes import Serve
 from tests.support.samples import (
@@ -29,7 +31,8 @@ def gpu_api(tmp_path_factory):
     if not shutil.which("g++"):
         pytest.skip("the stand-in needs g++")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", os.pathsep.join([f"{ROOT}/tests/cuda/stand_in/site", str(ROOT)]))
+        paths = os.pathsep.join([f"{ROOT}/tests/cuda/stand_in/site", str(ROOT)])
+        patch.setenv("PYTHONPATH", paths, prepend=os.pathsep)
         serve = Serve(tmp_path_factory.mktemp("gpu"))
     with serve:
         yield serve.api
@@ -275,3 +278,32 @@ def test_a_fitted_signal_is_a_file_that_goes_with_its_model(api, service):
     assert file.read_bytes() == api.export(job)
     api.delete(f"/models/{job['model']}")
     assert not file.exists()
+
+
+def test_weights_and_the_order_of_time_reach_the_folds(route):
+    X, y = regression(rows=100)
+    weight, day = np.random.default_rng(1).integers(1, 5, 100), np.arange(100)
+    content = csv_text([*NAMES, "y", "times", "day"], np.c_[X, y, weight, day][::-1])
+    params = {"n_alphas": 8, "cv": 3, "standardize": False, "tol": 1e-12}
+    fields = {"target": "y", "features": NAMES, "weight": "times"}
+    _, export = route.fit("lasso", content, params, {"share": 0.2, "time": "day"}, **fields)
+    oracle = LassoCV(alphas=8, cv=TimeSeriesSplit(3), tol=1e-12)
+    oracle.fit(X[:80], y[:80], sample_weight=weight[:80])
+    np.testing.assert_allclose(export["alphas"], oracle.alphas_, rtol=1e-9)
+    np.testing.assert_allclose(export["cv_mse"], oracle.mse_path_.mean(axis=1), rtol=1e-4)
+    np.testing.assert_allclose(export["coef"], oracle.coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize("solver", ["cd", "admm"])
+def test_init_saves_rounds_and_leaves_the_model_as_it_is(api, solver):
+    X, y = regression(rows=40, features=90)
+    dataset = api.upload(npz(X=X * np.geomspace(0.1, 10, 90), y=y), name="wide.npz")
+    path = {"params": {"n_alphas": 5, "cv": 0, "solver": solver}, "validation": 0}
+    first = api.train("lasso", dataset, **path)
+    again = api.train("lasso", dataset, init=first["model"], **path)
+    assert again["metrics"] == first["metrics"]
+
+    single = {"params": {"alpha": first["metrics"]["alpha"], "solver": solver}, "validation": 0}
+    cold, warm = (api.train("lasso", dataset, init=m, **single) for m in (None, first["model"]))
+    assert warm["progress"]["done"] < cold["progress"]["done"]
+    assert warm["metrics"]["objective"] == pytest.approx(cold["metrics"]["objective"], rel=1e-4)

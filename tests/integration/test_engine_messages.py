@@ -11,6 +11,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from fityard.schemas.jobs import Job
 from fityard.settings import Settings
 from fityard_workers.engine.channel import Channel
 from fityard_workers.engine.messages import Baseline, Succeeded
@@ -19,9 +20,9 @@ from fityard_workers.worker.attempt import Attempt
 from fityard_workers.worker.engine_handle import EngineDied, EngineHandle
 
 LARGE = bytes(8 << 20)  # far more than a socket buffers
-RESULT = pickle.dumps(Succeeded(SimpleNamespace(timings={"save": 0.0}), [], LARGE, frozenset()))
+RESULT = pickle.dumps(Succeeded(SimpleNamespace(timings={"save": 0.0}), [], LARGE, False))
 HALF = len(RESULT) // 2
-JOB = SimpleNamespace(
+JOB = Job.model_construct(
     id="job_1", algorithm="mlp", attempt=1, threads=1, gate=SimpleNamespace(baselines=["prod"])
 )
 
@@ -44,7 +45,7 @@ def engine(monkeypatch, ends):
         return popen([sys.executable, "-c", "import signal; signal.pause()"], **options)
 
     monkeypatch.setattr(subprocess, "Popen", start_idler)
-    monkeypatch.setattr(baselines, "fetch", lambda *_: Baseline(None, LARGE, False))
+    monkeypatch.setattr(baselines, "fetch", lambda *_: Baseline(None, LARGE, frozenset()))
     handle = EngineHandle(1, ["cpu"])
     yield handle
     handle.kill()

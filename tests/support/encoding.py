@@ -4,12 +4,12 @@ import json
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 
 from fityard.features.encoders import restore_encoder
 from fityard.features.examples import for_regression
 from fityard.features.mismatches import mismatches
 from fityard.schemas.datasets import ReadOptions
+from fityard.schemas.jobs import Job
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.model_inputs import file_for
 from fityard.store.files.folder import DataFolder
@@ -17,7 +17,7 @@ from tests.support.tables import read
 
 
 def job(target="y", features=None, validation=0):
-    return SimpleNamespace(target=target, features=features, validation=validation, seed=0)
+    return Job.model_construct(target=target, features=features, validation=validation, seed=0)
 
 
 def stored(description):
@@ -54,7 +54,7 @@ def of_file(encoder, content, **options):
 def file_read_for(encoder, content, **options):
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
         file.write(content.encode())
-        datasets = DatasetService(SimpleNamespace(folder=DataFolder(Path(folder))))
+        datasets = DatasetService(Job.model_construct(folder=DataFolder(Path(folder))))
         upload = Upload(file, ReadOptions(**options))
-        with file_for(SimpleNamespace(encoder=encoder), upload, datasets) as (dataset, _):
+        with file_for(Job.model_construct(encoder=encoder), upload, datasets) as (dataset, _):
             yield dataset

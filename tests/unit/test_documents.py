@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
@@ -13,6 +11,7 @@ from fityard.features.documents import for_documents
 from fityard.features.encoders import restore_encoder
 from fityard.features.tables import TableEncoder
 from fityard.features.tokens import tokens_of
+from fityard.schemas.jobs import Job
 
 RANDOM = np.random.default_rng(0)
 WORDS = ["The", "the,", *(f"Word{k}" for k in range(60)), "oak-elm", "(ash)"]
@@ -23,7 +22,9 @@ TEXTS = [
 
 
 def job(validation=None, **params):
-    return SimpleNamespace(validation=validation, seed=0, features=None, params=params)
+    return Job.model_construct(
+        target=None, validation=validation, seed=0, features=None, params=params
+    )
 
 
 def table(texts):

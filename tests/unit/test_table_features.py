@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from sklearn.compose import make_column_transformer
@@ -11,11 +9,12 @@ from fityard.data.table import Table
 from fityard.features import tables
 from fityard.features.examples import for_regression, for_signal
 from fityard.features.tables import TableEncoder
+from fityard.schemas.jobs import Job
 from tests.support.tables import read
 
 
 def job(target, features=None, validation=0):
-    return SimpleNamespace(target=target, features=features, validation=validation, seed=0)
+    return Job.model_construct(target=target, features=features, validation=validation, seed=0)
 
 
 def sample(rows=200):

@@ -1,7 +1,5 @@
 """Invisible characters do not cut a word, except for the models that were trained so."""
 
-from types import SimpleNamespace
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +7,7 @@ from hypothesis import strategies as st
 from fityard.features.documents import for_documents
 from fityard.features.examples import for_regression
 from fityard.features.tokens import Tokenizer, fitting_with, tokens_of
+from fityard.schemas.jobs import Job
 from tests.support.encoding import job, stored
 from tests.support.tables import read
 
@@ -26,7 +25,7 @@ def test_an_invisible_character_changes_no_token(before, after, invisible):
 
 
 def for_topics(table):
-    request = SimpleNamespace(validation=None, seed=0, features=None, params={})
+    request = Job.model_construct(target=None, validation=None, seed=0, features=None, params={})
     return for_documents(request, table, None)
 
 

@@ -48,6 +48,12 @@ def test_a_released_store_opens_whole(path, tmp_path):
             client.set_alias("prod", jobs[0]["model"])
             assert client.rollback("prod").model == job["model"]
 
+        for job in jobs:
+            if any(name.startswith("val_") for name in job["metrics"]):
+                scored = client.evaluate(job["model"], job["dataset"])
+                assert {name for name in job["metrics"] if "val_" in name} <= scored.metrics.keys()
+                assert [w.code for w in scored.warnings][-1] == "evaluated_on_training_data"
+
         interrupted = expected["interrupted"]
         until(lambda: api.job(interrupted)["attempt"] == 2)
         stood = api.job(interrupted)["progress"]["done"]

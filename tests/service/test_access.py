@@ -28,7 +28,7 @@ def test_tokens_guard_every_route(guarded):
     for method, path in routes(guarded.api):
         for token in (None, "Bearer wrong", "Bearer", "Basic writer-secret"):
             assert status(method, path, token) == (200 if path in OPEN else 401)
-        reads = method == "get" or path.endswith(("/predict", "/session"))
+        reads = method == "get" or path.endswith(("/predict", "/evaluate", "/session"))
         assert (status(method, path, "Bearer reader-secret") == 403) == (not reads)
         assert status(method, path, "Bearer writer-secret") not in (401, 403)
     assert status("get", "/jobs?token=writer-secret", None) == 401

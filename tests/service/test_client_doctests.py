@@ -6,7 +6,7 @@ import inspect
 from fityard import Client, NotPassed
 
 MAIN_METHODS = {"upload", "reread", "submit", "train", "wait", "follow", "predict", "export"}
-MAIN_METHODS |= {"set_alias", "alias_history", "rollback"}
+MAIN_METHODS |= {"evaluate", "set_alias", "alias_history", "rollback"}
 
 
 def test_the_examples_give_the_output_that_they_show(service, monkeypatch):

@@ -56,13 +56,15 @@ def test_the_gates_comparison_overrules_the_stored_metrics():
 
 
 def test_a_rare_class_is_watched_beside_accuracy():
-    def churn(accuracy, f1, baseline_f1=0.0):
+    def churn(accuracy, f1, baseline_f1=0.0, positive="churned"):
         scores = {"val_accuracy": accuracy, "val_f1": f1, "baseline_f1": baseline_f1}
-        return model(baseline_accuracy=0.955, **scores)
+        return model(baseline_accuracy=0.955, **scores).model_copy(update={"positive": positive})
 
     assert codes(churn(0.955, 0.03), churn(0.957, 0.5)) == [WORSE]
     assert codes(churn(0.9, 0.5), churn(0.955, 0.03)) == []
-    assert codes(churn(0.955, 0.5), churn(0.955, 0.978, baseline_f1=0.977)) == []
+    for other in ("stayed", None):  # a model of release 0.2 names no positive class
+        assert codes(churn(0.955, 0.5), churn(0.955, 0.978, 0.977, other)) == []
+    assert codes(churn(0.955, 0.03), churn(0.957, 0.5, positive=None)) == [WORSE]
 
 
 def test_steps_too_small_to_notice_add_up_to_a_decline():

@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import IO, Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from fityard.algorithms.registry import algorithm_named
 from fityard.data.arrays import Array
 from fityard.features.classes import exportable
 from fityard.features.encoders import Encoder, restore_encoder
+from fityard.features.labelled import TrainingTarget
 from fityard.schemas.versions import FORMATS, require_readable
 
 
@@ -25,6 +26,7 @@ class Trained:
     encoder: Encoder
     model: Model
     format: int = FORMATS["model"]  # a stored model keeps its own
+    target: TrainingTarget | None = None  # a model of release 0.2 lacks it
 
     @property
     def classes(self) -> Array:
@@ -32,12 +34,13 @@ class Trained:
         return self.model.arrays().get("classes", np.empty(0))
 
     def _header(self) -> dict[str, Any]:
-        return {
+        header = {
             "format": self.format,
             "algorithm": self.algorithm,
             "params": self.params,
             "encoding": self.encoder.describe(),
         }
+        return header if self.target is None else header | {"target": asdict(self.target)}
 
     def _arrays(self) -> dict[str, Array]:
         return self.model.arrays() | self.encoder.arrays()
@@ -75,4 +78,5 @@ class Trained:
         # Predictions give whole labels, also where the array `classes` has shortened some.
         if labels := header["encoding"].get("labels"):
             arrays["classes"] = np.array(labels, object)
-        return cls(name, params, encoder, kind.restore(arrays, params), header["format"])
+        target = TrainingTarget(**header["target"]) if "target" in header else None
+        return cls(name, params, encoder, kind.restore(arrays, params), header["format"], target)

@@ -68,7 +68,10 @@ class Model(ABC):
 
     @abstractmethod
     def baseline(self, data: TrainingSet) -> Metrics:
-        """Score the trivial predictor on the held-out rows. The names gain `baseline_`."""
+        """Score the trivial predictor on the held-out rows. The names gain `baseline_`.
+
+        For a stored model, `data.train` has only the mean or the classes' shares of training.
+        """
 
     @abstractmethod
     def summary(self, data: TrainingSet) -> BaseModel:

@@ -15,6 +15,7 @@ from fityard.settings import Settings
 
 COOKIE = "fityard_session"
 OPEN_PATHS = {"/", "/docs", "/openapi.json", "/healthz", "/readyz", "/session"}
+USES_A_MODEL = "/predict", "/evaluate"  # these change nothing, although they are posted
 Role = Literal["write", "read"]
 NO_TOKEN = "unauthorized", "A valid token is needed. Send it as `Authorization: Bearer TOKEN`."
 router = APIRouter(tags=["service"])
@@ -79,11 +80,13 @@ class TokenGuard:
         if role is None:
             return problem(401, *NO_TOKEN)
         predicts = (
-            request.method == "POST" and path.startswith("/models/") and path.endswith("/predict")
+            request.method == "POST" and path.startswith("/models/") and path.endswith(USES_A_MODEL)
         )
         if role == "read" and request.method not in ("GET", "HEAD") and not predicts:
             return problem(
-                403, "forbidden", "The read token may only read and predict. Use the other."
+                403,
+                "forbidden",
+                "The read token may only read, predict and evaluate. Use the other.",
             )
         return None
 

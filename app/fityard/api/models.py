@@ -1,7 +1,8 @@
-"""The routes under /models: describing a model, predicting with it, and exporting it."""
+"""The routes under /models: describing a model, predicting with it, scoring and exporting it."""
 
 import functools
 import operator
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -18,7 +19,14 @@ from fityard.api.problems import documented
 from fityard.api.queries import After, Limit, Options, json_response, page_response
 from fityard.schemas.base import Page
 from fityard.schemas.datasets import ReadOptions
-from fityard.schemas.models import DescribedModel, ModelInfo, Predictions, PredictRequest
+from fityard.schemas.models import (
+    DescribedModel,
+    EvaluateRequest,
+    Evaluation,
+    ModelInfo,
+    Predictions,
+    PredictRequest,
+)
 from fityard.services.datasets import Upload
 
 router = APIRouter(tags=["models"])
@@ -62,10 +70,21 @@ async def predict(model: str, request: Request, app: App, options: Options) -> R
         with app.models.predicting(model, source) as predicted:
             return render(predicted, app.store.folder.require_room)
 
+    return await _with_rows(request, app, options, PredictRequest, answer)
+
+
+async def _with_rows(
+    request: Request,
+    app: App,
+    options: ReadOptions,
+    kind: type[PredictRequest],
+    answer: Callable[[PredictRequest | Upload], Response],
+) -> Response:
+    """Read the request's rows, and `answer` in a thread once there is a turn for their size."""
     if is_multipart(request):
         async with multipart(request, options, "file") as parts:
             return await run_in_threadpool(answer, parts.required_file())
-    spec = await json_body(request, PredictRequest, options)
+    spec = await json_body(request, kind, options)
     size = int(request.headers.get("content-length", 0))
     if spec.dataset is not None:
         size = await run_in_threadpool(app.models.input_bytes, spec)
@@ -77,6 +96,23 @@ async def plain_predict(request: Request) -> Response:
     """Predict for a request without a query."""
     app = request.app.state.context
     return await predict(request.path_params["model"], request, app, NO_OPTIONS)
+
+
+@router.post(
+    "/models/{model}/evaluate",
+    response_model=Evaluation,
+    responses=documented(404, 413, 507),
+    openapi_extra=body_or_multipart(
+        "application/json", reference(EvaluateRequest), {"file": BINARY}
+    ),
+)
+async def evaluate(model: str, request: Request, app: App, options: Options) -> Response:
+    """Score the model on labelled rows, given as JSON, as a stored dataset, or as a file."""
+
+    def answer(source: PredictRequest | Upload) -> Response:
+        return json_response(app.models.evaluate(model, source).model_dump_json())
+
+    return await _with_rows(request, app, options, EvaluateRequest, answer)
 
 
 @router.get(

@@ -10,7 +10,7 @@ from fityard.api.queries import READ_OPTIONS
 from fityard.schemas.aliases import AliasRequest
 from fityard.schemas.base import Problem
 from fityard.schemas.jobs import JobRequest, Rejection
-from fityard.schemas.models import PredictRequest
+from fityard.schemas.models import EvaluateRequest, PredictRequest
 
 REFERENCE = "#/components/schemas/{model}"
 BINARY = {"type": "string", "format": "binary"}
@@ -38,7 +38,7 @@ def json_only(kind: type[BaseModel]) -> dict[str, Any]:
 
 def complete(app: FastAPI) -> None:
     """Add the schemas that these descriptions refer to, and the bearer token, to the document."""
-    kinds = (Problem, Rejection, JobRequest, PredictRequest, AliasRequest)
+    kinds = (Problem, Rejection, JobRequest, PredictRequest, EvaluateRequest, AliasRequest)
     _, schemas = models_json_schema([(k, "validation") for k in kinds], ref_template=REFERENCE)
     components = app.openapi()["components"]
     components["schemas"] = schemas["$defs"] | components["schemas"]

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from fityard.schemas.base import Notice
+    from fityard.schemas.base import Metrics, Notice
     from fityard.schemas.jobs import Job
 
 
@@ -71,16 +71,22 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     Console(width=10_000, markup=False, emoji=False, highlight=False).print(grid)
 
 
-def outcome(job: "Job") -> str:
-    """Summarise a job in a few lines: its state, metrics, gate checks and model."""
-    why = f"waiting for {job.waiting_for}" if job.waiting_for else job.stop_reason
-    lines = [f"{job.id} {job.state}" + (f", {why}" if why else "")]
-    metrics = job.metrics if job.model else {}
+def metric_lines(metrics: "Metrics") -> list[str]:
+    """Give each metric a line, the held-out ones first and with their baselines."""
+    lines = []
     for name in sorted(metrics, key=lambda name: not name.startswith("val_")):
         baseline = metrics.get(name.replace("val_", "baseline_")) if "val_" in name else None
         beside = "" if baseline is None else f"  (baseline {shown(baseline)})"
         if not name.startswith("baseline_"):
             lines.append(f"  {name:<16} {shown(metrics[name])}{beside}")
+    return lines
+
+
+def outcome(job: "Job") -> str:
+    """Summarise a job in a few lines: its state, metrics, gate checks and model."""
+    why = f"waiting for {job.waiting_for}" if job.waiting_for else job.stop_reason
+    lines = [f"{job.id} {job.state}" + (f", {why}" if why else "")]
+    lines += metric_lines(job.metrics if job.model else {})
     for check in job.gate.checks if job.gate else ():
         lines.append(f"{'pass' if check.passed else 'FAIL'}: {check.detail}")
     if job.model:

@@ -1,4 +1,4 @@
-"""Commands that use a model: predict and export."""
+"""Commands that use a model: predict, evaluate and export."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,6 +35,24 @@ def predict(
             warnings = text.warnings
         display.warn(warnings)
         save(text.encode(), output)
+
+
+@commands.command()
+@with_read_flags
+def evaluate(
+    model: Model,
+    file: Annotated[str, Argument(help="Labelled rows: a path, a dataset's id, or - for stdin.")],
+    *,
+    as_json: AsJson = False,
+    url: Url = None,
+    options: dict[str, Any],
+) -> None:
+    """Score a model on a file that has the target."""
+    with connected(url) as client:
+        result = client.evaluate(model, source_of(file), **options)
+        display.warn(result.warnings)
+        lines = [f"{result.rows} rows", *display.metric_lines(result.metrics)]
+        display.result(result.model_dump_json() if as_json else "\n".join(lines))
 
 
 @commands.command()

@@ -30,7 +30,7 @@ from fityard.client.uploads import known_dataset, send
 from fityard.schemas.base import Notice
 from fityard.schemas.datasets import DatasetInfo, ReadOptions
 from fityard.schemas.jobs import HistoryEntry, Job, State
-from fityard.schemas.models import Predictions
+from fityard.schemas.models import Evaluation, Predictions
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 LONG_POLL = 20.0
@@ -256,24 +256,34 @@ class Client(Records):
         >>> [warning.code for warning in client.predict(job, {"area": 50_000}).warnings]
         ['out_of_range']
         """
-        reply = self._predict(model, data, query_options(options), "application/json")
+        reply = self._send_rows("predict", model, data, query_options(options), "application/json")
         return self._connection.parsed(Predictions, reply)
 
     def predict_csv(self, model: Named, data: Data, **options: Any) -> CsvPredictions:
         """Predict as `predict` does, and return CSV text with a header and a line for each row."""
-        reply = self._predict(model, data, query_options(options), "text/csv")
+        reply = self._send_rows("predict", model, data, query_options(options), "text/csv")
         text = CsvPredictions(reply.text)
         warnings = reply.headers.get("X-Fityard-Warnings", "[]")
         text.warnings = TypeAdapter(list[Notice]).validate_json(warnings)
         return text
 
-    def _predict(
-        self, model: Named, data: Data, options: dict[str, Any], accept: str
+    def evaluate(self, model: Named, data: Data, **options: Any) -> Evaluation:
+        """Score a model on labelled data, in any form that `predict` takes, or as (X, y).
+
+        >>> scored = client.evaluate(job, {"area": [50, 80], "rent": [620, 880]})
+        >>> scored.rows, round(scored.metrics["val_mae"])
+        (2, 20)
+        """
+        reply = self._send_rows("evaluate", model, data, query_options(options), "application/json")
+        return self._connection.parsed(Evaluation, reply)
+
+    def _send_rows(
+        self, route: str, model: Named, data: Data, options: dict[str, Any], accept: str
     ) -> httpx.Response:
         """Send `data` in the cheapest form: as JSON rows, as a dataset's id, or as a file."""
 
         def post(**body: Any) -> httpx.Response:
-            path, headers = path_of("models", model, "predict"), {"Accept": accept}
+            path, headers = path_of("models", model, route), {"Accept": accept}
             return self._connection.call("POST", path, headers=headers, timeout=SLOW, **body)
 
         if isinstance(data, dict) and all(

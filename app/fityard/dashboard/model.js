@@ -1,4 +1,4 @@
-// A model: its picture, a prediction to try, and its export.
+// A model: its picture, a prediction to try, its score on a file, and its export.
 import { call, sendFile } from "./api.js";
 import { draw, weights } from "./charts.js";
 import { attempt, card, field, fill, h, link, show, table, warnings } from "./dom.js";
@@ -38,6 +38,16 @@ async function tryCard(model) {
     output));
 }
 
+function evaluateCard(model) {
+  const output = h("div.stack", { "aria-live": "polite" });
+  const score = attempt(output, async ({ target }) => {
+    if (!target.files[0]) return;
+    const result = await sendFile(`models/${model.id}/evaluate`, target.files[0]);
+    fill(output, warnings(result.warnings), h("p", {}, `On ${show(result.rows)} rows:`), tiles(result));
+  });
+  return card("Evaluate", field("A file with the true answers", h("input", { type: "file", onchange: score })), output);
+}
+
 export async function modelPage(view, id) {
   const model = await call(`models/${id}`);
   const charts = [];
@@ -46,6 +56,6 @@ export async function modelPage(view, id) {
   view(`${model.algorithm} model`,
     h("div.bar", {}, h("h1", {}, `${model.algorithm} model`), h("span.muted", {}, "from ", link("jobs", model.job), model.aliases.map((name, at) => [at ? ", " : ", known as ", link("aliases", name)])),
       formats.map((format) => h("a.button", { href: `models/${id}/export?format=${format}`, download: true }, `Download ${format}`))),
-    tiles(model), picture, model.algorithm !== "trend_filter" && (await tryCard(model)));
+    tiles(model), picture, model.algorithm !== "trend_filter" && [await tryCard(model), evaluateCard(model)]);
   for (const chart of charts) await draw(...chart);
 }

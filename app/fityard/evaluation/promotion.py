@@ -17,7 +17,7 @@ from fityard.evaluation.noise import Score, drop_in, is_worse
 from fityard.features.columns import names_in
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.gates import Check
-from fityard.schemas.models import ModelInfo
+from fityard.schemas.models import Label, ModelInfo
 from fityard.schemas.splits import TrainingRows
 
 DECLINE_MOVES = 30  # how far back a decline is measured from
@@ -31,6 +31,7 @@ class Standing(BaseModel):
     model: str
     metrics: Metrics
     training: TrainingRows
+    positive: Label | None = None
     held_out_rows: int | None = None
     checks: list[Check] = []  # its gate's comparisons with the model that it replaced
 
@@ -41,6 +42,7 @@ class Standing(BaseModel):
             model=info.id,
             metrics=info.metrics,
             training=info.all_training[0],
+            positive=info.positive,
             held_out_rows=info.held_out_rows,
             checks=[c for c in checks if c.value is not None and c.baseline_value is not None],
         )
@@ -160,10 +162,13 @@ def _same_held_out_rows(new: Standing, old: Standing) -> bool:
 
 
 def _means_the_same(metric: str, one: Standing, other: Standing) -> bool:
-    """F1 depends on the positive class, and perplexity on the words. Their baselines show both."""
+    """F1 depends on the positive class, and perplexity on the words, as its baseline does."""
     ours, theirs = (s.metrics.get(metric.replace(HELD_OUT, "baseline_")) for s in (one, other))
-    if metric == "val_f1":  # the baseline never finds a positive class that is not the commonest
-        return bool(ours) == bool(theirs)
+    if metric == "val_f1":
+        if one.positive is not None and other.positive is not None:
+            return one.positive == other.positive
+        # A baseline of 0 shows the F1 of a single class that is not the commonest.
+        return one.positive == other.positive or ours == theirs == 0
     if metric == "val_perplexity":
         return ours is not None and theirs is not None and math.isclose(ours, theirs, rel_tol=0.01)
     return True

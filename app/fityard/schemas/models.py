@@ -72,3 +72,27 @@ class Predictions(BaseModel):
         None, description="Rows × classes, calibrated. A model of release 0.2 has none."
     )
     warnings: list[Notice] = Field([], description="Where the rows are unlike those of training.")
+
+
+class EvaluateRequest(PredictRequest):
+    """The labelled rows to score: either `rows`, or the id of a stored `dataset`."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [{"3": 1, "label": -1}]}]})
+
+    rows: list[Any] | None = Field(
+        None,
+        description="As for predict, with the target's column, or `label` beside feature ids. "
+        "In a list, the targets and then the weight follow the features.",
+    )
+
+
+class Evaluation(BaseModel):
+    """How a model scores on labelled rows."""
+
+    rows: int = Field(description="How many were scored. Those without a target are not.")
+    metrics: Metrics = Field(
+        description="`val_*` as a job has them. `baseline_*` is the trivial predictor of the "
+        "training rows, which a model of release 0.2 has not stored.",
+        examples=[{"val_accuracy": 0.85, "baseline_accuracy": 0.764}],
+    )
+    warnings: list[Notice] = []

@@ -39,6 +39,10 @@ class Upload(NamedTuple):
     vocabulary: "Upload | None" = None
     sha256: str | None = None  # if it was hashed as it came
 
+    def digest(self) -> str:
+        """Return the SHA-256 of the file, as a dataset's record has it."""
+        return self.sha256 or _digest(self.file)
+
 
 class DatasetService:
     """Reads files into datasets. None may unpack to more than `max_unpacked` bytes."""
@@ -51,7 +55,7 @@ class DatasetService:
 
         With `afresh`, a dataset that an earlier release made of the file is not taken for it.
         """
-        sha256 = upload.sha256 or _digest(upload.file)
+        sha256 = upload.digest()
         size = upload.file.seek(0, os.SEEK_END)
         options = upload.options.model_dump_json(exclude_none=True)
         words = []

@@ -16,16 +16,22 @@ from fityard.schemas.datasets import ColumnType, Format, ReadOptions
 from fityard.services.datasets import DatasetService, Upload
 
 Read = tuple[Dataset, list[Notice]]
+Types = dict[str, ColumnType]
 
 
 @contextmanager
-def file_for(trained: Trained, upload: Upload, datasets: DatasetService) -> Iterator[Read]:
-    """Yield the rows of `upload`, with the warnings that reading them gave."""
+def file_for(
+    trained: Trained, upload: Upload, datasets: DatasetService, labels: Types | None = None
+) -> Iterator[Read]:
+    """Yield the rows of `upload`, with the warnings that reading them gave.
+
+    `labels` are the columns that a table needs beside the features.
+    """
     encoder = trained.encoder
     if isinstance(encoder, TableEncoder):
-        reading = _table_for(encoder, upload, datasets)
+        reading = _table_for(encoder, upload, datasets, labels or {})
     elif isinstance(encoder, TextEncoder):
-        types: dict[str, ColumnType] = dict.fromkeys(encoder.columns, "text")
+        types: Types = dict.fromkeys(encoder.columns, "text")
         reading = datasets.borrowed(upload, types, _preferred(types), ())
     else:  # LIBSVM's reader takes LDA-C to the same counts
         reading = datasets.borrowed(upload, None, ["libsvm", "text"], ())
@@ -33,15 +39,17 @@ def file_for(trained: Trained, upload: Upload, datasets: DatasetService) -> Iter
         yield read
 
 
-def _preferred(types: dict[str, ColumnType]) -> list[Format]:
+def _preferred(types: Types) -> list[Format]:
     """Return the formats to take where two fit a file."""
     return ["text"] if len(types) == 1 else []
 
 
 @contextmanager
-def _table_for(encoder: TableEncoder, upload: Upload, datasets: DatasetService) -> Iterator[Read]:
+def _table_for(
+    encoder: TableEncoder, upload: Upload, datasets: DatasetService, labels: Types
+) -> Iterator[Read]:
     """Read a file with the column types, missing markers and locale hints of training."""
-    types, prefer = encoder.input_types, _preferred(encoder.types)
+    types, prefer = encoder.input_types | labels, _preferred(encoder.types | labels)
     upload = _with_markers(upload, encoder.missing, prefer)
     with datasets.borrowed(upload, types, prefer, encoder.locale_hints) as (dataset, warnings):
         if isinstance(dataset, Table):

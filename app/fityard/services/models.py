@@ -1,7 +1,7 @@
-"""Loading stored models, and predicting with them."""
+"""Loading stored models, predicting with them, and scoring them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Lock
 from typing import Any
 from zipfile import ZipFile
@@ -12,9 +12,11 @@ from fityard.algorithms.archive import Trained
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, NotFound
 from fityard.schemas.aliases import Alias
-from fityard.schemas.models import PredictRequest
+from fityard.schemas.base import Notice
+from fityard.schemas.models import Evaluation, ModelInfo, PredictRequest
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.model_inputs import file_for
+from fityard.services.scoring import Scorer
 from fityard.services.slabs import Answer, answer_for
 from fityard.store.store import Store
 
@@ -77,6 +79,43 @@ class ModelService:
         with file_for(trained, source, self._datasets) as (dataset, of_reading):
             slabs, warnings = answer_for(trained, dataset)
             yield Answer(slabs, lambda: of_reading + warnings())
+
+    def evaluate(self, name: str, source: PredictRequest | Upload) -> Evaluation:
+        """Score a model on labelled rows."""
+        info, _ = self._store.models.get(self._store.aliases.model_id(name))
+        trained = self.load(info.id)
+        trained.model.require_predicts()
+        if info.seed is None and (job := self._store.jobs.find(info.job)):
+            info.target = job.target  # a model of release 0.1 did not record it
+        scorer = Scorer(trained, info)
+        if isinstance(source, Upload):
+            with file_for(trained, source, self._datasets, scorer.columns) as (rows, of_reading):
+                result = scorer.score(rows)
+            result.warnings[:0] = of_reading
+            result.warnings += self._if_trained_on(info, source.digest(), source.options.sheet)
+            return result
+        result = scorer.score(self._requested(source))
+        if source.dataset is not None:
+            dataset = self._store.datasets.get(source.dataset)
+            sheet = (dataset.options or {}).get("sheet")
+            result.warnings += self._if_trained_on(info, dataset.sha256, sheet)
+        return result
+
+    def _if_trained_on(self, info: ModelInfo, sha256: str, sheet: object) -> list[Notice]:
+        """Warn if this file and sheet trained the model, or one that it started from."""
+        for run in info.all_training:
+            theirs = run.dataset_sha256, sheet
+            if run.dataset_sha256 in (None, sha256):
+                with suppress(NotFound):
+                    dataset = self._store.datasets.get(run.dataset)
+                    theirs = dataset.sha256, (dataset.options or {}).get("sheet")
+            if theirs == (sha256, sheet):
+                detail = (
+                    f"This is {run.dataset}, on which the model has trained, so the metrics "
+                    "flatter it. Score it on rows that it has not seen."
+                )
+                return [Notice(code="evaluated_on_training_data", detail=detail)]
+        return []
 
     def input_bytes(self, request: PredictRequest) -> int:
         """Return the size of the file behind the dataset that a request names, or 0."""

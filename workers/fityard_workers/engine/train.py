@@ -19,6 +19,7 @@ from fityard.evaluation.splits import Splits
 from fityard.evaluation.weak_models import no_better_than_baseline, overfitted
 from fityard.features.classes import UNKNOWN
 from fityard.features.examples import TrainingSet
+from fityard.features.labelled import TrainingTarget
 from fityard.features.origin import Origin
 from fityard.features.selection import Selection
 from fityard.features.tokens import fitting_with
@@ -251,7 +252,8 @@ class TrainingJob:
             warnings += of_gate
         self._lap("evaluate")
 
-        content = Trained(job.algorithm, job.params, data.encoder, model).to_npz()
+        target = TrainingTarget.of(self._dataset, self._selection, data)
+        content = Trained(job.algorithm, job.params, data.encoder, model, target=target).to_npz()
         self._lap("save")
         reasons = {fitted.stop_reason, *(fit.stop_reason for fit in scored)}
         stop_reason = next((one for one in TELLING_REASONS if one in reasons), fitted.stop_reason)

@@ -199,6 +199,32 @@ def test_a_predictions_warnings_are_shown(visit, demo):
     expect(page.get_by_text("left out as notes")).to_be_visible()
 
 
+def test_an_alias_shows_its_moves_rolls_back_and_is_evaluated(visit, demo):
+    content = csv_text(["x", "y"], [[k, 2 * k] for k in range(50)])
+    dataset = demo.api.upload(content)
+    good, poor = (
+        demo.api.train("lasso", dataset, target="y", params={"alpha": alpha}, promote="shop")
+        for alpha in (0.01, 1e6)
+    )
+    page = visit(demo, "#/aliases")
+    page.get_by_role("link", name="shop").click()
+    expect(page.get_by_text(f"a worse model than {good['model']}")).to_be_visible()
+    expect(page.locator("tbody tr").first).to_contain_text(poor["id"])
+    expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
+    shoot(page, "alias")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Roll back").click()
+    expect(page.locator("tbody tr").first).to_contain_text(f"3rollback{good['model']}")
+    page.get_by_role("link", name=good["model"]).first.click()
+    rows = {"name": "a.csv", "mimeType": "text/csv", "buffer": content.encode()}
+    page.locator("input[type=file]").set_input_files(rows)
+    expect(page.get_by_text("50 predictions")).to_be_visible()
+    page.get_by_role("button", name="Evaluate on the file").click()
+    expect(page.get_by_text("Scored on 50 rows")).to_be_visible()
+    expect(page.get_by_text("on which the model has trained")).to_be_visible()
+    shoot(page, "evaluation")
+
+
 def test_refusals_failures_and_gates_are_shown(visit, demo):
     page = visit(demo, "#/datasets", allowed=["422"])
     odd = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"d,y\n03/04/2025,1\n"}

@@ -156,7 +156,7 @@ def test_arrays_with_several_targets_and_weights(api, service):
 def test_topics_give_their_perplexity_and_a_signal_is_refused(api):
     lines = themed_text().splitlines(keepends=True)
     train, held = (api.upload("".join(part), name="a.text") for part in (lines[:120], lines[120:]))
-    job = api.train("lda", train, validation=held["id"], params={"topics": 3, "iterations": 5})
+    job = api.train("lda", train, validation=held["id"], params={"topics": 3, "sweeps": 5})
     assert evaluate(api, job, dataset=held["id"])["metrics"] == held_out(job)
     assert evaluate(api, job, rows=lines[120:])["metrics"] == held_out(job)
     signal = api.upload(csv_text(["y"], np.arange(30.0)[:, None] % 7), name="signal.csv")

@@ -32,20 +32,16 @@ async function tryCard(model) {
   const answer = (result) => fill(output, warnings(result.warnings ?? []), answerOf(result));
   const predict = attempt(output, async () => answer(await call(path, { json: { rows: [row()] } })));
   const fromFile = attempt(output, async ({ target }) => target.files[0] && answer(await sendFile(path, target.files[0])));
+  const chooser = h("input", { type: "file", onchange: fromFile });
+  const evaluate = attempt(output, async () => {
+    if (!chooser.files[0]) throw new Error("Choose a file that has the true answers first.");
+    const result = await sendFile(`models/${model.id}/evaluate`, chooser.files[0]);
+    fill(output, warnings(result.warnings), h("p", {}, `Scored on ${show(result.rows)} rows:`), tiles(result));
+  });
   return card("Try a prediction", h("form.stack", { onsubmit: predict },
     byName ? h("div.fields", {}, inputs.map(([name, input]) => field(name, input))) : field("A row, as JSON", text),
-    h("div.bar", {}, h("button.primary", {}, "Predict"), h("label.muted", {}, "or for a whole file: ", h("input", { type: "file", onchange: fromFile }))),
+    h("div.bar", {}, h("button.primary", {}, "Predict"), h("label.muted", {}, "or for a whole file: ", chooser), h("button", { type: "button", onclick: evaluate }, "Evaluate on the file")),
     output));
-}
-
-function evaluateCard(model) {
-  const output = h("div.stack", { "aria-live": "polite" });
-  const score = attempt(output, async ({ target }) => {
-    if (!target.files[0]) return;
-    const result = await sendFile(`models/${model.id}/evaluate`, target.files[0]);
-    fill(output, warnings(result.warnings), h("p", {}, `On ${show(result.rows)} rows:`), tiles(result));
-  });
-  return card("Evaluate", field("A file with the true answers", h("input", { type: "file", onchange: score })), output);
 }
 
 export async function modelPage(view, id) {
@@ -56,6 +52,6 @@ export async function modelPage(view, id) {
   view(`${model.algorithm} model`,
     h("div.bar", {}, h("h1", {}, `${model.algorithm} model`), h("span.muted", {}, "from ", link("jobs", model.job), model.aliases.map((name, at) => [at ? ", " : ", known as ", link("aliases", name)])),
       formats.map((format) => h("a.button", { href: `models/${id}/export?format=${format}`, download: true }, `Download ${format}`))),
-    tiles(model), picture, model.algorithm !== "trend_filter" && [await tryCard(model), evaluateCard(model)]);
+    tiles(model), picture, model.algorithm !== "trend_filter" && (await tryCard(model)));
   for (const chart of charts) await draw(...chart);
 }

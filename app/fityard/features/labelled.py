@@ -158,10 +158,10 @@ class Labelling:
         if count := len(found.y) - len(found.rows):
             detail = f"{count} of {len(found.y)} rows have no target, and are left out. Fill it in."
             warnings.append(Notice(code="missing_targets", detail=detail))
-        if len(self.classes) and (count := np.count_nonzero(found.y[found.rows] == UNKNOWN)):
+        if len(self.classes) and (unknown := np.count_nonzero(found.y[found.rows] == UNKNOWN)):
             known = ", ".join(map(quoted, label_words(self.classes)[:10]))
             detail = (
-                f"{count} rows have a label that training lacks. All count as wrong, but val_loss "
+                f"{unknown} rows have a label that training lacks. All count as wrong, but val_loss "
                 f"leaves them out. Write the labels as in training ({known}), or train again."
             )
             warnings.append(Notice(code="unknown_labels", detail=detail))

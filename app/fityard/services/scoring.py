@@ -27,11 +27,11 @@ from fityard.features.mismatches import mismatches
 from fityard.features.selection import Selection
 from fityard.features.tables import SPARSE_FROM_WIDTH_A_COLUMN, TableEncoder
 from fityard.machine import usable_memory
-from fityard.schemas.base import Metrics
+from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.models import Evaluation, ModelInfo
 
 # Unlike a prediction, a metric such as AUC needs the scores of all rows at once.
-BYTES_A_ROW, BYTES_A_SCORE, BYTES_AN_ENTRY = 64, 40, 24
+BYTES_A_ROW, BYTES_AN_OUTPUT, BYTES_AN_ENTRY = 64, 24, 24
 SMALL_BYTES = 32 << 20  # larger evaluations take turns
 MEMORY_SHARE = 1 / 4
 _large = Lock()
@@ -75,7 +75,8 @@ class Scorer:
         X = encoded(encoder, dataset, model.reads_blocks)
         if labelling is None:
             require_counts(dataset, None)
-            examples, warnings = Examples(X, NOTHING, np.arange(len(dataset))), []
+            examples = Examples(X, NOTHING, np.arange(len(dataset)))
+            warnings: list[Notice] = []
             train: Examples | None = examples  # a topic model has its baseline's word counts
         else:
             examples, warnings = labelling.read(dataset)
@@ -104,8 +105,8 @@ class Scorer:
     def _bytes_for(self, dataset: Dataset) -> int:
         """Estimate the memory of scoring. Mapped files, as a table's blocks are, do not count."""
         encoder, model = self._trained.encoder, self._trained.model
-        scores = model.outputs() if self._labelling else 0
-        size = len(dataset) * (BYTES_A_ROW + BYTES_A_SCORE * scores)
+        outputs = model.outputs() if self._labelling else 0
+        size = len(dataset) * (BYTES_A_ROW + BYTES_AN_OUTPUT * outputs)
         if isinstance(dataset, Matrix):
             rows = dataset.rows
             ids = encoder.feature_ids if isinstance(encoder, IdEncoder) else NOTHING

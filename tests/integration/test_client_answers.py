@@ -136,3 +136,15 @@ def test_predicts_warnings_reach_the_caller_and_stderr(server, client):
     server.answer = 200, {"predictions": [1], "warnings": warnings}, {}
     assert client.predict("prod", [[1]]).warnings == text.warnings
     assert fityard("predict", "prod", "ds_1", "--json", url=server.url).stderr == said
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_newer_history_and_evaluation_are_accepted(server, client):
+    move = {"number": 1, "kind": "sweep", "model": "mdl_1", "previous": None, "at": TIME}
+    move |= {"by": {"key": "ann"}, "metrics": {"val_r2": 0.5}, "reason": "nightly"}
+    server.answer = 200, {"items": [move], "next": None}, {}
+    [found] = client.alias_history("prod")
+    assert (found.kind, found.by, found.at.year) == ("sweep", {"key": "ann"}, 2025)
+    warning = {"code": "drift", "detail": "x has moved.", "column": "x"}
+    server.answer = 200, {"rows": 1, "metrics": {}, "warnings": [warning], "slices": []}, {}
+    assert client.evaluate("prod", [{"x": 1}]).warnings[0].code == "drift"

@@ -161,8 +161,8 @@ class Labelling:
         if len(self.classes) and (unknown := np.count_nonzero(found.y[found.rows] == UNKNOWN)):
             known = ", ".join(map(quoted, label_words(self.classes)[:10]))
             detail = (
-                f"{unknown} rows have a label that training lacks. All count as wrong, but val_loss "
-                f"leaves them out. Write the labels as in training ({known}), or train again."
+                f"{unknown} rows have a label that training lacks. All count as wrong, but "
+                f"val_loss leaves them out. Write them as in training ({known}), or train again."
             )
             warnings.append(Notice(code="unknown_labels", detail=detail))
         return warnings

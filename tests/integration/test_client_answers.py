@@ -16,7 +16,7 @@ JOB = {
     **dict.fromkeys(["name", "target", "features", "threads", "queue_timeout"]),
     **{"id": "job_1", "labels": {}, "algorithm": "new", "dataset": "ds_1", "params": {}, "seed": 0},
     **{"state": "succeeded", "backend": "tpu", "stop_reason": "pruned", "owner": "ann"},
-    "validation": {"folds": 5},
+    "validation": {"folds": 5, "strata": "shop"},
     "early_stopping": {"patience": 2, "mode": "max"},
     "gate": {"passed": True, "rules": {"val_f1": {"no_worse_than": "prod", "by": "2%", "z": 1}}},
     "created_at": TIME,
@@ -64,7 +64,7 @@ def test_unknown_values_and_fields_are_accepted(server, client):
     server.answer = 200, JOB, {}
     job = client.conclude(client.wait("job_1"))
     assert isinstance(job, Job) and pickle.loads(pickle.dumps(job)) == job
-    assert (job.backend, job.stop_reason, job.validation) == ("tpu", "pruned", {"folds": 5})
+    assert (job.backend, job.stop_reason, job.validation.folds) == ("tpu", "pruned", 5)
     assert (job.early_stopping.patience, job.created_at.year) == (2, 2025)
     assert server.paths[0].startswith("/ml/yard/jobs/job_1")
 

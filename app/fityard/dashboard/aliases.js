@@ -3,7 +3,7 @@ import { call } from "./api.js";
 import { chart, draw } from "./charts.js";
 import { attempt, card, h, link, show, table, warnings, when } from "./dom.js";
 
-const MOST_METRICS = 4;
+const MOST_METRICS = 3;
 
 export async function aliasesPage(view) {
   const { items } = await call("aliases", { query: { limit: 1000 } });

@@ -38,6 +38,16 @@ def test_a_night_with_one_new_class_and_one_new_level_trains(api, name, fields):
     assert api.get("/models/shops").json()["init"] == job["init_model"] != job["model"]
 
 
+@pytest.mark.parametrize("name", ["ipm_pa", "mlp"])
+def test_a_night_without_a_class_keeps_the_positive_class_and_the_calibration(api, name):
+    old = api.train(name, shops(api, "abcd", "jkkk"), target="label", threshold="best_f1")
+    job = api.train(name, shops(api, "abcd", "j"), init=old["model"], threshold="best_f1")
+    assert (old["positive"], job["positive"], "absent_classes" in codes(job)) == ("j", "j", True)
+    before, after = (arrays_of(api.export(one)) for one in (old, job))
+    for part in ("calibration_slope", "calibration_offsets", "threshold"):
+        np.testing.assert_array_equal(after[part], before[part])
+
+
 def test_a_matrix_with_one_label_keeps_the_shape_and_the_classes(api):
     X, y = classes(count=3)
     old = api.train("ipm_pa", api.upload(libsvm_text(X, y)), params={"degree": 2})
@@ -74,6 +84,18 @@ def test_what_the_model_has_may_be_stated(api, first):
     fields = {"params": {"hidden": [9], "task": "auto"}, "features": ["town", "size"]}
     job = api.train("mlp", {"id": first["dataset"]}, init=first["model"], target="label", **fields)
     assert (job["params"], job["features"]) == (first["params"], ["size", "town"])
+
+
+def test_topics_of_counts_with_a_vocabulary_go_on_with_text(api):
+    files = {"file": ("counts.ldac", "2 0:3 1:1\n2 1:2 2:2\n"), "vocabulary": "oak\nelm\nrain\n"}
+    counts = api.post("/datasets", files=files).raise_for_status().json()
+    old = api.train("lda", counts, params={"topics": 2, "sweeps": 5, "eta": 0.5})
+    notes = api.upload("The oak and the fog\nFog and rain\n", name="notes.text")
+    job = api.train("lda", notes, init=old["model"], params={"sweeps": 5})
+    assert (job["params"]["topics"], job["params"]["eta"]) == (2, 0.5)
+    assert arrays_of(api.export(job))["vocabulary"].tolist() == ["oak", "elm", "rain", "fog"]
+    numbers = api.submit("lda", upload(api, 600), init=old["model"])
+    assert_problem(numbers, 422, "cannot_warm_start", "reads text")
 
 
 def test_sizes_count_the_features_that_only_the_model_has(api):

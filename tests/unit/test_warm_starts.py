@@ -81,6 +81,16 @@ def test_before_its_first_step_a_warm_start_answers_as_its_init(
     return None
 
 
+@pytest.mark.parametrize("kind", ["ipm_pa", "mlp"])
+def test_a_model_that_gains_only_features_has_the_same_probabilities(kind):
+    runs = KINDS[kind]
+    init, anything = runs.train(table(0, "bcd")), table(2, "abcdef", "opqrs")
+    data = runs.data(table(1, "ae", "os"), init)
+    after = answers(data.encoder, init.model.grown(data.growth), anything)
+    before = answers(init.encoder, init.model, anything)
+    np.testing.assert_allclose(after.probabilities, before.probabilities)
+
+
 def test_the_lasso_is_laid_out_for_new_levels():
     runs = Runs("lasso", OF_NUMBERS, alpha=0.01)
     init = runs.train(table(0, "bcd"))

@@ -14,6 +14,7 @@ from fityard.evaluation.calibration import Calibration
 from fityard.evaluation.classification import OF_PROBABILITIES, Answers, all_baselines
 from fityard.evaluation.curves import ClassCurves, curves_of
 from fityard.features.examples import Examples, TrainingSet
+from fityard.features.origin import Growth
 from fityard.schemas.base import Metrics
 
 
@@ -58,6 +59,15 @@ class Decision:
         )
         calibration = None if slope is None else Calibration(slope, arrays["calibration_offsets"])
         return cls(calibration, positive, threshold)
+
+    def grown(self, growth: Growth) -> Self:
+        """Return the same decision among more classes. A new one has the others' mean offset."""
+        calibration = self.calibration
+        if calibration is not None:
+            offsets = growth.by_class(calibration.offsets, calibration.offsets.mean())
+            calibration = calibration._replace(offsets=offsets)
+        positive = None if self.positive is None else int(growth.class_places[self.positive])
+        return type(self)(calibration, positive, self.threshold)
 
     def answers(self, scores: Array) -> Answers:
         """Decide on finite (rows, classes) scores."""

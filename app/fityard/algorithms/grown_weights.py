@@ -33,7 +33,7 @@ def grown_linear_weights(weights: Array, degree: int, growth: Growth) -> Array:
         return weights
     if weights.shape[1] == 1:  # two classes share one column
         weights = np.hstack([-weights, weights])
-    return _by_class(weights, 0.0, growth)
+    return growth.by_class(weights, 0.0)
 
 
 def grown_layers(layers: Layers, growth: Growth) -> Layers:
@@ -44,13 +44,6 @@ def grown_layers(layers: Layers, growth: Growth) -> Layers:
     (first, first_bias), *others = layers
     *others, (weights, bias) = [(growth.by_feature(first), first_bias), *others]
     if len(growth.classes) > len(growth.class_places):
-        weights = _by_class(weights, weights.mean(axis=1, keepdims=True), growth)
-        bias = _by_class(bias, bias.mean() + math.log(NEW_CLASS_ODDS), growth)
+        weights = growth.by_class(weights, weights.mean(axis=1, keepdims=True))
+        bias = growth.by_class(bias, bias.mean() + math.log(NEW_CLASS_ODDS))
     return [*others, (weights, bias)]
-
-
-def _by_class(earlier: Array, new: Array | float, growth: Growth) -> Array:
-    """Turn (..., earlier classes) values into (..., classes), with `new` for the others."""
-    grown = np.full((*earlier.shape[:-1], len(growth.classes)), new, earlier.dtype)
-    grown[..., growth.class_places] = earlier
-    return grown

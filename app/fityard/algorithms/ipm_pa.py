@@ -144,9 +144,8 @@ class LinearClassifier(ArrayModel):
 
     def grown(self, growth: Growth) -> Self:
         weights = grown_linear_weights(self.weights, self.degree, growth)
-        return type(self)(
-            weights, growth.classes, growth.encoder.width, self.degree, self.normalize
-        )
+        shape = growth.encoder.width, self.degree, self.normalize
+        return type(self)(weights, growth.classes, *shape, self.decision.grown(growth))
 
     def outputs(self) -> int:
         return 2 * len(self.classes) + 1

@@ -116,9 +116,7 @@ class LassoModel(LinearRegressor):
         return replace(super().restore(arrays, params), alpha=float(arrays["alpha"]), path=path)
 
     def grown(self, growth: Growth) -> Self:
-        coef, spread = growth.by_feature(self.coef), growth.by_feature(self.spread)
-        names = linear.feature_names(growth.encoder)
-        return replace(self, coef=coef, spread=spread, names=names, path=None)
+        return replace(super().grown(growth), path=None)
 
     def summary(self, data: TrainingSet) -> LassoSummary:
         path = self._path_summary(self.path) if self.path else None

@@ -1,7 +1,7 @@
 """What the Lasso and the generalized Lasso share: their model, and some parameters and limits."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from fityard.evaluation.splits import held_out_rows
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.names import name_array
+from fityard.features.origin import Growth
 from fityard.features.selection import feature_columns, rows_with_target
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
@@ -132,6 +133,10 @@ class LinearRegressor(ArrayModel):
     def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
         names, spread = arrays["feature_names"], arrays["feature_std"]
         return cls(arrays["coef"], float(arrays["intercept"]), names, spread)
+
+    def grown(self, growth: Growth) -> Self:
+        coef, spread = growth.by_feature(self.coef), growth.by_feature(self.spread)
+        return replace(self, coef=coef, spread=spread, names=feature_names(growth.encoder))
 
     @np.errstate(over="ignore", invalid="ignore")
     def _values(self, X: Encoded, rows: Array) -> Array:

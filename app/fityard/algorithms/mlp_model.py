@@ -136,9 +136,9 @@ class Perceptron(ArrayModel):
 
     def grown(self, growth: Growth) -> Self:
         inputs = None if self.input_scaling is None else growth.by_feature(self.input_scaling.T).T
-        layers = grown_layers(self.layers, growth)
+        layers, decision = grown_layers(self.layers, growth), self.decision.grown(growth)
         return replace(
-            self, layers=layers, classes=growth.classes, decision=Decision(), input_scaling=inputs
+            self, layers=layers, classes=growth.classes, decision=decision, input_scaling=inputs
         )
 
     @np.errstate(all="ignore")

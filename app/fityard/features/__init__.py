@@ -11,4 +11,6 @@ The encoder is stored with the model, so that rows to predict are encoded exactl
 rows were. `encoders` lists the three kinds and what they have in common. `json_rows` reads the rows
 of a request, `mismatches` warns of rows that are unlike those of training, and `passes` encodes and
 checks rows to predict in one pass. `description` summarises a dataset for its user.
+
+A warm start fits no encoder. `grown_encoders` adds to that of its `origin` what is new in the rows.
 """

@@ -12,7 +12,7 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded, Matrix, as_sparse
 from fityard.data.table import Table
 from fityard.errors import BadInput, quoted
-from fityard.features.class_roles import class_weights, positive_number
+from fityard.features.class_roles import class_totals, class_weights, positive_number
 from fityard.features.classes import (
     UNKNOWN,
     as_written,
@@ -209,8 +209,7 @@ def _with_targets(
         grown = grown_for_targets(origin, dataset, split.train, scaled, weight)
         encoder = grown.encoder
         growth = Growth(encoder, grown.places, classes, origin.class_places(labels))
-        warnings = grown.warnings() + growth.class_warnings()
-        warnings += init_mismatches(origin.encoder, dataset)
+        warnings = grown.warnings() + init_mismatches(origin.encoder, dataset)
     if encoder is None:
         encoder, warnings = _fit_encoder(dataset, selection, split.train, scaled, weight)
     if isinstance(encoder, TableEncoder) and classes.tolist() != labels.tolist():
@@ -229,6 +228,8 @@ def _with_targets(
         warnings += _without_target(selection, theirs, "validation rows")
         warnings += validation_mismatches(encoder, validation)
         warnings += _unknown_labels(theirs)
+    if growth is not None and len(classes):
+        warnings += growth.class_warnings(class_totals(train, len(classes)))
     names = all_shortened(names_in(selection.target))
     data = TrainingSet(encoder, train, held_out, classes, warnings, names, split.dependence, growth)
     by_class = class_weights(selection, labels, train)

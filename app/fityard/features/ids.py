@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, row_spans, scratch_array
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Design, Matrix, SparseRows, as_sparse
 from fityard.data.table import Table
@@ -86,6 +86,11 @@ class IdEncoder:
         column = np.searchsorted(self.feature_ids, ids)
         known = column < self.width
         known[known] = self.feature_ids[column[known]] == ids[known]
+        if known.all():  # as in a warm start, whose rows may not fit in memory
+            indices = scratch_array(len(rows.indices), np.uint32)
+            for span in row_spans(len(indices)):
+                indices[span] = column[rows.indices[span]]
+            return SparseRows(rows.indptr, indices, rows.values, self.width)
         kept = known[rows.indices]
         dropped = np.flatnonzero(~kept).astype(np.uint64)
         indptr = rows.indptr - np.searchsorted(dropped, rows.indptr).astype(np.uint64)

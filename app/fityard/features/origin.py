@@ -80,13 +80,29 @@ class Growth:
         grown[self.feature_places] = earlier
         return grown
 
-    def class_warnings(self) -> list[Notice]:
-        """Tell of new classes, which may be old ones in another spelling."""
-        if not len(new := np.delete(self.classes, self.class_places)):
-            return []
-        shown = ", ".join(map(quoted, label_words(new[:SHOWN])))
-        detail = (
-            f"init: The model gains classes: {len(new)}, such as {shown}. If they are old ones "
-            "under other labels, write them as before."
-        )
-        return [Notice(code="new_classes", detail=detail)]
+    def by_class(self, earlier: Array, new: Array | float) -> Array:
+        """Turn (..., earlier classes) values into (..., classes), with `new` for the others."""
+        grown = np.full((*earlier.shape[:-1], len(self.classes)), new, earlier.dtype)
+        grown[..., self.class_places] = earlier
+        return grown
+
+    def class_warnings(self, totals: Array) -> list[Notice]:
+        """Tell of new classes, and of earlier ones whose total among the training rows is 0."""
+        warnings = []
+        if len(new := np.delete(self.classes, self.class_places)):
+            detail = (
+                f"init: The model gains classes: {_listed(new)}. If they are old ones under other "
+                "labels, write them as before."
+            )
+            warnings.append(Notice(code="new_classes", detail=detail))
+        if len(absent := self.classes[self.class_places[totals[self.class_places] == 0]]):
+            detail = (
+                f"init: The training rows lack classes: {_listed(absent)}. The model keeps them, "
+                "but each epoch makes it predict them less. Add rows of them, or lower epochs."
+            )
+            warnings.append(Notice(code="absent_classes", detail=detail))
+        return warnings
+
+
+def _listed(classes: Array) -> str:
+    return f"{len(classes)}, such as {', '.join(map(quoted, label_words(classes[:SHOWN])))}"

@@ -90,7 +90,7 @@ class JobService:
             validation = self._dataset("validation", request.validation)
         request = with_exact_names(request, dataset, validation)
         if init:
-            request = init.with_columns(request, dataset)
+            request = init.with_columns(init.with_positive(request), dataset)
         task = algorithm.task_for(params, request, dataset)
         selection = select(request, dataset, validation, task)
         named = {"target": selection.target, "features": selection.features}

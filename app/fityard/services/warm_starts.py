@@ -84,19 +84,24 @@ class WarmStart:
                 raise self._conflict(f"params.{name}", f"has {theirs[name]!r}")
         return theirs | stated
 
+    def with_positive(self, request: JobRequest) -> JobRequest:
+        """Keep the model's positive class, or one night's counts could turn F1 to the other."""
+        if request.positive is not None:
+            return request
+        return request.model_copy(update={"positive": self.info.positive})
+
     def with_columns(self, request: JobRequest, dataset: DatasetInfo) -> JobRequest:
         """Give a request the model's target and features, as the dataset spells them."""
         self._require_kind(dataset)
         encoder, columns = self._trained.encoder, columns_of(dataset)
         if dataset.kind == "matrix":
             return request
-        if isinstance(encoder, IdEncoder):
-            if request.features is not None:
-                raise self._conflict("features", "has a vocabulary, and reads every text column")
-            return request
-        owner = "init: The dataset"
-        if isinstance(encoder, TextEncoder):
-            types = {name: column.type for name, column in columns.items()}
+        owner, types = "init: The dataset", {name: column.type for name, column in columns.items()}
+        if isinstance(encoder, IdEncoder):  # its vocabulary is sought in all texts
+            features = [name for name, kind in types.items() if kind == "text"]
+            if not features:
+                raise self._conflict("dataset", "reads text, and no column has any", "Add some")
+        elif isinstance(encoder, TextEncoder):
             features = text_columns(encoder.columns, types, owner)
         else:
             features = [require_column(n, columns, "missing_column", owner) for n in encoder.types]

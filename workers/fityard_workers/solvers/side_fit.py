@@ -31,6 +31,7 @@ class SideFit(Generic[Twin]):
     ) -> None:
         data = self._data = task.data
         self._splits = splits
+        self._earlier = Decision.restore(task.init.arrays()) if task.init else None
         self.twins = [make_twin(task.on_rows(rows)) for rows, _, _ in splits if rows is not None]
         self._actual = np.concatenate([data.train.y[split.scored] for split in splits])
         self._weights = np.concatenate([split.weights for split in splits])
@@ -57,7 +58,13 @@ class SideFit(Generic[Twin]):
     def _decide(self, scores: Array, offsets: bool) -> Decision:
         positive, threshold = self._data.train.positive, self._data.threshold
         calibration = Calibration(1.0, np.zeros(scores.shape[1]))
-        if np.isfinite(scores.sum()):  # or else training diverges, which the Trainer reports
+        # Only a warm start may lack whole classes. Its rows would say that those never occur.
+        earlier = self._earlier if len(np.unique(self._actual)) < scores.shape[1] else None
+        if earlier is not None:
+            calibration = earlier.calibration or calibration
+            if isinstance(threshold, str) and earlier.positive == positive:
+                threshold = earlier.threshold or threshold
+        elif np.isfinite(scores.sum()):  # or else training diverges, which the Trainer reports
             calibration = fit_calibration(scores, self._actual, self._weights, offsets)
         if isinstance(threshold, str):
             shares = calibration.probabilities(scores)[:, positive]

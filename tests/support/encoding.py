@@ -4,6 +4,7 @@ import json
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 from fityard.features.encoders import restore_encoder
 from fityard.features.examples import for_regression
@@ -54,7 +55,7 @@ def of_file(encoder, content, **options):
 def file_read_for(encoder, content, **options):
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
         file.write(content.encode())
-        datasets = DatasetService(Job.model_construct(folder=DataFolder(Path(folder))))
+        datasets = DatasetService(SimpleNamespace(folder=DataFolder(Path(folder))))
         upload = Upload(file, ReadOptions(**options))
-        with file_for(Job.model_construct(encoder=encoder), upload, datasets) as (dataset, _):
+        with file_for(SimpleNamespace(encoder=encoder), upload, datasets) as (dataset, _):
             yield dataset

@@ -60,7 +60,7 @@ export async function jobPage(view, id, _, signal) {
       card("Job", facts([
         ["id", job.id], ["algorithm", `${job.algorithm} on ${job.backend}`], ["dataset", link("datasets", job.dataset)],
         ["target", job.target], ["features", job.features?.join(", ")], ["seed", String(job.seed)], ["resumes", job.resume && link("jobs", job.resume)],
-        ["stop reason", job.stop_reason], ["attempt", job.attempt], ["submitted", when(job.created_at)], ["timings", timings || null], ...Object.entries(job.labels),
+        ["starts from", job.init_model && link("models", job.init_model)], ["stop reason", job.stop_reason], ["attempt", job.attempt], ["submitted", when(job.created_at)], ["timings", timings || null], ...Object.entries(job.labels),
       ])),
       card("Parameters", facts(Object.entries(job.params)))), card("Reproduce it", h("pre", { tabindex: 0 }, curlOf(job))));
     for (const [name, metrics] of Map.groupBy(metricsOf(history), family)) {

@@ -16,7 +16,7 @@ JOB = {
     **dict.fromkeys(["name", "target", "features", "threads", "queue_timeout"]),
     **{"id": "job_1", "labels": {}, "algorithm": "new", "dataset": "ds_1", "params": {}, "seed": 0},
     **{"state": "succeeded", "backend": "tpu", "stop_reason": "pruned", "owner": "ann"},
-    "validation": {"folds": 5},
+    "validation": {"folds": 5, "strata": "shop"},
     "early_stopping": {"patience": 2, "mode": "max"},
     "gate": {"passed": True, "rules": {"val_f1": {"no_worse_than": "prod", "by": "2%", "z": 1}}},
     "created_at": TIME,
@@ -64,7 +64,7 @@ def test_unknown_values_and_fields_are_accepted(server, client):
     server.answer = 200, JOB, {}
     job = client.conclude(client.wait("job_1"))
     assert isinstance(job, Job) and pickle.loads(pickle.dumps(job)) == job
-    assert (job.backend, job.stop_reason, job.validation) == ("tpu", "pruned", {"folds": 5})
+    assert (job.backend, job.stop_reason, job.validation.folds) == ("tpu", "pruned", 5)
     assert (job.early_stopping.patience, job.created_at.year) == (2, 2025)
     assert server.paths[0].startswith("/ml/yard/jobs/job_1")
 
@@ -136,3 +136,15 @@ def test_predicts_warnings_reach_the_caller_and_stderr(server, client):
     server.answer = 200, {"predictions": [1], "warnings": warnings}, {}
     assert client.predict("prod", [[1]]).warnings == text.warnings
     assert fityard("predict", "prod", "ds_1", "--json", url=server.url).stderr == said
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_newer_history_and_evaluation_are_accepted(server, client):
+    move = {"number": 1, "kind": "sweep", "model": "mdl_1", "previous": None, "at": TIME}
+    move |= {"by": {"key": "ann"}, "metrics": {"val_r2": 0.5}, "reason": "nightly"}
+    server.answer = 200, {"items": [move], "next": None}, {}
+    [found] = client.alias_history("prod")
+    assert (found.kind, found.by, found.at.year) == ("sweep", {"key": "ann"}, 2025)
+    warning = {"code": "drift", "detail": "x has moved.", "column": "x"}
+    server.answer = 200, {"rows": 1, "metrics": {}, "warnings": [warning], "slices": []}, {}
+    assert client.evaluate("prod", [{"x": 1}]).warnings[0].code == "drift"

@@ -1,4 +1,4 @@
-// A model: its picture, a prediction to try, and its export.
+// A model: its picture, a prediction to try, its score on a file, and its export.
 import { call, sendFile } from "./api.js";
 import { draw, weights } from "./charts.js";
 import { attempt, card, field, fill, h, link, show, table, warnings } from "./dom.js";
@@ -32,9 +32,15 @@ async function tryCard(model) {
   const answer = (result) => fill(output, warnings(result.warnings ?? []), answerOf(result));
   const predict = attempt(output, async () => answer(await call(path, { json: { rows: [row()] } })));
   const fromFile = attempt(output, async ({ target }) => target.files[0] && answer(await sendFile(path, target.files[0])));
+  const chooser = h("input", { type: "file", onchange: fromFile });
+  const evaluate = attempt(output, async () => {
+    if (!chooser.files[0]) throw new Error("Choose a file that has the true answers first.");
+    const result = await sendFile(`models/${model.id}/evaluate`, chooser.files[0]);
+    fill(output, warnings(result.warnings), h("p", {}, `Scored on ${show(result.rows)} rows:`), tiles(result));
+  });
   return card("Try a prediction", h("form.stack", { onsubmit: predict },
     byName ? h("div.fields", {}, inputs.map(([name, input]) => field(name, input))) : field("A row, as JSON", text),
-    h("div.bar", {}, h("button.primary", {}, "Predict"), h("label.muted", {}, "or for a whole file: ", h("input", { type: "file", onchange: fromFile }))),
+    h("div.bar", {}, h("button.primary", {}, "Predict"), h("label.muted", {}, "or for a whole file: ", chooser), h("button", { type: "button", onclick: evaluate }, "Evaluate on the file")),
     output));
 }
 

@@ -19,8 +19,9 @@ from fityard_workers.solvers.side_fit import SideFit
 from fityard_workers.solvers.visits import Weighting
 from fityard_workers.training.solver import Observation, Solver, State, Task
 
-ROWS_A_WEIGHT = 20  # with so many outside the commonest class, a fit flatters its own rows little
-SMALL_ROWS, SMALL_WORK = 3000, 500_000  # up to these, folds take a millisecond an epoch
+ROWS_A_WEIGHT = 10  # with so many outside the commonest class, a fit flatters its own rows little
+SMALL_WORK = 250_000  # products of an epoch. A twin may always do so many, in a millisecond
+MOST_ROWS_IN_FOLDS = 3000
 TWIN_SHARE, LEAST_TWIN_ROWS = 1 / 16, 2048  # of one shard's rows, since a twin takes one thread
 
 
@@ -82,11 +83,12 @@ class IpmPaSolver(UncalibratedSolver):
         rows, weights = len(data.train.rows), self._shards.weights
         if _independent_rare_rows(data) >= ROWS_A_WEIGHT * weights.size:
             return side_splits.by_itself(data, seed)
-        work = rows * (X.entries / len(X)) ** self._params.degree * weights.shape[1] + weights.size
-        if rows <= SMALL_ROWS and work <= SMALL_WORK:
+        row_work = (X.entries / len(X) + 1) ** self._params.degree * weights.shape[1]
+        affordable = SMALL_WORK / row_work
+        if rows <= min(affordable, MOST_ROWS_IN_FOLDS) and weights.size <= SMALL_WORK:
             return side_splits.by_folds(data, seed)
-        share = TWIN_SHARE / (self._params.shards or 1)
-        return side_splits.by_twin(data, max(round(share * rows), LEAST_TWIN_ROWS), seed)
+        share = TWIN_SHARE * rows / (self._params.shards or 1)
+        return side_splits.by_twin(data, round(max(share, affordable, LEAST_TWIN_ROWS)), seed)
 
     def _twin(self, task: Task) -> UncalibratedSolver:
         """Build a solver whose scores, from fewer rows, come out about as large as the model's.

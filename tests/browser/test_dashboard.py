@@ -115,7 +115,12 @@ def test_from_an_empty_install_with_a_token_to_a_model(visit, tmp_path):
         page.get_by_role("link", name="Open model").click()
         expect(page.locator(".confusion")).to_contain_text("<b>oak</b>")
         expect(page.locator(".weights").first).to_contain_text(MARKUP)
+        for curve in ("ROC curve", "Precision and recall", "Calibration"):
+            drawn = page.get_by_role("img", name=f"{curve} of elm").locator(".js-line")
+            expect(drawn.first).to_be_attached()
+        expect(page.get_by_text("The positive class is")).to_contain_text("elm")
         page.get_by_role("button", name="Predict").click()
+        expect(page.locator("form .weights")).to_contain_text("%")
         expect(page.get_by_text("Prediction:")).to_contain_text(["<b>oak</b>", "elm"][y[0]])
         with page.expect_download() as download:
             page.get_by_role("link", name="Download json").click()

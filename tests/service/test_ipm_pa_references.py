@@ -38,7 +38,6 @@ def test_one_pass_over_a9a(api, real, normalize, C, right, length):
 @pytest.mark.parametrize(
     ("name", "params", "least"),
     [
-        ("a9a", {}, 0.848),
         ("a9a", {"shards": 16}, 0.847),
         ("a9a", {"degree": 2, "C": 0.001, "shards": 4}, 0.85),
         ("satimage", {}, 0.83),
@@ -48,3 +47,9 @@ def test_one_pass_over_a9a(api, real, normalize, C, right, length):
 )
 def test_accuracy(api, real, name, params, least):
     assert train(api, real, name, **params)["metrics"]["val_accuracy"] >= least
+
+
+def test_a9a_is_calibrated_nearly_as_well_as_by_logistic_regression(api, real):
+    metrics = train(api, real, "a9a")["metrics"]
+    assert metrics["val_log_loss"] <= 0.335  # logistic regression has 0.324
+    assert metrics["val_accuracy"] >= 0.848

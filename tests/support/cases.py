@@ -24,6 +24,13 @@ class Case:
     beats_baseline: tuple[str, int] | None = None  # a metric, and the sign of "better"
 
 
+def decided(export, scores):
+    logits = export["calibration_slope"] * scores + export["calibration_offsets"]
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probabilities = odds / odds.sum(axis=1, keepdims=True)
+    return {"predictions": export["classes"][scores.argmax(axis=1)], "probabilities": probabilities}
+
+
 def predict_linear_classes(export, rows):
     params = export["header"]["params"]
     columns = export["header"]["encoding"]["columns"]
@@ -35,7 +42,7 @@ def predict_linear_classes(export, rows):
         j, i = np.tril_indices(X.shape[1])
         scores += (X[:, i] * X[:, j]) @ export["pair_coef"].T
     scores = np.c_[-scores, scores] if scores.shape[1] == 1 else scores
-    return {"predictions": export["classes"][scores.argmax(axis=1)], "scores": scores}
+    return decided(export, scores) | {"scores": scores}
 
 
 def sparse_rows(X):
@@ -85,7 +92,7 @@ def predict_layers(export, rows):
     if "classes" not in export:
         return {"predictions": signal[:, 0]}
     scores = np.exp(signal) / np.exp(signal).sum(axis=1, keepdims=True)
-    return {"predictions": export["classes"][scores.argmax(axis=1)], "scores": scores}
+    return decided(export, signal) | {"scores": scores}
 
 
 CASES = {

@@ -74,11 +74,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def metric_lines(metrics: "Metrics") -> list[str]:
     """Give each metric a line, the held-out ones first and with their baselines."""
     lines = []
+    width = max([16, *(len(name) for name in metrics if not name.startswith("baseline_"))])
     for name in sorted(metrics, key=lambda name: not name.startswith("val_")):
         baseline = metrics.get(name.replace("val_", "baseline_")) if "val_" in name else None
         beside = "" if baseline is None else f"  (baseline {shown(baseline)})"
         if not name.startswith("baseline_"):
-            lines.append(f"  {name:<16} {shown(metrics[name])}{beside}")
+            lines.append(f"  {name:<{width}} {shown(metrics[name])}{beside}")
     return lines
 
 
@@ -86,6 +87,8 @@ def outcome(job: "Job") -> str:
     """Summarise a job in a few lines: its state, metrics, gate checks and model."""
     why = f"waiting for {job.waiting_for}" if job.waiting_for else job.stop_reason
     lines = [f"{job.id} {job.state}" + (f", {why}" if why else "")]
+    if job.model and job.positive is not None:
+        lines.append(f"the positive class is {job.positive}")
     lines += metric_lines(job.metrics if job.model else {})
     for check in job.gate.checks if job.gate else ():
         lines.append(f"{'pass' if check.passed else 'FAIL'}: {check.detail}")

@@ -4,7 +4,7 @@ import { chart, colour, curve, curveAxes, draw, family, metricsOf } from "./char
 import { attempt, card, duration, facts, failure, h, link, patch, show, state, table, warnings, when } from "./dom.js";
 import { baselineOf, progressOf, titleOf } from "./jobs.js";
 
-const REQUEST = "algorithm dataset target features params backend threads seed validation early_stopping time_limit snapshot_every queue_timeout name labels";
+const REQUEST = "algorithm dataset target features exclude weight class_weight positive threshold params backend threads seed validation refit init early_stopping time_limit snapshot_every queue_timeout name labels";
 // Without `promote`: running an old job again must not move an alias.
 const requestOf = (job) => Object.fromEntries([...REQUEST.split(" ").map((key) => [key, job[key]]), ["gate", job.gate?.rules]].filter(([, value]) => value != null));
 const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
@@ -59,7 +59,8 @@ export async function jobPage(view, id, _, signal) {
     patch(details, h("div.grid", {},
       card("Job", facts([
         ["id", job.id], ["algorithm", `${job.algorithm} on ${job.backend}`], ["dataset", link("datasets", job.dataset)],
-        ["target", job.target], ["features", job.features?.join(", ")], ["seed", String(job.seed)], ["resumes", job.resume && link("jobs", job.resume)],
+        ["target", job.target], ["features", job.features?.join(", ")], ["positive class", job.positive?.toString()], ["threshold", job.threshold],
+        ["seed", String(job.seed)], ["resumes", job.resume && link("jobs", job.resume)],
         ["starts from", job.init_model && link("models", job.init_model)], ["stop reason", job.stop_reason], ["attempt", job.attempt], ["submitted", when(job.created_at)], ["timings", timings || null], ...Object.entries(job.labels),
       ])),
       card("Parameters", facts(Object.entries(job.params)))), card("Reproduce it", h("pre", { tabindex: 0 }, curlOf(job))));

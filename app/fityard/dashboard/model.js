@@ -7,16 +7,21 @@ import { PICTURES } from "./pictures.js";
 
 const MOST_FIELDS = 40;
 
-function answerOf({ predictions, classes, scores }) {
+function answerOf({ predictions, classes, scores, probabilities }) {
   if (predictions.length !== 1) {
-    const rows = predictions.slice(0, 100).map((value, row) => [row + 1, Array.isArray(value) ? value.map(show).join(", ") : show(value)]);
-    return [h("p", {}, `${show(predictions.length)} predictions. The first of them:`), table(["Row", "Prediction"], rows)];
+    const chance = (value, row) => (probabilities ? [show(probabilities[row][classes.indexOf(value)])] : []);
+    const rows = predictions.slice(0, 100).map((value, row) => [row + 1, Array.isArray(value) ? value.map(show).join(", ") : show(value), ...chance(value, row)]);
+    return [h("p", {}, `${show(predictions.length)} predictions. The first of them:`), table(["Row", "Prediction", ...(probabilities ? ["Probability"] : [])], rows)];
   }
   const [value] = predictions;
   const ranked = (pairs) => weights(pairs.sort((a, b) => b[1] - a[1]).slice(0, 6));
   if (Array.isArray(value)) return ranked(value.map((share, at) => [`${at}`, share]));
-  return [h("p", {}, "Prediction: ", h("b", {}, classes ? String(value) : show(value))), classes && ranked(classes.map((label, at) => [String(label), scores[0][at]]))];
+  const entry = (label, at) => (probabilities ? [String(label), probabilities[0][at], `${(100 * probabilities[0][at]).toFixed(1)}%`] : [String(label), scores[0][at]]);
+  return [h("p", {}, "Prediction: ", h("b", {}, classes ? String(value) : show(value))), classes && ranked(classes.map(entry))];
 }
+
+const decisionOf = ({ positive, threshold }) =>
+  positive != null && h("p.muted", {}, "The positive class is ", h("b", {}, String(positive)), threshold != null && `, predicted from a probability of ${show(threshold)}`, ".");
 
 // The form starts from the dataset's first row, if the dataset is still there.
 async function tryCard(model) {
@@ -52,6 +57,6 @@ export async function modelPage(view, id) {
   view(`${model.algorithm} model`,
     h("div.bar", {}, h("h1", {}, `${model.algorithm} model`), h("span.muted", {}, "from ", link("jobs", model.job), model.aliases.map((name, at) => [at ? ", " : ", known as ", link("aliases", name)])),
       formats.map((format) => h("a.button", { href: `models/${id}/export?format=${format}`, download: true }, `Download ${format}`))),
-    tiles(model), picture, model.algorithm !== "trend_filter" && (await tryCard(model)));
+    decisionOf(model), tiles(model), picture, model.algorithm !== "trend_filter" && (await tryCard(model)));
   for (const chart of charts) await draw(...chart);
 }

@@ -20,6 +20,21 @@ function confusionCard({ labels, counts }) {
   return card("Confusion matrix", note("Held-out rows: the actual class down, the predicted across."), table(["", ...labels.map(String)], counts.map(row), ".confusion"));
 }
 
+function curveCards(plot, curves) {
+  if (!curves?.length) return [];
+  const range = [-0.02, 1.02];
+  const lines = (points) => curves.map((one) => ({ name: String(one.label), mode: "lines", ...points(one) }));
+  const diagonal = { x: [0, 1], y: [0, 1], mode: "lines", line: { color: colour("muted"), dash: "dot", width: 1.5 }, hoverinfo: "skip", showlegend: false };
+  const of = curves.length === 1 ? ` of ${curves[0].label}` : "";
+  const curveCard = (title, traces, x, y) => plotted(plot, `${title}${of}, held out`, traces, { x: { title: x, range }, y: { title: y, range }, legend: !of });
+  const trade = ({ precision_recall: { recall, precision, threshold } }) => ({ x: recall, y: precision, text: threshold.map((value) => `threshold ${show(value)}`) });
+  return [
+    curveCard("ROC curve", [...lines(({ roc }) => ({ x: roc.false_positive_rate, y: roc.true_positive_rate })), diagonal], "false positive rate", "true positive rate"),
+    curveCard("Precision and recall", lines(trade), "recall", "precision"),
+    curveCard("Calibration", [...lines(({ calibration }) => ({ x: calibration.predicted, y: calibration.observed, mode: "lines+markers" })), diagonal], "predicted probability", "observed share"),
+  ];
+}
+
 function scatterCard(plot, { actual, predicted, held_out: heldOut }, name) {
   const ends = [Math.min(...actual), Math.max(...actual)];
   const traces = [
@@ -49,6 +64,7 @@ const grid = (...cards) => h("div.grid", {}, cards);
 export const PICTURES = {
   ipm_pa: (plot, summary) => grid(
     summary.confusion && confusionCard(summary.confusion),
+    curveCards(plot, summary.curves),
     summary.weights.slice(0, 11).map(({ label, strongest }) =>
       card(`Strongest features for ${label}`, note("Blue speaks for it, and orange against."), weights(strongest.slice(0, 12).map(({ feature, weight }) => [feature, weight])))),
   ),
@@ -70,6 +86,7 @@ export const PICTURES = {
       weights(words.slice(0, 10).map(({ word, probability }) => [word, probability, `${(100 * probability).toFixed(1)}%`]))))),
   mlp: (plot, summary) => grid(
     summary.confusion && confusionCard(summary.confusion),
+    curveCards(plot, summary.curves),
     (summary.targets ?? []).map(({ sample, name }) => scatterCard(plot, sample, name)),
     card("Network", facts([["task", summary.task], ["layers", summary.layers.join(" → ")], ["parameters", summary.parameters]])),
   ),

@@ -7,6 +7,8 @@ metrics against a job's bounds:
 
     dataset -> split_rows -> held-out rows -> a model's predictions -> metrics -> check_gate
 
+A classifier's probabilities come from `calibration`, on the training rows that `side_splits` picks.
+`ranking` has the metrics of its order of rows, and `curves` their charts.
 `leaks` and `weak_models` warn where those metrics would mislead.
 `promotion` warns of moving an alias to a worse model, and `noise` says what counts as worse.
 """

@@ -9,6 +9,8 @@ class _Side:
     """The scores of some rows in ascending order, and the rows' weights in that order."""
 
     def __init__(self, scores: Array, wanted: Array, weights: Array | None) -> None:
+        if weights is not None:
+            wanted = wanted & (weights > 0)
         scores = scores[wanted]
         self.weights: Array | None = None
         self._sums: Array | None = None
@@ -28,7 +30,7 @@ class _Side:
 
 
 class Ranking:
-    """The rows of a class against the rest. All three arrays are (rows,); weights are above 0."""
+    """The rows of a class against the rest. All three arrays are (rows,)."""
 
     def __init__(self, scores: Array, is_positive: Array, weights: Array | None = None) -> None:
         self.positives = _Side(scores, is_positive, weights)

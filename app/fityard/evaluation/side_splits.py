@@ -4,12 +4,14 @@ Scores of rows that a model has learnt are too sure. So the rows are scored by a
 same model trained without them, or by the model itself if it has not learnt them by heart.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fityard.data.arrays import Array, taken
 from fityard.evaluation.partitions import deal, hold_out
+from fityard.features.class_roles import class_totals
 from fityard.features.examples import TrainingSet
 
 SCORED_SHARE = 0.2
@@ -61,7 +63,7 @@ def held_back(data: TrainingSet, count: int, seed: int) -> tuple[Array, list[Sid
     training, scored = hold_out(data.train.rows, count, seed, data.dependence, y)
     if not 0 < len(scored) <= 2 * count:
         return None
-    if not np.isin(np.unique(y[scored]), taken(y, training)).all():
+    if not class_totals(replace(data.train, rows=training), len(data.classes))[y[scored]].all():
         return None
     return training, [_sampled(data, None, scored, seed)]
 

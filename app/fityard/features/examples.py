@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fityard.data.arrays import Array, taken
+from fityard.data.arrays import Array, positions_of, taken
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded, Matrix, as_sparse
 from fityard.data.table import Table
@@ -224,7 +224,8 @@ def _with_targets(
         theirs = validation_targets(validation, dataset, selection, ours.classes)
         their_weight = row_weights(validation, selection.weight, theirs.rows, "validation dataset")
         their_rows = encoded(encoder, validation, in_blocks)
-        held_out = Examples(their_rows, theirs.y, theirs.rows, their_weight, positive)
+        counted = theirs.rows if their_weight is None else positions_of(their_weight > 0)
+        held_out = Examples(their_rows, theirs.y, counted, their_weight, positive)
         warnings += _without_target(selection, theirs, "validation rows")
         warnings += validation_mismatches(encoder, validation)
         warnings += _unknown_labels(theirs)

@@ -16,6 +16,7 @@ from fityard_workers.solvers.mlp.operations import operations_on
 from fityard_workers.solvers.mlp.optimizers import Optimizer
 from fityard_workers.solvers.mlp.scaling import EarlierNetwork
 from fityard_workers.solvers.mlp.sparse_batches import SparseBatcher
+from fityard_workers.solvers.visits import Weighting
 
 ONE = Threads(1)
 OPTIMIZERS = ["adam", "adadelta", "sgd"]
@@ -138,6 +139,17 @@ def test_sparse_and_dense_rows_give_the_hosts_model(device, classes):
     for design in (X, as_sparse(X)):
         ours = trained(fitting_of(device, design, y, dtype="float64"))
         np.testing.assert_allclose(ours, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, as_sparse])
+def test_whole_weights_give_the_weighted_loss(device, form):
+    X, y = sample(classes=True)
+    by_row, by_class = 1.0 + np.arange(len(y)) % 2, np.array([1.0, 2.0, 1.0])
+    training = TrainingRows(form(X), y, np.arange(len(y)), 3, Weighting(by_row, by_class))
+    fitting = Fitting(device, Threads(1), training, Plan((8, 6), 20))
+    repeats = (by_row * by_class[y]).astype(int)
+    expected = loss_of(fitting.layers(), X.repeat(repeats, axis=0), y.repeat(repeats))
+    assert fitting.epoch(0.0) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)

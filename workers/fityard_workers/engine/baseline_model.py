@@ -73,13 +73,13 @@ class BaselineModel:
         if len(data.classes):
             follows = algorithm_named(self._job.algorithm).gives_probabilities
             positive = data.train.positive if follows else None
-            obstacles = _class_obstacles(self.trained, data, positive)
+            obstacles = class_obstacles(self.trained, data, positive)
         if (algorithm := self.trained.algorithm) != self._job.algorithm:
             obstacles["val_loss"] = f"It is a model of {algorithm}, whose loss is another."
         return obstacles
 
 
-def _class_obstacles(trained: Trained, data: TrainingSet, positive: int | None) -> dict[str, str]:
+def class_obstacles(trained: Trained, data: TrainingSet, positive: int | None) -> dict[str, str]:
     """Return the metrics that a classifier lacks, or that mean something else for its classes."""
     theirs = label_words(classes := _classes(trained.model))
     ours = _spelt_as(data.labels, theirs)

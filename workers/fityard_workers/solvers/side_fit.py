@@ -45,18 +45,20 @@ class SideFit(Generic[Twin]):
                 twin.step()
             self._steps, self._decision = self._steps + 1, None
 
-    def decision(self, model: Model, scorer: Scorer, offsets: bool) -> Decision:
-        """Calibrate `model`, which is of this step. `offsets` is as in `fit_calibration`."""
+    def decision(self, model: Model, scorer: Scorer) -> Decision:
+        """Calibrate `model`, which is of this step."""
         if self._decision is None:
             with blas_threads(1), np.errstate(all="ignore"):  # so any thread count gives these bits
                 models = [twin.model() for twin in self.twins] or [model]
                 pairs = zip(models, self._splits, strict=True)
                 scores = [scorer(one, self._data.train.X, split.scored) for one, split in pairs]
-                self._decision = self._decide(np.concatenate(scores), offsets)
+                self._decision = self._decide(np.concatenate(scores))
         return self._decision
 
-    def _decide(self, scores: Array, offsets: bool) -> Decision:
+    def _decide(self, scores: Array) -> Decision:
         positive, threshold = self._data.train.positive, self._data.threshold
+        # Offsets get a rare class's share right, but among many classes they would reorder them.
+        offsets = scores.shape[1] == 2 or self._data.class_weights is not None
         calibration = Calibration(1.0, np.zeros(scores.shape[1]))
         # Only a warm start may lack whole classes. Its rows would say that those never occur.
         earlier = self._earlier if len(np.unique(self._actual)) < scores.shape[1] else None

@@ -30,7 +30,8 @@ class Visits:
 
     If the weights average from 1 to MOST_VISITS_A_ROW, an epoch has as many visits as they sum to,
     so whole weights act exactly as repeated rows. Otherwise it has as many as there are rows.
-    Fractions are settled afresh each epoch, by systematic sampling (Madow 1949).
+    Fractions are settled afresh each epoch: the running sum of the weights is cut into equal
+    stretches, and each gives one visit, at a random point.
     """
 
     def __init__(self, rows: Array, y: Array, weighting: Weighting, seed: int) -> None:
@@ -56,9 +57,10 @@ class Visits:
 
     def fill(self, positions: Array, epoch: int) -> None:
         """Write an epoch's visits, as ascending positions in `rows`, into (count,) `positions`."""
-        start = np.random.default_rng([self._seed, STREAM, epoch]).random()
+        random = np.random.default_rng([self._seed, STREAM, epoch])
         for span in row_spans(self.count):
             positions[span] = np.arange(span.start, span.stop)
             if self._ends is not None:
-                marks = (positions[span] + start) * (self._ends[-1] / self.count)
+                marks = positions[span] + random.random(span.stop - span.start, np.float32)
+                marks *= self._ends[-1] / self.count
                 positions[span] = np.searchsorted(self._ends[:-1], marks, "right")

@@ -116,9 +116,7 @@ class IpmPaSolver(UncalibratedSolver):
 
     def model(self) -> LinearClassifier:
         model = super().model()
-        # The hinge does not put even odds at the score 0, so two classes need offsets.
-        offsets = len(self._classes) == 2 or self._task.data.class_weights is not None
-        return replace(model, decision=self._side.decision(model, LinearClassifier.scores, offsets))
+        return replace(model, decision=self._side.decision(model, LinearClassifier.scores))
 
 
 def _independent_rare_rows(data: TrainingSet) -> float:

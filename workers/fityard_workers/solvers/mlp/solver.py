@@ -102,16 +102,13 @@ class MlpSolver(UncalibratedSolver):
         self._holds_back = False
         if len(data.classes):
             count = min(max(round(BACK_SHARE * rows), LEAST_BACK), MOST_BACK)
-            parts = None
-            if may_hold_back and rows >= MANY_ROWS:
-                parts = side_splits.held_back(data, count, task.seed)
-            own_rows, splits = parts or (
-                data.train.rows,
-                side_splits.by_twin(data, MANY_ROWS, task.seed),
-            )
+            wanted = may_hold_back and rows >= MANY_ROWS
+            if wanted and (parts := side_splits.held_back(data, count, task.seed)):
+                own_rows, splits = parts
+                task, self._holds_back = task.on_rows(own_rows), True
+            else:
+                splits = side_splits.by_twin(data, MANY_ROWS, task.seed)
             self._side = SideFit(task, splits, lambda part: UncalibratedSolver(params, part))
-            self._holds_back = parts is not None
-            task = task.on_rows(own_rows)
         super().__init__(params, task)
 
     def _advance_side(self) -> None:
@@ -129,9 +126,7 @@ class MlpSolver(UncalibratedSolver):
         model = super().model()
         if self._side is None:
             return model
-        # Without class weights, the softmax has learnt the classes' shares by itself.
-        offsets = self._task.data.class_weights is not None
-        return replace(model, decision=self._side.decision(model, Perceptron.forward, offsets))
+        return replace(model, decision=self._side.decision(model, Perceptron.forward))
 
     def state(self) -> dict[str, Any]:
         side = {"side_fit": self._side.state()} if self._side else {}

@@ -44,6 +44,8 @@ def test_a_drop_counts_sooner_on_the_same_rows():
     assert codes(model(val_r2=0.81, val_mae=1.06, dataset="ds_2"), old) == []
     assert codes(model(val_r2=0.6, val_mae=1.5, dataset="ds_2"), old) == [WORSE]
     assert codes(model(val_r2=0.6, val_mae=1.02, dataset="ds_2"), old) == []  # an outlier
+    assert codes(model(val_r2=0.6, val_mae=1.2, val_mse=2.3, dataset="ds_2"), old) == [WORSE]
+    assert codes(model(val_r2=0.6, val_mae=1.2, val_mse=9.0, dataset="ds_2"), old) == []  # a few
     for harmless in (0.83, 0.826, 0.95):
         assert codes(model(val_r2=harmless), old) == []
     assert codes(model(val_r2=0.9999), model(val_r2=1.0)) == []

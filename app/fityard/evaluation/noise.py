@@ -20,11 +20,12 @@ STANDARD_ERRORS = 3.0  # between scores of different rows
 
 
 class Score(NamedTuple):
-    """A metric's value on so many `rows`, of which `rarer` is the share outside the top class."""
+    """A metric's value on so many `rows`, with what else decides its noise."""
 
     value: float
     rows: int
-    rarer: float = 0.5
+    rarer: float = 0.5  # the share of the rows outside the commonest class
+    tails: float = 0.0  # the variance of the absolute errors, over the square of their mean
 
 
 def is_worse(metric: str, new: Score, old: Score, same_rows: bool, caution: float = 1.0) -> bool:
@@ -72,4 +73,4 @@ def _error_noise(score: Score, same_rows: bool) -> float:
 
     Normal errors give √(2 / rows). Heavy tails give more, which matters where the rows differ.
     """
-    return math.sqrt((2 if same_rows else 4) / score.rows)
+    return math.sqrt((2 if same_rows else 4 * max(score.tails, 1)) / score.rows)

@@ -50,7 +50,9 @@ class Standing(BaseModel):
     def score(self, value: float, rows: int | None = None) -> Score:
         """Return `value` as measured on this model's held-out rows, or on so many of them."""
         commonest = self.metrics.get("baseline_accuracy") or 0.5
-        return Score(value, rows or self.held_out_rows or ASSUMED_ROWS, 1 - commonest)
+        mse, mae = self.metrics.get("val_mse"), self.metrics.get("val_mae")
+        tails = mse / mae / mae - 1 if mse and mae else 0
+        return Score(value, rows or self.held_out_rows or ASSUMED_ROWS, 1 - commonest, tails)
 
     @property
     def tasks(self) -> set[str]:

@@ -52,22 +52,15 @@ class Decision:
 
     @classmethod
     def restore(cls, arrays: Mapping[str, Array]) -> Self:
-        """Take this from a model's arrays, whichever of its parts they hold."""
-        slope, positive, threshold = (
+        """Take this from a model's arrays. Without a calibration, they have no part of it."""
+        if "calibration_slope" not in arrays:  # and a plug-in may have its own array `threshold`
+            return cls()
+        calibration = Calibration(float(arrays["calibration_slope"]), arrays["calibration_offsets"])
+        positive, threshold = (
             arrays[name].item() if name in arrays else None
-            for name in ("calibration_slope", "positive_index", "threshold")
+            for name in ("positive_index", "threshold")
         )
-        calibration = None if slope is None else Calibration(slope, arrays["calibration_offsets"])
         return cls(calibration, positive, threshold)
-
-    def grown(self, growth: Growth) -> Self:
-        """Return the same decision among more classes. A new one has the others' mean offset."""
-        calibration = self.calibration
-        if calibration is not None:
-            offsets = growth.by_class(calibration.offsets, calibration.offsets.mean())
-            calibration = calibration._replace(offsets=offsets)
-        positive = None if self.positive is None else int(growth.class_places[self.positive])
-        return type(self)(calibration, positive, self.threshold)
 
     def answers(self, scores: Array) -> Answers:
         """Decide on finite (rows, classes) scores."""

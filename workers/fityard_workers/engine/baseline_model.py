@@ -93,17 +93,16 @@ def class_obstacles(trained: Trained, data: TrainingSet, positive: int | None) -
     elif Decision.restore(trained.model.arrays()).calibration is None:
         detail = "An earlier release trained it, so it has no probabilities."
         reasons |= dict.fromkeys(OF_PROBABILITIES, f"{detail} Compare val_auc, or train it again.")
-    if set(theirs) != set(ours):
+    if theirs != ours:
         shown = exportable(classes)[:10].tolist(), data.classes[:10].tolist()
         detail = f"It has the labels {shown[0]}, and this job {shown[1]}."
         if not (set(theirs) <= set(ours) or set(ours) <= set(theirs)):
             raise BadInput("not_comparable", detail)  # wrong throughout, it would be easy to beat
         unfair = ["loss", "auc", *OF_PROBABILITIES]
-        if positive is None:
-            # In a mean over the classes, one that the model lacks rightly counts against it.
-            is_mean = len(theirs) > 2 and set(theirs) <= set(ours)
-            unfair += ["average_precision"] if is_mean else OF_POSITIVE_CLASS
-        elif ours[positive] not in theirs:
+        adds_classes = set(theirs) < set(ours)
+        if positive is None and len(theirs) > 2 and set(theirs) <= set(ours):
+            unfair.append("average_precision")  # in the other means, a lacking class rightly counts
+        elif positive is None or not adds_classes or ours[positive] not in theirs:
             unfair += OF_POSITIVE_CLASS
         reasons |= dict.fromkeys(unfair, f"{detail} Compare val_accuracy instead.")
     return {HELD_OUT + name: reason for name, reason in reasons.items()}

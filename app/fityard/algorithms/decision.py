@@ -62,6 +62,15 @@ class Decision:
         )
         return cls(calibration, positive, threshold)
 
+    def grown(self, growth: Growth) -> Self:
+        """Return the same decision among more classes. A new one has the others' mean offset."""
+        calibration = self.calibration
+        if calibration is not None:
+            offsets = growth.by_class(calibration.offsets, calibration.offsets.mean())
+            calibration = calibration._replace(offsets=offsets)
+        positive = None if self.positive is None else int(growth.class_places[self.positive])
+        return type(self)(calibration, positive, self.threshold)
+
     def answers(self, scores: Array) -> Answers:
         """Decide on finite (rows, classes) scores."""
         predicted = scores.argmax(axis=1)

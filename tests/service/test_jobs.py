@@ -117,7 +117,10 @@ def test_validation_labels_are_compared_with_the_training_labels(api, dataset):
     recoded = api.submit("ipm_pa", dataset, validation=api.upload("-1 1:1\n1 2:1")["id"])
     assert_problem(recoded, 422, "labels_differ", "[0, 1]", "[-1, 1]")
     job = api.train("ipm_pa", dataset, validation=api.upload("0 1:1\n1 2:1\n7 2:1")["id"])
-    assert [warning["code"] for warning in job["warnings"]] == ["unknown_labels"]
+    assert [warning["code"] for warning in job["warnings"]] == [
+        "unknown_labels",
+        "no_better_than_baseline",
+    ]
 
 
 def test_no_validation_gives_no_held_out_metrics(api, dataset):

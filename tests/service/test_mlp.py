@@ -111,7 +111,7 @@ def test_a_resumed_job_equals_a_longer_one(api, table):
         return api.train("mlp", table, target="level", params=params, **fields)
 
     short = train(2)
-    assert [warning["code"] for warning in short["warnings"]] == ["decay_unused"]
+    assert [warning["code"] for warning in short["warnings"]] == ["decay_unused", "leaking_column"]
     assert api.export(train(5, resume=short["id"])) == api.export(train(5, threads=1))
 
 

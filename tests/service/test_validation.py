@@ -155,9 +155,8 @@ def test_a_grown_file_is_compared_on_all_its_held_out_keys(api, log):
 
 def test_a_grown_file_with_a_random_split_gives_a_warning_that_names_key(api, log):
     job = lasso(api, upload(api, 1200), gate=against(lasso(api, log)))
-    [warning] = job["warnings"]
-    assert warning["code"] == "baseline_may_have_seen_rows"
-    assert "`validation.key`" in warning["detail"]
+    assert codes(job) == ["repeated_ids", "baseline_may_have_seen_rows"]
+    assert "`validation.key`" in job["warnings"][1]["detail"]
 
 
 @pytest.mark.parametrize(

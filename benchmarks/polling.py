@@ -109,16 +109,15 @@ def _poll_rates(serve: Serve, job: dict[str, Any], cursor: str, span: float) -> 
     polls = _job_polls(job, cursor)
     with _empty_route() as url:
         sides = [partial(_hammer, url, ["/"], span)]
-        for paths in [*polls.values(), [f"/jobs/{job['id']}"]]:
+        for paths in polls.values():
             sides.append(partial(_hammer, serve.url, paths, span))
-        ceiling, *rates, short_cut = (1 / run.seconds for run in take_turns(2, *sides))
+        ceiling, *rates = (1 / run.seconds for run in take_turns(2, *sides))
 
     def columns(rate: float) -> tuple[str, str, str]:
         return f"{rate:,.0f}/s", f"an empty route {ceiling:,.0f}/s", f"{rate / ceiling:.0%}"
 
     for what, rate in zip(polls, rates, strict=True):
         yield Row(what, *columns(rate), "3,000/s or 40%", rate >= min(3000, 0.4 * ceiling))
-    yield Row("the short cut alone: the job with no query", *columns(short_cut), "", None)
 
 
 async def _long_polls(api: Api, dataset: dict[str, Any], redis: Any) -> Row:

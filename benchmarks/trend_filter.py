@@ -80,8 +80,9 @@ def run(quick: bool) -> Iterator[Row]:
     points = 100_000 if quick else 1_000_000
     for lam in (0.5, 10.0, 300.0):
         yield order_0(f"lam {lam:g}", square_wave(points), lam, repeats=15, target=1.5)
-    # The peer takes many seconds on this one. The rows above have warmed both sides up.
-    curve = np.sin(np.linspace(0, 20, points))
+    # The peer takes many seconds on this one, so it runs once. A short curve warms both sides up.
+    short, curve = (np.sin(np.linspace(0, 20, count)) for count in (30_000, points))
+    order_0("", short, 10.0, repeats=1, target=None)
     yield order_0("noise-free curve", curve, 10.0, repeats=1, target=None)
     yield order_1(1080, 10.0, repeats=10)
     yield order_1(points // 10, 1000.0, repeats=3)

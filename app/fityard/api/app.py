@@ -86,7 +86,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.context = Context(settings)
     app.router.routes += [
-        PlainRoute("GET", "/jobs/{id}", polling.plain_poll),
+        PlainRoute("GET", "/jobs/{id}", polling.plain_poll, polling.PLAIN_QUERY),
         PlainRoute("POST", "/models/{model}/predict", models.plain_predict),
     ]
     for module in (jobs, datasets, models, aliases, service, monitoring, access):

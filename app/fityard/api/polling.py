@@ -15,6 +15,7 @@ from fityard.store.jobs.feed import Feed
 from fityard.store.redis.connection import OUTAGES
 
 MAX_HISTORY = 10_000
+PLAIN_QUERY = rb"(wait=[0-9]{1,4}(\.[0-9]+)?)?"  # as our clients poll, and within the longest wait
 NOT_MODIFIED: dict[int | str, dict[str, Any]] = {
     304: {"description": "It still has the ETag of If-None-Match."}
 }
@@ -32,8 +33,9 @@ def conditional(request: Request, body: bytes) -> Response:
 
 
 async def plain_poll(request: Request) -> Response:
-    """Give a job, for a request without a query."""
-    job = await request.app.state.context.feed.job(request.path_params["id"])
+    """Give a job, for a request whose query is a PLAIN_QUERY."""
+    wait = float(request.scope["query_string"].removeprefix(b"wait=") or 0)
+    job = await request.app.state.context.feed.job(request.path_params["id"], wait)
     return conditional(request, job.json)
 
 

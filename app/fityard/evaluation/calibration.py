@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from fityard.data.arrays import Array, row_spans, scratch_array
+from fityard.data.compiled import kernel
 from fityard.evaluation.ranking import Ranking
 
 PIECE_CELLS = 1 << 16
@@ -59,44 +60,67 @@ class _CrossEntropy:
         self._observed[1:] += doubt * rows / classes
         self.usual = np.append(USUAL_SLOPE, np.zeros(classes))
 
-    def at(self, point: Array) -> tuple[float, Array]:
-        """Return the loss, and the (classes, rows) probabilities."""
-        shares = point[0] * self._scores + point[1:, None]
-        best = shares.max(axis=0)
-        np.exp(shares - best, out=shares)
-        sums = shares.sum(axis=0)
-        loss = np.sum(self._weights * (np.log(sums) + best)) - np.sum(point * self._observed)
-        return loss + PULL / 2 * np.sum((point - self.usual) ** 2), shares / sums
-
-    def newton_step(self, point: Array, shares: Array, free: slice) -> tuple[Array, float]:
-        """Return the step in the `free` coordinates, and twice the gain that it promises."""
-        deviations = self._scores - (means := np.sum(shares * self._scores, axis=0))
-        weighted = shares * self._weights
-        totals, moments = weighted.sum(axis=1), weighted * deviations
-        expected = np.append(np.sum(means * self._weights), totals)
-        gradient = (expected - self._observed + PULL * (point - self.usual))[free]
-        hessian = np.diag(np.append(np.sum(moments * deviations), totals) + PULL)
-        if free.stop > 1:
-            hessian[0, 1:] = hessian[1:, 0] = moments.sum(axis=1)
-            hessian[1:, 1:] -= weighted @ shares.T
-        step = np.zeros(len(point))
-        step[free] = -np.linalg.solve(hessian[free, free], gradient)
-        return step, -float(np.sum(step[free] * gradient))
+    def at(self, point: Array, free: int) -> tuple[float, Array, Array]:
+        """Return the loss, and its gradient and Hessian in the first `free` coordinates."""
+        shares = np.empty_like(self._scores)
+        loss, expected, hessian = _sums(self._scores, self._weights, point, shares, free)
+        if free > 1:
+            hessian[1:, 1:] -= (shares * self._weights) @ shares.T
+        away = point - self.usual
+        loss += PULL / 2 * (away @ away) - point @ self._observed
+        return loss, (expected - self._observed + PULL * away)[:free], hessian
 
     def minimum(self, point: Array, free: slice) -> Array:
-        """Run Newton's method from `point`, halving any step that does not lower the loss."""
-        loss, shares = self.at(point)
+        """Run Newton's method in the `free` coordinates. A step that gains nothing is halved."""
+        loss, gradient, hessian = self.at(point, free.stop)
         for _ in range(MOST_STEPS):
-            step, gain = self.newton_step(point, shares, free)
-            if gain < TOLERANCE * len(self._weights):
+            step = np.zeros(len(point))
+            step[free] = -np.linalg.solve(hessian[free, free], gradient[free])
+            if -step[free] @ gradient[free] < TOLERANCE * len(self._weights):
                 return np.add(point, step)
             for _ in range(MOST_HALVINGS):
-                lower, shares = self.at(point + step)
+                lower, gradient, hessian = self.at(point + step, free.stop)
                 if lower < loss:
                     break
                 step /= 2
             point, loss = point + step, lower
         return point
+
+
+@kernel
+def _sums(
+    scores: Array, weights: Array, point: Array, shares: Array, free: int
+) -> tuple[float, Array, Array]:
+    """Write the (classes, rows) probabilities to `shares`, and sum over the weighted rows.
+
+    Returns the summed log of the softmax's divisor, its gradient, and its (free, free) Hessian with
+    PULL on the diagonal. The products of two classes' probabilities are left to the caller.
+    """
+    classes, rows = scores.shape
+    total, expected, moments = 0.0, np.zeros(classes + 1), np.zeros(classes + 1)
+    for row in range(rows):
+        best, divisor, mean = -np.inf, 0.0, 0.0
+        for k in range(classes):
+            shares[k, row] = point[0] * scores[k, row] + point[k + 1]
+            best = max(best, shares[k, row])
+        for k in range(classes):
+            shares[k, row] = 1.0 if shares[k, row] == best else np.exp(shares[k, row] - best)
+            divisor += shares[k, row]
+        for k in range(classes):
+            shares[k, row] /= divisor
+            mean += shares[k, row] * scores[k, row]
+        total += weights[row] * (np.log(divisor) + best)
+        expected[0] += weights[row] * mean
+        for k in range(classes):
+            weighted, deviation = weights[row] * shares[k, row], scores[k, row] - mean
+            expected[k + 1] += weighted
+            moments[k + 1] += weighted * deviation
+            moments[0] += weighted * deviation * deviation
+    hessian = np.zeros((free, free))
+    for k in range(free):
+        hessian[0, k] = hessian[k, 0] = moments[k]
+        hessian[k, k] += PULL + (expected[k] if k else 0.0)
+    return total, expected, hessian
 
 
 def fit_calibration(scores: Array, actual: Array, weights: Array, offsets: bool) -> Calibration:

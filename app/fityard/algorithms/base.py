@@ -19,6 +19,7 @@ from fityard.features.origin import Growth
 from fityard.features.selection import Selection
 from fityard.schemas.base import Input, Metrics, Notice, Task
 from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.encodings import ONLY_DAYS, Part
 from fityard.schemas.jobs import Backend, Job, JobRequest
 from fityard.schemas.models import Predictions
 
@@ -104,6 +105,7 @@ class Algorithm(Generic[P]):
     summary: ClassVar[type[BaseModel]]  # what `Model.summary` returns; its `kind` is `name`
     params: type[P]
     many_targets: ClassVar[bool] = False  # whether `target` may be a list
+    date_parts: ClassVar[tuple[Part, ...]] = ONLY_DAYS  # of a date that `encode` does not name
     # The parameter that counts steps. With one, the algorithm has snapshots and can be resumed.
     length: ClassVar[str | None] = None
     adjustable: ClassVar[frozenset[str]] = frozenset()  # other parameters that `resume` may change

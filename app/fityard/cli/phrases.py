@@ -84,6 +84,34 @@ def class_weight(given: list[str] | None) -> str | dict[str, Any] | None:
     return weights
 
 
+def encode(given: Iterable[str] | None) -> dict[str, Any] | None:
+    """Parse --encode: COL=PART,PART for a date, COL=ngrams:N,tfidf for a text, or a JSON object."""
+    encodings: dict[str, Any] = {}
+    for text in given or ():
+        if not isinstance(found := _value(text), dict):
+            column, _, options = text.rpartition("=")  # a column's name may itself hold =
+            if not (column and options):
+                example = "when=days,weekday,hour or note=ngrams:2,tfidf"
+                raise _refusal("--encode", f"Write {text!r} as in {example}.")
+            found = {column: _column_encoding(options)}
+        if repeated := sorted(found.keys() & encodings.keys()):
+            raise _refusal("--encode", f"{repeated[0]!r} is given twice. Keep one.")
+        encodings |= found
+    return encodings or None
+
+
+def _column_encoding(options: str) -> dict[str, Any]:
+    """Parse what follows the column. The service refuses the words that it does not know."""
+    encoding: dict[str, Any] = {}
+    for option in options.split(","):
+        name, colon, value = option.strip().partition(":")
+        if name in ("tfidf", "ngrams"):
+            encoding[name] = _value(value) if colon else True
+        else:
+            encoding.setdefault("parts", []).append(option.strip())
+    return encoding
+
+
 def gate(given: Iterable[str] | None) -> dict[str, dict[str, Any]] | None:
     """Parse --gate rules, such as `val_accuracy>=0.84`, into a job's `gate`."""
     rules: dict[str, dict[str, Any]] = {}

@@ -31,6 +31,9 @@ def train(
     ] = None,
     features: Annotated[list[str] | None, _text("The columns to use.", "A,B")] = None,
     exclude: Annotated[list[str] | None, _text("Columns not to use.", "A,B")] = None,
+    encode: Annotated[
+        list[str] | None, _text("As in when=days,weekday,hour or note=ngrams:2,tfidf.", "COL=HOW")
+    ] = None,
     weight: Annotated[str | None, _text("How many rows each row counts as.", "COL")] = None,
     class_weight: Annotated[
         list[str] | None, _text("balanced, or a class's weight in training.", "LABEL=W")
@@ -104,6 +107,7 @@ def train(
         "target": target[0] if target and len(target) == 1 else target,
         "features": phrases.columns(features),
         "exclude": phrases.columns(exclude, "--exclude"),
+        "encode": phrases.encode(encode),
         "weight": weight,
         "class_weight": phrases.class_weight(class_weight),
         "positive": positive,

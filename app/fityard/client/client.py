@@ -121,6 +121,7 @@ class Client(Records):
 
         `fields` are those of POST /jobs, and `options` say how to read the files. `validation` is a
         share of the rows to hold out, a rule such as `{"folds": 5, "group": "shop"}`, or data.
+        `encode` is by column, as in `{"when": {"parts": ["hour"]}, "note": {"tfidf": True}}`.
 
         >>> queued = client.submit("mlp", flats, target="rent", params={"epochs": 3})
         >>> queued.algorithm, queued.params["epochs"]

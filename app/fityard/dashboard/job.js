@@ -4,7 +4,7 @@ import { chart, colour, curve, curveAxes, draw, family, metricsOf } from "./char
 import { attempt, card, duration, facts, failure, h, link, patch, show, state, table, warnings, when } from "./dom.js";
 import { baselineOf, progressOf, titleOf } from "./jobs.js";
 
-const REQUEST = "algorithm dataset target features exclude weight class_weight positive threshold params backend threads seed validation refit early_stopping time_limit snapshot_every queue_timeout name labels";
+const REQUEST = "algorithm dataset target features exclude encode weight class_weight positive threshold params backend threads seed validation refit early_stopping time_limit snapshot_every queue_timeout name labels";
 // Without `promote`: running an old job again must not move an alias.
 const requestOf = (job) => Object.fromEntries([...REQUEST.split(" ").map((key) => [key, job[key]]), ["init", job.init_model], ["gate", job.gate?.rules]].filter(([, value]) => value != null));
 const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;

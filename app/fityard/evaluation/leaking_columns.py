@@ -29,7 +29,7 @@ COMMON_SHARE = 0.05  # a sparse feature in fewer rows cannot tell most of them a
 def leaking_columns(data: TrainingSet, metrics: Metrics) -> list[Notice]:
     """Warn of the columns that predict the target almost perfectly, each by itself."""
     encoder, train = data.encoder, data.train
-    count = len(encoder.columns) if isinstance(encoder, TableEncoder) else width_of(train.X)
+    count = len(encoder.types) if isinstance(encoder, TableEncoder) else width_of(train.X)
     nearly_perfect = any((metrics.get(n) or 0) > least for n, least in NEARLY_PERFECT.items())
     # A model of one column is meant to rest on it.
     if count < 2 or len(train.rows) < FEWEST_ROWS or train.y.ndim > 1:
@@ -43,6 +43,8 @@ def leaking_columns(data: TrainingSet, metrics: Metrics) -> list[Notice]:
     if not found:
         return []
     if isinstance(encoder, TableEncoder):
+        # Several parts of one date count once.
+        found = list({encoder.columns[column].name: column for column in found}.values())
         names = [encoder.columns[column].name for column in found[:5]]
         remedy = "take it out with `exclude`"
     else:

@@ -29,18 +29,42 @@ def _pieces(table: Table, names: Sequence[str]) -> Iterator[tuple[slice, Any]]:
         yield slice(start, stop), pc.binary_join_element_wise(*parts, " ")
 
 
-def _count(texts: Any, tokenize: Tokenize) -> tuple[Any, list[str]]:
-    """Return a matrix of texts × tokens, and its tokens.
+def _count(texts: Any, tokenize: Tokenize, ngrams: int = 1) -> tuple[Any, list[str]]:
+    """Return a matrix of texts × tokens, and its tokens. Runs of up to `ngrams` are tokens too.
 
     Arrow cuts at spaces, so that Python only sees each distinct chunk, such as `Oak,`, once.
     """
     cut = pc.ascii_split_whitespace(texts)
     chunks = cut.flatten().dictionary_encode()
     found = [tokenize(chunk) for chunk in chunks.dictionary.to_pylist()]
+    if ngrams > 1:
+        by_chunk = pa.array(found, pa.large_list(pa.large_string())).take(chunks.indices)
+        starts = by_chunk.offsets.to_numpy()[cut.offsets.to_numpy()]
+        return _count_runs(by_chunk.flatten(), np.diff(starts), ngrams)
     tokens = pa.array(chain.from_iterable(found), pa.string()).dictionary_encode()
     by_text = _ones(chunks, cut.offsets.to_numpy())
     by_chunk = _ones(tokens, np.cumsum([0, *map(len, found)], dtype=np.int32))
     return by_text @ by_chunk, tokens.dictionary.to_pylist()
+
+
+def _count_runs(tokens: Any, lengths: Array, longest: int) -> tuple[Any, list[str]]:
+    """Count each text's runs of 1 to `longest` tokens, which are named with spaces between.
+
+    `tokens` has those of all texts in their order, and `lengths`, (texts,), how many each text has.
+    """
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    runs, rows, space = [tokens], [owners], pa.scalar(" ", tokens.type)
+    joined = tokens
+    for further in range(1, min(longest, len(tokens))):
+        joined = pc.binary_join_element_wise(joined[:-1], tokens[further:], space)
+        in_one_text = owners[:-further] == owners[further:]
+        runs.append(joined.filter(in_one_text))
+        rows.append(owners[further:][in_one_text])
+    encoded = pa.concat_arrays(runs).dictionary_encode()
+    places = np.concatenate(rows), encoded.indices.to_numpy()
+    shape = len(lengths), len(encoded.dictionary)
+    counts = csr_array((np.ones(len(encoded), np.float32), places), shape=shape)
+    return counts, encoded.dictionary.to_pylist()
 
 
 def _ones(encoded: Any, indptr: Array) -> Any:
@@ -49,14 +73,19 @@ def _ones(encoded: Any, indptr: Array) -> Any:
 
 
 def document_frequencies(
-    table: Table, names: Sequence[str], rows: Array, tokenize: Tokenize, weight: Array | None = None
+    table: Table,
+    names: Sequence[str],
+    rows: Array,
+    tokenize: Tokenize,
+    weight: Array | None = None,
+    ngrams: int = 1,
 ) -> Counter[str]:
     """Count how many of `rows` hold each token. A row counts as its `weight`, (all rows,), says."""
     chosen = np.zeros(len(table), np.bool_)
     chosen[rows] = True
     frequencies: Counter[str] = Counter()
     for span, texts in _pieces(table, names):
-        counts, tokens = _count(texts.filter(chosen[span]), tokenize)
+        counts, tokens = _count(texts.filter(chosen[span]), tokenize, ngrams)
         times = (
             None if weight is None else weight[span][chosen[span]].repeat(np.diff(counts.indptr))
         )
@@ -71,18 +100,31 @@ def count_words(
     columns: Mapping[str, int],
     width: int,
     tokenize: Tokenize,
+    ngrams: int = 1,
+    idf: Array | None = None,
 ) -> SparseRows:
     """Count the words in each row of the text columns `names`, as (rows, width).
 
-    `columns` gives each known word's column. Other words are dropped.
+    `columns` gives each known word's column. Other words are dropped. With `idf`, (width,), the
+    counts are multiplied by it, and each row is scaled to length 1.
     """
 
     def pieces() -> Iterator[Any]:
         for _, texts in _pieces(table, names):
-            counts, tokens = _count(texts, tokenize)
-            yield moved(counts, np.array([columns.get(t, -1) for t in tokens], np.int64), width)
+            counts, tokens = _count(texts, tokenize, ngrams)
+            piece = moved(counts, np.array([columns.get(t, -1) for t in tokens], np.int64), width)
+            yield piece if idf is None else _tfidf(piece, idf)
 
     return stacked(pieces(), width, np.float32)
+
+
+def _tfidf(counts: Any, idf: Array) -> Any:
+    """Weigh a SciPy matrix of counts in place, and return it."""
+    counts.sort_indices()  # so that a row's sum does not depend on the rows beside it
+    values = counts.data * idf[counts.indices]
+    rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+    counts.data[:] = values / np.sqrt(np.bincount(rows, values**2))[rows]
+    return counts
 
 
 def moved(piece: Any, places: Array, width: int) -> Any:

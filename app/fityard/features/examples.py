@@ -247,7 +247,7 @@ def _fit_encoder(
     if features is None:
         others = [*names_in(selection.target), *selection.left_out]
         features, warnings = default_features(dataset.types, dataset.identifiers, others)
-    encoder = TableEncoder.fit(dataset, features, rows, scaled, weight)
+    encoder = TableEncoder.fit(dataset, features, rows, scaled, weight, selection.encode)
     positions = Positions.of(dataset, target_columns(dataset, selection))
     return replace(encoder, positions=positions), warnings
 

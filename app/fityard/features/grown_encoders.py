@@ -24,7 +24,15 @@ from fityard.features.ids import IdEncoder
 from fityard.features.levels import UNSEEN, count_levels
 from fityard.features.moments import moments_of
 from fityard.features.origin import SHOWN, Origin
-from fityard.features.table_columns import NO_LEVEL, Category, Column, Number, Text
+from fityard.features.table_columns import (
+    NO_LEVEL,
+    Category,
+    Column,
+    DateLevels,
+    Number,
+    Text,
+    inverse_frequencies,
+)
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS, TableEncoder
 from fityard.features.texts import TextEncoder
 from fityard.features.tokens import fitting_with
@@ -140,15 +148,19 @@ def _table(
     for column, name in zip(earlier.columns, names, strict=True):
         own, unplaced = np.arange(column.width), 0
         if _was_empty(column):  # its one feature was always 0, and has no weight to keep
+            is_text = table.types[name] == "text"
+            encode = {name: column.encoding} if isinstance(column, Text) and is_text else None
             with fitting_with(earlier.tokenizer):
-                (fitted,) = TableEncoder.fit(table, [name], rows, scaled, weight).columns
+                (fitted,) = TableEncoder.fit(table, [name], rows, scaled, weight, encode).columns
             column = replace(fitted, name=column.name)
         elif isinstance(column, Number):
-            column = replace(column, range=ranges.get(name, column.range))
+            if column.part is None:
+                column = replace(column, range=ranges.get(name, column.range))
         elif isinstance(column, Text):
-            found = document_frequencies(table, [name], rows, earlier.tokenizer, weight)
-            column, own, unplaced = _text(column, found)
-        elif not column.pooled:  # otherwise it is full, and new levels join `(other)`
+            ngrams = column.ngrams or 1
+            found = document_frequencies(table, [name], rows, earlier.tokenizer, weight, ngrams)
+            column, own, unplaced = _text(column, found, rows, weight)
+        elif isinstance(column, Category) and not column.pooled:  # or new levels join `(other)`
             column, own, unplaced = _category(column, table, name, rows, weight)
         columns.append(column)
         places.append(first + own)
@@ -160,6 +172,8 @@ def _table(
 def _was_empty(column: Column) -> bool:
     if isinstance(column, Number):
         return column.unused
+    if isinstance(column, DateLevels):
+        return False
     return (column.words if isinstance(column, Text) else column.known) == [NO_LEVEL]
 
 
@@ -177,12 +191,19 @@ def _ranges(
     return {name: [min(old[0], low), max(old[1], high)] for (name, old), low, high in extremes}
 
 
-def _text(column: Text, found: Counter[str]) -> tuple[Text, Array, int]:
+def _text(
+    column: Text, found: Counter[str], rows: Array, weight: Array | None
+) -> tuple[Text, Array, int]:
     """Return the grown column, the places of its old words, and how many found no room."""
     new = sorted(found.keys() - column.words, key=lambda word: (-found[word], word))
     added = new[: max(MAX_WORDS - column.width, 0)]
     words = sorted(column.words + added)
-    return replace(column, words=words), _places(column.words, words), len(new) - len(added)
+    grown = replace(column, words=words)
+    if column.idf is not None:  # an old word keeps its factor, as a number keeps its scale
+        factors = column.idf + inverse_frequencies(added, found, rows, weight)
+        by_word = dict(zip(column.words + added, factors, strict=True))
+        grown = replace(grown, idf=[by_word[word] for word in words])
+    return grown, _places(column.words, words), len(new) - len(added)
 
 
 def _category(

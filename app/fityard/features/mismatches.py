@@ -19,7 +19,7 @@ from fityard.errors import quoted
 from fityard.features.encoders import Encoder
 from fityard.features.json_rows import JsonRows
 from fityard.features.levels import UNSEEN, value_of
-from fityard.features.table_columns import NO_LEVEL, Category, Column, Number
+from fityard.features.table_columns import NO_LEVEL, Category, Column, Number, Text
 from fityard.features.tables import TableEncoder
 from fityard.features.unseen_features import unseen_features
 from fityard.schemas.base import Notice
@@ -90,6 +90,7 @@ def init_mismatches(encoder: Encoder, dataset: Dataset) -> list[Notice]:
 
 
 def _listed(findings: list[str]) -> str:
+    findings = list(dict.fromkeys(findings))  # each part of a date finds the same
     more = len(findings) - SHOWN_COLUMNS
     return "; ".join(findings[:SHOWN_COLUMNS]) + (f"; and {more} more columns" if more > 0 else "")
 
@@ -119,7 +120,7 @@ def _rarely_empty(column: Column, rows: int) -> bool:
         return column.missing_share**rows < RARE
     if isinstance(column, Number):  # of 0.2.0, where 0 also fills a column that had no values
         return column.fill != 0
-    return (column.levels if isinstance(column, Category) else column.words) != [NO_LEVEL]
+    return (column.words if isinstance(column, Text) else column.levels) != [NO_LEVEL]
 
 
 def _check_levels(column: Category, table: Table, name: str) -> Iterator[Finding]:

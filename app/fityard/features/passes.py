@@ -27,8 +27,7 @@ class TablePass:
         self._by_block = encoder.block_encoder.by_block(self._names)
         self._survey = encoder.block_encoder.survey()
         # A word among numbers is refused before any row is scored.
-        for column, name in encoder.block_encoder.mistyped(self._table, self._by_block.numbers):
-            column.values(self._table, name)
+        encoder.block_encoder.require_readable(self._table, self._by_block)
 
     def blocks(self) -> Iterator[Blocks]:
         """Yield the encoded rows in pieces: at least one, even if there are no rows."""

@@ -1,18 +1,20 @@
 """A job's target and features, checked at submission against what its datasets hold."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.features.columns import default_features, names_in, require_column, text_columns
+from fityard.features.date_parts import LEVELS
 from fityard.features.description import has_several_targets
 from fityard.features.origin import Origin
 from fityard.features.roles import left_out_columns, require_one_role
 from fityard.features.tables import MAX_LEVELS, MAX_WORDS
 from fityard.schemas.base import Task
 from fityard.schemas.datasets import Column, ColumnType, DatasetInfo
+from fityard.schemas.encodings import ColumnEncoding
 from fityard.schemas.jobs import Job, JobRequest
 from fityard.schemas.models import Label
 
@@ -34,9 +36,10 @@ class Selection:
     positive: Label | None = None
     threshold: float | str | None = None
     origin: Origin | None = None  # with `init`: the features and classes that the fit adds to
+    encode: Mapping[str, ColumnEncoding] = field(default_factory=dict)  # as the job has it
 
     def with_roles(self, job: Job | JobRequest) -> Self:
-        """Add what a job says of weights, of classes and of the columns that are no features."""
+        """Add what a job says of weights, classes, encodings and the columns to leave out."""
         return replace(
             self,
             left_out=tuple(left_out_columns(job)),
@@ -44,6 +47,7 @@ class Selection:
             class_weight=job.class_weight,
             positive=job.positive,
             threshold=job.threshold,
+            encode=job.encode or {},
         )
 
     @classmethod
@@ -89,7 +93,8 @@ def _select(
     features = _features(request.features, columns, targets, left_out_columns(request))
     if validation is not None:
         _check_validation(columns_of(validation), [columns[n] for n in features], targets, task)
-    width = sum(encoded_width(columns[name]) for name in features)
+    encode = request.encode or {}
+    width = sum(encoded_width(columns[name], encode.get(name)) for name in features)
     return Selection(task, target, features if request.features else None, width)
 
 
@@ -99,14 +104,29 @@ def columns_of(dataset: DatasetInfo) -> dict[str, Column]:
 
 
 def feature_columns(dataset: DatasetInfo, selection: Selection) -> list[Column]:
-    """Return the columns of a table that a fit learns from. A matrix and a signal have none."""
+    """Return the columns of a table that a fit learns from. A matrix and a signal have none.
+
+    A date with `parts` stands there once for each, as a number or a category.
+    """
     columns = columns_of(dataset)
     if not columns or selection.task == "signal":
         return []
     if selection.task == "documents":
         return [columns[name] for name in _texts(selection.features, columns, selection.left_out)]
     names = _features(selection.features, columns, names_in(selection.target), selection.left_out)
-    return [columns[name] for name in names]
+    return [part for name in names for part in _parts(columns[name], selection.encode.get(name))]
+
+
+def _parts(column: Column, encoding: ColumnEncoding | None) -> list[Column]:
+    """Describe each part of a date as a column. Any other column is its own only part."""
+    if encoding is None or encoding.parts is None:
+        return [column]
+    return [
+        column.model_copy(update={"type": "category", "distinct": len(LEVELS[part])})
+        if part in LEVELS
+        else column.model_copy(update={"type": "number"})
+        for part in encoding.parts
+    ]
 
 
 def rows_with_target(dataset: DatasetInfo, selection: Selection) -> int:
@@ -190,11 +210,11 @@ def _texts(
 def _of_matrix(
     request: JobRequest, dataset: DatasetInfo, validation: DatasetInfo | None, task: Task
 ) -> Selection:
-    for field in ("target", "features"):
-        if getattr(request, field) is not None:
+    for name in ("target", "features"):
+        if getattr(request, name) is not None:
             raise BadInput(
                 "invalid_field",
-                f"{field}: The dataset is a matrix, which has no named columns, and its "
+                f"{name}: The dataset is a matrix, which has no named columns, and its "
                 "labels are the target. Leave the field out.",
             )
     for role, info in (("dataset", dataset), ("validation dataset", validation)):
@@ -318,8 +338,8 @@ def _check_validation(
             )
 
 
-def _most_words(column: Column) -> int:
-    return min(max(column.characters or 0, 1), MAX_WORDS)
+def _most_words(column: Column, ngrams: int = 1) -> int:
+    return min(max(column.characters or 0, 1) * ngrams, MAX_WORDS)
 
 
 def reads_as(column: Column, kind: ColumnType) -> bool:
@@ -329,10 +349,12 @@ def reads_as(column: Column, kind: ColumnType) -> bool:
     return (kind, column.type) == ("number", "category") and column.distinct in (1, 2)  # as True
 
 
-def encoded_width(column: Column) -> int:
+def encoded_width(column: Column, encoding: ColumnEncoding | None = None) -> int:
     """Return the most features that a column becomes."""
+    if encoding and encoding.parts:
+        return sum(map(encoded_width, _parts(column, encoding)))
     if column.type == "text":
-        return _most_words(column)
+        return _most_words(column, (encoding and encoding.ngrams) or 1)
     if column.type in ("number", "date") or (column.distinct == 2 and not column.missing):
         return 1
     return MAX_LEVELS + 1 if column.distinct is None else max(column.distinct, 1)

@@ -4,6 +4,8 @@ These fields are the export's `encoding.columns`. Those whose default is None ar
 while they have it, and a model of 0.2.0 has none of them.
 """
 
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -15,11 +17,13 @@ from fityard.data.matrix import SparseRows
 from fityard.data.table import MISSING, ColumnType, Table
 from fityard.errors import BadRow, quoted
 from fityard.features.counting import count_words, document_frequencies
+from fityard.features.date_parts import part_of
 from fityard.features.levels import UNSEEN, LevelFinder, count_levels, value_of
 from fityard.features.moments import moments_of
 from fityard.features.names import length_limit, shortened
 from fityard.features.numbers import NotANumber, numbers_of, without_gaps
 from fityard.features.tokens import Tokenizer
+from fityard.schemas.encodings import ColumnEncoding, Part
 
 NO_LEVEL = "(none)"  # keeps a feature for a column that was empty in training
 LEAST_SPANS, MOST_SPANS = 5, 100  # how far beyond the training range a value is far
@@ -38,6 +42,7 @@ class Number:
     scale: float = 1.0
     missing_share: float | None = None  # of the training rows, whatever their weights
     range: list[float] | None = None  # the least and the greatest training value
+    part: Part | None = None  # `day_of_year`, if that takes the place of a date's days
 
     @classmethod
     def fit_all(
@@ -109,7 +114,35 @@ class Number:
         return 1
 
     def names(self) -> list[str]:
-        return [self.name]
+        return [f"{self.name}:{self.part}" if self.part else self.name]
+
+
+@dataclass(frozen=True)
+class DateLevels:
+    """An indicator for each month, weekday or hour of a date, whether training had it or not."""
+
+    name: str
+    part: Part
+    levels: list[str]
+    type: ColumnType = "date"
+    missing_share: float | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    def names(self) -> list[str]:
+        column = shortened(self.name, length_limit(self.width))
+        return [f"{column}:{self.part}={level}" for level in self.levels]
+
+    def days(self, piece: Table, name: str, first_row: int = 0) -> Array:
+        """Return the column's days since 1970, with NaN for a gap. What is no date is refused."""
+        return Number(self.name, 0.0, "date").values(piece, name, first_row)
+
+    def codes(self, days: Array, first: int) -> Array:
+        """Return the indicator, counted from `first`, that each date sets, or MISSING."""
+        places = part_of(days, self.part)
+        return np.where(np.isnan(places), MISSING, first + places).astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -181,12 +214,14 @@ class Category:
 
 @dataclass(frozen=True)
 class Text:
-    """How often each of `words` occurs."""
+    """How often each of `words` occurs, or with `idf` its TF-IDF."""
 
     name: str
     words: list[str]
     type: ColumnType = "text"
     missing_share: float | None = None
+    ngrams: int | None = None  # if above 1, a word may be a run of up to so many tokens
+    idf: list[float] | None = None  # for each of `words`
 
     @classmethod
     def fit(
@@ -197,12 +232,25 @@ class Text:
         most_words: int,
         tokenizer: Tokenizer,
         weight: Array | None = None,
+        encoding: ColumnEncoding | None = None,
     ) -> Self:
         """Keep the `most_words` words that occur in the most training `rows`."""
-        found = document_frequencies(table, [name], rows, tokenizer, weight)
+        encoding = encoding or ColumnEncoding()
+        found = document_frequencies(table, [name], rows, tokenizer, weight, encoding.ngrams or 1)
         commonest = sorted(found, key=lambda word: (-found[word], word))[:most_words]
         share = float(table.cells[name].is_null().to_numpy()[rows].mean())
-        return cls(name, sorted(commonest) or [NO_LEVEL], missing_share=share)
+        words = sorted(commonest) or [NO_LEVEL]
+        idf = inverse_frequencies(words, found, rows, weight) if encoding.tfidf else None
+        return cls(name, words, missing_share=share, ngrams=encoding.ngrams, idf=idf)
+
+    @property
+    def encoding(self) -> ColumnEncoding:
+        """What `encode` says of such a column."""
+        return ColumnEncoding(ngrams=self.ngrams, tfidf=True if self.idf else None)
+
+    @cached_property
+    def _idf(self) -> Array | None:
+        return None if self.idf is None else np.array(self.idf)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -217,10 +265,19 @@ class Text:
         return [f"{column}:{word}" for word in self.words]
 
     def counts(self, table: Table, name: str, tokenizer: Tokenizer) -> SparseRows:
-        return count_words(table, [name], self._places, self.width, tokenizer)
+        ngrams = self.ngrams or 1
+        return count_words(table, [name], self._places, self.width, tokenizer, ngrams, self._idf)
 
 
-Column = Number | Category | Text
+def inverse_frequencies(
+    words: Iterable[str], frequencies: Mapping[str, float], rows: Array, weight: Array | None
+) -> list[float]:
+    """Return ln((1 + n) / (1 + frequency)) + 1 for each word, where the `rows` count as n."""
+    total = len(rows) if weight is None else float(weight[rows].sum())
+    return [math.log((1 + total) / (1 + frequencies.get(word, 0))) + 1 for word in words]
+
+
+Column = Number | DateLevels | Category | Text
 KINDS: dict[str, type[Column]] = {
     "number": Number,
     "date": Number,
@@ -237,4 +294,6 @@ def describe_column(column: Column) -> dict[str, Any]:
 
 def restore_column(description: dict[str, Any]) -> Column:
     """Rebuild a column from what `describe_column` returned."""
+    if description["type"] == "date" and "levels" in description:
+        return DateLevels(**description)
     return KINDS[description["type"]](**description)

@@ -15,6 +15,7 @@ from fityard.data.table import ColumnType, LocaleHint, Table
 from fityard.errors import BadInput, quoted
 from fityard.features.block_encoder import BlockEncoder
 from fityard.features.columns import require_columns, text_columns
+from fityard.features.date_columns import date_columns
 from fityard.features.json_rows import RowReader
 from fityard.features.markers import markers_of, with_gaps
 from fityard.features.names import all_shortened
@@ -23,12 +24,14 @@ from fityard.features.rows import dense_piece
 from fityard.features.table_columns import (
     Category,
     Column,
+    DateLevels,
     Number,
     Text,
     describe_column,
     restore_column,
 )
 from fityard.features.tokens import Tokenizer, fitting_tokenizer, tokens_of
+from fityard.schemas.encodings import ONLY_DAYS, ColumnEncoding, Part
 
 MAX_LEVELS = 1000
 MAX_WORDS = 100_000
@@ -40,7 +43,8 @@ SPARSE_FROM_WIDTH_A_COLUMN = 8
 class TableEncoder:
     """Encodes each of `columns`, and puts their features side by side in that order.
 
-    `table_columns` has the encoding of one column, and `encoders` describes the methods.
+    `table_columns` has the encoding of one column, and `encoders` describes the methods. A date
+    is among `columns` once for each of its parts.
     """
 
     columns: list[Column]
@@ -58,24 +62,29 @@ class TableEncoder:
         rows: Array,
         scaled: bool = False,
         weight: Array | None = None,
+        encode: Mapping[str, ColumnEncoding] | None = None,
     ) -> Self:
         """Learn the means, levels and words of the columns `features` from the training `rows`.
 
         rows: (training rows,) ascending positions in `table`. `scaled` standardises the numbers.
         `weight`, (all rows,), says how many times a row counts in means, scales and frequencies.
+        `encode` is the job's field.
         """
         tokenizer = fitting_tokenizer()
         names = [name for name in features if table.types[name] in ("number", "date")]
         numbers = dict(zip(names, Number.fit_all(table, names, rows, scaled, weight), strict=True))
-
-        def column(name: str) -> Column:
-            if name in numbers:
-                return numbers[name]
-            if table.types[name] == "text":
-                return Text.fit(table, name, rows, MAX_WORDS, tokenizer, weight)
-            return Category.fit(table, name, rows, MAX_LEVELS, weight)
-
-        return cls(list(map(column, features)), table.locale_hints, table.missing, tokenizer)
+        columns: list[Column] = []
+        for name in features:
+            encoding = encode.get(name) if encode else None
+            if encoding and encoding.parts:
+                columns += date_columns(numbers[name], encoding.parts, table, rows, scaled, weight)
+            elif name in numbers:
+                columns.append(numbers[name])
+            elif table.types[name] == "text":
+                columns.append(Text.fit(table, name, rows, MAX_WORDS, tokenizer, weight, encoding))
+            else:
+                columns.append(Category.fit(table, name, rows, MAX_LEVELS, weight))
+        return cls(columns, table.locale_hints, table.missing, tokenizer)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -84,6 +93,27 @@ class TableEncoder:
     @cached_property
     def width(self) -> int:
         return sum(column.width for column in self.columns)
+
+    @cached_property
+    def widths(self) -> dict[str, int]:
+        """How many features each of the table's columns gives."""
+        widths = dict.fromkeys(self.types, 0)
+        for column in self.columns:
+            widths[column.name] += column.width
+        return widths
+
+    @cached_property
+    def encode(self) -> dict[str, ColumnEncoding]:
+        """The `encode` that gives these columns. It leaves out plain days and plain counts."""
+        parts: dict[str, list[Part]] = {}
+        encode = {}
+        for column in self.columns:
+            if isinstance(column, Text) and (column.ngrams or column.idf):
+                encode[column.name] = column.encoding
+            elif isinstance(column, Number | DateLevels) and column.type == "date":
+                parts.setdefault(column.name, []).append(column.part or "days")
+        chosen = {name: own for name, own in parts.items() if tuple(own) != ONLY_DAYS}
+        return encode | {name: ColumnEncoding(parts=own) for name, own in chosen.items()}
 
     @cached_property
     def types(self) -> dict[str, ColumnType]:
@@ -136,7 +166,7 @@ class TableEncoder:
         return self.row_reader.read(rows).table()
 
     def conformed(self, table: Table) -> tuple[Table, list[str]]:
-        """Return `table` with missing values as in training, and its name for each column.
+        """Return `table` with missing values as in training, and its name for each of `columns`.
 
         The training file's markers of a missing value hold unless the table was read with its own.
         """
@@ -149,8 +179,11 @@ class TableEncoder:
         if table.missing is None and (
             self.missing is not None or "typed_strings" in table.locale_hints
         ):
-            markers = (markers_of(c.type, self.missing, self.locale_hints) for c in self.columns)
+            markers = (markers_of(t, self.missing, self.locale_hints) for t in self.types.values())
             table = with_gaps(table, zip(names, markers, strict=True))
+        if len(names) < len(self.columns):  # a date has several parts
+            theirs = dict(zip(self.types, names, strict=True))
+            names = [theirs[column.name] for column in self.columns]
         return table, names
 
     @cached_property

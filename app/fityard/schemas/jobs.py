@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fityard.schemas.aliases import NAME, AliasName
 from fityard.schemas.base import Input, Metrics, Notice, Problem, one_message
+from fityard.schemas.encodings import ColumnEncoding
 from fityard.schemas.gates import Gate, Rules
 from fityard.schemas.models import Label
 from fityard.schemas.splits import SplitRule, TrainingRows, Validation, rule_of
@@ -58,6 +59,9 @@ class JobRequest(Input):
         None, min_length=1, description="The columns to use, in a table; by default all others."
     )
     exclude: list[str] | None = Field(None, description="Columns that are not to be features.")
+    encode: dict[str, ColumnEncoding] | None = Field(
+        None, description="By column: the parts of a date, or the n-grams and TF-IDF of a text."
+    )
     weight: str | None = Field(None, description="A column. A row of weight 2 counts as two rows.")
     class_weight: ClassWeight = Field(
         None, description="Makes classes count more in training. The metrics stay unweighted."
@@ -131,6 +135,7 @@ class Job(BaseModel):
     target: str | list[str] | None
     features: list[str] | None
     exclude: list[str] | None = None
+    encode: dict[str, ColumnEncoding] | None = None
     weight: str | None = None
     class_weight: Literal["balanced"] | dict[str, float] | None = None
     positive: Label | None = Field(None, description="A default shows once the job has succeeded.")

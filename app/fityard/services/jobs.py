@@ -20,6 +20,7 @@ from fityard.schemas.jobs import Job, JobRequest
 from fityard.services import early_stopping, resume
 from fityard.services.classes import checked_positive
 from fityard.services.datasets import DatasetService, Upload
+from fityard.services.encodings import completed_encode, date_warnings, with_exact_encode
 from fityard.services.gates import require_reported_metrics
 from fityard.services.memory import require_fits
 from fityard.services.validation import require_followable
@@ -88,11 +89,14 @@ class JobService:
         validation = None
         if isinstance(request.validation, str):
             validation = self._dataset("validation", request.validation)
-        request = with_exact_names(request, dataset, validation)
+        request = with_exact_encode(with_exact_names(request, dataset, validation), dataset)
         if init:
             request = init.with_columns(init.with_positive(request), dataset)
         task = algorithm.task_for(params, request, dataset)
         selection = select(request, dataset, validation, task)
+        if (encode := completed_encode(algorithm, request, dataset, selection)) != request.encode:
+            request = request.model_copy(update={"encode": encode})
+            selection = select(request, dataset, validation, task)  # its width has changed
         named = {"target": selection.target, "features": selection.features}
         request = request.model_copy(update=named)
         needs = [dataset, validation] if validation else [dataset]
@@ -121,6 +125,7 @@ class JobService:
         }
         job = Job(id=new_id("job"), created_at=now(), **request.model_dump() | decided)
         job.warnings += algorithm.warnings(params, request, dataset)
+        job.warnings += date_warnings(job, dataset, selection)
         if validation and validation.sha256 == dataset.sha256 and validation.same_sheet(dataset):
             detail = (
                 "The validation dataset is the training file, so val_ metrics flatter the model."

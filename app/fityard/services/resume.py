@@ -13,6 +13,7 @@ SAME_DATA = (
     "validation",
     "seed",
     "exclude",
+    "encode",
     "weight",
     "class_weight",
     "positive",

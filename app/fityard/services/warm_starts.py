@@ -16,6 +16,7 @@ from fityard.features.selection import Selection, columns_of, encoded_width, rea
 from fityard.features.tables import TableEncoder
 from fityard.features.texts import TextEncoder
 from fityard.schemas.datasets import DatasetInfo, LabelCount
+from fityard.schemas.encodings import ONLY_DAYS, ColumnEncoding
 from fityard.schemas.jobs import Job, JobRequest
 from fityard.schemas.models import ModelInfo
 from fityard.store.store import Store
@@ -26,6 +27,12 @@ def require_warm_starts(algorithm: Algorithm[Any], request: JobRequest) -> None:
     if request.init is not None and not algorithm.warm_starts:
         detail = f"init: {algorithm.name} cannot start from another model. Leave it out."
         raise BadInput("invalid_field", detail)
+
+
+def _meaning(encoding: ColumnEncoding | None) -> tuple[set[str], int, bool]:
+    """Return what is equal for two encodings that give the same features."""
+    encoding = encoding or ColumnEncoding()
+    return set(encoding.parts or ONLY_DAYS), encoding.ngrams or 1, bool(encoding.tfidf)
 
 
 class WarmStart:
@@ -91,7 +98,7 @@ class WarmStart:
         return request.model_copy(update={"positive": self.info.positive})
 
     def with_columns(self, request: JobRequest, dataset: DatasetInfo) -> JobRequest:
-        """Give a request the model's target and features, as the dataset spells them."""
+        """Give a request the model's target, features and `encode`, in the dataset's spelling."""
         self._require_kind(dataset)
         encoder, columns = self._trained.encoder, columns_of(dataset)
         if dataset.kind == "matrix":
@@ -106,6 +113,7 @@ class WarmStart:
         else:
             features = [require_column(n, columns, "missing_column", owner) for n in encoder.types]
             self._require_types(encoder, features, dataset)
+            request = self._with_encode(request, encoder, features)
         if request.features is not None:
             owner = "features: The dataset"
             given = {require_column(n, columns, "unknown_feature", owner) for n in request.features}
@@ -117,6 +125,21 @@ class WarmStart:
                 raise self._conflict(field, f"has {quoted(name)} as a feature", "Name another")
         target = self._target(request, dataset)
         return request.model_copy(update={"features": features, "target": target})
+
+    def _with_encode(
+        self, request: JobRequest, encoder: TableEncoder, names: list[str]
+    ) -> JobRequest:
+        """Take the model's `encode`. `names` are what the dataset calls the model's columns."""
+        encode = {}
+        for (own, kind), name in zip(encoder.input_types.items(), names, strict=True):
+            theirs, given = encoder.encode.get(own), (request.encode or {}).get(name)
+            was_empty = kind != encoder.types[own]
+            if given and not was_empty and _meaning(given) != _meaning(theirs):
+                form = theirs.model_dump_json() if theirs else "its default encoding"
+                raise self._conflict("encode", f"reads {quoted(name)} with {form}")
+            if encoding := given or theirs:
+                encode[name] = encoding
+        return request.model_copy(update={"encode": encode or None})
 
     def _require_kind(self, dataset: DatasetInfo) -> None:
         """Only a topic model that knows its words can go from text to counts, or back."""
@@ -166,9 +189,11 @@ class WarmStart:
         encoder = self._trained.encoder
         width = max(selection.width, encoder.width)
         if isinstance(encoder, TableEncoder):
-            columns = map(columns_of(dataset).__getitem__, selection.features or ())
-            pairs = zip(encoder.columns, columns, strict=True)
-            width = sum(max(theirs.width, encoded_width(ours)) for theirs, ours in pairs)
+            columns, names = columns_of(dataset), selection.features or ()
+            width = sum(
+                max(theirs, encoded_width(columns[name], selection.encode.get(name)))
+                for theirs, name in zip(encoder.widths.values(), names, strict=True)
+            )
         origin = Origin(encoder, self._trained.classes)
         selection = replace(selection, width=width, origin=origin)
         return submission._replace(

@@ -102,6 +102,7 @@ CASES = {
         changes={
             "hidden": {"hidden": []},
             "epochs": {"epochs": 3},
+            "patience": {"patience": 1, "epochs": 60, "learning_rate": 0.05},
             "batch_size": {"batch_size": 50},
             "optimizer": {"optimizer": "sgd"},
             "learning_rate": {"learning_rate": 0.5, "optimizer": "adadelta"},

@@ -180,6 +180,15 @@ class Algorithm(Generic[P]):
         """Encode a dataset in the form that the solver takes. See `features.examples.examples`."""
         return examples(dataset, selection, split, encoder, in_blocks=self.model.reads_blocks)
 
+    def restart_params(
+        self, earlier: dict[str, Any], given: dict[str, Any]
+    ) -> dict[str, Any] | None:
+        """Return the parameters to inherit if `resume` must train from the start, or else None.
+
+        `earlier` are those of the resumed job, and `given` those of the request.
+        """
+        return None
+
     def most_features(self, params: dict[str, Any]) -> int | None:
         """Return the width beyond which a warm start must not grow its model, if there is one."""
         return None

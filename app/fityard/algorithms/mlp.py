@@ -24,6 +24,8 @@ from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
 
 RATES = {"adam": 0.001, "adadelta": 1.0, "sgd": 0.01}
+MOST_EPOCHS, PATIENCE = 100, 10  # of a job that gives no `epochs`
+USUAL_EPOCHS = 20  # after which such a job stops, for an estimate of its work
 STEPS_AN_EPOCH, LEAST_BATCH, MOST_BATCH = 128, 16, 512
 MOST_GUESSED_CLASSES, ROWS_A_GUESSED_CLASS = 30, 5
 MAX_PARAMETERS = 50_000_000  # 400 MB as a model
@@ -44,7 +46,16 @@ class Params(Input):
     hidden: list[Annotated[int, Field(ge=1, le=65_536)]] = Field(
         [100, 100], max_length=64, description="Each ReLU layer's units. [] is a linear model."
     )
-    epochs: int = Field(20, ge=1, le=1_000_000)
+    epochs: int | None = Field(
+        None, ge=1, le=1_000_000, description="By default up to 100, with a `patience` of 10."
+    )
+    patience: int | None = Field(
+        None,
+        ge=1,
+        le=1_000_000,
+        description="Stop after so many epochs without a new best on a split of the training "
+        "rows, and keep the best.",
+    )
     batch_size: int | None = Field(
         None, ge=1, le=1 << 24, description="Rows a step; by default 16 to 512, by the data's size."
     )
@@ -155,7 +166,7 @@ class Mlp(Algorithm[Params]):
         return [Notice(code="task_guessed", detail=detail)]
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
-        _, dataset, validation, selection = submission
+        request, dataset, validation, selection = submission
         task = selection.task
         outputs = max(len(names_in(selection.target)), 1)
         if task == "classification":
@@ -163,7 +174,25 @@ class Mlp(Algorithm[Params]):
         batch = _batch_size(params, dataset.rows)
         _check_size([selection.width, *params.hidden, outputs], min(batch, dataset.rows))
         rate = params.learning_rate or RATES[params.optimizer]
-        return params.model_dump() | {"task": task, "batch_size": batch, "learning_rate": rate}
+        decided = {"task": task, "batch_size": batch, "learning_rate": rate}
+        if params.epochs is None:
+            decided["epochs"] = MOST_EPOCHS
+            if params.patience is None and request.early_stopping is None:
+                decided["patience"] = PATIENCE
+        return params.model_dump() | decided
+
+    def restart_params(
+        self, earlier: dict[str, Any], given: dict[str, Any]
+    ) -> dict[str, Any] | None:
+        """Take `epochs` within the limit of a run that stopped by itself for an exact number.
+
+        That run may be past them already, and may have kept rows back to watch.
+        """
+        if earlier.get("patience") is None or given.get("patience") is not None:
+            return None
+        if given.get("epochs") is None or given["epochs"] > earlier["epochs"]:
+            return None
+        return earlier | {"patience": None}
 
     def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
         return "loss", *super().scores(params)
@@ -204,5 +233,5 @@ class Mlp(Algorithm[Params]):
         """
         count = _parameters([selection.width, *params.hidden, 1])
         batch = min(_batch_size(params, dataset.rows), dataset.rows)
-        in_all = count * dataset.rows * params.epochs
+        in_all = count * dataset.rows * (params.epochs or USUAL_EPOCHS)
         return count * batch >= GPU_PRODUCTS_A_BATCH and in_all >= GPU_PRODUCTS

@@ -1,5 +1,7 @@
 """Which training rows calibrate a classifier, and which model scores them. None is held out.
 
+The same rows tell an `mlp` when to stop, so `by_twin` and `held_back` serve a regression too.
+
 Scores of rows that a model has learnt are too sure. So the rows are scored by a twin, which is the
 same model trained without them, or by the model itself if it has not learnt them by heart.
 """
@@ -39,7 +41,7 @@ def by_twin(data: TrainingSet, most_rows: int, seed: int) -> list[SideSplit]:
     """Train one twin on up to `most_rows` rows. If no row can be spared, there is no twin."""
     pool = thinned(data.train.rows, max(LEAST_POOL, round(most_rows / (1 - SCORED_SHARE))))
     count = round(SCORED_SHARE * len(pool))
-    training, scored = hold_out(pool, count, seed, data.dependence, data.train.y)
+    training, scored = hold_out(pool, count, seed, data.dependence, _classes(data))
     if not len(scored):
         return by_itself(data, seed)
     return [_sampled(data, thinned(training, most_rows), scored, seed)]
@@ -59,13 +61,18 @@ def held_back(data: TrainingSet, count: int, seed: int) -> tuple[Array, list[Sid
 
     The answer is None if that would cost the model a class, or over twice as many rows.
     """
-    y = data.train.y
+    y = _classes(data)
     training, scored = hold_out(data.train.rows, count, seed, data.dependence, y)
     if not 0 < len(scored) <= 2 * count:
         return None
-    if not class_totals(replace(data.train, rows=training), len(data.classes))[y[scored]].all():
+    left = replace(data.train, rows=training)
+    if y is not None and not class_totals(left, len(data.classes))[y[scored]].all():
         return None
     return training, [_sampled(data, None, scored, seed)]
+
+
+def _classes(data: TrainingSet) -> Array | None:
+    return data.train.y if len(data.classes) else None
 
 
 def thinned(rows: Array, most: int) -> Array:
@@ -83,7 +90,7 @@ def _sampled(data: TrainingSet, twin_rows: Array | None, rows: Array, seed: int)
     y = train.y[rows]
     weights = np.ones(len(rows)) if train.weight is None else train.weight[rows]
     most = min(max(len(train.rows) // ROWS_A_SAMPLED, LEAST_SAMPLE), MOST_SAMPLE)
-    if len(rows) <= most:
+    if len(rows) <= most or not classes:
         return SideSplit(twin_rows, rows, weights)
     # Half of the sample goes to the classes by their sizes, and half to all of them alike.
     sizes = np.bincount(y, minlength=classes).clip(min=1)

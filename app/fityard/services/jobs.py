@@ -63,7 +63,10 @@ class JobService:
         idempotency = None if key is None else IdempotencyKey(key, _digest(request, params))
         if idempotency and (earlier := jobs.replay(idempotency)):
             return earlier
+        restart = None
         if parent := self._parent(request):
+            if restart := algorithm.restart_params(parent.params, request.params):
+                parent = parent.model_copy(update={"params": restart})
             request = resume.inherit(request, parent)
             params = checked(algorithm.params, request.params, "params")
         if init := WarmStart.of(self._store, request, parent):
@@ -71,7 +74,10 @@ class JobService:
             params = checked(algorithm.params, request.params, "params")
         self._store.redis_memory.require_room("another job")
         job, needs = self._draft(algorithm, params, request, init)
-        if parent:
+        if parent and restart:
+            resume.require_same_shape(algorithm, job, parent)
+            job.warnings.append(resume.restart_warning(algorithm, job, parent))
+        elif parent:
             resume.require_continuation(algorithm, job, parent)
             if not jobs.snapshots.inherit(job.id, parent.id, parent.attempt):
                 detail = f"resume: The snapshot of {parent.id} is gone. Start a new job."

@@ -4,6 +4,7 @@ from typing import Any
 
 from fityard.algorithms.base import Algorithm
 from fityard.errors import BadInput
+from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Job, JobRequest
 
 SAME_DATA = (
@@ -55,9 +56,20 @@ def inherit(request: JobRequest, parent: Job) -> JobRequest:
     return request.model_copy(update=taken | {"params": parent.params | request.params})
 
 
-def require_continuation(algorithm: Algorithm[Any], job: Job, parent: Job) -> None:
-    """Refuse a job that would not be a longer run of `parent`."""
-    assert algorithm.length is not None and parent.progress is not None
+def restart_warning(algorithm: Algorithm[Any], job: Job, parent: Job) -> Notice:
+    """Tell that a job takes the data and parameters of `parent`, but not its snapshot."""
+    assert algorithm.length is not None
+    detail = (
+        f"{parent.id} chose its own number of {algorithm.length}, so this job trains its "
+        f"{job.params[algorithm.length]} from the start. To go on from that job's last step, "
+        f"leave params.{algorithm.length} out, or give more than {parent.params[algorithm.length]}."
+    )
+    return Notice(code="resume_restarts", detail=detail)
+
+
+def require_same_shape(algorithm: Algorithm[Any], job: Job, parent: Job) -> None:
+    """Refuse a job with other data than `parent`, or with other parameters that shape the model."""
+    assert algorithm.length is not None
     fixed = sorted({*parent.params, *job.params} - algorithm.adjustable - {algorithm.length})
     pairs = [(field, getattr(parent, field), getattr(job, field)) for field in SAME_DATA]
     pairs += [(f"params.{name}", parent.params.get(name), job.params.get(name)) for name in fixed]
@@ -67,6 +79,12 @@ def require_continuation(algorithm: Algorithm[Any], job: Job, parent: Job) -> No
                 f"{field} was {str(before)[:80]} and is now {str(now)[:80]}. A run goes on only "
                 "with the same data and shape: leave the field out, or start a new job."
             )
+
+
+def require_continuation(algorithm: Algorithm[Any], job: Job, parent: Job) -> None:
+    """Refuse a job that would not be a longer run of `parent`."""
+    assert algorithm.length is not None and parent.progress is not None
+    require_same_shape(algorithm, job, parent)
     if job.params[algorithm.length] <= parent.progress.done:
         raise _cannot_resume(
             f"{parent.id} has done {parent.progress.done} {algorithm.length} already. "

@@ -101,7 +101,8 @@ def fit(
     solver = SOLVERS[algorithm.name](algorithm.params.model_validate(params), task)
     own: list[Extension] = [DivergenceGuard()]
     if data.held_out:
-        own.append(Evaluator(data.held_out, stops_early, data.train))
+        keeps_best = stops_early or any(isinstance(one, Patience) for one in solver.extensions())
+        own.append(Evaluator(data.held_out, keeps_best, data.train))
     state, same_run = init or (None, True)
     result = train(solver, [*own, *extensions], state, same_run)
     with result.run.timing("evaluate"):

@@ -33,8 +33,8 @@ class SideFit(Generic[Twin]):
         self._splits = splits
         self._earlier = Decision.restore(task.init.arrays()) if task.init else None
         self.twins = [make_twin(task.on_rows(rows)) for rows, _, _ in splits if rows is not None]
-        self._actual = np.concatenate([data.train.y[split.scored] for split in splits])
-        self._weights = np.concatenate([split.weights for split in splits])
+        self.actual = np.concatenate([data.train.y[split.scored] for split in splits])
+        self.weights = np.concatenate([split.weights for split in splits])
         self._steps = 0
         self._decision: Decision | None = None  # of this step, once it has been asked for
 
@@ -48,12 +48,18 @@ class SideFit(Generic[Twin]):
     def decision(self, model: Model, scorer: Scorer) -> Decision:
         """Calibrate `model`, which is of this step."""
         if self._decision is None:
-            with blas_threads(1), np.errstate(all="ignore"):  # so any thread count gives these bits
-                models = [twin.model() for twin in self.twins] or [model]
-                pairs = zip(models, self._splits, strict=True)
-                scores = [scorer(one, self._data.train.X, split.scored) for one, split in pairs]
-                self._decision = self._decide(np.concatenate(scores))
+            scores = self.scores(model, scorer)
+            with blas_threads(1), np.errstate(all="ignore"):
+                self._decision = self._decide(scores)
         return self._decision
+
+    def scores(self, model: Model, scorer: Scorer) -> Array:
+        """Score the rows of `actual` and `weights`, by the twins or else by `model`."""
+        with blas_threads(1), np.errstate(all="ignore"):  # so any thread count gives these bits
+            models = [twin.model() for twin in self.twins] or [model]
+            pairs = zip(models, self._splits, strict=True)
+            X = self._data.train.X
+            return np.concatenate([scorer(one, X, split.scored) for one, split in pairs])
 
     def _decide(self, scores: Array) -> Decision:
         positive, threshold = self._data.train.positive, self._data.threshold
@@ -61,16 +67,16 @@ class SideFit(Generic[Twin]):
         offsets = scores.shape[1] == 2 or self._data.class_weights is not None
         calibration = Calibration(1.0, np.zeros(scores.shape[1]))
         # Only a warm start may lack whole classes. Its rows would say that those never occur.
-        earlier = self._earlier if len(np.unique(self._actual)) < scores.shape[1] else None
+        earlier = self._earlier if len(np.unique(self.actual)) < scores.shape[1] else None
         if earlier is not None:
             calibration = earlier.calibration or calibration
             if isinstance(threshold, str) and earlier.positive == positive:
                 threshold = earlier.threshold or threshold
         elif np.isfinite(scores.sum()):  # or else training diverges, which the Trainer reports
-            calibration = fit_calibration(scores, self._actual, self._weights, offsets)
+            calibration = fit_calibration(scores, self.actual, self.weights, offsets)
         if isinstance(threshold, str):
             shares = calibration.probabilities(scores)[:, positive]
-            threshold = best_f1_threshold(shares, self._actual == positive, self._weights)
+            threshold = best_f1_threshold(shares, self.actual == positive, self.weights)
         return Decision(calibration, positive, threshold)
 
     def state(self) -> State:

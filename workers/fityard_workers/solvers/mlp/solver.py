@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fityard.algorithms.mlp import Params
+from fityard.algorithms.mlp import MOST_EPOCHS, Params
 from fityard.algorithms.mlp_model import Perceptron
 from fityard.data.arrays import frozen
 from fityard.data.blocks import CODE, NUMBER, Blocks
@@ -15,6 +15,7 @@ from fityard.errors import BadInput
 from fityard.evaluation import side_splits
 from fityard.features.examples import Examples
 from fityard.schemas.base import Notice
+from fityard.schemas.jobs import EarlyStopping
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
@@ -25,11 +26,13 @@ from fityard_workers.solvers.side_fit import SideFit
 from fityard_workers.solvers.visits import Weighting
 from fityard_workers.training.extensions import LearningRateDecay
 from fityard_workers.training.solver import Observation, Solver, Task
+from fityard_workers.training.stopping import early_stopping
 from fityard_workers.training.trainer import Extension
 
-# From so many training rows on, a few are kept back to calibrate on, which spares training a twin.
+# From so many training rows on, a few are kept back for the side fit, which spares it a twin.
 MANY_ROWS = 10_000
 BACK_SHARE, LEAST_BACK, MOST_BACK = 0.02, 1000, 20_000
+LEAST_WATCHED = 10  # the loss of fewer rows would stop a run by chance
 
 
 class UncalibratedSolver(Solver):
@@ -41,7 +44,7 @@ class UncalibratedSolver(Solver):
         assert params.batch_size is not None  # resolved at submission
         assert params.learning_rate is not None
         self._task, self._rate, self._decay = task, params.learning_rate, params.lr_decay
-        self.total, self.rate_scale = params.epochs, 1.0
+        self.total, self.rate_scale = params.epochs or MOST_EPOCHS, 1.0
         train, hidden = task.data.train, tuple(params.hidden)
         weighting = Weighting(train.weight, task.data.class_weights)
         training = TrainingRows(train.X, train.y, train.rows, len(task.data.classes), weighting)
@@ -89,7 +92,11 @@ def _earlier_network(init: Perceptron, training: TrainingRows) -> EarlierNetwork
 
 
 class MlpSolver(UncalibratedSolver):
-    """Trains the network, and for classes finds its probabilities with a side fit."""
+    """Trains the network, with a side fit that gives probabilities and tells when to stop.
+
+    The side fit scores some training rows with a network that has not learnt them. With `patience`,
+    their loss is the metric `inner_loss`, and the run ends with the epoch at which it was least.
+    """
 
     def __init__(self, params: Params, task: Task) -> None:
         self._params, self._whole = params, task
@@ -99,8 +106,8 @@ class MlpSolver(UncalibratedSolver):
         params, task = self._params, self._whole
         data, rows = task.data, len(task.data.train.rows)
         self._side: SideFit[UncalibratedSolver] | None = None
-        self._holds_back = False
-        if len(data.classes):
+        self._holds_back = self._stops = False
+        if len(data.classes) or params.patience:
             count = min(max(round(BACK_SHARE * rows), LEAST_BACK), MOST_BACK)
             wanted = may_hold_back and rows >= MANY_ROWS
             if wanted and (parts := side_splits.held_back(data, count, task.seed)):
@@ -108,8 +115,36 @@ class MlpSolver(UncalibratedSolver):
                 task, self._holds_back = task.on_rows(own_rows), True
             else:
                 splits = side_splits.by_twin(data, MANY_ROWS, task.seed)
-            self._side = SideFit(task, splits, lambda part: UncalibratedSolver(params, part))
+            unseen = self._holds_back or splits[0].twin_rows is not None
+            watchable = unseen and len(splits[0].scored) >= LEAST_WATCHED
+            # The job's own `early_stopping` takes the place of `patience`.
+            self._stops = bool(params.patience) and watchable and not task.watched
+            if len(data.classes) or self._stops:
+                self._side = SideFit(task, splits, lambda part: UncalibratedSolver(params, part))
         super().__init__(params, task)
+
+    def extensions(self) -> list[Extension]:
+        if not (self._stops and self._params.patience):
+            return super().extensions()
+        rule = EarlyStopping(metric="inner_loss", patience=self._params.patience, min_delta=0.0)
+        params = self._params.model_dump()
+        stopping = early_stopping(rule, lambda arrays: Perceptron.restore(arrays, params))
+        return [*super().extensions(), *stopping]
+
+    @np.errstate(all="ignore")
+    def _inner_loss(self, side: SideFit[UncalibratedSolver]) -> float | None:
+        """Return the loss that training lowers, of the side fit's rows, or None if it overflows."""
+        model, weights = super().model(), side.weights
+        outputs = side.scores(model, Perceptron.forward)
+        if model.target_scaling is None:  # a classifier, whose outputs are log probabilities
+            losses = -outputs[np.arange(len(outputs)), side.actual]
+            if (by_class := self._task.data.class_weights) is not None:
+                weights = weights * by_class[side.actual]
+        else:
+            errors = (outputs - side.actual.reshape(outputs.shape)) / model.target_scaling[1]
+            losses = np.mean(errors**2, axis=1)
+        loss = float(np.average(losses, weights=weights))
+        return loss if np.isfinite(loss) else None
 
     def _advance_side(self) -> None:
         if self._side:
@@ -120,11 +155,13 @@ class MlpSolver(UncalibratedSolver):
     def step(self) -> Observation:
         observation = super().step()
         self._advance_side()
+        if self._side and self._stops:
+            observation.metrics["inner_loss"] = self._inner_loss(self._side)
         return observation
 
     def model(self) -> Perceptron:
         model = super().model()
-        if self._side is None:
+        if self._side is None or not len(model.classes):
             return model
         return replace(model, decision=self._side.decision(model, Perceptron.forward))
 

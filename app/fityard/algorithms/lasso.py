@@ -4,34 +4,37 @@ For n rows it minimises
 
     ‖y − Xw − b‖² / 2n + alpha · (l1_ratio · ‖w‖₁ + (1 − l1_ratio) · ‖w‖² / 2)
 
+For classes and counts, the first term is the mean negative log-likelihood of their `family`.
+`lasso_model` has the trained model.
+
 Sources: Tibshirani, "Regression shrinkage and selection via the lasso" (1996); Zou and Hastie,
 "Regularization and variable selection via the elastic net" (2005).
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal
 
-import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from fityard.algorithms import linear
+from fityard.algorithms import classification, families, linear
 from fityard.algorithms.base import Algorithm, Submission
-from fityard.algorithms.coefficients import largest
-from fityard.algorithms.linear import Dtype, LinearRegressor, LinearSummary, MaxIter, Tolerance
-from fityard.data.arrays import Array
+from fityard.algorithms.families import OF_CLASSES, invalid
+from fityard.algorithms.lasso_model import LassoModel as LassoModel
+from fityard.algorithms.lasso_model import LassoSummary as LassoSummary
+from fityard.algorithms.lasso_model import PathArrays as PathArrays
+from fityard.algorithms.linear import Dtype, MaxIter, Tolerance
+from fityard.data.dataset import Dataset
+from fityard.data.table import match_column
 from fityard.errors import BadInput
-from fityard.features.examples import TrainingSet
-from fityard.features.origin import Growth
-from fityard.features.selection import Selection
-from fityard.schemas.base import Input
+from fityard.features.encoders import Encoder
+from fityard.features.examples import Split, TrainingSet
+from fityard.features.selection import Selection, columns_of
+from fityard.schemas.base import Input, Task
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import Job
+from fityard.schemas.jobs import Job, JobRequest
 from fityard.schemas.splits import rule_of
 
-PATH_ONLY = {"n_alphas", "alpha_min_ratio", "cv"}
+PATH_ONLY = {"n_alphas", "alpha_min_ratio", "cv", "rule"}
 DEFAULT_PATH_CELLS, MAX_PATH_CELLS, MAX_BATCH_CELLS = 2**25, 2**28, 2**27
-SHOWN_LINES, SHOWN_ALPHAS = 20, 200
 
 
 class Params(Input):
@@ -60,104 +63,66 @@ class Params(Input):
     tol: Tolerance = Field(1e-6, description="For the duality gap over the objective at w = 0.")
     max_iter: MaxIter = Field(20_000, description="Passes, or ADMM iterations, for each alpha.")
     dtype: Dtype = "float64"
+    family: Literal["auto", "gaussian", "binomial", "multinomial", "poisson"] = Field(
+        "auto", description="auto is gaussian for numbers, and else binomial or multinomial."
+    )
+    offset: str | None = Field(
+        None, description="A column that is added to the linear predictor, and is no feature."
+    )
+    rule: Literal["min", "1se"] = Field(
+        "min", description="1se takes the largest alpha within a standard error of the least error."
+    )
 
 
-class PathArrays(NamedTuple):
-    """The fits along a path of penalties, under the names that the export gives them."""
-
-    alphas: Array  # (alphas,), falling
-    coef_path: Array  # (alphas, features)
-    cv_mse: Array | None  # (alphas,), or None without cross-validation
-
-
-class PathLine(BaseModel):
-    """One feature's effect at each of the path's `alphas`."""
-
-    feature: str
-    effects: list[float] = Field(description="The coefficient times the feature's deviation.")
-
-
-class PathSummary(BaseModel):
-    """How the fit changes as the penalty falls. Each list has a value for each of `alphas`."""
-
-    alphas: list[float]
-    nonzeros: list[int]
-    cv_mse: list[float] | None
-    lines: list[PathLine] = Field(description="The features whose effect grows largest.")
+def _family(params: Params, submission: Submission) -> tuple[str, int]:
+    """Return the job's family, and how many coefficients a feature has in it."""
+    _, dataset, validation, selection = submission
+    if selection.task != "classification":
+        return "gaussian" if params.family == "auto" else params.family, 1
+    if selection.origin is not None and not len(selection.origin.classes):
+        raise invalid("family", "The model of `init` has no classes. Leave out one of the two.")
+    classes = classification.count_classes(dataset, validation, selection.target)
+    if params.family == "binomial":
+        families.require_two_classes(classes)
+    if classes > 2 or params.family == "multinomial":
+        return "multinomial", classes
+    return "binomial", 1
 
 
-class LassoSummary(LinearSummary):
-    """A Lasso model: its coefficients, its penalty, and the path if one was fitted."""
-
-    kind: Literal["lasso"] = "lasso"
-    alpha: float
-    path: PathSummary | None
-
-
-@dataclass(frozen=True)
-class LassoModel(LinearRegressor):
-    """A linear regressor with its penalty, and the path from which that was chosen, if any."""
-
-    reads_blocks = True
-
-    alpha: float = 0.0
-    path: PathArrays | None = None
-
-    def arrays(self) -> dict[str, Array]:
-        path = self.path._asdict() if self.path else {}
-        own = {name: array for name, array in path.items() if array is not None}
-        return super().arrays() | {"alpha": np.array(self.alpha)} | own
-
-    @classmethod
-    def restore(cls, arrays: Mapping[str, Array], params: dict[str, Any]) -> Self:
-        path = None
-        if "alphas" in arrays:
-            path = PathArrays(arrays["alphas"], arrays["coef_path"], arrays.get("cv_mse"))
-        return replace(super().restore(arrays, params), alpha=float(arrays["alpha"]), path=path)
-
-    def grown(self, growth: Growth) -> Self:
-        return replace(super().grown(growth), path=None)
-
-    def summary(self, data: TrainingSet) -> LassoSummary:
-        path = self._path_summary(self.path) if self.path else None
-        return LassoSummary(alpha=self.alpha, path=path, **self.linear_summary(data))
-
-    def _path_summary(self, path: PathArrays) -> PathSummary:
-        """Thin the path to SHOWN_ALPHAS even steps and the chosen alpha, for a chart."""
-        spaced = np.linspace(0, len(path.alphas) - 1, SHOWN_ALPHAS).round().astype(int)
-        shown = np.union1d(spaced, np.flatnonzero(path.alphas == self.alpha))
-        effects = path.coef_path[shown] * self.spread
-        return PathSummary(
-            alphas=path.alphas[shown].tolist(),
-            nonzeros=np.count_nonzero(path.coef_path, axis=1)[shown].tolist(),
-            cv_mse=None if path.cv_mse is None else path.cv_mse[shown].tolist(),
-            lines=[
-                PathLine(feature=self.names[j], effects=effects[:, j].tolist())
-                for j in largest(np.abs(effects).max(axis=0), SHOWN_LINES)
-            ],
-        )
+def _require_descent(params: Params, request: JobRequest, family: str) -> None:
+    """Refuse what only the gaussian family has."""
+    if request.backend == "cuda":
+        detail = f"backend: The family {family} does not run on cuda. Use auto or cpu."
+        raise BadInput("unsupported_backend", detail)
+    if params.solver == "admm":
+        raise invalid("solver", f"admm does not fit the family {family}. Use auto or cd.")
+    if params.dtype != "float64":
+        raise invalid("dtype", f"The family {family} is fitted in float64. Leave it out.")
 
 
-def _invalid(field: str, message: str) -> BadInput:
-    return BadInput("invalid_field", f"params.{field}: {message}")
+def _is_gaussian(params: dict[str, Any]) -> bool:
+    """A job of release 0.2 has no family."""
+    return params.get("family", "auto") in ("auto", "gaussian")
 
 
-def _path_params(params: Params, rows: int, width: int, by_admm: bool) -> dict[str, Any]:
+def _path_params(params: Params, rows: int, features: int, outputs: int, by_admm: bool) -> dict[str, Any]:
     """Return the path's parameters for `rows` training rows, with defaults cut to what fits."""
-    given = params.model_fields_set
+    given, width = params.model_fields_set, features * outputs
     cv = params.cv
     n_alphas = params.n_alphas
     if "cv" not in given:
         cv = min(cv, rows) if rows > 1 else 0
     if cv == 1 or cv > rows:
-        raise _invalid("cv", f"{rows} rows train, so give 2 to {rows} folds, or 0 for none.")
+        raise invalid("cv", f"{rows} rows train, so give 2 to {rows} folds, or 0 for none.")
+    if params.rule == "1se" and not params.cv:
+        raise invalid("rule", "1se needs folds, and `cv` is 0. Drop one.")
     if "n_alphas" not in given:
         n_alphas = max(10, min(n_alphas, DEFAULT_PATH_CELLS // width))
     most = MAX_BATCH_CELLS // (cv + 1) if by_admm else MAX_PATH_CELLS
     if n_alphas * width > most:
         message = f"With {width} features at most {most // width} fit. Lower it, or give `alpha`."
-        raise _invalid("n_alphas", message)
-    ratio = params.alpha_min_ratio or (1e-3 if rows > width else 1e-2)
+        raise invalid("n_alphas", message)
+    ratio = params.alpha_min_ratio or (1e-3 if rows > features else 1e-2)
     return {"cv": cv, "n_alphas": n_alphas, "alpha_min_ratio": ratio}
 
 
@@ -165,37 +130,72 @@ class Lasso(Algorithm[Params]):
     """Checks a lasso job, and sizes its path and its folds to the data."""
 
     name = "lasso"
-    description = "Sparse linear regression: the Lasso or elastic net, with path and validation."
+    description = "Sparse linear models of numbers, classes or counts: the Lasso or elastic net."
     task = "regression"
     backends = ("cpu", "cuda")
     model = LassoModel
     summary = LassoSummary
     params = Params
     warm_starts = True
+    shape_params = frozenset({"family", "offset"})
     takes_weights = True
+    gives_probabilities = True
     has_snapshots = True
     own_metrics = ("objective", "duality_gap", "alpha", "nonzeros")
+
+    def task_for(self, params: Params, request: JobRequest, dataset: DatasetInfo) -> Task:
+        super().task_for(params, request, dataset)
+        if params.family != "auto":
+            return self.task_of({"family": params.family})
+        columns = columns_of(dataset)
+        name = match_column(request.target, columns) if isinstance(request.target, str) else None
+        has_words = name is not None and columns[name].type not in ("number", "date")
+        return "classification" if has_words else "regression"
+
+    def task_of(self, params: dict[str, Any]) -> Task:
+        return "classification" if params.get("family") in OF_CLASSES else "regression"
+
+    def scores(self, params: dict[str, Any]) -> tuple[str, ...]:
+        scores = super().scores(params)
+        return (*scores, "deviance") if params.get("family") == "poisson" else scores
+
+    def examples(
+        self,
+        params: dict[str, Any],
+        dataset: Dataset,
+        selection: Selection,
+        split: Split,
+        encoder: Encoder | None = None,
+    ) -> TrainingSet:
+        family, offset = params.get("family", "gaussian"), params.get("offset")
+        return families.family_examples(family, offset, dataset, selection, split, encoder)
 
     def metrics(self, params: dict[str, Any]) -> list[str]:
         names = super().metrics(params)
         if params.get("cv"):
-            names.append("cv_mse")
+            names.append("cv_mse" if _is_gaussian(params) else "cv_deviance")
         return names
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
         request, width = submission.request, submission.selection.width
+        family, outputs = _family(params, submission)
+        if family != "gaussian":
+            _require_descent(params, request, family)
+        decided = {"family": family}
+        if params.offset is not None:
+            decided["offset"] = families.checked_offset(params.offset, family, submission)
         if params.solver == "cd" and request.backend == "cuda":
-            raise _invalid("solver", "cd runs on a CPU only. Use auto or admm, or backend cpu.")
+            raise invalid("solver", "cd runs on a CPU only. Use auto or admm, or backend cpu.")
         by_admm = params.solver == "admm" or request.backend == "cuda"
         if by_admm:
             linear.require_admm_size(width, "Use solver cd on backend cpu.")
         if params.alpha is not None:
             if misplaced := PATH_ONLY & params.model_fields_set:
                 message = "It shapes the path, and `alpha` asks for none. Drop one."
-                raise _invalid(min(misplaced), message)
-            return params.model_dump(exclude=PATH_ONLY)
+                raise invalid(min(misplaced), message)
+            return params.model_dump(exclude=PATH_ONLY) | decided
         rows = linear.training_rows(submission)
-        return params.model_dump() | _path_params(params, rows, width, by_admm)
+        return params.model_dump() | decided | _path_params(params, rows, width, outputs, by_admm)
 
     def most_features(self, params: dict[str, Any]) -> int | None:
         return linear.MAX_ADMM_FEATURES if params["solver"] == "admm" else None
@@ -204,7 +204,7 @@ class Lasso(Algorithm[Params]):
         return int(2 * 8 * job.params.get("n_alphas", 1) * width)
 
     def data_bytes(self, job: Job, submission: Submission) -> int:
-        if job.backend != "cpu":
+        if job.backend != "cpu" or not _is_gaussian(job.params):
             return 0
         folds = job.params.get("cv", 0)
         if not folds or rule_of(job.validation).time is not None:
@@ -212,6 +212,8 @@ class Lasso(Algorithm[Params]):
         return linear.products_bytes(submission, folds, by_admm=job.params["solver"] == "admm")
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
+        if selection.task == "classification" or params.family == "poisson":
+            return False
         batch = (params.cv + 1) * max(params.n_alphas, selection.width) * selection.width
         modest = batch <= MAX_BATCH_CELLS  # a card that is too small would fail the job
         return (

@@ -112,6 +112,18 @@ def gram_is_gpu_work(dataset: DatasetInfo, width: int) -> bool:
     return dense and tall and dataset.rows * width**2 >= GPU_PRODUCTS
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def linear_values(X: Encoded, rows: Array, coef: Array, intercept: Array | float) -> Array:
+    """Return X[rows] @ coef + intercept. `coef` is (features,) or (features, outputs)."""
+    if isinstance(X, Blocks) and X.only_numbers:
+        X = X.numbers
+    if not isinstance(X, np.ndarray):
+        weights = np.ascontiguousarray(np.vstack([coef.reshape(len(coef), -1), intercept]))
+        return linear_scores(X, rows, weights).reshape(len(rows), *coef.shape[1:])
+    pieces = np.array_split(rows, 1 + len(rows) * len(coef) // PIECE_CELLS)
+    return np.concatenate([X[piece] @ coef + intercept for piece in pieces])
+
+
 @dataclass(frozen=True)
 class LinearRegressor(ArrayModel):
     """A model that predicts X · coef + intercept. A subclass adds its `summary`."""
@@ -138,15 +150,9 @@ class LinearRegressor(ArrayModel):
         coef, spread = growth.by_feature(self.coef), growth.by_feature(self.spread)
         return replace(self, coef=coef, spread=spread, names=feature_names(growth.encoder))
 
-    @np.errstate(over="ignore", invalid="ignore")
     def _values(self, X: Encoded, rows: Array) -> Array:
         """Return the (len(rows),) predictions for these rows of X."""
-        if isinstance(X, Blocks) and X.only_numbers:
-            X = X.numbers
-        if not isinstance(X, np.ndarray):
-            return linear_scores(X, rows, np.append(self.coef, self.intercept)[:, None])[:, 0]
-        pieces = np.array_split(rows, 1 + len(rows) * len(self.coef) // PIECE_CELLS)
-        return np.concatenate([X[piece] @ self.coef + self.intercept for piece in pieces])
+        return linear_values(X, rows, self.coef, self.intercept)
 
     def predict_arrays(self, X: Encoded) -> Outputs:
         return regression.outputs(self._values(X, np.arange(len(X))))

@@ -45,17 +45,30 @@ function scatterCard(plot, { actual, predicted, held_out: heldOut }, name) {
   return plotted(plot, title, traces, { x: { title: "actual" }, y: { title: "predicted" }, legend: false });
 }
 
-const coefficientsCard = (summary) =>
-  card(`Coefficients: ${show(summary.nonzeros)} of ${show(summary.features)} are not zero`,
-    note(`In original units, by their effect per standard deviation. The intercept is ${show(summary.intercept)}.`),
-    weights(summary.coefficients.slice(0, SHOWN).map(({ feature, effect, coefficient }) => [feature, effect, coefficient])));
+const termName = ({ feature, label }) => (label == null ? feature : `${feature} for ${label}`);
+
+function scaleNote({ family, classes, offset }) {
+  const scale = { binomial: ` They add to the log odds of ${classes?.[1]}.`, multinomial: " They add to the score of their class.", poisson: " They add to the logarithm of the mean count." };
+  return (scale[family] ?? "") + (offset ? ` The offset is ${offset}.` : "");
+}
+
+function coefficientsCard(summary) {
+  const intercepts = [summary.intercept].flat();
+  const constant = intercepts.length === 1 ? ` The intercept is ${show(intercepts[0])}.` : "";
+  return card(`Coefficients: ${show(summary.nonzeros)} of ${show(summary.features * intercepts.length)} are not zero`,
+    note(`In original units, by their effect per standard deviation.${constant}${scaleNote(summary)}`),
+    weights(summary.coefficients.slice(0, SHOWN).map((term) => [termName(term), term.effect, term.coefficient])));
+}
 
 function pathCards(plot, { path, alpha }) {
   const x = { title: "alpha", type: "log", autorange: "reversed", dtick: 1 };
-  const lines = path.lines.map(({ feature, effects }) => ({ name: feature, x: path.alphas, y: effects, mode: "lines" }));
+  const lines = path.lines.map((line) => ({ name: termName(line), x: path.alphas, y: line.effects, mode: "lines" }));
+  const errors = path.cv_mse ?? path.cv_deviance;
+  const least = errors && errors[path.alphas.indexOf(alpha)] === Math.min(...errors);
+  const y = { title: path.cv_mse ? "mean squared error" : "mean deviance" };
   return [
     plotted(plot, "Path", lines, { x, y: { title: "effect" }, mark: alpha, legend: false }),
-    path.cv_mse && plotted(plot, `Cross-validation: least at alpha ${show(alpha)}`, [{ x: path.alphas, y: path.cv_mse }], { x, y: { title: "mean squared error" }, mark: alpha }),
+    errors && plotted(plot, `Cross-validation: ${least ? "least" : "within a standard error"} at alpha ${show(alpha)}`, [{ x: path.alphas, y: errors }], { x, y, mark: alpha }),
   ];
 }
 
@@ -68,7 +81,10 @@ export const PICTURES = {
     summary.weights.slice(0, 11).map(({ label, strongest }) =>
       card(`Strongest features for ${label}`, note("Blue speaks for it, and orange against."), weights(strongest.slice(0, 12).map(({ feature, weight }) => [feature, weight])))),
   ),
-  lasso: (plot, summary) => [grid(coefficientsCard(summary), scatterCard(plot, summary.sample)), summary.path && grid(pathCards(plot, summary))],
+  lasso: (plot, summary) => [
+    grid(coefficientsCard(summary), summary.sample && scatterCard(plot, summary.sample), summary.confusion && confusionCard(summary.confusion), curveCards(plot, summary.curves)),
+    summary.path && grid(pathCards(plot, summary)),
+  ],
   generalized_lasso: (plot, summary) => [
     plotted(plot, "Coefficients in the order of the features", [{ x: [...summary.profile.keys()], y: summary.profile, line: { shape: "hvh" } }], { x: { title: "feature" } }, false),
     grid(coefficientsCard(summary), scatterCard(plot, summary.sample)),

@@ -40,6 +40,7 @@ METRICS = {
         Metric("mae", False, "regression", MEAN),
         Metric("r2", True, "regression", MEAN),
         Metric("perplexity", False, "documents", "one topic"),
+        Metric("deviance", False, baseline=MEAN),
         Metric("loss", False),
         Metric("log_likelihood", True),
         Metric("coherence", True),

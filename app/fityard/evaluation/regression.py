@@ -3,9 +3,11 @@
 import numpy as np
 
 from fityard.data.arrays import Array
-from fityard.errors import BadInput
-from fityard.features.examples import TrainingSet
+from fityard.errors import BadInput, BadRow
+from fityard.features.examples import Examples, TrainingSet
 from fityard.schemas.base import Metrics
+
+LARGEST_COUNT = 1e100  # so that no square overflows
 
 
 @np.errstate(all="ignore")  # the Trainer reports a metric that is not finite
@@ -44,6 +46,29 @@ def baseline(data: TrainingSet) -> Metrics:
     actual = data.held_out.targets
     mean = np.average(data.train.targets, axis=0, weights=data.train.weights)
     return metrics(np.broadcast_to(mean, actual.shape), actual, data.held_out.weights)
+
+
+def require_count_targets(examples: Examples) -> None:
+    """Refuse a target that a Poisson model cannot have. It need not be a whole number."""
+    actual = examples.targets
+    if len(faults := np.nonzero((actual < 0) | (actual > LARGEST_COUNT))[0]):
+        raise BadRow(
+            "invalid_count",
+            "target: The count of row",
+            int(examples.rows[faults[0]]),
+            f" is {actual[faults[0]]}, and poisson takes 0 to {LARGEST_COUNT:g}. Correct it, or "
+            "use the family gaussian.",
+        )
+
+
+@np.errstate(all="ignore")
+def poisson_deviance(log_means: Array | float, examples: Examples) -> float:
+    """Return the mean Poisson deviance, given the logarithms of the predicted counts."""
+    require_count_targets(examples)
+    actual = examples.targets
+    logs = np.log(np.where(actual > 0, actual, 1.0))
+    halves = actual * (logs - log_means) - actual + np.exp(log_means)
+    return 2 * float(np.average(np.maximum(halves, 0), weights=examples.weights))
 
 
 def with_rmse(scores: Metrics) -> Metrics:

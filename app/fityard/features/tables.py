@@ -53,6 +53,7 @@ class TableEncoder:
     tokenizer: Tokenizer = tokens_of
     positions: Positions | None = None  # of a training file without a header
     labels: list[str] | None = None  # whole, if the model's `classes` had to shorten any
+    offset: str | None = None  # the last of `columns`, if a model adds it as it is to its scores
 
     @classmethod
     def fit(
@@ -139,11 +140,13 @@ class TableEncoder:
             "missing": self.missing,
             "positions": asdict(self.positions) if self.positions else None,
             "labels": self.labels,
+            "offset": self.offset,
         }
         return {key: value for key, value in description.items() if value is not None}
 
     def arrays(self) -> dict[str, Array]:
-        return {"feature_names": np.array(self._names, np.str_)}
+        names = self._names if self.offset is None else self._names[:-1]
+        return {"feature_names": np.array(names, np.str_)}
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
@@ -155,6 +158,7 @@ class TableEncoder:
             Tokenizer.of(description),
             Positions(**positions) if positions else None,
             description.get("labels"),
+            description.get("offset"),
         )
 
     @cached_property

@@ -28,7 +28,8 @@ def checked_positive(
         raise BadInput(
             "invalid_field",
             f"{given[0]}: This job of {algorithm.name} learns no classes. Leave the field out, or "
-            "train ipm_pa, or mlp with params.task set to classification.",
+            "train ipm_pa, or mlp with params.task set to classification, or lasso with "
+            "params.family set to binomial or multinomial.",
         )
     if not algorithm.gives_probabilities:
         detail = f"{given[0]}: The plug-in {algorithm.name} does not follow it. Leave it out."

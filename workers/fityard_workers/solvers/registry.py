@@ -7,6 +7,7 @@ from fityard.plugins import load_plugins
 from fityard_workers.solvers.generalized_lasso.solver import GeneralizedLassoSolver
 from fityard_workers.solvers.ipm_pa import cpu as ipm_pa
 from fityard_workers.solvers.lasso import solver as lasso
+from fityard_workers.solvers.lasso.family_solver import solver_for
 from fityard_workers.solvers.lda import solver as lda
 from fityard_workers.solvers.mlp import solver as mlp
 from fityard_workers.solvers.trend_filter import solver as trend_filter
@@ -15,7 +16,7 @@ from fityard_workers.training.solver import Solver, Task
 SOLVERS: dict[str, Callable[[Any, Task], Solver]] = {
     "lda": lda.LdaSolver,
     "ipm_pa": ipm_pa.IpmPaSolver,
-    "lasso": lasso.LassoSolver,
+    "lasso": solver_for,
     "generalized_lasso": GeneralizedLassoSolver,
     "trend_filter": trend_filter.TrendFilterSolver,
     "mlp": mlp.MlpSolver,

@@ -9,4 +9,8 @@
   Gram matrix, as the counts of `table_problem`, or as the columns of `column_problems`. `blocks`
   solves on a working set of columns, with the loops of `kernels`.
 - `admm` advances all alphas and folds at once, on the CPU or a GPU.
+
+Classes and counts replace the first term by a loss of `linear.losses`. `family_solver` passes their
+request to `family_path`, which has a `newton` for each fold. That solves the `quadratics` of a
+working set of the columns in `design`.
 """

@@ -71,19 +71,19 @@ class PathAdmm(Method):
         w = batch.state.z * self._w_per_z
         objectives, gaps = certify(xp, w, xty - w @ self._gram, xty, yty, self._pending_penalty())
         excess = (gaps - request.tol * yty / 2).max(axis=0)
-        errors = excess if path.cv_mse is None else fold_errors(self._grams, w[1:]).mean(axis=0)
+        figures = [objectives[0], gaps[0], excess]
+        if path.cv_mse is not None:
+            figures.extend(fold_errors(self._grams, w[1:]))
         # The round's one read from the device.
-        seen = self._device.to_host(
-            xp.concatenate([xp.stack([objectives[0], gaps[0], excess, errors]).T, w[0]], axis=1)
-        )
-        objective, gap, excess, errors = seen[:, :4].T
+        seen = self._device.to_host(xp.concatenate([xp.stack(figures).T, w[0]], axis=1))
+        objective, gap, excess = seen[:, :3].T
         done = excess <= 0
         path.objectives[pending] = objective
         path.gaps[pending] = gap
-        path.w[pending] = seen[:, 4:]
+        path.w[pending] = seen[:, len(figures) :]
         path.converged[pending] = done
         if path.cv_mse is not None:
-            path.cv_mse[pending] = np.maximum(errors, 0)
+            path.score(pending, np.maximum(seen[:, 3 : len(figures)].T, 0))
         self.finished = bool(done.all()) or batch.iterations >= request.max_iter
         if done.any() and not self.finished:
             batch.keep(np.flatnonzero(~done))

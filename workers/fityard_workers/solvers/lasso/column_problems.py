@@ -195,17 +195,19 @@ def column_problems(data: Regression, threads: Threads) -> tuple[list[LassoProbl
     weight = None if data.relative_weight is None else taken(data.relative_weight, data.rows)
     y_mean = float(y[0] + np.average(y - y[0], weights=weight))  # exact if all are equal
     y -= y_mean if data.intercept else 0.0
-    folds = _fold_numbers(data)
+    folds = fold_numbers(data)
     views = [Rows(y, weight, folds, tested, data.forward) for tested in (None, *data.tested)]
     if not isinstance(data.X, np.ndarray):
         sparse, scaling = sparse_columns.scaled_columns(as_sparse(data.X), data, y_mean)
         return [SparseProblem(sparse, rows, data.intercept) for rows in views], scaling
-    dense, scaling = _dense_columns(data.X, data, weight, y_mean)
+    dense = np.empty((data.width, len(data.rows)))
+    scaling = fill_columns(dense, data.X, data, weight, y_mean)
+    dense = dense.astype(data.dtype, copy=False)
     own = threads if len(data.folds) == 1 else Threads(1)  # folds have a thread each already
     return [DenseProblem(dense, rows, data.intercept, own) for rows in views], scaling
 
 
-def _fold_numbers(data: Regression) -> Array:
+def fold_numbers(data: Regression) -> Array:
     """Return the fold of each training row."""
     numbers = np.zeros(len(data.rows), np.min_scalar_type(len(data.folds)))
     for number, fold in enumerate(data.folds[1:], 1):
@@ -213,12 +215,11 @@ def _fold_numbers(data: Regression) -> Array:
     return numbers
 
 
-def _dense_columns(
-    X: Array, data: Regression, weight: Array | None, y_mean: float
-) -> tuple[Array, Scaling]:
-    """Return the scaled columns of dense rows, (columns, rows), and their scaling."""
-    rows = data.rows
-    columns, origin = np.empty((data.width, len(rows))), data.origin()[:-1]
+def fill_columns(
+    columns: Array, X: Array, data: Regression, weight: Array | None, y_mean: float
+) -> Scaling:
+    """Write the scaled columns of dense rows to `columns`, (columns, rows). Return the scaling."""
+    rows, origin = data.rows, data.origin()[:-1]
     for span in row_spans(len(rows), 32):  # a few rows at a time keep the transpose in cache
         columns[:, span] = (X[rows[span]] - origin).T
     if weight is None:
@@ -229,4 +230,4 @@ def _dense_columns(
     scaling = Scaling.of(data, origin + offset, squares - offset**2, y_mean)
     columns -= (offset if data.intercept else -origin)[:, None]
     columns *= scaling.factor[:, None]
-    return columns.astype(data.dtype, copy=False), scaling
+    return scaling

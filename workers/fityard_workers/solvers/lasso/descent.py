@@ -164,7 +164,7 @@ class PathDescent(Method):
         large = np.count_nonzero(w) > PARALLEL_SUPPORT or len(w) > PARALLEL_WIDTH
         errors = self._threads.map(solve, descents) if large else list(map(solve, descents))
         if path.cv_mse is not None:
-            path.cv_mse[at] = np.mean(errors[1:])
+            path.score(at, np.array(errors[1:]))
 
     def state(self) -> State:
         descents = [descent.state() for descent in self._descents]

@@ -126,3 +126,13 @@ def certify_one(
     shrink = l1 / steepest
     objective = rr / 2 + l1 * norm
     return objective, np.maximum(objective - shrink * ry + shrink**2 * rr / 2, 0.0)
+
+
+@kernel
+def violation(w: Array, correlation: Array, l1: float, l2: float) -> float:
+    """Return by how much the worst coefficient misses its optimality condition."""
+    worst = 0.0
+    for j in range(len(w)):
+        downhill = correlation[j] - l2 * w[j]
+        worst = max(worst, abs(downhill - l1 * np.sign(w[j])) if w[j] else abs(downhill) - l1)
+    return worst

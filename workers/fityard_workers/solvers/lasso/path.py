@@ -66,7 +66,11 @@ class Path:
     objectives: Array
     gaps: Array
     converged: Array  # in every fold too
-    cv_mse: Array | None
+    cv_mse: Array | None  # the folds' mean error, which outside the gaussian family is a deviance
+    cv_se: Array | None = None  # its standard error
+    # Outside the gaussian family: (alphas, outputs), and `w` is (alphas, outputs, columns).
+    intercepts: Array | None = None
+    rule: str = "min"
 
     @classmethod
     def empty(cls, alphas: Array, scaling: Scaling, folds: int) -> "Path":
@@ -91,10 +95,24 @@ class Path:
     def solved(self) -> int:
         return int(np.isfinite(self.objectives).sum())
 
+    def score(self, at: int | Array, errors: Array) -> None:
+        """Record each fold's error at some entries. The first axis of `errors` is the folds."""
+        assert self.cv_mse is not None
+        if self.cv_se is None:
+            self.cv_se = np.zeros(len(self.alphas))
+        self.cv_mse[at] = errors.mean(axis=0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.cv_se[at] = errors.std(axis=0) / np.sqrt(max(len(errors) - 1, 1))
+
     @property
     def chosen(self) -> int:
-        """The entry with the least cross-validated error, or without folds the last solved."""
-        return self.solved - 1 if self.cv_mse is None else int(self.cv_mse.argmin())
+        """The entry that `rule` picks by the cross-validated errors, or else the last solved."""
+        if self.cv_mse is None:
+            return self.solved - 1
+        best = int(self.cv_mse.argmin())
+        if self.rule == "min" or self.cv_se is None:
+            return best
+        return int(np.argmax(self.cv_mse <= self.cv_mse[best] + self.cv_se[best]))
 
     def report(self, at: int) -> Report:
         """Return the metrics of entry `at`."""
@@ -104,7 +122,8 @@ class Path:
             "alpha": float(self.alphas[at]),
             "nonzeros": int(np.count_nonzero(self.w[at])),
         }
-        return report if self.cv_mse is None else report | {"cv_mse": float(self.cv_mse[at])}
+        error = "cv_mse" if self.intercepts is None else "cv_deviance"
+        return report if self.cv_mse is None else report | {error: float(self.cv_mse[at])}
 
 
 class Method(ABC):

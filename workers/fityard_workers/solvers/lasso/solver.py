@@ -1,5 +1,7 @@
 """The solver of `lasso`. It picks a method, reports its steps, and builds the model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fityard.algorithms.lasso import LassoModel, Params, PathArrays
@@ -13,6 +15,7 @@ from fityard_workers.solvers.admm.batch import ROUND
 from fityard_workers.solvers.lasso.admm import PathAdmm
 from fityard_workers.solvers.lasso.descent import PathDescent
 from fityard_workers.solvers.lasso.path import Method, Path, Request
+from fityard_workers.solvers.linear.offsets import without_offset
 from fityard_workers.solvers.linear.regression import Regression, deal_folds, simplest_form
 from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, State, Task
 
@@ -27,6 +30,8 @@ def folds_of(data: TrainingSet, cv: int, seed: int) -> list[Array]:
         return deal(rows, cv + 1, seed, dependence)
     if cv and dependence.groups is not None:
         return deal(rows, cv, seed, dependence)
+    if cv and len(data.classes):
+        return deal(rows, cv, seed, dependence, data.train.y)
     # Rows of weight 0 were still counted when `cv` was checked.
     return deal_folds(rows, min(cv, len(rows)), seed)
 
@@ -46,11 +51,15 @@ class LassoSolver(ScriptedSolver):
         self.unit = "round" if self.open_ended else "alpha"
         self.total = params.max_iter // ROUND + 2 if self.open_ended else params.n_alphas + 1
         self._saved: State | None = None
+        self._offset: Array | None = None  # (all rows,)
 
     def _regression(self) -> Regression:
         params, data = self._params, self._task.data
+        X = data.train.X
+        if params.offset is not None:
+            X, self._offset = without_offset(X)
         return Regression(
-            simplest_form(data.train.X),
+            simplest_form(X),
             data.train.y,
             folds_of(data, 0 if params.alpha else params.cv, self._task.seed),
             params.standardize,
@@ -60,20 +69,29 @@ class LassoSolver(ScriptedSolver):
             forward=data.dependence.times is not None,
         )
 
+    def _request(self) -> Request:
+        names = set(Request.__dataclass_fields__)
+        return Request(**self._params.model_dump(include=names, exclude_none=True))
+
+    def _new_method(self, data: Regression) -> Method:
+        if self._offset is not None:
+            data = replace(data, y=data.y - self._offset)
+        if self._by_admm:
+            return PathAdmm(self._task.device, data, self._request())
+        return PathDescent(data, self._request(), self._task.threads)
+
+    def _start(self, method: Method, init: LassoModel) -> None:
+        method.start_from(method.path.scaling.penalised(init.coef))
+
     def _started(self, data: Regression) -> Method:
         """Read the rows, and return the method as it is before its next step."""
-        params, task = self._params, self._task
-        fields = params.model_dump(include=set(Request.__dataclass_fields__), exclude_none=True)
-        method: Method
-        if self._by_admm:
-            method = PathAdmm(task.device, data, Request(**fields))
-        else:
-            method = PathDescent(data, Request(**fields), task.threads)
+        method, init = self._new_method(data), self._task.init
+        method.path.rule = self._params.rule
         if self._saved is not None:
             method.restore(self._path, self._saved)
-        elif isinstance(task.init, LassoModel) and params.alpha is not None:
+        elif isinstance(init, LassoModel) and self._params.alpha is not None:
             # A path needs no start: its first solution is zero, and each leads to the next.
-            method.start_from(method.path.scaling.penalised(task.init.coef))
+            self._start(method, init)
         return method
 
     def script(self) -> Observations:
@@ -91,14 +109,16 @@ class LassoSolver(ScriptedSolver):
         for _, at in self._method:
             yield Observation(path.report(at))
 
-        last = len(path.alphas) - 1
-        if path.cv_mse is not None and last > 0 and path.chosen == last:
-            detail = (
-                "The smallest alpha had the least error. A lower alpha_min_ratio may do better."
-            )
-            self.warnings.append(Notice(code="alpha_at_edge", detail=detail))
+        self.warnings += self._closing_warnings()
         converged = path.converged.all()
         yield Observation(path.report(path.chosen), "converged" if converged else "iteration_limit")
+
+    def _closing_warnings(self) -> list[Notice]:
+        path = self._path
+        if path.cv_mse is None or not 0 < path.chosen == len(path.alphas) - 1:
+            return []
+        detail = "The smallest alpha had the least error. A lower alpha_min_ratio may do better."
+        return [Notice(code="alpha_at_edge", detail=detail)]
 
     def closing_metrics(self) -> Metrics:
         return self._path.report(self._path.chosen)
@@ -128,8 +148,12 @@ class LassoSolver(ScriptedSolver):
             coefs = path.w[solved] * scaling.factor + 0.0  # adding zero turns -0.0 into 0.0
             arrays = PathArrays(path.alphas[solved], coefs, errors)
         coef, intercept = scaling.original(path.w[path.chosen])
-        names, alpha = feature_names(self._task.data.encoder), float(path.alphas[path.chosen])
-        return LassoModel(coef, intercept, names, scaling.spread, alpha, arrays)
+        own = coef, intercept, self._names(), scaling.spread, float(path.alphas[path.chosen])
+        return LassoModel(*own, arrays, offset=self._params.offset)
+
+    def _names(self) -> Array:
+        """Return the features' names, which leave out the offset."""
+        return feature_names(self._task.data.encoder)[: len(self._path.scaling.factor)]
 
 
 def warm_up() -> None:

@@ -1,0 +1,106 @@
+"""The path of a binomial, multinomial or Poisson Lasso. The folds advance together, on threads."""
+
+import numpy as np
+
+from fityard.data.arrays import Array, taken
+from fityard_workers.backends.blas import blas_threads
+from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.lasso.column_problems import Rows, fold_numbers
+from fityard_workers.solvers.lasso.design import Design, dot_columns
+from fityard_workers.solvers.lasso.newton import Newton, Problem
+from fityard_workers.solvers.lasso.path import Method, Path, Request, State
+from fityard_workers.solvers.linear.losses import Loss
+from fityard_workers.solvers.linear.regression import Regression
+
+PARALLEL_ENTRIES = 500_000  # with fewer, the time is Python's, and threads only contend for it
+
+
+class FamilyPath(Method):
+    """A step solves one alpha in every fold, or one working set if there is only one alpha.
+
+    `loss` and the (rows,) `offset` are for `data.rows`. A fold gives its own rows the weight 0, so
+    their losses come with its fit.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(
+        self, data: Regression, loss: Loss, offset: Array, request: Request, threads: Threads
+    ) -> None:
+        given = None if data.relative_weight is None else taken(data.relative_weight, data.rows)
+        self._weight = np.ones(len(data.rows)) if given is None else given
+        self._folds, self._tested = fold_numbers(data), data.tested
+        self._request, self._intercept = request, data.intercept
+        shares = self._weight / self._weight.sum()
+        with blas_threads(1):
+            design = self._design = Design(data, given, loss.outputs)
+            problem = Problem(design, loss, offset, data.intercept)
+            whole = self._whole = Newton(problem, shares, request)
+            self._fits = [whole]
+            for fold in data.tested:
+                own = self._weight * Rows(offset, given, self._folds, fold, data.forward).training()
+                self._fits.append(Newton(problem, own / own.sum(), request, whole.scale))
+            # Sparse columns are not centred, so the intercept makes up for their means.
+            self._means = dot_columns(*design.arrays, np.arange(data.width), shares)
+            self._saturated = loss.saturated(shares)
+        self._threads = threads if len(design.arrays[2]) >= PARALLEL_ENTRIES else Threads(1)
+        alphas = request.alphas(whole.downhill.reshape(loss.outputs, -1)[:, :-1])
+        self.path = Path.empty(alphas, design.scaling, len(data.folds))
+        self.path.w = np.zeros((len(alphas), loss.outputs, data.width))
+        self.path.intercepts = np.zeros((len(alphas), loss.outputs))
+        self.finished, self._steps = False, 0
+
+    @np.errstate(all="ignore")
+    def start_from(self, w: Array, intercepts: Array | None = None) -> None:
+        """`w` is (outputs, columns), and `intercepts` go with the centred columns."""
+        constants = np.zeros(len(w))
+        if self._intercept and intercepts is not None:
+            constants = intercepts - w @ self._means
+        penalty = self._request.penalty(float(self.path.alphas[0]))
+        with blas_threads(1):
+            self._whole.try_start(np.column_stack([w, constants]).ravel(), penalty)
+
+    def step(self) -> int:
+        path, whole, single = self.path, self._whole, self._request.alpha is not None
+        at = 0 if single else self._steps
+        penalty = self._request.penalty(float(path.alphas[at]))
+
+        @np.errstate(all="ignore")  # a trial point that overflows fails the test of its gain
+        def solve(fit: Newton) -> None:
+            if single and self._steps:
+                fit.go_on(penalty)
+            else:
+                fit.begin(penalty, path.alphas[at] / path.alphas[max(at - 1, 0)])
+            while not (single or fit.done):
+                fit.go_on(penalty)
+
+        with blas_threads(1):
+            self._threads.map(solve, self._fits)
+            self._record(at, whole.objective(penalty))
+        self._steps += 1
+        self.finished = whole.done and at == len(path.alphas) - 1
+        return at
+
+    def _record(self, at: int, objective: float) -> None:
+        path, w = self.path, self._whole.w.reshape(self._design.outputs, -1)
+        assert path.intercepts is not None
+        path.w[at] = w[:, :-1]
+        if self._intercept:
+            path.intercepts[at] = w[:, -1] + w[:, :-1] @ self._means
+        path.objectives[at], path.gaps[at] = objective + self._saturated, self._whole.gap
+        path.converged[at] = all(fit.converged for fit in self._fits)
+        deviances = []
+        for fold, newton in zip(self._tested, self._fits[1:], strict=True):
+            own = self._weight * (self._folds == fold)
+            deviances.append(2 * (newton.fit.losses @ own) / own.sum())
+        if deviances:
+            path.score(at, np.array(deviances))
+
+    def state(self) -> State:
+        fits = [fit.state() for fit in self._fits]
+        return {"steps": self._steps, "finished": self.finished, "fits": fits}
+
+    def restore(self, path: Path, state: State) -> None:
+        self.path, self._steps, self.finished = path, state["steps"], state["finished"]
+        with blas_threads(1):
+            for fit, saved in zip(self._fits, state["fits"], strict=True):
+                fit.restore(saved)

@@ -1,0 +1,107 @@
+"""The solver of `lasso` for classes and counts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fityard.algorithms.decision import Decision
+from fityard.algorithms.lasso import Params
+from fityard.algorithms.lasso_model import LassoClassifier, LassoModel, PathArrays
+from fityard.data.arrays import Array, taken
+from fityard.evaluation.calibration import Calibration, best_f1_threshold
+from fityard.schemas.base import Notice
+from fityard_workers.solvers.lasso.family_path import FamilyPath
+from fityard_workers.solvers.lasso.path import Method
+from fityard_workers.solvers.lasso.solver import LassoSolver
+from fityard_workers.solvers.linear.losses import loss_of
+from fityard_workers.solvers.linear.regression import Regression
+from fityard_workers.training.solver import Task
+
+HUGE_COUNT = 1e9
+SAMPLE_ROWS = 2000  # most models get one of so many rows wrong, and the others need no look
+
+
+class FamilySolver(LassoSolver):
+    """Fits the path by proximal Newton, and gives a classifier its probabilities and threshold."""
+
+    def _regression(self) -> Regression:
+        regression, data = super()._regression(), self._task.data
+        if data.class_weights is None:
+            return regression
+        weight = data.class_weights[data.train.y]
+        if data.train.weight is not None:
+            weight *= data.train.weight
+        return replace(regression, weight=weight)
+
+    def _new_method(self, data: Regression) -> Method:
+        classes = len(self._task.data.classes)
+        loss = loss_of(self._params.family, taken(data.y, data.rows), classes)
+        offset = np.zeros(len(data.rows)) if self._offset is None else self._offset[data.rows]
+        return FamilyPath(data, loss, offset, self._request(), self._task.threads)
+
+    def _start(self, method: Method, init: LassoModel) -> None:
+        assert isinstance(method, FamilyPath)
+        scaling, coef = method.path.scaling, np.atleast_2d(init.coef)
+        w = np.array([scaling.penalised(row) for row in coef])
+        method.start_from(w, init.intercept + coef @ scaling.centre)
+
+    def _closing_warnings(self) -> list[Notice]:
+        warnings, train, model = super()._closing_warnings(), self._task.data.train, self._fitted()
+        if not isinstance(model, LassoClassifier):
+            if (largest := train.targets.max()) > HUGE_COUNT:
+                detail = (
+                    f"The counts reach {largest:.3g}. The largest decide the fit, and rounding may "
+                    "keep it from `tol`. Count in larger units, or fit their logarithm as gaussian."
+                )
+                warnings.append(Notice(code="huge_counts", detail=detail))
+            return warnings
+        samples = train.rows[:SAMPLE_ROWS], train.rows
+        if all((model.scores(train.X, r).argmax(axis=1) == train.y[r]).all() for r in samples):
+            detail = (
+                "The model separates the classes of the training rows, so only the penalty bounds "
+                "its coefficients, and its probabilities may be too sure. Check for a column that "
+                "gives the class away, or take a larger alpha, as with rule 1se."
+            )
+            warnings.append(Notice(code="separable_classes", detail=detail))
+        return warnings
+
+    def _fitted(self) -> LassoModel:
+        """Return the model in the user's units, as yet without a `Decision`."""
+        path, family, at = self._path, self._params.family, self._path.chosen
+        assert path.intercepts is not None
+        coefs = path.w[: path.solved] * path.scaling.factor + 0.0  # adding zero turns -0.0 into 0.0
+        intercepts = path.intercepts[: path.solved] - coefs @ path.scaling.centre
+        if family == "multinomial":
+            intercepts -= intercepts.mean(axis=1, keepdims=True)
+        else:
+            coefs, intercepts = coefs[:, 0], intercepts[:, 0]
+        arrays = None
+        if self._params.alpha is None:
+            errors = None if path.cv_mse is None else path.cv_mse[: path.solved]
+            arrays = PathArrays(path.alphas[: path.solved], coefs, None, errors, intercepts)
+        own = coefs[at], intercepts[at], self._names(), path.scaling.spread, float(path.alphas[at])
+        if family == "poisson":
+            return LassoModel(*own, arrays, family, self._params.offset)
+        return LassoClassifier(*own, arrays, family, self._params.offset, self._task.data.classes)
+
+    def model(self) -> LassoModel:
+        model = self._fitted()
+        if not isinstance(model, LassoClassifier):
+            return model
+        data, train, threshold = self._task.data, self._task.data.train, self._task.data.threshold
+        # Class weights multiply the odds, and the offsets take that back.
+        offsets: Array = np.zeros(len(data.classes))
+        if data.class_weights is not None:
+            offsets = -np.log(data.class_weights)
+        calibration = Calibration(0.5 if model.family == "binomial" else 1.0, offsets)
+        if isinstance(threshold, str):
+            shares = calibration.probabilities(model.scores(train.X, train.rows))[:, train.positive]
+            weights = np.ones(len(shares)) if train.weights is None else train.weights
+            threshold = best_f1_threshold(shares, train.targets == train.positive, weights)
+        return replace(model, decision=Decision(calibration, train.positive, threshold))
+
+
+def solver_for(params: Params, task: Task) -> LassoSolver:
+    """Return the solver of the job's family."""
+    kind = LassoSolver if params.family in ("auto", "gaussian") else FamilySolver
+    return kind(params, task)

@@ -105,7 +105,9 @@ def _is_gaussian(params: dict[str, Any]) -> bool:
     return params.get("family", "auto") in ("auto", "gaussian")
 
 
-def _path_params(params: Params, rows: int, features: int, outputs: int, by_admm: bool) -> dict[str, Any]:
+def _path_params(
+    params: Params, rows: int, features: int, outputs: int, by_admm: bool
+) -> dict[str, Any]:
     """Return the path's parameters for `rows` training rows, with defaults cut to what fits."""
     given, width = params.model_fields_set, features * outputs
     cv = params.cv

@@ -63,7 +63,7 @@ class Binomial(Loss):
         return Fit(losses, (wrong * self._signs)[None], (wrong * right)[None])
 
     def intercepts(self, shares: Array, offset: Array) -> Array:
-        ones, zeros = shares @ (self._signs > 0), shares @ (self._signs < 0)
+        ones, zeros = float(shares @ (self._signs > 0)), float(shares @ (self._signs < 0))
         return np.array([np.log(max(ones, TINY) / max(zeros, TINY)) - shares @ offset])
 
 

@@ -93,7 +93,7 @@ def test_two_words_are_binomial_with_a_positive_class_and_a_threshold(api, table
     export, answer = arrays_of(api.export(job)), api.predict(job, rows=ROWS)
     stays = expit(X @ export["coef"] + export["intercept"])
     np.testing.assert_allclose(answer["probabilities"], np.c_[1 - stays, stays])
-    decided = np.where(1 - stays >= job["threshold"], "churned", "stayed")
+    decided = np.where(1 - stays >= export["threshold"], "churned", "stayed")
     assert answer["predictions"] == decided.tolist()
     assert summary_of(api, job)["curves"][0]["label"] == "churned"
 
@@ -120,7 +120,7 @@ def test_more_words_are_multinomial(api, table):
         ({"target": "size", "backend": "cuda"}, "unsupported_backend", "multinomial"),
         ({"target": "size", "params": {"solver": "admm"}}, "invalid_field", "params.solver"),
         ({"target": "size", "params": {"family": "poisson"}}, "target_not_numeric", "'size'"),
-        ({"params": {"offset": "bsae"}}, "unknown_column", "params.offset"),
+        ({"params": {"offset": "bsae"}}, "invalid_field", "params.offset"),
         ({"params": {"offset": "plan"}}, "invalid_field", "not a number"),
         ({"params": {"offset": "claims"}}, "invalid_field", "also the target"),
         ({"params": {"offset": "a"}, **FEATURES}, "invalid_field", "`features`"),

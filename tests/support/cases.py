@@ -51,7 +51,10 @@ def sparse_rows(X):
 
 def predict_linear(export, rows):
     X = np.array([[row[name] for name in export["feature_names"]] for row in rows])
-    return {"predictions": X @ export["coef"] + export["intercept"]}
+    params, values = export["header"]["params"], X @ export["coef"] + export["intercept"]
+    if params.get("offset"):
+        values += [row[params["offset"]] for row in rows]
+    return {"predictions": np.exp(values) if params.get("family") == "poisson" else values}
 
 
 NAMES = list("abcdefgh")
@@ -61,6 +64,7 @@ TABLE = {
     "rows": [dict(zip(NAMES, row, strict=True)) for row in regression(9, seed=1)[0].tolist()],
     "beats_baseline": ("mse", -1),
 }
+POSITIVE = np.c_[regression()[0], regression()[1] + 50]  # targets that may be counts
 LINEAR_CHANGES = {
     "fit_intercept": {"fit_intercept": False},
     "max_iter": {"max_iter": 1},
@@ -136,7 +140,7 @@ CASES = {
         beats_baseline=("perplexity", -1),
     ),
     "lasso": Case(
-        **TABLE,
+        **TABLE | {"file": ("table.csv", csv_text([*NAMES, "y"], POSITIVE))},
         changes=LINEAR_CHANGES
         | {
             "alpha": {"alpha": 0.1},
@@ -147,6 +151,9 @@ CASES = {
             "standardize": {"standardize": False},
             "solver": {"solver": "admm"},
             "tol": {"tol": 0.1},
+            "family": {"family": "poisson"},
+            "offset": {"offset": "a"},
+            "rule": {"rule": "1se"},
         },
         endless={"n_alphas": 10_000, "cv": 90},
         predict=predict_linear,

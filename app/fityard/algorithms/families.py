@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fityard.algorithms.base import Submission
 from fityard.data.dataset import Dataset
-from fityard.data.table import Table
+from fityard.data.table import Table, match_column
 from fityard.errors import BadInput, quoted
 from fityard.evaluation.regression import require_count_targets
 from fityard.features.columns import default_features, names_in, require_column
@@ -39,16 +39,18 @@ def checked_offset(name: str, family: str, submission: Submission) -> str:
     for role, info in (("validation dataset", validation), ("dataset", dataset)):
         if info is not None:
             columns = columns_of(info)
-            name = require_column(name, columns, "unknown_column", f"params.offset: The {role}")
+            name = require_column(name, columns, "invalid_field", f"params.offset: The {role}")
             if columns[name].type != "number" or columns[name].missing:
                 fault = f"In the {role}, {quoted(name)} is not a number in every row."
                 raise invalid("offset", f"{fault} Fill it in, or name another column.")
     if name == selection.target:
         raise invalid("offset", f"{quoted(name)} is also the target. Name another column.")
     if selection.origin is not None:
-        if getattr(selection.origin.encoder, "offset", None) is None:
-            raise invalid("offset", "The model of `init` has none. Leave out one of the two.")
-    elif name in names_in(selection.features):
+        theirs = getattr(selection.origin.encoder, "offset", None)
+        if theirs is None or match_column(theirs, columns) != name:
+            fault = f"The model of `init` has {'none' if theirs is None else quoted(theirs)}."
+            raise invalid("offset", f"{fault} Leave out one of the two.")
+    if name in names_in(selection.features):
         raise invalid("offset", f"{quoted(name)} is also listed in `features`. Take it out there.")
     if all(column.name == name for column in feature_columns(dataset, selection)):
         raise BadInput("no_features", "The dataset has no feature beside the offset. Add one.")

@@ -139,7 +139,8 @@ class Lasso(Algorithm[Params]):
     summary = LassoSummary
     params = Params
     warm_starts = True
-    shape_params = frozenset({"family", "offset"})
+    shape_params = frozenset({"family"})
+    inherited_params = frozenset({"offset"})
     takes_weights = True
     gives_probabilities = True
     has_snapshots = True

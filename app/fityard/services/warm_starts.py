@@ -114,6 +114,8 @@ class WarmStart:
             features = [require_column(n, columns, "missing_column", owner) for n in encoder.types]
             self._require_types(encoder, features, dataset)
             request = self._with_encode(request, encoder, features)
+            if encoder.offset is not None:
+                features.pop()
         if request.features is not None:
             owner = "features: The dataset"
             given = {require_column(n, columns, "unknown_feature", owner) for n in request.features}

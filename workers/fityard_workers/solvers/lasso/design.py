@@ -5,6 +5,7 @@ k has those from k · width on. The columns are scratch arrays, so they may be l
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -41,10 +42,10 @@ class Design:
 
     def by_output(self, chosen: Array) -> Iterator[tuple[int, slice, Array]]:
         """Yield each output, its span among the ascending coefficients `chosen`, and columns."""
-        bounds = np.searchsorted(chosen, np.arange(self.outputs + 1) * self.width)
-        for k in np.flatnonzero(np.diff(bounds)).tolist():
-            span = slice(bounds[k], bounds[k + 1])
-            yield k, span, chosen[span] - k * self.width
+        bounds = chosen.searchsorted(np.arange(self.outputs + 1) * self.width).tolist()
+        for k, (first, stop) in enumerate(pairwise(bounds)):
+            if first < stop:
+                yield k, slice(first, stop), chosen[first:stop] - k * self.width
 
     def scores(self, chosen: Array, w: Array) -> Array:
         """Return Xw, (outputs, rows), where only the coefficients `chosen` have the values `w`."""

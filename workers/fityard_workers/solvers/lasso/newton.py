@@ -127,9 +127,9 @@ class Newton:
         others = np.delete(np.arange(len(self.w)), wanted)
         self.downhill[others] = self._downhill(others)
         self._steps -= 1
-        self.gap = self._gap(self.w, self.downhill, self._ones, penalty)
+        self.gap = self._gap(self.w, self.downhill, self._ones, penalty, self._tol)
 
-    def _gap(self, w: Array, downhill: Array, free: Array, penalty: Penalty) -> float:
+    def _gap(self, w: Array, downhill: Array, free: Array, penalty: Penalty, tol: float) -> float:
         """Bound the duality gap, whose dual point is the residual, shrunk until it is feasible.
 
         The loss's part is a Kullback-Leibler divergence, which both convexity and χ² bound. The
@@ -141,7 +141,9 @@ class Newton:
         gap = l1 * np.abs(v).sum() - (1 - lost) * (v @ slope) + lost**2 * l2 * (v @ v) / 2
         if self._problem.intercept:
             gap += np.abs(downhill[free]).sum()
-        if lost:
+        if gap > tol:  # it is too large already, so the cheaper bound will do
+            gap += lost * self._loss
+        elif lost:
             gap += min(lost * self._loss, lost**2 * self.fit.pearson(self._shares))
         return max(float(gap), 0.0)
 
@@ -152,7 +154,7 @@ class Newton:
         hessian, missed_before = None, np.inf
         while self._passes > 0 and self._steps > 0:
             w = self.w[chosen]
-            if not must_step and self._gap(w, downhill, free, penalty) <= tol:
+            if not must_step and self._gap(w, downhill, free, penalty, tol) <= tol:
                 break
             missed = violation(w[~free], downhill[~free], *penalty)
             missed = max(missed, np.abs(downhill[free]).max(initial=0))

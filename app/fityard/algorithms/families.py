@@ -75,7 +75,7 @@ def family_examples(
         selection = replace(selection, features=[*(n for n in features if n != offset), offset])
     data = examples(dataset, selection, split, encoder, in_blocks=True)
     if offset is not None and isinstance(data.encoder, TableEncoder):
-        marked = replace(data.encoder, offset=offset)
+        marked = replace(data.encoder, offset=data.encoder.columns[-1].name)
         data = replace(data, encoder=marked, warnings=warnings + data.warnings)
     if family == "binomial":
         require_two_classes(len(data.classes))  # `init` may have brought others

@@ -192,9 +192,10 @@ class WarmStart:
         width = max(selection.width, encoder.width)
         if isinstance(encoder, TableEncoder):
             columns, names = columns_of(dataset), selection.features or ()
+            widths = [own for name, own in encoder.widths.items() if name != encoder.offset]
             width = sum(
                 max(theirs, encoded_width(columns[name], selection.encode.get(name)))
-                for theirs, name in zip(encoder.widths.values(), names, strict=True)
+                for theirs, name in zip(widths, names, strict=True)
             )
         origin = Origin(encoder, self._trained.classes)
         selection = replace(selection, width=width, origin=origin)

@@ -127,6 +127,8 @@ CASES = {
             "topics": {"topics": 60},
             "sweeps": {"sweeps": 2},
             "alpha": {"alpha": 0.5},
+            "optimize_priors": {"optimize_priors": True},
+            "extra_stop_words": {"extra_stop_words": ["oak"]},
             "eta": {"eta": 0.2},
             "partitions": {"partitions": 3},
             "min_df": {"min_df": 40},

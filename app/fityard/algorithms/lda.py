@@ -35,10 +35,11 @@ from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import Predictions
 
-SHOWN_WORDS, MOST_TOPICS_SHOWN = 15, 1000
+SHOWN_WORDS, SHOWN_ROWS, MOST_TOPICS_SHOWN = 15, 5, 1000
 MAX_CELLS = 2**32  # of the two tables that the model holds: 32 GiB
 ENTRIES_A_BLOCK, MAX_DEFAULT_PARTITIONS = 200_000, 32
 GUESSED_WORDS_A_TEXT = 40
+FILTERS = frozenset({"min_df", "max_df", "stop_words", "extra_stop_words"})
 Prior = Annotated[float, Field(ge=1e-6, le=1e4)]
 StopWords = Annotated[
     bool | Annotated[list[str], Field(max_length=100_000)] | None,
@@ -53,6 +54,9 @@ class Params(Input):
     sweeps: int = Field(500, ge=1, le=1_000_000, description="Passes of the sampler.")
     alpha: Prior = Field(0.1, description="The prior of each topic in a document.")
     eta: Prior = Field(0.01, description="The prior of each word in a topic.")
+    optimize_priors: bool = Field(
+        False, description="Learn an alpha for each topic, and eta, starting from those above."
+    )
     partitions: int | None = Field(
         None, ge=1, le=1024, description="The most threads or tasks that can work at once."
     )
@@ -63,6 +67,9 @@ class Params(Input):
     stop_words: StopWords = Field(
         None, description="Words to drop. True is an English list, the default for raw text."
     )
+    extra_stop_words: list[str] | None = Field(
+        None, max_length=100_000, description="Words to drop beside `stop_words`."
+    )
 
 
 class Word(BaseModel):
@@ -72,13 +79,22 @@ class Word(BaseModel):
     probability: float
 
 
+class TypicalRow(BaseModel):
+    """A document that is largely about a topic."""
+
+    row: int = Field(description="Its position in the dataset and in `document_topic`, from 0.")
+    share: float = Field(description="The topic's share of the document.")
+
+
 class Topic(BaseModel):
-    """A topic and its most probable words."""
+    """A topic, its most probable words and its most typical documents."""
 
     topic: int = Field(description="Its position in predictions and in the export.")
     share: float = Field(description="Of the training tokens.")
     coherence: float
     words: list[Word]
+    typical_rows: list[TypicalRow] = Field([], description="Largest share first; at most 5.")
+    alpha: float | None = Field(None, description="The topic's prior, if it was learnt.")
 
 
 class LdaSummary(BaseModel):
@@ -89,6 +105,7 @@ class LdaSummary(BaseModel):
     words: int
     tokens: int
     topics: list[Topic] = Field(description="Largest first; at most 1,000.")
+    eta: float | None = Field(None, description="The words' prior, if it was learnt.")
 
 
 @dataclass(frozen=True)
@@ -104,16 +121,23 @@ class TopicModel(Model):
     word_counts: Array  # (words,), over the training documents
     topic_share: Array  # (topics,), of the training tokens
     coherence: Array  # (topics,)
-    alpha: float
+    alpha: float | Array  # (topics,) if it was learnt
     eta: float
 
     # These fields are exported as they are, under their own names.
     PLAIN: ClassVar = ("vocabulary", "word_counts", "topic_share", "coherence")
 
+    @property
+    def has_learnt_priors(self) -> bool:
+        """Whether `alpha` and `eta` come from the data, and not from the job's parameters."""
+        return isinstance(self.alpha, np.ndarray)
+
     def arrays(self) -> dict[str, Array]:
         arrays = {"topic_word": self.word_topic.T}
         if self.document_topic is not None:
             arrays["document_topic"] = self.document_topic
+        if self.has_learnt_priors:
+            arrays |= {"alpha": np.array(self.alpha), "eta": np.array(self.eta)}
         return arrays | {name: getattr(self, name) for name in self.PLAIN}
 
     @classmethod
@@ -121,8 +145,8 @@ class TopicModel(Model):
         return cls(
             word_topic=np.ascontiguousarray(arrays["topic_word"].T),
             document_topic=arrays.get("document_topic"),
-            alpha=params["alpha"],
-            eta=params["eta"],
+            alpha=np.array(arrays["alpha"]) if "alpha" in arrays else params["alpha"],
+            eta=float(arrays.get("eta", params["eta"])),
             **{name: arrays[name] for name in cls.PLAIN},
         )
 
@@ -163,14 +187,15 @@ class TopicModel(Model):
         shares = fold_in(*X.arrays, np.arange(len(X)), self.word_topic, self.alpha)
         return Predictions.model_construct(predictions=shares.tolist())
 
-    def _perplexity(self, examples: Examples, word_topic: Array) -> Metrics:
+    @staticmethod
+    def _perplexity(examples: Examples, word_topic: Array, alpha: float | Array) -> Metrics:
         """Score (words, topics) probabilities on the half of each document that is not fitted."""
         X = as_sparse(examples.X)
-        total, tokens = complete_documents(*X.arrays, examples.rows, word_topic, self.alpha)
+        total, tokens = complete_documents(*X.arrays, examples.rows, word_topic, alpha)
         return {"perplexity": math.exp(-total / tokens) if tokens else None}
 
     def evaluate(self, examples: Examples) -> Metrics:
-        return self._perplexity(examples, self.word_topic)
+        return self._perplexity(examples, self.word_topic, self.alpha)
 
     def over(self, words: list[str]) -> tuple[Self, Array]:
         """Return the model over another vocabulary, and (len(words),) flags for the words it knows.
@@ -188,25 +213,37 @@ class TopicModel(Model):
         """Score a single topic, made of the training counts of the words plus one each."""
         assert data.held_out is not None
         smoothed = self.word_counts + 1.0
-        return self._perplexity(data.held_out, (smoothed / smoothed.sum())[:, None].copy())
+        word_topic = (smoothed / smoothed.sum())[:, None].copy()
+        return self._perplexity(data.held_out, word_topic, float(np.sum(self.alpha)))
 
     def summary(self, data: TrainingSet) -> LdaSummary:
+        shares = self.document_topic
+        assert shares is not None  # only a model fresh from training is summarised
+        # A document without words has only the prior's shares, and is typical of nothing.
+        with_words = np.flatnonzero(np.diff(as_sparse(data.train.X).indptr))
+
         def topic(k: int) -> Topic:
             phi = self.word_topic[:, k]
             words = [
                 Word(word=self.vocabulary[w], probability=phi[w]) for w in largest(phi, SHOWN_WORDS)
             ]
+            typical = with_words[largest(shares[with_words, k], SHOWN_ROWS)].tolist()
             return Topic(
-                topic=k, share=self.topic_share[k], coherence=self.coherence[k], words=words
+                topic=k,
+                share=self.topic_share[k],
+                coherence=self.coherence[k],
+                words=words,
+                typical_rows=[TypicalRow(row=row, share=shares[row, k]) for row in typical],
+                alpha=self.alpha[k] if isinstance(self.alpha, np.ndarray) else None,
             )
 
-        assert self.document_topic is not None  # only a model fresh from training is summarised
         order = np.argsort(-self.topic_share, kind="stable")[:MOST_TOPICS_SHOWN]
         return LdaSummary(
-            documents=len(self.document_topic),
+            documents=len(shares),
             words=len(self.vocabulary),
             tokens=int(self.word_counts.sum()),
             topics=[topic(k) for k in order.tolist()],
+            eta=self.eta if self.has_learnt_priors else None,
         )
 
 
@@ -241,7 +278,7 @@ class Lda(Algorithm[Params]):
     params = Params
     warm_starts = True
     shape_params = frozenset({"topics"})
-    inherited_params = frozenset({"alpha", "eta", "min_df", "max_df", "stop_words"})
+    inherited_params = FILTERS | {"alpha", "eta", "optimize_priors"}
     length = "sweeps"
     adjustable = frozenset({"alpha", "eta"})
     own_metrics = ("perplexity", "log_likelihood", "coherence")
@@ -249,12 +286,13 @@ class Lda(Algorithm[Params]):
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
         dataset, words = submission.dataset, submission.selection.width
         is_text = dataset.kind == "table"
-        if params.stop_words and not is_text and not dataset.vocabulary:
-            raise BadInput(
-                "invalid_field",
-                "params.stop_words: The dataset's words have only ids. Upload it with a part "
-                "`vocabulary`, or leave this out.",
-            )
+        for field in ("stop_words", "extra_stop_words"):
+            if getattr(params, field) and not is_text and not dataset.vocabulary:
+                raise BadInput(
+                    "invalid_field",
+                    f"params.{field}: The dataset's words have only ids. Upload it with a part "
+                    "`vocabulary`, or leave this out.",
+                )
         cells = params.topics * (dataset.rows + (0 if is_text else words))
         if cells > MAX_CELLS:
             raise BadInput(
@@ -269,7 +307,7 @@ class Lda(Algorithm[Params]):
         return defaults | params.model_dump(exclude_none=True)
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
-        filtered = {"min_df", "max_df", "stop_words"} & set(job.params)
+        filtered = FILTERS & set(job.params)
         return int(2 * 8 * job.params["topics"] * (dataset.rows + (0 if filtered else width)))
 
     def data_bytes(self, job: Job, submission: Submission) -> int:

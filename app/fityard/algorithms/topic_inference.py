@@ -2,7 +2,7 @@
 
 Documents come as the three arrays of a sparse (documents, words) matrix of counts, in which
 `values` is None if all are 1. word_topic: (words, topics) is φ, the probability of each word in
-each topic.
+each topic. `alpha` is one number, or (topics,) if it was learnt.
 """
 
 import math
@@ -16,25 +16,35 @@ ROUNDS = 50
 
 
 @kernel
-def _shares(words: Array, counts: Array, word_topic: Array, alpha: float) -> Array:
-    """Return one document's (topics,) shares θ. words, counts: (its distinct words,).
+def _improve(
+    words: Array, counts: Array, word_topic: Array, alpha: float | Array, theta: Array, rounds: int
+) -> None:
+    """Improve one document's (topics,) shares `theta`. words, counts: (its distinct words,).
 
-    From equal shares, each of ROUNDS rounds divides the count n_w of each word among the topics:
+    Each round divides the count n_w of each word among the topics:
 
-        θ_k = (alpha + Σ_w n_w θ_k φ_wk / Σ_j θ_j φ_wj) / (Σ_w n_w + topics · alpha)
+        θ_k = (alpha_k + Σ_w n_w θ_k φ_wk / Σ_j θ_j φ_wj) / (Σ_w n_w + Σ_j alpha_j)
     """
     topics = word_topic.shape[1]
-    theta, weights = np.full(topics, 1 / topics), np.empty(topics)
-    for _ in range(ROUNDS):
+    prior, weights = np.zeros(topics) + alpha, np.empty(topics)
+    # Summed so that equal alphas give exactly their number times alpha.
+    total = counts.sum() + (topics * prior[0] + (prior - prior[0]).sum())
+    for _ in range(rounds):
         weights[:] = 0
         for position, word in enumerate(words):
             phi = word_topic[word]
             scale = counts[position] / np.dot(theta, phi)
             for k in range(topics):
                 weights[k] += scale * phi[k]
-        total = counts.sum() + topics * alpha
         for k in range(topics):
-            theta[k] = (theta[k] * weights[k] + alpha) / total
+            theta[k] = (theta[k] * weights[k] + prior[k]) / total
+
+
+@kernel
+def _shares(words: Array, counts: Array, word_topic: Array, alpha: float | Array) -> Array:
+    """Return one document's (topics,) shares θ, after ROUNDS rounds from equal shares."""
+    theta = np.full(word_topic.shape[1], 1 / word_topic.shape[1])
+    _improve(words, counts, word_topic, alpha, theta, ROUNDS)
     return theta
 
 
@@ -55,7 +65,7 @@ def fold_in(
     values: Array | None,
     rows: Array,
     word_topic: Array,
-    alpha: float,
+    alpha: float | Array,
 ) -> Array:
     """Return the (len(rows), topics) topic shares of the documents `rows`."""
     shares = np.empty((len(rows), word_topic.shape[1]))
@@ -68,13 +78,31 @@ def fold_in(
 
 
 @kernel
+def refine(
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    rows: Array,
+    word_topic: Array,
+    alpha: float | Array,
+    shares: Array,
+    rounds: int,
+) -> None:
+    """Do some rounds on the documents `rows`, changing `shares`, (documents, topics), in place."""
+    for row in rows:
+        begin, end = indptr[row], indptr[row + 1]
+        counts = _counts(values, begin, end)
+        _improve(indices[begin:end], counts, word_topic, alpha, shares[row], rounds)
+
+
+@kernel
 def complete_documents(
     indptr: Array,
     indices: Array,
     values: Array | None,
     rows: Array,
     word_topic: Array,
-    alpha: float,
+    alpha: float | Array,
 ) -> tuple[float, float]:
     """Score the documents `rows` by document completion.
 

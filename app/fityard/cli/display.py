@@ -4,11 +4,13 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from fityard.schemas.base import Metrics, Notice
     from fityard.schemas.jobs import Job
+
+SHOWN_TOPICS, SHOWN_WORDS, SHOWN_ROWS = 50, 8, 3
 
 
 def printable(text: str) -> str:
@@ -81,6 +83,18 @@ def metric_lines(metrics: "Metrics") -> list[str]:
         if not name.startswith("baseline_"):
             lines.append(f"  {name:<{width}} {shown(metrics[name])}{beside}")
     return lines
+
+
+def topic_table(topics: Sequence[Mapping[str, Any]]) -> str:
+    """Give each of a summary's largest topics a line: its share, top words and typical rows."""
+    lines = ["topic   share  words (typical rows, from 0)"]
+    for topic in topics[:SHOWN_TOPICS]:
+        words = " ".join(word["word"] for word in topic["words"][:SHOWN_WORDS])
+        rows = ", ".join(str(one["row"]) for one in topic.get("typical_rows", [])[:SHOWN_ROWS])
+        lines.append(f"{topic['topic']:>5}  {topic['share']:>6.1%}  {words} ({rows or '-'})")
+    if len(topics) > SHOWN_TOPICS:
+        lines.append("The model's summary has the smaller topics.")
+    return "\n".join(map(printable, lines))
 
 
 def outcome(job: "Job") -> str:

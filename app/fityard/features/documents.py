@@ -33,10 +33,11 @@ class WordFilter:
 
     @classmethod
     def of(cls, params: Mapping[str, Any], dataset: Dataset) -> Self:
-        """Build the filter that the parameters `min_df`, `max_df` and `stop_words` ask for."""
+        """Build the filter that `min_df`, `max_df`, `stop_words` and `extra_stop_words` ask for."""
         # A matrix comes with its words, so which of them are stop words never depends on new rules.
         tokenizer = fitting_tokenizer() if isinstance(dataset, Table) else Tokenizer()
         stop_words = stop_words_of(params.get("stop_words"), tokenizer)
+        stop_words |= stop_words_of(params.get("extra_stop_words"), tokenizer)
         return cls(params.get("min_df") or 0, params.get("max_df") or 1.0, stop_words)
 
     @property
@@ -50,7 +51,7 @@ class WordFilter:
         if not kept.any():
             raise BadInput("no_words", "The training documents hold no words. Add some with text.")
         tests = {
-            "Set params.stop_words to false, or list fewer": (
+            "Set params.stop_words to false, or list fewer there or in extra_stop_words": (
                 np.array([fold(word) not in self.stop_words for word in words or ()], np.bool_)
                 if self.stop_words
                 else kept

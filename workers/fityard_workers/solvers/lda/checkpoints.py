@@ -12,6 +12,8 @@ import numpy as np
 
 from fityard.data.arrays import Array, ArrayFolder
 from fityard.data.matrix import SparseRows
+from fityard_workers.solvers.lda import priors
+from fityard_workers.solvers.lda.kernels import Prior
 from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows, zeroed_counts
 from fityard_workers.solvers.lda.sweep import ShardGroup
 
@@ -60,7 +62,7 @@ class CheckpointStore:
         rows = dict(shard_rows(layout, folder.load("rows")))
         own = [Shard.of(layout, number, X, rows[number]) for number in shards]
         columns = {number: self.column(start, number) for number in shards}
-        group = ShardGroup(layout, own, columns, layout.first_totals())
+        group = ShardGroup(layout, own, columns, layout.first_totals(), self.prior(start))
         if start is not None:
             group.totals[:] = folder.load(f"{start.name}-totals")
             for shard in own:
@@ -79,6 +81,17 @@ class CheckpointStore:
     def totals(self, checkpoint: Checkpoint) -> Array:
         """Return the number of tokens in each topic, of shape (width,)."""
         return np.array(self.folder.load(f"{checkpoint.name}-totals"))
+
+    def prior(self, checkpoint: Checkpoint | None) -> Prior:
+        """Return the priors of a checkpoint. Only those that are learnt are kept in it."""
+        if checkpoint is None or not self.layout.learns_priors:
+            return self.layout.prior
+        return priors.unpacked(self.layout.prior, self.folder.load(f"{checkpoint.name}-priors"))
+
+    def put_prior(self, prior: Prior, name: str) -> None:
+        """Write the priors of the checkpoint `name`, if they are learnt."""
+        if self.layout.learns_priors:
+            self.folder.save(f"{name}-priors", priors.packed(prior))
 
     def documents(self, checkpoint: Checkpoint, number: int) -> Array:
         """Return the counts of shard `number`, of shape (documents, width)."""
@@ -103,11 +116,16 @@ class CheckpointStore:
             kind: [self.folder.load(f"{checkpoint.name}-{kind}-{number}") for number in parts]
             for kind in ("topics", "words")
         }
-        return {"sweep": checkpoint.sweep, "totals": self.totals(checkpoint), **mapped}
+        state = {"sweep": checkpoint.sweep, "totals": self.totals(checkpoint), **mapped}
+        if self.layout.learns_priors:
+            state["priors"] = priors.packed(self.prior(checkpoint))
+        return state
 
     def put_state(self, state: dict[str, Any], name: str) -> None:
         """Write a snapshot from `Sampler.state` as the checkpoint `name`."""
         self.folder.save(f"{name}-totals", state["totals"])
+        if self.layout.learns_priors:
+            self.folder.save(f"{name}-priors", state["priors"])
         for kind in ("topics", "words"):
             for number, array in enumerate(state[kind]):
                 self.folder.save(f"{name}-{kind}-{number}", array)

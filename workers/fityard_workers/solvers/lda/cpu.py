@@ -6,6 +6,8 @@ from typing import Any, Protocol
 from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows
 from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.lda import priors
+from fityard_workers.solvers.lda.kernels import Prior
 from fityard_workers.solvers.lda.layout import Layout, Shard, shard_rows
 from fityard_workers.solvers.lda.sweep import (
     ShardGroup,
@@ -34,6 +36,9 @@ class Sampler(Protocol):
     def measure(self) -> dict[str, float]:
         """Return the perplexity and the log likelihood of the settled counts."""
 
+    def prior(self) -> Prior:
+        """Return the priors that go with the settled counts."""
+
     def word_counts(self) -> Array:
         """Return how often each word has each topic, of shape (words, topics)."""
 
@@ -60,7 +65,7 @@ class ThreadSampler:
         own_rows = shard_rows(layout, rows)
         shards = threads.map(lambda own: Shard.of(layout, own[0], X, own[1]), own_rows)
         columns = {number: layout.first_column(number) for number in range(layout.parts)}
-        self.group = ShardGroup(layout, shards, columns, layout.first_totals())
+        self.group = ShardGroup(layout, shards, columns, layout.first_totals(), layout.prior)
         self._threads = threads
         self.done = 0
         self.group.sweep(0, SingleGroup(), threads)
@@ -75,7 +80,11 @@ class ThreadSampler:
 
     def measure(self) -> dict[str, float]:
         group = self.group
-        return metrics_of(group.layout, group.measure(SingleGroup(), self._threads), group.totals)
+        sums = group.measure(SingleGroup(), self._threads)
+        return metrics_of(group.layout, group.prior, sums, group.totals)
+
+    def prior(self) -> Prior:
+        return self.group.prior
 
     def word_counts(self) -> Array:
         return word_counts(self.group.layout, self.group.columns.__getitem__)
@@ -86,17 +95,22 @@ class ThreadSampler:
 
     def state(self) -> dict[str, Any]:
         group = self.group
-        return {
+        state = {
             "sweep": self.done,
             "totals": group.totals,
             "topics": [shard.tokens.topic for shard in group.shards],
             "words": [group.columns[shard.number] for shard in group.shards],
         }
+        if group.layout.learns_priors:
+            state["priors"] = priors.packed(group.prior)
+        return state
 
     def restore(self, state: dict[str, Any]) -> None:
         group = self.group
         self.done = state["sweep"]
         group.totals[:] = state["totals"]
+        if group.layout.learns_priors:
+            group.prior = priors.unpacked(group.prior, state["priors"])
         for shard, topics, words in zip(group.shards, state["topics"], state["words"], strict=True):
             shard.set_topics(topics, group.layout.prior.width)
             group.columns[shard.number][:] = words

@@ -36,7 +36,7 @@ class Prior(NamedTuple):
     topics: int
     width: int  # the topics, padded to a multiple of 16
     words: int  # V
-    alpha: float
+    alpha: Array  # (width,): one for each topic
     eta: float
     lists: bool  # whether the words' counts are kept as lists
 
@@ -125,7 +125,7 @@ def assign_by_counts(
                 weights[U(words[at])] += words[at + ONE]
         total = 0.0
         for k in range(topics):
-            weights[k] *= (docs[doc + k] + prior.alpha) / (totals[k] + mass)
+            weights[k] *= (docs[doc + k] + prior.alpha[k]) / (totals[k] + mass)
             total += weights[k]
         topic = _scan(weights, float(_uniform(key, i)) * total, topics - ONE)
         _assign(prior, tokens, docs, words, totals, i, topic)
@@ -137,15 +137,15 @@ def sample_dense(
 ) -> None:
     """Draw a new topic for each token by weighing every topic, sixteen at a time."""
     width, groups, last = U(prior.width), U(prior.width // LANES), U(len(tokens.topic)) - ONE
-    alpha, eta, masses = F32(prior.alpha), F32(prior.eta), prior_masses(prior)
+    alpha, eta, masses = prior.alpha.astype(F32), F32(prior.eta), prior_masses(prior)
     sums, highest = np.empty(prior.width, F32), U(prior.topics - 1)
     for i in range(U(len(tokens.topic))):
         coming = min(i + AHEAD, last)
         for line in range(U(0), width, U(LANES)):
             prefetch(words, U(tokens.word[coming]) + line)
         doc, word, old = U(tokens.doc[i]) * width, U(tokens.word[i]), U(tokens.topic[i])
-        scalars = (doc, word, old, groups, alpha, eta, _uniform(key, i))
-        new, rest = pick_lane(docs, words, totals, masses, sums, scalars)
+        scalars = (doc, word, old, groups, eta, _uniform(key, i))
+        new, rest = pick_lane(docs, words, totals, masses, sums, alpha, scalars)
         passed = U(0)
         for line in range(U(0), width - U(LANES), U(LANES)):
             passed += U(sums[line + new] <= rest)
@@ -170,7 +170,7 @@ def sample_lists(
     Inference on Streaming Document Collections", KDD (2009).
     """
     width, last = U(prior.width), U(len(tokens.topic)) - ONE
-    alpha, eta, masses = F32(prior.alpha), prior.eta, prior_masses(prior)
+    alpha, eta, masses = prior.alpha.astype(F32), prior.eta, prior_masses(prior)
     factor, factor_sum, current = np.empty(prior.width, F32), 0.0, U(len(docs))
     for i in range(U(len(tokens.topic))):
         coming = U(tokens.word[min(i + AHEAD, last)])
@@ -180,13 +180,13 @@ def sample_lists(
         if doc != current:
             current = doc
             for k in range(width):
-                factor[k] = (F32(docs[doc + k]) + alpha) / (F32(totals[k]) + masses[k])
+                factor[k] = (F32(docs[doc + k]) + alpha[k]) / (F32(totals[k]) + masses[k])
             factor_sum = float(lane_sum(factor))
 
         # Take the token out of the counts. `own` is its topic's entry in the word's list.
         docs[doc + old] -= 1
         totals[old] -= 1
-        changed = (F32(docs[doc + old]) + alpha) / (F32(totals[old]) + masses[old])
+        changed = (F32(docs[doc + old]) + alpha[old]) / (F32(totals[old]) + masses[old])
         factor_sum += np.float64(changed) - factor[old]
         factor[old] = changed
 
@@ -240,7 +240,7 @@ def sample_lists(
         tokens.topic[i] = new
         docs[doc + new] += 1
         totals[new] += 1
-        changed = (F32(docs[doc + new]) + alpha) / (F32(totals[new]) + masses[new])
+        changed = (F32(docs[doc + new]) + alpha[new]) / (F32(totals[new]) + masses[new])
         factor_sum += np.float64(changed) - factor[new]
         factor[new] = changed
 

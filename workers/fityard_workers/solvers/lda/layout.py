@@ -18,6 +18,7 @@ from fityard.data.matrix import SparseRows
 from fityard.errors import BadInput
 from fityard_workers.solvers.lda.earlier import EarlierCounts
 from fityard_workers.solvers.lda.kernels import Prior, Tokens
+from fityard_workers.solvers.lda.priors import LEARN_EVERY
 from fityard_workers.solvers.lda.simd import LANES
 
 MOST_DENSE_TOPICS = 48
@@ -54,7 +55,7 @@ def _assign_columns(order: Array, frequencies: Array, parts: int) -> Array:
 class Layout:
     """Which shard has each document, and which column has each word."""
 
-    prior: Prior
+    prior: Prior  # as it is at the start
     seed: int
     cuts: Array  # shard s has the training documents cuts[s]:cuts[s + 1]
     column_of: Array  # by word
@@ -62,6 +63,8 @@ class Layout:
     column_sizes: Array
     tokens: int
     earlier: EarlierCounts  # empty unless this is a warm start
+    longest: int  # the most tokens in one document
+    learns_priors: bool
 
     @property
     def parts(self) -> int:
@@ -74,18 +77,21 @@ class Layout:
         X: SparseRows,
         rows: Array,
         topics: int,
-        priors: tuple[float, float],
+        priors: tuple[float | Array, float],
         parts: int,
         seed: int,
         init: Array | None = None,
+        learns_priors: bool = False,
     ) -> Self:
         """Cut the documents `rows` of the counts X, which is (documents, words).
 
-        `priors` is (alpha, eta). X is read once, and only a few numbers for each document and word
-        are kept. `init` is the (words, topics) counts of a model to start from.
+        `priors` is (alpha, eta), where alpha may be (topics,). X is read once, and only a few
+        numbers for each document and word are kept. `init` is the (words, topics) counts of a model
+        to start from.
         """
         frequencies = np.zeros(X.width, np.int64)
-        ends = np.cumsum(_count_tokens(*X.arrays, rows, frequencies))
+        lengths = _count_tokens(*X.arrays, rows, frequencies)
+        ends, longest = np.cumsum(lengths), int(lengths.max())
         tokens = int(ends[-1])
         width = math.ceil(topics / LANES) * LANES
         if not tokens:
@@ -95,7 +101,9 @@ class Layout:
         # Words that recur very often have long lists, and then the vector kernel wins for longer.
         recur = tokens + earlier.tokens.sum() >= MANY_TOKENS_A_WORD * X.width
         most_dense = MOST_DENSE_TOPICS * (3 if recur else 1)
-        prior = Prior(topics, width, X.width, *priors, topics > most_dense)
+        alpha = np.ones(width)
+        alpha[:topics] = priors[0]
+        prior = Prior(topics, width, X.width, alpha, priors[1], topics > most_dense)
         inner = np.searchsorted(ends, np.arange(1, parts) * (tokens / parts), "right")
         column_of = _assign_columns(np.argsort(-frequencies, kind="stable"), frequencies, parts)
         entries = frequencies + np.bincount(earlier.word, minlength=X.width)
@@ -112,7 +120,14 @@ class Layout:
                 f"limit of each is {MAX_COUNT}. Use more partitions, or a smaller corpus.",
             )
         cuts = np.concatenate([[0], inner, [len(rows)]])
-        return cls(prior, seed, cuts, column_of, place_of.astype(np.uint32), sizes, tokens, earlier)
+        places = place_of.astype(np.uint32)
+        return cls(
+            prior, seed, cuts, column_of, places, sizes, tokens, earlier, longest, learns_priors
+        )
+
+    def learns_after(self, sweep: int) -> bool:
+        """Tell whether the priors are learnt after a sweep. The job's length has no say in it."""
+        return self.learns_priors and sweep > 0 and sweep % LEARN_EVERY == 0
 
     def first_column(self, number: int) -> Array:
         """Return a column's word counts before sweep 0."""

@@ -21,12 +21,12 @@ def log_probability(
     """Sum log Σₖ (n_dk + alpha)(n_wk + eta) / (n_k + V eta) over a block's tokens.
 
     That is their log probability, except that the caller has to divide each token's by its
-    document's length plus topics × alpha.
+    document's length plus the sum of the alphas.
     """
     width, masses, alpha, eta = (
         U(prior.width),
         prior_masses(prior),
-        F32(prior.alpha),
+        prior.alpha.astype(F32),
         F32(prior.eta),
     )
     factor, terms = np.empty(prior.width, F32), np.empty(prior.width, F32)
@@ -36,7 +36,7 @@ def log_probability(
         if doc != current:
             current = doc
             for k in range(width):
-                factor[k] = (F32(docs[doc + k]) + alpha) / (F32(totals[k]) + masses[k])
+                factor[k] = (F32(docs[doc + k]) + alpha[k]) / (F32(totals[k]) + masses[k])
             smoothing = eta * lane_sum(factor)
         if prior.lists:
             mass = F32(0)
@@ -73,7 +73,8 @@ def log_rising(counts: Array, prior: float) -> float:
                 else:
                     total += _rising(count, prior)
     for count in range(1, TABLED):
-        total += small[count] * _rising(count, prior)
+        if small[count]:
+            total += small[count] * _rising(count, prior)
     return total
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.lda import priors
 from fityard_workers.solvers.lda.checkpoints import Checkpoint, CheckpointStore, Report
 from fityard_workers.solvers.lda.ring import join_ring
 from fityard_workers.solvers.lda.sweep import (
@@ -84,12 +85,14 @@ def _ring_task(segment: Segment, _: object) -> Iterator[int]:
             metrics = {}
             if ends or (sweep and is_measured(sweep, segment.last)):
                 sums = group.measure(peers, threads)
-                metrics = metrics_of(checkpoints.layout, sums, group.totals)
+                metrics = metrics_of(checkpoints.layout, group.prior, sums, group.totals)
             if rank == 0:
                 checkpoints.report(segment.name, Report(sweep, metrics, ends))
             if ends:
                 break
     checkpoints.put(group, segment.name)
+    if rank == 0:
+        checkpoints.put_prior(group.prior, segment.name)
     yield sweep
 
 
@@ -101,15 +104,26 @@ def by_shuffle(context: Any, segment: Segment) -> Checkpoint:
     for diagonal in range(checkpoints.layout.parts):
         messages = groups.flatMap(partial(_sample_and_send, segment, diagonal))
         groups = messages.partitionBy(segment.tasks, int).mapPartitions(partial(_gather, diagonal))
-    groups.foreach(lambda pair: segment.checkpoints.put(pair[1], segment.name))
+    seen = groups.flatMap(partial(_put_and_tally, segment)).collect()
 
-    end = Checkpoint(segment.name, segment.first)
+    end, prior = Checkpoint(segment.name, segment.first), checkpoints.prior(segment.start)
+    if seen:
+        prior = priors.learnt(prior, priors.summed(seen), checkpoints.totals(end))
+    checkpoints.put_prior(prior, segment.name)
     peers: Communicator = _FromCheckpoint(checkpoints, end)
     measured = ranks.map(lambda rank: segment.load_group(rank, end).measure(peers, Threads(1)))
     sums = np.sum(measured.collect(), axis=0)
-    metrics = metrics_of(checkpoints.layout, sums, checkpoints.totals(end))
+    metrics = metrics_of(checkpoints.layout, prior, sums, checkpoints.totals(end))
     checkpoints.report(segment.name, Report(end.sweep, metrics, True))
     return end
+
+
+def _put_and_tally(segment: Segment, pair: tuple[int, ShardGroup]) -> Iterator[priors.Histograms]:
+    """Write a group to the checkpoint, and yield its histograms if the priors are due."""
+    _, group = pair
+    segment.checkpoints.put(group, segment.name)
+    if group.layout.learns_after(segment.first):
+        yield group.histograms(Threads(1))
 
 
 def _sample_and_send(

@@ -67,12 +67,19 @@ def _move(typing_context: Any, counts: Any, start: Any, old: Any, new: Any) -> A
 
 
 def _pick_lane(
-    typing_context: Any, docs: Any, words: Any, totals: Any, masses: Any, sums: Any, scalars: Any
+    typing_context: Any,
+    docs: Any,
+    words: Any,
+    totals: Any,
+    masses: Any,
+    sums: Any,
+    alpha: Any,
+    scalars: Any,
 ) -> Any:
     """Choose a lane for one token, where lane j stands for the topics j, j + 16, j + 32, …
 
     `scalars` is (the document's start in `docs`, the word's in `words`, the token's topic, the
-    number of groups, alpha, eta, a uniform random u). A topic weighs (n_dk + alpha)(n_wk + eta) /
+    number of groups, eta, a uniform random u). A topic weighs (n_dk + alpha_k)(n_wk + eta) /
     (n_k + mass), with the token's own count left out.
 
     `sums`, (width,), is given each lane's running sums. Returns the lane in which u times the total
@@ -81,8 +88,8 @@ def _pick_lane(
 
     def codegen(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
         v = _Vectors(context, b, signature, arguments)
-        doc, word, own, groups, *floats = cgutils.unpack_tuple(b, arguments[5])
-        alpha, eta, u = map(v.broadcast, floats)
+        doc, word, own, groups, *floats = cgutils.unpack_tuple(b, arguments[6])
+        eta, u = map(v.broadcast, floats)
         running = cgutils.alloca_once_value(b, ZEROS)
         with cgutils.for_range(b, groups) as loop:
             group = loop.index
@@ -91,7 +98,7 @@ def _pick_lane(
                 b.sitofp(b.add(v.load(position, INTS, group, start), without), FLOATS)
                 for position, start in enumerate((doc, word, None))
             )
-            product = b.fmul(b.fadd(n_dk, alpha), b.fadd(n_wk, eta))
+            product = b.fmul(b.fadd(n_dk, v.load(5, FLOATS, group)), b.fadd(n_wk, eta))
             weight = b.fdiv(product, b.fadd(n_k, v.load(3, FLOATS, group)))
             b.store(b.fadd(b.load(running), weight), running)
             b.store(b.load(running), v.at(4, FLOATS, group), align=4)
@@ -106,7 +113,7 @@ def _pick_lane(
         return context.make_tuple(b, signature.return_type, [lane, rest])
 
     result = types.Tuple([types.uint64, types.float32])
-    return result(docs, words, totals, masses, sums, scalars), codegen
+    return result(docs, words, totals, masses, sums, alpha, scalars), codegen
 
 
 def _lane_sum(typing_context: Any, values: Any) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 from fityard.algorithms.coefficients import largest
 from fityard.algorithms.lda import Params, TopicModel
 from fityard.algorithms.linear import feature_names
-from fityard.algorithms.topic_inference import complete_documents, fold_in
+from fityard.algorithms.topic_inference import complete_documents, fold_in, refine
+from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows, as_sparse
 from fityard.schemas.base import Metrics, Notice
 from fityard_workers.backends.threads import Threads
@@ -18,6 +19,8 @@ from fityard_workers.solvers.lda.layout import Layout
 from fityard_workers.solvers.lda.spark import SparkSampler
 from fityard_workers.training.solver import Observation, Solver, State, Task
 
+REFINING_ROUNDS = 5
+
 
 class LdaSolver(Solver):
     unit = "sweep"
@@ -26,10 +29,14 @@ class LdaSolver(Solver):
         self._params, self._task = params, task
         self.total = params.sweeps
         self._X, self._rows = as_sparse(task.data.train.X), task.data.train.rows
-        priors, parts = (params.alpha, params.eta), params.partitions or 1
-        init = task.init.counts() if isinstance(task.init, TopicModel) else None
+        priors: tuple[float | Array, float] = params.alpha, params.eta
+        init, parts, learns = None, params.partitions or 1, params.optimize_priors
+        if isinstance(task.init, TopicModel):
+            init = task.init.counts()
+            if learns and task.init.has_learnt_priors:
+                priors = task.init.alpha, task.init.eta
         self._layout = Layout.plan(
-            self._X, self._rows, params.topics, priors, parts, task.seed, init
+            self._X, self._rows, params.topics, priors, parts, task.seed, init, learns
         )
         self._model: TopicModel | None = None
         with ExitStack() as resources:
@@ -84,29 +91,43 @@ class LdaSolver(Solver):
         self._resources.close()
         del self._sampler  # frees the tokens before the model is serialised
 
-    def _assemble(self, sampler: Sampler) -> TopicModel:
-        """Build the model from the counts. Held-out documents get inferred shares."""
-        params, counts = self._params, sampler.word_counts()
-        sizes = counts.sum(axis=0)
-        word_topic = counts + params.eta
-        word_topic /= sizes + len(counts) * params.eta
-        shares = np.empty((len(self._X), params.topics))
+    def _shares(self, sampler: Sampler, word_topic: Array, alpha: float | Array) -> Array:
+        """Return every document's shares, (documents, topics). Held-out ones are predicted.
+
+        The sampler's counts are one noisy draw. A few of the rounds that `predict` does take them
+        most of the way to its answer, at a small part of its cost.
+        """
+        X, topics, threads = self._X, self._params.topics, self._task.threads
+        shares = np.empty((len(X), topics))
         own_rows = np.split(self._rows, self._layout.cuts[1:-1])
         for rows, documents in zip(own_rows, sampler.document_counts(), strict=True):
-            weights = documents[:, : params.topics] + params.alpha
+            weights = documents[:, :topics] + alpha
             shares[rows] = weights / weights.sum(axis=1, keepdims=True)
-        held = np.setdiff1d(np.arange(len(self._X)), self._rows, assume_unique=True)
-        shares[held] = fold_in(*self._X.arrays, held, word_topic, params.alpha)
+        threads.map(
+            lambda rows: refine(*X.arrays, rows, word_topic, alpha, shares, REFINING_ROUNDS),
+            np.array_split(self._rows, threads.count),
+        )
+        held = np.setdiff1d(np.arange(len(X)), self._rows, assume_unique=True)
+        shares[held] = fold_in(*X.arrays, held, word_topic, alpha)
+        return shares
+
+    def _assemble(self, sampler: Sampler) -> TopicModel:
+        """Build the model from the counts."""
+        params, prior, counts = self._params, sampler.prior(), sampler.word_counts()
+        alpha = prior.alpha[: params.topics] if params.optimize_priors else params.alpha
+        sizes = counts.sum(axis=0)
+        word_topic = counts + prior.eta
+        word_topic /= sizes + len(counts) * prior.eta
         top = np.array([largest(topic, TOP_WORDS) for topic in word_topic.T])
         return TopicModel(
             word_topic=word_topic,
-            document_topic=shares,
+            document_topic=self._shares(sampler, word_topic, alpha),
             vocabulary=feature_names(self._task.data.encoder),
             word_counts=counts.sum(axis=1),
             topic_share=sizes / sizes.sum(),
             coherence=coherence(top, self._X, self._rows),
-            alpha=params.alpha,
-            eta=params.eta,
+            alpha=alpha,
+            eta=prior.eta,
         )
 
     def model(self) -> TopicModel:
@@ -123,4 +144,5 @@ def warm_up() -> None:
         sampler.sweep(1)
     coherence(np.array([[0, 1]]), X, rows)
     fold_in(*X.arrays, rows, np.ones((2, 2)), 0.1)
+    refine(*X.arrays, rows, np.ones((2, 2)), 0.1, np.ones((1, 2)), 1)
     complete_documents(*X.arrays, rows, np.ones((2, 2)), 0.1)

@@ -12,6 +12,7 @@ from fityard.data.arrays import Array
 from fityard.errors import Unavailable
 from fityard_workers.backends.spark import Spark, cause_of
 from fityard_workers.solvers.lda.checkpoints import Checkpoint, CheckpointStore, Report
+from fityard_workers.solvers.lda.kernels import Prior
 from fityard_workers.solvers.lda.ring import RingUnavailableError
 from fityard_workers.solvers.lda.segments import Segment, by_ring, by_shuffle
 from fityard_workers.solvers.lda.sweep import is_measured, word_counts
@@ -171,6 +172,9 @@ class SparkSampler:
                 f"Spark gave no executor in {self._executor_wait:g} s. Check that the cluster has "
                 "workers with free cores and memory, and that they can reach this worker.",
             )
+
+    def prior(self) -> Prior:
+        return self._checkpoints.prior(self._checkpoint)
 
     def word_counts(self) -> Array:
         column = partial(self._checkpoints.column, self._checkpoint)

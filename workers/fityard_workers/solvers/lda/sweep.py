@@ -6,6 +6,7 @@ then added up, as integers, and one column moves on to the group before. On thre
 group, and on Spark there is one for each task.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -14,7 +15,8 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lda import kernels, scores
+from fityard_workers.solvers.lda import kernels, priors, scores
+from fityard_workers.solvers.lda.kernels import Prior
 from fityard_workers.solvers.lda.layout import Layout, Shard, zeroed_counts
 
 MEASURE_EVERY = 20
@@ -53,13 +55,14 @@ class ShardGroup:
     shards: list[Shard]
     columns: dict[int, Array]  # word counts, by the column's number
     totals: Array  # (width,): the tokens of each topic in the whole corpus
+    prior: Prior  # the same in every group
 
     def sample(self, sweep: int, diagonal: int, threads: Threads) -> Array:
         """Sample this group's blocks of a diagonal, and return the change in `totals`.
 
         Sweep 0 gives the tokens their first topics: at random, or in a warm start by the counts.
         """
-        prior, seed = self.layout.prior, self.layout.seed
+        prior, seed = self.prior, self.layout.seed
         run: Callable[..., None]
         if sweep == 0:
             run = (
@@ -96,6 +99,32 @@ class ShardGroup:
         for diagonal in range(self.layout.parts):
             self.totals += peers.all_reduce(self.sample(number, diagonal, threads))
             self._rotate(diagonal, peers)
+        if self.layout.learns_after(number):
+            seen = priors.Histograms(*map(peers.all_reduce, self.histograms(threads)))
+            self.prior = priors.learnt(self.prior, seen, self.totals)
+
+    def _own_word_counts(self, shard: Shard) -> Array:
+        """Return, in one flat array, the n_wk of the column that has the shard's number."""
+        words = self.columns[shard.number]
+        if not self.prior.lists:
+            return words
+        places = self.layout.place_of[self.layout.column_of == shard.number]
+        return scores.listed_counts(words, places)[2]
+
+    def histograms(self, threads: Threads) -> priors.Histograms:
+        """Tally this group's counts between two sweeps, for learning the priors."""
+
+        def own(shard: Shard) -> priors.Histograms:
+            documents, longest = shard.counts.reshape(-1, self.prior.width), self.layout.longest
+            lengths = documents.sum(axis=1, dtype=np.int32).reshape(-1, 1)
+            words = self._own_word_counts(shard).reshape(-1, 1)
+            return priors.Histograms(
+                priors.histograms(documents, self.prior.topics, longest),
+                priors.histograms(lengths, 1, longest),
+                priors.histograms(words, 1, priors.LARGEST_COUNT),
+            )
+
+        return priors.summed(threads.map(own, self.shards))
 
     def measure(self, peers: Communicator, threads: Threads) -> Array:
         """Return (shards, 2): each shard's part of the log probability and of log p(w, z).
@@ -103,17 +132,19 @@ class ShardGroup:
         The parts are kept apart so that they are added in one order, however the shards are
         grouped.
         """
-        prior, parts = self.layout.prior, self.layout.parts
+        prior, parts = self.prior, self.layout.parts
         sums = np.zeros((parts, 2))
 
         def own(shard: Shard) -> None:
-            lengths = shard.counts.reshape(-1, prior.width).sum(axis=1, dtype=np.int32)
-            mass, words = prior.topics * prior.alpha, self.columns[shard.number]
-            if prior.lists:
-                places = self.layout.place_of[self.layout.column_of == shard.number]
-                words = scores.listed_counts(words, places)[2]
-            joint = scores.log_rising(shard.counts, prior.alpha) - scores.log_rising(lengths, mass)
-            joint += scores.log_rising(words, prior.eta)
+            documents, alpha = shard.counts.reshape(-1, prior.width), prior.alpha[: prior.topics]
+            lengths, mass = documents.sum(axis=1, dtype=np.int32), math.fsum(alpha)
+            if (alpha == alpha[0]).all():
+                joint = scores.log_rising(shard.counts, alpha[0])
+            else:
+                columns = (documents[:, k].copy() for k in range(prior.topics))
+                joint = math.fsum(map(scores.log_rising, columns, alpha))
+            joint -= scores.log_rising(lengths, mass)
+            joint += scores.log_rising(self._own_word_counts(shard), prior.eta)
             sums[shard.number] = -np.sum(lengths * np.log(lengths + mass)), joint
 
         def block(shard: Shard) -> None:
@@ -128,10 +159,10 @@ class ShardGroup:
         return peers.all_reduce(sums)
 
 
-def metrics_of(layout: Layout, sums: Array, totals: Array) -> dict[str, float]:
+def metrics_of(layout: Layout, prior: Prior, sums: Array, totals: Array) -> dict[str, float]:
     """Turn the `sums` of `ShardGroup.measure` into the perplexity and the log likelihood."""
     tokens, joint = sums.sum(axis=0)
-    prior, earlier = layout.prior, layout.earlier
+    earlier = layout.earlier
     joint -= scores.log_rising(totals, prior.words * prior.eta)
     # The tokens of an earlier model are given, so their own likelihood is taken out.
     joint -= scores.log_rising(earlier.tokens, prior.eta)

@@ -3,6 +3,7 @@
 import gzip
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,9 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.generators.corpus import Corpus, make_corpus, write_corpus
 from benchmarks.harness import Row, cached, peak_growth, service, training, upload
 from benchmarks.timing import Run, take_turns, timed
+from fityard.algorithms.topic_inference import complete_documents
 from fityard.data.arrays import Array
+from fityard.data.matrix import as_sparse
 from tests.support.processes import Serve
 from tests.support.samples import arrays_of
 
@@ -48,15 +51,16 @@ def _newswire() -> tuple[Path, Documents] | None:
     return path, [[word for word, count in row for _ in range(int(count))] for row in pairs]
 
 
-def _ours(serve: Serve, file: Path, topics: int, seed: int = 0) -> Run:
+def _ours(serve: Serve, file: Path, topics: int, seed: int = 0, learns: bool = False) -> Run:
     params = {"topics": topics, "sweeps": SWEEPS, "alpha": ALPHA, "eta": ETA}
+    params["optimize_priors"] = learns
     return training(serve, "lda", upload(serve, file), params=params, threads=THREADS, seed=seed)
 
 
-def _tomotopy(documents: Documents, topics: int, seed: int = 1) -> Run:
+def _tomotopy(documents: Documents, topics: int, seed: int = 1, learns: bool = False) -> Run:
     """Time the peer's sweeps. The result is its model."""
     model = tomotopy.LDAModel(k=topics, alpha=ALPHA, eta=ETA, seed=seed)
-    model.optim_interval = 0  # the priors stay fixed
+    model.optim_interval = 10 if learns else 0  # its default, or fixed priors
     for words in documents:
         model.add_doc(words)
     with warnings.catch_warnings(action="ignore"):  # that threads make it unrepeatable
@@ -105,6 +109,50 @@ def _speed(serve: Serve, planted: Corpus, quick: bool) -> Iterator[Row]:
         yield Row(f"{what}, perplexity", *values, f"{1 + gap:.3f}×", "1.02×", gap < 0.02)
 
 
+def _completion_perplexity(
+    documents: Documents, words: list[str], phi: Array, alpha: Array
+) -> float:
+    """Score topics `phi`, (topics, words), on new documents, as `val_perplexity` does."""
+    places = {word: place for place, word in enumerate(words)}
+    counts = np.zeros((len(documents), len(words)))
+    for row, document in zip(counts, documents, strict=True):
+        np.add.at(row, [places[word] for word in document], 1)
+    X, rows = as_sparse(counts), np.arange(len(counts))
+    total, tokens = complete_documents(*X.arrays, rows, phi.T.astype(float, order="C"), alpha)
+    return float(np.exp(-total / tokens))
+
+
+def _learnt_priors(serve: Serve, planted: Corpus, topics: int) -> Row:
+    """Both sides learn their priors on nine tenths of a corpus, and one rule scores the rest."""
+    newswire = _newswire()
+    name, documents = ("AP", newswire[1]) if newswire else ("generated", _documents(planted))
+    train = [document for number, document in enumerate(documents) if number % 10]
+    known = {word for document in train for word in document}
+    held = [[word for word in document if word in known] for document in documents[::10]]
+
+    def write(path: Path) -> None:
+        bags = (sorted(Counter(map(int, document)).items()) for document in train)
+        path.write_text("".join(f"0 {' '.join(f'{w}:{n}' for w, n in bag)}\n" for bag in bags))
+
+    file = cached(f"{name}-nine-tenths.libsvm", write)
+    ours, theirs = take_turns(
+        1,
+        partial(_ours, serve, file, topics, learns=True),
+        partial(_tomotopy, train, topics, learns=True),
+    )
+    export, model = arrays_of(serve.api.export(ours.result)), theirs.result
+    words = export["vocabulary"].tolist()
+    columns = {word: column for column, word in enumerate(model.used_vocabs)}
+    phi = _topic_word(model)[:, [columns[word] for word in words]]
+    mine = _completion_perplexity(held, words, export["topic_word"], export["alpha"])
+    peer = _completion_perplexity(held, words, phi, model.alpha.astype(float))
+    what = f"{name}, {topics} topics, learnt priors, held-out perplexity"
+    values = f"{mine:.0f}", f"tomotopy {peer:.0f}"
+    ratio = theirs.seconds / ours.seconds
+    verdict = f"{mine / peer:.3f}×", "1×, and faster", mine <= peer and ratio > 1
+    return Row(what, *values, *verdict, f"{ratio:.2f}× as fast")
+
+
 def _planted_topics(serve: Serve, planted: Corpus, seeds: range) -> Row:
     scores = []
     for seed in seeds:
@@ -136,6 +184,7 @@ def run(quick: bool) -> Iterator[Row]:
     planted = make_corpus(PLANTED_TOKENS // TOKENS_A_DOCUMENT)
     with service() as serve:
         yield from _speed(serve, planted, quick)
+        yield _learnt_priors(serve, planted, 50)
         yield _planted_topics(serve, planted, range(1, 2 if quick else 4))
     yield _memory(2_000_000)
     if not quick:

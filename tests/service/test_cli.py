@@ -23,7 +23,7 @@ from fityard.schemas.jobs import JobRequest
 from tests.support.commands import EXAMPLES, FITYARD, fityard
 from tests.support.processes import environment, running, until
 from tests.support.relay import Relay
-from tests.support.samples import arrays_of
+from tests.support.samples import THEMES, arrays_of, themed_text
 
 CLASSES, READINGS, HELD = (
     EXAMPLES / name for name in ("classes.svm", "readings.csv", "readings-held-out.csv")
@@ -98,6 +98,16 @@ def test_flags_reach_the_job_and_stdout_holds_only_its_json(run, api):
     assert "\x1b" not in result.stderr
     more = run("train", "ipm_pa", "--resume", job["id"], "--param", "epochs=9", "--json")
     assert json.loads(more.stdout)["resume"] == job["id"]
+
+
+def test_lda_prints_its_topics(run):
+    flags = ["--format", "text", "--param", "topics=3", "--param", "sweeps=50"]
+    *_, header, first, second, third = run(
+        "train", "lda", "-", *flags, stdin=themed_text()
+    ).stdout.splitlines()
+    assert header.startswith("topic")
+    shown = [sorted(line.split()[2:6]) for line in (first, second, third)]
+    assert sorted(shown) == sorted(map(sorted, THEMES))
 
 
 def test_a_terminal_gets_a_row_for_each_epoch(service):

@@ -156,6 +156,29 @@ def test_a_generalized_problem_matches_cvxpy(route, form):
     np.testing.assert_array_equal(np.diff(export["coef"]) == 0, np.abs(D @ w.value) < 1e-7)
 
 
+def test_a_null_alpha_is_chosen_on_a_path(route):
+    params = {"alpha": None, "n_alphas": 4, "cv": 2}
+    X, y = regression()
+    metrics, export = route.fit("generalized_lasso", libsvm_text(X, y), params)
+    best = export["cv_mse"].argmin()
+    assert (metrics["alpha"], metrics["cv_mse"]) == (export["alphas"][best], export["cv_mse"][best])
+    _, alone = route.fit("generalized_lasso", libsvm_text(X, y), {"alpha": metrics["alpha"]})
+    np.testing.assert_allclose(export["coef"], alone["coef"], atol=1e-6)
+    assert set(export) - set(alone) == {"alpha", "alphas", "coef_path", "cv_mse"}
+
+
+def test_a_generalized_path_is_summarised_gated_and_refitted(api):
+    dataset = api.upload(libsvm_text(*regression()))
+    fields = {"validation": {"folds": 2}, "gate": {"cv_mse": {"max": 1e9}}}
+    job = api.train("generalized_lasso", dataset, params={"alpha": None, "n_alphas": 4}, **fields)
+    summary, export = api.summary(job), arrays_of(api.export(job))
+    assert (job["params"]["alpha"], job["params"]["cv"], job["gate"]["passed"]) == (None, 5, True)
+    assert summary["alpha"] == export["alpha"]
+    assert summary["path"]["cv_mse"] == export["cv_mse"].tolist()
+    plain = api.train("generalized_lasso", dataset)
+    assert (plain["params"]["alpha"], api.summary(plain)["path"]) == (1.0, None)
+
+
 def test_only_a_target_gives_a_cross_validated_model(api):
     X, y = regression(rows=300)
     job = api.train("lasso", api.upload(csv_text([*NAMES, "y"], np.c_[X, y])), target="y")
@@ -203,6 +226,8 @@ def test_a_fit_that_did_not_converge_says_so(api):
         ("lasso", {"params": {"cv": 1}}, "invalid_field", "params.cv"),
         ("lasso", {"params": {"solver": "cd"}, "backend": "cuda"}, "invalid_field", "CPU"),
         ("generalized_lasso", {"params": {"alpha": 0}}, "invalid_field", "sparsity"),
+        ("generalized_lasso", {"params": {"cv": 3}}, "invalid_field", "null"),
+        ("generalized_lasso", {"params": {"alpha": None, "cv": 97}}, "invalid_field", "96 rows"),
         ("generalized_lasso", {"params": {"penalty": {}}}, "invalid_field", "exactly one"),
         (
             "generalized_lasso",

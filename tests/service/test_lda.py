@@ -78,3 +78,47 @@ def test_stop_words_need_words(api):
     assert_problem(
         api.submit("lda", dataset, params={"stop_words": True}), 422, "invalid_field", "vocabulary"
     )
+
+
+def test_stop_words_can_be_added_to_the_english_ones(api):
+    dataset, params = api.upload(themed_text(), format="text"), {"topics": 3, "sweeps": 2}
+    plain = api.train("lda", dataset, params=params)
+    fewer = api.train("lda", dataset, params=params | {"extra_stop_words": ["OAK", "rain"]})
+    before, after = (set(arrays_of(api.export(job))["vocabulary"]) for job in (plain, fewer))
+    assert (before - after, after - before) == ({"oak", "rain"}, set())
+    ids = api.upload("0 1:2 7:1\n0 2:1\n", format="libsvm")
+    reply = api.submit("lda", ids, params={"extra_stop_words": ["oak"]})
+    assert_problem(reply, 422, "invalid_field", "params.extra_stop_words", "vocabulary")
+
+
+def test_typical_rows_have_the_largest_shares_and_some_words(api):
+    dataset = api.upload("oak elm oak\n\nrain fog\noak fog fog rain\n", format="text")
+    job = api.train("lda", dataset, params={"topics": 2})
+    shares = arrays_of(api.export(job))["document_topic"]
+    for topic in api.summary(job)["topics"]:
+        own = shares[:, topic["topic"]]
+        rows = sorted([0, 2, 3], key=lambda row: -own[row])
+        assert topic["typical_rows"] == [{"row": row, "share": own[row]} for row in rows]
+
+
+@pytest.mark.parametrize("learns", [False, True])
+def test_the_export_and_predict_nearly_agree(api, real, learns):
+    dataset = upload(api, real, *CORPORA["ap"])
+    job = api.train("lda", dataset, params={"sweeps": 50, "optimize_priors": learns})
+    exported = arrays_of(api.export(job))["document_topic"]
+    predicted = np.array(api.predict(job, dataset=dataset["id"])["predictions"])
+    assert np.mean(exported.argmax(axis=1) != predicted.argmax(axis=1)) < 0.03
+
+
+def test_learnt_priors_are_shown_resumed_and_inherited(api):
+    dataset = api.upload(themed_text(), format="text")
+    params = {"topics": 4, "partitions": 2, "optimize_priors": True, "sweeps": 35}
+    whole = api.train("lda", dataset, params=params, validation=0.2)
+    export, summary = arrays_of(api.export(whole)), api.summary(whole)
+    assert summary["eta"] == export["eta"] != 0.01
+    assert {t["topic"]: t["alpha"] for t in summary["topics"]} == dict(enumerate(export["alpha"]))
+    first = api.train("lda", dataset, params=params | {"sweeps": 15}, validation=0.2)
+    resumed = api.train("lda", dataset, params={"sweeps": 35}, resume=first["id"])
+    assert (api.export(resumed), resumed["metrics"]) == (api.export(whole), whole["metrics"])
+    warm = api.train("lda", dataset, params={"sweeps": 2}, init=whole["model"])
+    assert warm["params"]["optimize_priors"] is True

@@ -47,8 +47,9 @@ def assert_same_as_threads(api, job):
 def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus):
     with Serve(tmp_path) as serve:
         api, dataset = serve.api, serve.api.upload(corpus)
-        for topics, partitions in ((8, 1), (8, 5), (150, 2)):
+        for topics, partitions, learns in ((8, 1, False), (8, 5, False), (150, 2, True)):
             params = {"topics": topics, "partitions": partitions, "sweeps": 21}
+            params["optimize_priors"] = learns  # the last job is resumed below
             job = api.train("lda", dataset, params=params, backend="spark")
             assert job["warnings"] == []
             assert_same_as_threads(api, job)
@@ -89,7 +90,7 @@ def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus):
 def test_a_killed_executor_costs_one_segment_and_changes_nothing(tmp_path, cluster, corpus):
     with on(cluster, tmp_path, segmentSeconds="2") as serve:
         api, dataset = serve.api, serve.api.upload(corpus)
-        params = {"topics": 8, "partitions": 3, "sweeps": 3000}
+        params = {"topics": 8, "partitions": 3, "sweeps": 3000, "optimize_priors": True}
         job = api.submit("lda", dataset, params=params, backend="spark").json()
         until(lambda: (api.job(job)["progress"] or {"done": 0})["done"] > 1200, 200)
         victim, _ = cluster.executors()

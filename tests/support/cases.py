@@ -74,7 +74,8 @@ WALK = np.random.default_rng(0).normal(size=(300, 1)).cumsum(axis=0).round(3)
 
 
 def predict_topics(export, rows):
-    alpha, words = export["header"]["params"]["alpha"], export["vocabulary"].tolist()
+    alpha = export.get("alpha", export["header"]["params"]["alpha"])
+    words = export["vocabulary"].tolist()
     phi, shares = export["topic_word"], []
     for row in rows:
         counts, theta = (
@@ -166,6 +167,9 @@ CASES = {
         changes=LINEAR_CHANGES
         | {
             "alpha": {"alpha": 0.5},
+            "n_alphas": {"alpha": None, "n_alphas": 3, "cv": 0},
+            "alpha_min_ratio": {"alpha": None, "alpha_min_ratio": 0.1, "n_alphas": 3},
+            "cv": {"alpha": None, "cv": 2, "n_alphas": 3},
             "sparsity": {"sparsity": 0.3},
             "penalty": {"penalty": {"order": 1}},
             "standardize": {"standardize": True},

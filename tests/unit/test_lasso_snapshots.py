@@ -89,6 +89,7 @@ def test_with_weights_and_folds_in_time(recorded, form, monkeypatch):
         ("lasso", PATH | {"solver": "admm"}),
         ("lasso", PATH | {"solver": "admm", "dtype": "float32", "tol": 1e-12, "max_iter": 600}),
         ("generalized_lasso", {"alpha": 0.01, "penalty": {"order": 1}}),
+        ("generalized_lasso", PATH | {"alpha": None, "sparsity": 0.01}),
     ],
 )
 def test_between_rounds(recorded, name, params):

@@ -162,5 +162,7 @@ def _conclude(client: "Client", job: "Job", as_json: bool, output: Path | None) 
     finally:
         display.warn(job.warnings)
         display.result(job.model_dump_json() if as_json else display.outcome(job))
+    if job.algorithm == "lda" and not as_json:
+        display.result(display.topic_table(client.model(job).summary["topics"]))
     if output:
         save(client.export(job, export_format(output)), output)

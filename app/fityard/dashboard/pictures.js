@@ -88,6 +88,7 @@ export const PICTURES = {
   generalized_lasso: (plot, summary) => [
     plotted(plot, "Coefficients in the order of the features", [{ x: [...summary.profile.keys()], y: summary.profile, line: { shape: "hvh" } }], { x: { title: "feature" } }, false),
     grid(coefficientsCard(summary), scatterCard(plot, summary.sample)),
+    summary.path && grid(pathCards(plot, summary)),
   ],
   trend_filter: (plot, { rows, signal, fitted, knots, knot_count: count, order }) => [
     plotted(plot, `Signal, fit and ${show(count)} knot${count === 1 ? "" : "s"}`, [
@@ -97,9 +98,10 @@ export const PICTURES = {
     ], { x: { title: "row" } }),
     count > 0 && card("Knots", table(["Row", "Fitted", "Change"], knots.map((knot) => [knot.row, knot.fitted, knot.change].map(show)))),
   ],
-  lda: (plot, { topics }) => h("div.grid.small", {}, topics.slice(0, 200).map(({ topic, share, coherence, words }) =>
+  lda: (plot, { topics }) => h("div.grid.small", {}, topics.slice(0, 200).map(({ topic, share, coherence, words, typical_rows: rows }) =>
     card([`Topic ${topic} `, h("small", {}, `${(100 * share).toFixed(1)}%, coherence ${coherence.toFixed(2)}`)],
-      weights(words.slice(0, 10).map(({ word, probability }) => [word, probability, `${(100 * probability).toFixed(1)}%`]))))),
+      weights(words.slice(0, 10).map(({ word, probability }) => [word, probability, `${(100 * probability).toFixed(1)}%`])),
+      rows?.length > 0 && note(`Typical rows, from 0: ${rows.map(({ row }) => row).join(", ")}`)))),
   mlp: (plot, summary) => grid(
     summary.confusion && confusionCard(summary.confusion),
     curveCards(plot, summary.curves),

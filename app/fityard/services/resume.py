@@ -72,7 +72,10 @@ def require_same_shape(algorithm: Algorithm[Any], job: Job, parent: Job) -> None
     assert algorithm.length is not None
     fixed = sorted({*parent.params, *job.params} - algorithm.adjustable - {algorithm.length})
     pairs = [(field, getattr(parent, field), getattr(job, field)) for field in SAME_DATA]
-    pairs += [(f"params.{name}", parent.params.get(name), job.params.get(name)) for name in fixed]
+    # A job of an earlier release lacks the parameters that came later, and ran with their defaults.
+    defaults = {name: field.default for name, field in algorithm.params.model_fields.items()}
+    theirs = defaults | parent.params
+    pairs += [(f"params.{name}", theirs.get(name), job.params.get(name)) for name in fixed]
     for field, before, now in pairs:
         if before != now:
             raise _cannot_resume(

@@ -3,14 +3,16 @@ import pytest
 from scipy.optimize import lsq_linear
 from scipy.sparse import csr_array
 
+from fityard.algorithms.generalized_lasso import Params
 from fityard_workers.solvers.generalized_lasso import admm
+from fityard_workers.solvers.generalized_lasso.path import PathFits
 from fityard_workers.solvers.linear.penalties import differences, incidence, stacked
 from tests.support.lasso_cases import AWKWARD, last, penalised, regression
 
 
 def fit(device, X, y, D, alpha, sparsity=0.0, max_iter=50_000, **options):
     data = regression(X, y, **{"standardize": False} | options)
-    return last(admm.Rounds(device, data, *stacked(D, alpha, sparsity), 1e-6, max_iter))
+    return last(admm.Rounds.of(device, data, *stacked(D, alpha, sparsity), 1e-6, max_iter))
 
 
 def assert_stationary(result, X, y, D, alpha, sparsity=0.0, slack=1e-5):
@@ -84,6 +86,21 @@ def test_a_weight_counts_as_that_many_rows(device, standardize):
     fits = (np.append(*one.scaling.original(one.w)) for one in (ours, repeated))
     np.testing.assert_allclose(*fits, atol=1e-8, rtol=0)
     assert ours.objective == pytest.approx(repeated.objective, abs=1e-8)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("penalty", ["order 0", "grid"])
+def test_a_path_starts_fused_and_is_stationary_throughout(device, penalty, dtype):
+    (X, y), D = steps(80), PENALTIES[penalty]
+    data = regression(X, y, folds=2, standardize=False, dtype=dtype)
+    fits = PathFits(
+        device, data, D, Params(alpha=None, n_alphas=3, alpha_min_ratio=0.05, dtype=dtype)
+    )
+    while not fits.finished:
+        fits.step(lambda: None)
+    assert np.ptp(fits.path.fits[0].w) < 1e-6 < np.ptp(fits.path.fits[1].w)
+    for alpha, result in zip(fits.path.alphas, fits.path.fits, strict=True):
+        assert_stationary(result, X, y, D, alpha)
 
 
 def test_both_penalties_are_stacked_not_added(device):

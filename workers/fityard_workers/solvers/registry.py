@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fityard.plugins import load_plugins
-from fityard_workers.solvers.generalized_lasso.solver import GeneralizedLassoSolver
+from fityard_workers.solvers.generalized_lasso import solver as generalized_lasso
 from fityard_workers.solvers.ipm_pa import cpu as ipm_pa
 from fityard_workers.solvers.lasso import solver as lasso
 from fityard_workers.solvers.lasso.family_solver import solver_for
@@ -17,7 +17,7 @@ SOLVERS: dict[str, Callable[[Any, Task], Solver]] = {
     "lda": lda.LdaSolver,
     "ipm_pa": ipm_pa.IpmPaSolver,
     "lasso": solver_for,
-    "generalized_lasso": GeneralizedLassoSolver,
+    "generalized_lasso": generalized_lasso.solver_for,
     "trend_filter": trend_filter.TrendFilterSolver,
     "mlp": mlp.MlpSolver,
 }

@@ -7,7 +7,7 @@ the device, so the steps of a round queue up without waiting.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -97,6 +97,17 @@ class Batch:
         state.u *= (state.rho / rho)[..., None]
         state.rho = xp.ascontiguousarray(rho)
         self._solve = self._splitting.system.at(state.rho)
+
+    def start_from(self, other: "Batch") -> None:
+        """Take the iterates of a batch of the same shape, whose problems are near these.
+
+        ρ starts lower than it ended there. The ρ that suits a settled pattern of zeros is slow to
+        find a new one, and takes three times the rounds for differences of high order.
+        """
+        theirs = other.state
+        u, rho = theirs.u * LARGEST_CHANGE, theirs.rho / LARGEST_CHANGE
+        self.state = replace(self.state, z=theirs.z, u=u, rho=rho)
+        self._edit_state(lambda array: array.astype(self._dtype))
 
     def keep(self, penalties: Array) -> None:
         """Go on with only the penalties at these positions."""

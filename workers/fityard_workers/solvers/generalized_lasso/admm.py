@@ -11,11 +11,11 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from fityard.data.arrays import Array
-from fityard_workers.backends.device import Device
+from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.solvers.admm.batch import Batch, Splitting
 from fityard_workers.solvers.admm.systems import Eigenbasis
 from fityard_workers.solvers.generalized_lasso import polish
-from fityard_workers.solvers.linear.grams import reduce_rows, require_admm_memory
+from fityard_workers.solvers.linear.grams import Grams, reduce_rows, require_admm_memory
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling
 
@@ -35,6 +35,15 @@ class Iterate:
 
     def within(self, tol: float) -> bool:
         return max(self.primal_residual, self.dual_residual) <= tol
+
+    def metrics(self) -> dict[str, float]:
+        """Return what a job reports of the iterate."""
+        return {
+            "objective": self.objective,
+            "primal_residual": self.primal_residual,
+            "dual_residual": self.dual_residual,
+            "nonzeros": int(np.count_nonzero(self.w)),
+        }
 
     def state(self) -> dict[str, Any]:
         """Return the iterate as a snapshot holds it."""
@@ -56,16 +65,20 @@ class _RescaledProblem:
 
     def __init__(self, moments: Array, D: csr_array, weights: Array, scaling: Scaling) -> None:
         self._gram, self._xty, self._yty = moments[:-1, :-1], moments[-1, :-1], moments[-1, -1]
-        self._D, self._weights, self._scaling = D, weights, scaling
+        self._D, self._scaling = D, scaling
         squares, y_length = self._gram.diagonal(), np.sqrt(self._yty) or 1.0
         typical = np.median(squares[squares > 0]) if squares.any() else 1.0
         self.unit = 1 / np.sqrt(np.where(squares > 0, squares, typical))
         self._w_per_x, self._y_length = self.unit * y_length, y_length
         scaled = D @ diags_array(self.unit)
-        lengths = np.sqrt(scaled.power(2).sum(axis=1))
-        self.D: csr_array = (diags_array(1 / lengths) @ scaled).tocsr()
-        self.bounds = weights * lengths / y_length
+        self._lengths = np.sqrt(scaled.power(2).sum(axis=1))
+        self.D: csr_array = (diags_array(1 / self._lengths) @ scaled).tocsr()
         self.target = self._xty * self.unit / y_length
+        self.weigh(weights)
+
+    def weigh(self, weights: Array) -> None:
+        """Set the weights of D's rows, and so the `bounds` of their multipliers."""
+        self._weights, self.bounds = weights, weights * self._lengths / self._y_length
 
     def _objective(self, w: Array, gram_w: Array) -> float:
         loss = max(self._yty + w @ (gram_w - 2 * self._xty), 0) / 2
@@ -103,35 +116,69 @@ class _RescaledProblem:
         return exact, replace(rough, w=nearest, objective=objective)
 
 
+def reduced(device: Device, data: Regression, D: csr_array) -> Grams:
+    """Read the rows, and return their Gram matrices if ADMM has room for them with this D."""
+    require_admm_memory(device, data, 1 + D.nnz // data.width)
+    grams = reduce_rows(device, data)
+    if data.standardize:
+        return grams
+    # A constant column still takes the value of its neighbours.
+    return replace(grams, scaling=replace(grams.scaling, factor=np.ones(data.width)))
+
+
 class Rounds:
     """Gives an iterate for each round. The last is `final`, with exact zeros and fused groups.
 
-    D is (penalties, columns), and `weights` is (penalties,).
+    `moments` is one matrix of `Grams.train`. D is (penalties, columns), and `weights` is
+    (penalties,).
     """
 
     def __init__(
         self,
+        device: Device,
+        moments: DeviceArray,
+        scaling: Scaling,
+        D: csr_array,
+        weights: Array,
+        tol: float,
+        max_iter: int,
+        dtype: str,
+    ) -> None:
+        self._device, self.tol, self._max_iter, xp = device, tol, max_iter, device.xp
+        problem = _RescaledProblem(device.to_host(moments), D, weights, scaling)
+        unit = xp.asarray(problem.unit)
+        gram = moments[:-1, :-1] * unit * unit[:, None]
+        system = Eigenbasis.for_penalty(xp, gram, xp.asarray((problem.D.T @ problem.D).toarray()))
+        self._problem, self._gram, self._system, self._dtype = problem, gram, system, dtype
+        self._start()
+
+    @classmethod
+    def of(
+        cls,
         device: Device,
         data: Regression,
         D: csr_array,
         weights: Array,
         tol: float,
         max_iter: int,
-    ) -> None:
-        self._device, self._tol, self._max_iter, xp = device, tol, max_iter, device.xp
-        require_admm_memory(device, data, 1 + D.nnz // data.width)
-        grams = reduce_rows(device, data)
-        scaling = grams.scaling
-        if not data.standardize:  # a constant column still takes the value of its neighbours
-            scaling = replace(scaling, factor=np.ones(data.width))
-        problem = _RescaledProblem(device.to_host(grams.train[0]), D, weights, scaling)
-        unit = xp.asarray(problem.unit)
-        gram = grams.train[0, :-1, :-1] * unit * unit[:, None]
-        system = Eigenbasis.for_penalty(xp, gram, xp.asarray((problem.D.T @ problem.D).toarray()))
-        splitting = Splitting(system, xp.asarray(problem.target[None]), problem.D, problem.bounds)
-        self._problem, self._gram = problem, gram
-        self._batch = Batch(device, splitting, np.ones(1), np.zeros(1), np.ones(1), data.dtype)
+    ) -> Self:
+        """Read the rows, and prepare the fit on all of them."""
+        grams = reduced(device, data, D)
+        return cls(device, grams.train[0], grams.scaling, D, weights, tol, max_iter, data.dtype)
+
+    def _start(self) -> None:
+        device, problem = self._device, self._problem
+        target = device.xp.asarray(problem.target[None])
+        splitting = Splitting(self._system, target, problem.D, problem.bounds)
+        self._batch = Batch(device, splitting, np.ones(1), np.zeros(1), np.ones(1), self._dtype)
         self._pattern, self._polish_at = np.empty(0), 0  # the last signs of z, and an iteration
+
+    def reweigh(self, weights: Array) -> None:
+        """Turn to the problem with other `weights`, starting where the last one ended."""
+        before = self._batch
+        self._problem.weigh(weights)
+        self._start()
+        self._batch.start_from(before)
 
     def __iter__(self) -> Iterator[Iterate]:
         while not (iterate := self._round()).final:
@@ -139,7 +186,7 @@ class Rounds:
         yield iterate
 
     def _round(self) -> Iterate:
-        batch, problem, tol, width = self._batch, self._problem, self._tol, len(self._gram)
+        batch, problem, tol, width = self._batch, self._problem, self.tol, len(self._gram)
         batch.advance(self._max_iter)
         parts = batch.x[0, 0], self._gram @ batch.x[0, 0], batch.state.z[0, 0], batch.dual[0, 0]
         # The round's one read from the device.

@@ -17,7 +17,7 @@ Y = X @ np.repeat([0, 2, -1], 4) + RANDOM.normal(size=60) + 5
 WEIGHT = uneven_weights(60)
 DEPENDENCES = {
     "none": INDEPENDENT,
-    "group": Dependence(groups=np.arange(60) % 7),
+    "group": Dependence(groups=np.arange(60, dtype=np.uint64) % 7),
     "time": Dependence(times=np.arange(60.0)),
 }
 
@@ -71,7 +71,7 @@ def test_the_path_starts_where_the_last_difference_vanishes():
 
 
 def test_one_group_gives_no_folds_and_says_so():
-    result = fitted(training_set(X, Y, 12, dependence=Dependence(groups=np.zeros(60, int))))
+    result = fitted(training_set(X, Y, 12, dependence=Dependence(groups=np.zeros(60, np.uint64))))
     assert [warning.code for warning in result.warnings] == ["no_cross_validation"]
     assert result.model.alpha == result.model.path.alphas[-1]
 

@@ -13,6 +13,7 @@ Sources: Minka, "Estimating a Dirichlet distribution" (2000); Wallach, Mimno and
 """
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Histograms(NamedTuple):
 
 def summed(parts: Iterable[Histograms]) -> Histograms:
     """Add up the histograms of several shards or groups."""
-    return Histograms(*(sum(arrays) for arrays in zip(*parts, strict=True)))
+    return Histograms(*(reduce(np.add, arrays) for arrays in zip(*parts, strict=True)))
 
 
 @inline
@@ -54,11 +55,11 @@ def histograms(counts: Array, columns: int, largest: int) -> Array:
 
     No count may exceed `largest`.
     """
-    found = np.zeros((columns, _bin(largest) + 1), np.int64)
+    found: Array = np.zeros((columns, _bin(largest) + 1), np.int64)
     for row in range(len(counts)):
         for column in range(columns):
             if counts[row, column]:
-                found[column, _bin(np.int64(counts[row, column]))] += 1
+                found[column, _bin(int(counts[row, column]))] += 1
     return found
 
 

@@ -1,6 +1,10 @@
 import numpy as np
+import pytest
 
-from fityard.algorithms.lda import TopicModel
+from fityard.algorithms.lda import Lda, TopicModel
+from fityard.errors import BadInput
+from fityard.schemas.jobs import Job
+from fityard.services.resume import SAME_DATA, require_same_shape
 
 
 def test_a_model_restored_without_its_documents_predicts_the_same():
@@ -23,3 +27,12 @@ def test_a_model_restored_without_its_documents_predicts_the_same():
     counts = rng.poisson(2, size=(5, 6)).astype(float)
     assert lean.predict(counts).predictions == whole.predict(counts).predictions
     assert list(whole.arrays()) == list(stored)
+
+
+def test_a_job_that_is_older_than_a_parameter_resumes_with_its_default():
+    def job(**params):
+        return Job.model_construct(id="job_1", params=params, **dict.fromkeys(SAME_DATA))
+
+    require_same_shape(Lda(), job(optimize_priors=False), job())
+    with pytest.raises(BadInput, match="optimize_priors"):
+        require_same_shape(Lda(), job(optimize_priors=True), job())

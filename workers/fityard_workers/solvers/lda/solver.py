@@ -19,7 +19,7 @@ from fityard_workers.solvers.lda.layout import Layout
 from fityard_workers.solvers.lda.spark import SparkSampler
 from fityard_workers.training.solver import Observation, Solver, State, Task
 
-REFINING_ROUNDS = 5
+REFINING_ROUNDS = 3
 
 
 class LdaSolver(Solver):

@@ -76,7 +76,7 @@ class Newton:
         return self.converged or self._passes <= 0 or self._steps <= 0
 
     def _fit_at(self, w: Array) -> Fit:
-        support = np.flatnonzero(w)
+        support = np.flatnonzero(w != 0)  # NumPy finds booleans several times as fast
         scores = self._design.scores(support, w[support])
         scores += self._problem.offset
         return self._problem.loss.at(scores)
@@ -92,7 +92,7 @@ class Newton:
         return self._loss + self._cost(self.w, penalty)
 
     def _cost(self, w: Array, penalty: Penalty) -> float:
-        v = w[~self._ones]
+        v = w[(w != 0) & ~self._ones]
         return float(penalty.l1 * np.abs(v).sum() + penalty.l2 * (v @ v) / 2)
 
     def try_start(self, w: Array, penalty: Penalty, share: float = 1.0) -> bool:

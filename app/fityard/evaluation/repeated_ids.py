@@ -22,7 +22,7 @@ WHO = (
     "user|visitor"
 )
 ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(u?u?id|guid|key)|id[ _.-].*)|.*[a-z](Id|ID)"
+    r"(?i:(.*[ _.-])?(u?u?id|guid|key)|nr|pid|id[ _.-].*)|.*[a-z](Id|ID)"
     rf"|(?i:({WHO})[ _.-]?(id|no|nr|nbr|num|number|code|name|#)?)"
 )
 SAMPLE_ROWS, FEWEST_ROWS = 2000, 10

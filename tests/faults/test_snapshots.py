@@ -21,6 +21,22 @@ def snapshots_of(serve, job):
 STEPPED = [name for name, algorithm in ALGORITHMS.items() if algorithm.length]
 
 
+def second_attempt(api, job, undisturbed):
+    """Follow a job that was cut off to the end of an undisturbed one. Return its progress too."""
+    progress = []
+
+    def ended():
+        progress.append((now := api.job(job))["progress"])
+        return now["finished_at"] and now
+
+    job = until(ended, 120)
+    assert (job["state"], job["attempt"]) == ("succeeded", 2)
+    assert api.export(job) == api.export(undisturbed)
+    ours, theirs = ([e | {"elapsed": 0} for e in api.history(j)] for j in (job, undisturbed))
+    assert ours == theirs
+    return job, progress
+
+
 @pytest.mark.parametrize(("name", "warm"), [*((name, False) for name in STEPPED), ("mlp", True)])
 def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name, warm):
     api, case, length = serve.api, CASES[name], ALGORITHMS[name].length
@@ -38,18 +54,8 @@ def test_sigkill_half_way_changes_no_byte_and_no_step(serve, name, warm):
     until(lambda: api.job(job)["progress"]["done"] > steps / 3 and snapshots_of(serve, job))
     worker.kill()
     killed_at = api.job(job)["progress"]["done"]
-    progress = []
-
-    def ended():
-        progress.append((now := api.job(job))["progress"]["done"])
-        return now["finished_at"] and now
-
-    job = until(ended, 120)
-    assert (job["state"], job["attempt"]) == ("succeeded", 2)
-    assert min(progress) > killed_at / 3  # it did not start again
-    assert api.export(job) == api.export(undisturbed)
-    ours, theirs = ([e | {"elapsed": 0} for e in api.history(j)] for j in (job, undisturbed))
-    assert ours == theirs
+    job, progress = second_attempt(api, job, undisturbed)
+    assert min(one["done"] for one in progress) > killed_at / 3  # it did not start again
     assert snapshots_of(serve, job) == [f"{job['id']}.2.npz"]
     api.delete(f"/jobs/{job['id']}")
     assert snapshots_of(serve, job) == []
@@ -77,19 +83,9 @@ def test_the_lasso_family_goes_on_after_its_engine_is_killed(serve, case):
     job = api.start(name, dataset, **fields)
     until(lambda: api.job(job)["progress"]["done"] > steps / 3 and snapshots_of(serve, job))
     engine.kill()
-    progress = []
-
-    def ended():
-        progress.append((now := api.job(job))["progress"]["done"])
-        return now["finished_at"] and now
-
-    job = until(ended, 120)
-    assert (job["state"], job["attempt"]) == ("succeeded", 2)
-    assert min(progress) > steps / 6  # it did not start again
-    assert api.export(job) == api.export(undisturbed)
+    job, progress = second_attempt(api, job, undisturbed)
+    assert min(one["done"] for one in progress) > steps / 6  # it did not start again
     assert job["metrics"] == undisturbed["metrics"]
-    ours, theirs = ([e | {"elapsed": 0} for e in api.history(j)] for j in (job, undisturbed))
-    assert ours == theirs
     until(lambda: not snapshots_of(serve, job) and not snapshots_of(serve, undisturbed))
 
 
@@ -118,20 +114,10 @@ def test_a_crash_among_the_folds_keeps_those_that_have_ended(serve):
     job = api.start("ipm_pa", dataset, snapshot_every=0.2, **fields)
     until(lambda: api.job(job)["metrics"].get("fold") == 2)
     serve.engines()[0].kill()
-    progress = []
-
-    def ended():
-        progress.append((now := api.job(job))["progress"])
-        return now["finished_at"] and now
-
-    job = until(ended, 120)
-    assert (job["state"], job["attempt"]) == ("succeeded", 2)
+    job, progress = second_attempt(api, job, undisturbed)
     assert min(one["done"] for one in progress) > steps
     assert {one["total"] for one in progress} == {4 * steps}
-    assert api.export(job) == api.export(undisturbed)
     assert (job["metrics"], job["gate"]) == (undisturbed["metrics"], undisturbed["gate"])
-    ours, theirs = ([e | {"elapsed": 0} for e in api.history(j)] for j in (job, undisturbed))
-    assert ours == theirs
 
 
 @pytest.mark.parametrize("validation", [0.2, {"folds": 3}])

@@ -39,6 +39,7 @@ class Model(ABC):
 
     grows_with_rows: ClassVar[bool] = False  # then it is stored as a file, not in Redis
     reads_blocks: ClassVar[bool] = False  # then a table comes as `Blocks`, and not as a matrix
+    maps_scores: ClassVar[bool] = False  # then many rows' scores lie in a file, not in memory
     # Arrays that only the export shows. `restore`, `predict` and `evaluate` work without them.
     export_only: ClassVar[frozenset[str]] = frozenset()
 
@@ -82,7 +83,7 @@ class Model(ABC):
 
         Only an algorithm with `warm_starts` needs this.
         """
-        raise NotImplementedError
+        raise BadInput("invalid_field", "init: This kind of model starts no other. Leave it out.")
 
     def graph(self) -> str:
         """Return the computation graph in Graphviz's language."""

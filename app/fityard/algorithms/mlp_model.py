@@ -108,6 +108,7 @@ class Perceptron(ArrayModel):
     """
 
     reads_blocks = True
+    maps_scores = True
 
     layers: list[tuple[Array, Array]]  # (inputs, units) weights and a (units,) bias for each
     classes: Array  # empty for a regression

@@ -31,7 +31,7 @@ def require_fits(
     scoring = "score its held-out rows", "Hold out fewer with `validation`"
     needed, (purpose, remedy) = max(
         (_training_bytes(algorithm, job, submission), training),
-        (_scoring_bytes(submission), scoring),
+        (_scoring_bytes(algorithm, submission), scoring),
     )
     largest = max(filter(None, sizes))
     if needed + IDLE_ENGINE_BYTES > largest:
@@ -54,12 +54,13 @@ def _training_bytes(algorithm: Algorithm[Any], job: Job, submission: Submission)
     return algorithm.least_bytes(job, dataset, width) + algorithm.data_bytes(job, submission)
 
 
-def _scoring_bytes(submission: Submission) -> int:
+def _scoring_bytes(algorithm: Algorithm[Any], submission: Submission) -> int:
     """Count the float64 of all held-out rows' scores, and of what the metrics make of them."""
     request, dataset, validation, selection = submission
     rows = held_out_rows(selection.task, dataset.rows, request.validation)
     if validation is not None:
         rows = validation.rows
     if selection.task == "classification":
-        return 8 * rows * (count_classes(dataset, None, selection.target) + 1)
+        classes = count_classes(dataset, None, selection.target)
+        return 8 * rows * (2 if algorithm.model.maps_scores else classes + 1)
     return 8 * rows * 3 if selection.task == "regression" else 0

@@ -136,7 +136,7 @@ def _learnt_priors(serve: Serve, planted: Corpus, topics: int) -> Row:
 
     file = cached(f"{name}-nine-tenths.libsvm", write)
     ours, theirs = take_turns(
-        1,
+        3,
         partial(_ours, serve, file, topics, learns=True),
         partial(_tomotopy, train, topics, learns=True),
     )

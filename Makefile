@@ -1,10 +1,13 @@
 PYTHON ?= python3
 VENV := .venv
 BENCH_VENV := .venv-bench
+ADELIE_VENV := .venv-adelie
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PINS := pyproject.toml constraints.txt
 # A peer whose own pins of CUDA libraries would clash with those of constraints.txt.
 TORCH := torch==2.13.0
+# A peer that pins an old NumPy, and so has an environment of its own.
+ADELIE := adelie==1.1.52
 # Two processes, each of which takes whole files, in the order that tests/conftest.py gives them.
 PYTEST := $(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # The tests start many processes, and each would compile our sources again.
@@ -47,7 +50,7 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/lint-imports --no-cache
 
 # make bench ARGS=ipm_pa. The peers are installed apart from the product's environment.
-bench: $(BENCH_VENV)/.bench
+bench: $(BENCH_VENV)/.bench $(ADELIE_VENV)/.adelie
 	$(BENCH_VENV)/bin/python -m benchmarks $(if $(QUICK),--quick) $(ARGS)
 
 constraints:
@@ -55,9 +58,9 @@ constraints:
 		--all-extras pyproject.toml --output-file constraints.txt
 
 clean:
-	rm -rf $(VENV) $(BENCH_VENV) .bench-data
+	rm -rf $(VENV) $(BENCH_VENV) $(ADELIE_VENV) .bench-data
 
-$(VENV)/bin/python $(BENCH_VENV)/bin/python:
+$(VENV)/bin/python $(BENCH_VENV)/bin/python $(ADELIE_VENV)/bin/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fityard needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv $(@:/bin/python=)
 
@@ -72,4 +75,8 @@ $(VENV)/.dev: $(PINS) | $(VENV)/bin/python
 $(BENCH_VENV)/.bench: $(PINS) | $(BENCH_VENV)/bin/python
 	$(BENCH_VENV)/bin/python $(INSTALL) --editable '.[bench,spark]'
 	$(BENCH_VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(TORCH)
+	@touch $@
+
+$(ADELIE_VENV)/.adelie: | $(ADELIE_VENV)/bin/python
+	$(ADELIE_VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(ADELIE)
 	@touch $@

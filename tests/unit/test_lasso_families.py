@@ -13,10 +13,17 @@ from sklearn.metrics import log_loss
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.features.examples import Dependence, Examples, TrainingSet
 from fityard.features.ids import IdEncoder
+from fityard_workers.backends.threads import Threads
 from fityard_workers.engine.fit import fit, resources_for
-from fityard_workers.solvers.lasso import newton
+from fityard_workers.solvers.lasso import design, newton
+from fityard_workers.solvers.lasso.family_path import FamilyPath
+from fityard_workers.solvers.lasso.path import Request
+from fityard_workers.solvers.lasso.screen import Screen
 from fityard_workers.solvers.lasso.solver import folds_of
+from fityard_workers.solvers.linear.losses import loss_of
+from fityard_workers.solvers.linear.regression import Regression
 from tests.support.lasso_cases import sparse
+from tests.support.mixed_tables import blocks_of, matrix_of, mixed_frame
 from tests.unit.test_lasso_snapshots import assert_goes_on_exactly, recorded  # noqa: F401
 
 CLASSES = {"binomial": 2, "multinomial": 3, "poisson": 0}
@@ -107,6 +114,77 @@ def test_the_gap_bounds_the_distance_of_a_rough_fit(family):
     excess = metrics["objective"] - solved_outside(family, (90, 6), 1.0, True)
     assert -1e-7 < excess <= metrics["duality_gap"] + 1e-7
     assert fitted(family, data, alpha=0.02, max_iter=1).stop_reason == "iteration_limit"
+
+
+@pytest.mark.parametrize("family", CLASSES)
+@pytest.mark.parametrize("shape", [(200, 40), (40, 120)])
+@pytest.mark.parametrize("tol", [1e-2, 1e-6])
+def test_the_gap_bounds_the_distance_all_along_a_path(family, shape, tol, monkeypatch):
+    monkeypatch.setattr(design, "LEAST_SCREENED", 100)
+    X, y, weight = sample(family, *shape)
+    data = Regression(X, y, [np.arange(len(y))], weight=weight)
+    loss, offset = loss_of(family, y, 3), 0.3 * np.cos(np.arange(len(y)))
+
+    def path(tol):
+        request = Request(n_alphas=20, alpha_min_ratio=0.02, l1_ratio=0.9, tol=tol)
+        return list(FamilyPath(data, loss, offset, request, Threads(1)))[-1][0]
+
+    rough, exact = path(tol), path(1e-11)
+    assert rough.converged.all()
+    assert exact.converged.all()
+    assert (rough.objectives - exact.objectives <= rough.gaps + 1e-12).all()
+    if tol == 1e-6:
+        least = least_objective(family, X, y, weight, exact.alphas[-1], 0.9, offset=offset)
+        assert rough.objectives[-1] == pytest.approx(least, abs=1e-6)
+
+
+@pytest.mark.parametrize("family", CLASSES)
+@pytest.mark.parametrize("hessian_size", [1000, 0])
+@pytest.mark.parametrize(
+    ("kinds", "options"),
+    [
+        ([7, "n", 25, "n", 1], {}),
+        ([7, "n", 3], {"intercept": False}),
+        ([7, 4], {"standardize": False}),
+    ],
+)
+def test_a_table_in_blocks_gives_the_path_of_its_matrix(
+    family, hessian_size, kinds, options, monkeypatch
+):
+    monkeypatch.setattr(newton, "MOST_HESSIAN_SIZE", hessian_size)
+    columns = mixed_frame(kinds, 300, gaps=0 if 1 in kinds else 0.1)
+    _, y, weight = sample(family, 300)
+    folds = [np.arange(first, 300, 4) for first in range(3)]  # a quarter is held out
+    loss = loss_of(family, y[np.sort(np.concatenate(folds))], 3)
+
+    def path(X):
+        data = Regression(X, y, folds, weight=weight, **options)
+        request = Request(n_alphas=6, alpha_min_ratio=0.1, l1_ratio=0.5, tol=1e-9)
+        return list(FamilyPath(data, loss, np.zeros(225), request, Threads(1)))[-1][0]
+
+    blocks, matrix = path(blocks_of(columns, kinds)), path(matrix_of(columns, kinds))
+    assert blocks.converged.all()
+    np.testing.assert_allclose(blocks.scaling.spread, matrix.scaling.spread, atol=1e-12)
+    np.testing.assert_allclose(blocks.objectives, matrix.objectives, atol=1e-8)
+    if family == "multinomial":  # its intercepts can all shift together
+        for one in (blocks, matrix):
+            one.intercepts -= one.intercepts.mean(axis=1, keepdims=True)
+    for name in ("w", "intercepts", "cv_mse"):
+        np.testing.assert_allclose(getattr(blocks, name), getattr(matrix, name), atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rounded_columns_hide_no_product_above_the_level(seed):
+    random = np.random.default_rng(seed)
+    columns = random.standard_t(1 + seed, (300, 70)) * 10.0 ** random.integers(-1, 2, (300, 1))
+    columns[:3] *= np.array([[0.0], [1e-310], [1e150]])
+    vector = random.normal(size=70) * 1e40 ** (seed - 2)
+    exact = columns @ vector
+    level = np.median(np.abs(exact))
+    products, above = Screen(columns).correlate(vector, level), np.abs(exact) > level
+    np.testing.assert_allclose(products[above], exact[above], rtol=1e-10)
+    assert (np.abs(products[~above]) <= level).all()
+    assert not np.allclose(products[~above] / level, exact[~above] / level)  # so some were spared
 
 
 @pytest.mark.parametrize("kind", [None, "groups", "times"])

@@ -29,4 +29,6 @@ def _compiler(cached: bool, **options: Any) -> Callable[[Function], Function]:
 kernel = _compiler(cached=True)
 # A kernel that cannot allocate. In return, passing an array costs no atomic reference count.
 lean_kernel = _compiler(cached=True, _nrt=False)
+# A kernel whose sums may be reordered for SIMD. Their last bits then depend on the processor.
+summing_kernel = _compiler(cached=True, fastmath={"reassoc", "contract"})
 inline = _compiler(cached=False, inline="always")

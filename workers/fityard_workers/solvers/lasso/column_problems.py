@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fityard.data.arrays import Array, row_spans, scratch_array, taken
+from fityard.data.arrays import Array, scratch_array, taken
 from fityard.data.matrix import as_sparse
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import kernels, sparse_columns
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock
 from fityard_workers.solvers.lasso.certificate import Penalty
+from fityard_workers.solvers.lasso.dense_columns import fill_columns
 from fityard_workers.solvers.lasso.problem import LassoProblem
 from fityard_workers.solvers.lasso.sparse_columns import SparseColumns
 from fityard_workers.solvers.linear.regression import Regression
@@ -213,21 +214,3 @@ def fold_numbers(data: Regression) -> Array:
     for number, fold in enumerate(data.folds[1:], 1):
         numbers[np.searchsorted(data.rows, fold)] = number
     return numbers
-
-
-def fill_columns(
-    columns: Array, X: Array, data: Regression, weight: Array | None, y_mean: float
-) -> Scaling:
-    """Write the scaled columns of dense rows to `columns`, (columns, rows). Return the scaling."""
-    rows, origin = data.rows, data.origin()[:-1]
-    for span in row_spans(len(rows), 32):  # a few rows at a time keep the transpose in cache
-        columns[:, span] = (X[rows[span]] - origin).T
-    if weight is None:
-        offset, squares = columns.mean(axis=1), np.vecdot(columns, columns) / len(rows)
-    else:
-        shares = weight / weight.sum()
-        offset, squares = columns @ shares, np.einsum("ji,ji,i->j", columns, columns, shares)
-    scaling = Scaling.of(data, origin + offset, squares - offset**2, y_mean)
-    columns -= (offset if data.intercept else -origin)[:, None]
-    columns *= scaling.factor[:, None]
-    return scaling

@@ -3,16 +3,27 @@
 import numpy as np
 
 from fityard.data.arrays import Array, taken
+from fityard.data.blocks import Blocks
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso.column_problems import Rows, fold_numbers
-from fityard_workers.solvers.lasso.design import Design, dot_columns
+from fityard_workers.solvers.lasso.design import DenseDesign, Design, SparseDesign
 from fityard_workers.solvers.lasso.newton import Newton, Problem
 from fityard_workers.solvers.lasso.path import Method, Path, Request, State
+from fityard_workers.solvers.lasso.table_design import TableDesign
 from fityard_workers.solvers.linear.losses import Loss
 from fityard_workers.solvers.linear.regression import Regression
 
 PARALLEL_ENTRIES = 500_000  # with fewer, the time is Python's, and threads only contend for it
+
+
+def design_of(data: Regression, weight: Array | None, outputs: int) -> Design:
+    """Return the columns in the form that suits the data. `weight` is for `data.rows`."""
+    if isinstance(data.X, Blocks):
+        return TableDesign(data.X, data, weight, outputs)
+    if isinstance(data.X, np.ndarray):
+        return DenseDesign(data.X, data, weight, outputs)
+    return SparseDesign(data.X, data, outputs)
 
 
 class FamilyPath(Method):
@@ -32,18 +43,18 @@ class FamilyPath(Method):
         self._request, self._intercept = request, data.intercept
         shares = self._weight / self._weight.sum()
         with blas_threads(1):
-            design = self._design = Design(data, given, loss.outputs)
+            design = self._design = design_of(data, given, loss.outputs)
             problem = Problem(design, loss, offset, data.intercept)
             whole = self._whole = Newton(problem, shares, request)
             self._fits = [whole]
             for fold in data.tested:
                 own = self._weight * Rows(offset, given, self._folds, fold, data.forward).training()
                 self._fits.append(Newton(problem, own / own.sum(), request, whole.scale))
-            # Sparse columns are not centred, so the intercept makes up for their means.
-            self._means = dot_columns(*design.arrays, np.arange(data.width), shares)
+            # Levels and sparse columns are not centred, so the intercept makes up for their means.
+            self._means = design.dot(np.arange(data.width), shares)
             self._saturated = loss.saturated(shares)
-        self._threads = threads if len(design.arrays[2]) >= PARALLEL_ENTRIES else Threads(1)
-        alphas = request.alphas(whole.downhill.reshape(loss.outputs, -1)[:, :-1])
+        self._threads = threads if design.entries >= PARALLEL_ENTRIES else Threads(1)
+        alphas = request.alphas(np.array([whole.steepest]))
         self.path = Path.empty(alphas, design.scaling, len(data.folds))
         self.path.w = np.zeros((len(alphas), loss.outputs, data.width))
         self.path.intercepts = np.zeros((len(alphas), loss.outputs))

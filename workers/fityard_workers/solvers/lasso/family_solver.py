@@ -24,6 +24,8 @@ SAMPLE_ROWS = 2000  # most models get one of so many rows wrong, and the others 
 class FamilySolver(LassoSolver):
     """Fits the path by proximal Newton, and gives a classifier its probabilities and threshold."""
 
+    _known_names: Array | None = None
+
     def _regression(self) -> Regression:
         regression, data = super()._regression(), self._task.data
         if data.class_weights is None:
@@ -64,6 +66,11 @@ class FamilySolver(LassoSolver):
             )
             warnings.append(Notice(code="separable_classes", detail=detail))
         return warnings
+
+    def _names(self) -> Array:
+        if self._known_names is None:
+            self._known_names = super()._names()
+        return self._known_names
 
     def _fitted(self) -> LassoModel:
         """Return the model in the user's units, as yet without a `Decision`."""

@@ -97,6 +97,21 @@ def submatrix(matrix: Array, chosen: Array) -> Array:
 
 
 @kernel
+def schur_complement(matrix: Array, chosen: Array, left: Array, right: Array) -> Array:
+    """Return `submatrix` less left' right. Those two are (a few rows, len(chosen))."""
+    block = np.empty((len(chosen), len(chosen)))
+    for a, i in enumerate(chosen):
+        row = block[a]
+        for b in range(U(len(chosen))):
+            row[b] = matrix[U(i), U(chosen[b])]
+        for k in range(len(left)):
+            times = left[k, a]
+            for b in range(U(len(chosen))):
+                row[b] -= times * right[k, b]
+    return block
+
+
+@kernel
 def combine(matrix: Array, w: Array) -> Array:
     """Return w @ matrix[:len(w)], reading only the rows where w is not zero."""
     total = np.zeros(matrix.shape[1])

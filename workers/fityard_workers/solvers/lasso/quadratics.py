@@ -11,8 +11,10 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock
 from fityard_workers.solvers.lasso.certificate import Penalty
-from fityard_workers.solvers.lasso.design import Design, add_columns, column_moments, sweep_columns
-from fityard_workers.solvers.lasso.kernels import submatrix, violation
+from fityard_workers.solvers.lasso.column_kernels import add_columns, column_moments, sweep_columns
+from fityard_workers.solvers.lasso.design import Design
+from fityard_workers.solvers.lasso.family_gap import curved
+from fityard_workers.solvers.lasso.kernels import schur_complement, submatrix, violation
 from fityard_workers.solvers.linear.losses import Fit
 
 DAMPING = 1e-10  # the classes' intercepts can all shift together, so their Hessian is singular
@@ -33,6 +35,8 @@ class Hessian:
 
     def on(self, chosen: Array) -> Array:
         """Return it for the ascending coefficients `chosen`. Only newcomers cost any products."""
+        if np.array_equal(chosen, self.chosen):
+            return self.matrix
         place = np.searchsorted(self.chosen, chosen).clip(max=len(self.chosen) - 1)
         new = np.flatnonzero(self.chosen[place] != chosen)
         matrix, design = submatrix(self.matrix, place), self._design
@@ -48,6 +52,10 @@ class Hessian:
                 matrix[new[own], span], matrix[span, new[own]] = block, block.T
         self.chosen, self.matrix = chosen, matrix
         return matrix
+
+    def follow(self, change: Array) -> Array:
+        """Return how it expects the means to follow a `change` of the (outputs, rows) scores."""
+        return curved(self._variance, self._coupling, change)
 
 
 class Quadratic(Block):
@@ -68,11 +76,10 @@ class HessianQuadratic(Quadratic, GramBlock):
         self, hessian: Array, downhill: Array, w: Array, free: Array, scale: float
     ) -> None:
         penalised, rows = np.flatnonzero(~free), hessian[free]
-        inverse, cross = _damped_inverse(rows[:, free], scale), rows[:, penalised]
+        inverse, cross = _damped_inverse(rows[:, free], scale), rows.take(penalised, axis=1)
         self._start, self._step = w[penalised], inverse @ downhill[free]
         self._following = inverse @ cross
-        gram = submatrix(hessian, penalised)
-        gram -= np.dot(cross.T, self._following)
+        gram = schur_complement(hessian, penalised, cross, self._following)
         super().__init__(gram, downhill[penalised] - self._step @ cross + gram @ self._start, 0.0)
 
     def intercept_step(self, w: Array) -> Array:
@@ -110,9 +117,7 @@ class RowQuadratic(Quadratic):
 
     def _curved(self, change: Array) -> Array:
         """Multiply a change of the scores by each row's weighted Hessian."""
-        if (coupling := self._fit.coupling) is None:
-            return np.asarray(self._weights * change)
-        return np.asarray(self._shares * coupling * (change - (coupling * change).sum(axis=0)))
+        return np.asarray(self._shares * curved(self._fit.variance, self._fit.coupling, change))
 
     def _residual(self, w: Array) -> tuple[Array, Array]:
         """Return the model's weighted residual at `w`, and the intercepts' change."""

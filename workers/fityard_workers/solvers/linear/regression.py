@@ -11,6 +11,7 @@ from fityard.data.matrix import Encoded, width_of
 from fityard.features.rows import dense_rows
 
 SAMPLE = 101  # about how many rows `Regression.origin` looks at
+WIDE = 5000  # with more columns it looks at a tenth as many, since their medians take a while
 LOPSIDED = 1e-6  # a fold with a smaller share of the weight is lost in the rounding of the total
 
 
@@ -75,7 +76,8 @@ class Regression:
         small spread. It is a value of the data, so a constant column becomes exactly zero.
         """
         rows = self.rows
-        sample = rows[:: max(1, len(rows) // SAMPLE)]
+        size = SAMPLE if self.width <= WIDE else SAMPLE // 10
+        sample = rows[:: max(1, len(rows) // size)]
         values = np.c_[dense_rows(self.X, sample), self.y[sample]]
         typical: Array = np.partition(values, len(sample) // 2, axis=0)[len(sample) // 2]
         return typical

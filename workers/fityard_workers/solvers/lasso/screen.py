@@ -1,0 +1,74 @@
+"""Dense columns rounded to a byte a value, which clear most columns at an eighth of the reading.
+
+On wide data, most of a path's time would go into checking that the columns outside the working set
+may stay out. The rounded column q gives |x'r| ≤ |q'r| + ‖x - q‖ ‖r‖, and only a column for which
+that bound passes the penalty is read in full. So the check is still exact.
+"""
+
+import numpy as np
+
+from fityard.data.arrays import Array, scratch_array
+from fityard.data.compiled import summing_kernel
+from fityard_workers.solvers.lasso.dense_columns import dot_dense
+
+U = np.uint64
+LARGEST = 127
+LANES = 64  # rows are padded to a multiple of this, so that SIMD leaves no slow remainder
+
+
+class Screen:
+    """The rounded copy of `columns`, which is (columns, rows)."""
+
+    def __init__(self, columns: Array) -> None:
+        padded = -(-columns.shape[1] // LANES) * LANES
+        self._columns, self._rounded = columns, scratch_array((len(columns), padded), np.int8)
+        self._units, self._errors = _round(columns, self._rounded)
+
+    def correlate(self, vector: Array, level: float) -> Array:
+        """Return each column's product with the (rows,) `vector`.
+
+        A product is exact if its size passes `level`. Else it is rough, and stays within `level`.
+        """
+        length = float(np.linalg.norm(vector)) or 1.0
+        direction = np.zeros(self._rounded.shape[1], np.float32)
+        direction[: len(vector)] = vector / length
+        products = _rough_products(self._rounded, direction) * self._units * length
+        doubtful = np.flatnonzero(~(np.abs(products) + self._errors * length <= level))
+        products[doubtful] = dot_dense(self._columns, doubtful, vector[None], 0)[0]
+        return products
+
+
+@summing_kernel
+def _round(columns: Array, rounded: Array) -> tuple[Array, Array]:
+    """Fill `rounded`. Return each column's unit, and its most error with a vector of length 1."""
+    units, errors = np.zeros((2, len(columns)))
+    rounding = (columns.shape[1] + 4) * 2.0**-23  # of a sum in float32, relative to the length
+    for j, column in enumerate(columns):
+        # Sizes are ordered as their bits are, and the largest of integers is found in SIMD.
+        bits, top = column.view(np.int64), 0
+        for i in range(U(len(column))):
+            top = max(top, bits[i] & 0x7FFF_FFFF_FFFF_FFFF)
+        unit = np.int64(top).view(np.float64) / LARGEST
+        if unit > 1e-300:
+            per_unit, missed, squares = 1 / unit, 0.0, 0.0
+            for i in range(U(len(column))):
+                exact = column[i] * per_unit
+                whole = np.rint(exact)
+                rounded[j, i] = np.int32(whole)
+                missed += (exact - whole) ** 2
+                squares += whole**2
+            units[j], errors[j] = unit, unit * (np.sqrt(missed) + rounding * np.sqrt(squares))
+        else:
+            errors[j] = unit * LARGEST * len(column)
+    return units, errors
+
+
+@summing_kernel
+def _rough_products(rounded: Array, vector: Array) -> Array:
+    products = np.empty(len(rounded))
+    for j in range(len(rounded)):
+        product = np.float32(0)
+        for i in range(U(len(vector))):
+            product += np.float32(rounded[j, i]) * vector[i]
+        products[j] = product
+    return products

@@ -30,7 +30,9 @@ MOST_STEPS, MOST_PASSES, MOST_HALVINGS = 200, 200, 60  # for an alpha, a step an
 SLOW = 0.2  # a step that leaves more of the violation than this asks for a new Hessian
 NEAR = 0.5  # a zero whose slope is a smaller share of the penalty is far from joining
 LIKELY = 0.95  # at an extrapolated start, one with a smaller share seldom joins
-MARGIN = 0.1  # a step's own certificate is nearly tight, so it must beat `tol` by this factor
+# A step's own certificate is nearly tight, and coefficients err by the root of the objective's
+# error. So that certificate must beat `tol` by this factor.
+MARGIN = 0.01
 ROUNDING = 1e-14
 
 
@@ -201,7 +203,7 @@ class Newton:
                 hessian = self._hessian_at(fresh)
                 model = HessianQuadratic(hessian.on(chosen), downhill, w, free, self.scale)
                 # The step's certificate needs the model's own gap to be well within `tol`.
-                enough = MARGIN * tol / (np.abs(start.nonzeros).sum() + tol / penalty.l1)
+                enough = tol / (10 * np.abs(start.nonzeros).sum() + tol / penalty.l1)
                 exactness = min(max(enough, 1e-4 * missed), 0.02 * missed)
             else:
                 around = self._design, self.fit, self._shares, chosen[~free], w[~free]

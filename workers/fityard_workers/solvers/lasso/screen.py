@@ -32,7 +32,7 @@ class Screen:
         length = float(np.linalg.norm(vector)) or 1.0
         direction = np.zeros(self._rounded.shape[1], np.float32)
         direction[: len(vector)] = vector / length
-        products = _rough_products(self._rounded, direction) * self._units * length
+        products: Array = _rough_products(self._rounded, direction) * self._units * length
         doubtful = np.flatnonzero(~(np.abs(products) + self._errors * length <= level))
         products[doubtful] = dot_dense(self._columns, doubtful, vector[None], 0)[0]
         return products

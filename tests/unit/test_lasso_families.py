@@ -5,14 +5,18 @@ from functools import cache
 
 import cvxpy
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy.special import logsumexp
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.metrics import log_loss
 
 from fityard.algorithms.registry import ALGORITHMS
+from fityard.data.table import Table
+from fityard.evaluation.splits import split_rows
 from fityard.features.examples import Dependence, Examples, TrainingSet
 from fityard.features.ids import IdEncoder
+from fityard.features.selection import Selection
 from fityard_workers.backends.threads import Threads
 from fityard_workers.engine.fit import fit, resources_for
 from fityard_workers.solvers.lasso import design, newton
@@ -258,6 +262,18 @@ def test_huge_counts_only_move_the_intercept_and_warn(unit):
     assert huge.stop_reason == "converged"
     assert "huge_counts" in [warning.code for warning in huge.warnings]
     np.testing.assert_allclose(huge.model.coef, small.model.coef, atol=1e-4)
+
+
+@pytest.mark.parametrize(("offset", "warned"), [("years", True), ("log_years", False)])
+def test_an_exposure_in_place_of_its_logarithm_gets_a_warning(offset, warned):
+    X, y, weight = sample("poisson")
+    cells = {"x": X[:, 0], "y": y, "years": 20 * weight, "log_years": np.log(20 * weight)}
+    table = Table(pa.table(cells), dict.fromkeys(cells, "number"))
+    selection, params = Selection("regression", "y"), {"offset": offset, "alpha": 0.1}
+    split = split_rows(table, selection, None, seed=0)
+    data = ALGORITHMS["lasso"].examples(params | {"family": "poisson"}, table, selection, split)
+    codes = [warning.code for warning in fitted("poisson", data, **params).warnings]
+    assert ("offset_not_logarithm" in codes) == warned
 
 
 def test_constant_counts_give_the_intercept_alone():

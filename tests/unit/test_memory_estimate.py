@@ -32,7 +32,8 @@ def submitted(name, table, params, rows=None, **fields):
     algorithm = ALGORITHMS[name]
     dataset = DatasetInfo.model_construct(**describe(table) | {"rows": rows or len(table)})
     request = JobRequest(algorithm=name, dataset="ds_1", target="y", **fields)
-    submission = Submission(request, dataset, None, select(request, dataset, None, algorithm.task))
+    task = algorithm.task_for(algorithm.params(**params), request, dataset)
+    submission = Submission(request, dataset, None, select(request, dataset, None, task))
     params = algorithm.complete(algorithm.params(**params), submission)
     job = Job.model_construct(
         params=params, backend="cpu", target="y", validation=request.validation
@@ -53,6 +54,13 @@ def submitted(name, table, params, rows=None, **fields):
 )
 def test_the_estimate_is_a_lower_bound_and_not_a_far_one(name, kinds, rows, params):
     assert_lower_bound(name, table_of(kinds, rows), params)
+
+
+@pytest.mark.parametrize("family", ["poisson", "multinomial"])
+def test_the_estimate_of_a_family_follows_its_rows_and_classes(family):
+    columns = mixed_frame(["n", 3], 20_000) | {"y": (np.arange(20_000.0) ** 2 % 7).tolist()}
+    table = Table.of(columns, types_of(["n", 3]) | {"y": "number"})
+    assert_lower_bound("lasso", table, {"family": family, "n_alphas": 4, "cv": 2})
 
 
 @pytest.mark.parametrize("fields", [{"weight": "day"}, {"validation": {"time": "day"}}])

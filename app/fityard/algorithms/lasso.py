@@ -25,9 +25,10 @@ from fityard.algorithms.linear import Dtype, MaxIter, Tolerance
 from fityard.data.dataset import Dataset
 from fityard.data.table import match_column
 from fityard.errors import BadInput
+from fityard.evaluation.splits import held_out_rows
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Split, TrainingSet
-from fityard.features.selection import Selection, columns_of
+from fityard.features.selection import Selection, columns_of, rows_with_target
 from fityard.schemas.base import Input, Task
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
@@ -35,6 +36,7 @@ from fityard.schemas.splits import rule_of
 
 PATH_ONLY = {"n_alphas", "alpha_min_ratio", "cv", "rule"}
 DEFAULT_PATH_CELLS, MAX_PATH_CELLS, MAX_BATCH_CELLS = 2**25, 2**28, 2**27
+NUMBERS_A_SCORE = 10  # a step's start and end each hold a score, a loss and two derivatives
 
 
 class Params(Input):
@@ -103,6 +105,17 @@ def _require_descent(params: Params, request: JobRequest, family: str) -> None:
 def _is_gaussian(params: dict[str, Any]) -> bool:
     """A job of release 0.2 has no family."""
     return params.get("family", "auto") in ("auto", "gaussian")
+
+
+def _family_bytes(family: str, submission: Submission) -> int:
+    """Count the arrays of all rows that one fit holds during a step. The columns are mapped."""
+    request, dataset, _, selection = submission
+    rows = rows_with_target(dataset, selection)
+    rows -= held_out_rows(selection.task, rows, request.validation)
+    outputs = 1
+    if family == "multinomial":
+        outputs = classification.count_classes(dataset, None, selection.target)
+    return 8 * rows * outputs * NUMBERS_A_SCORE
 
 
 def _path_params(
@@ -207,8 +220,10 @@ class Lasso(Algorithm[Params]):
         return int(2 * 8 * job.params.get("n_alphas", 1) * width)
 
     def data_bytes(self, job: Job, submission: Submission) -> int:
-        if job.backend != "cpu" or not _is_gaussian(job.params):
+        if job.backend != "cpu":
             return 0
+        if not _is_gaussian(job.params):
+            return _family_bytes(job.params["family"], submission)
         folds = job.params.get("cv", 0)
         if not folds or rule_of(job.validation).time is not None:
             folds += 1  # the first part, which no fold is tested on

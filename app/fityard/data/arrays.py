@@ -122,6 +122,15 @@ def scratch_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
+def spilled(array: Array) -> Array:
+    """Return a small array as it is, and a large one as a scratch array."""
+    if array.nbytes <= SCRATCH_BYTES:
+        return array
+    copy = scratch_array(array.shape, array.dtype)
+    copy[:] = array
+    return copy
+
+
 def row_spans(rows: int, size: int = PIECE_ROWS) -> Iterator[slice]:
     """Cut 0..rows into slices, so that no temporary array need be as long as a dataset."""
     return (slice(first, min(first + size, rows)) for first in range(0, rows, size))

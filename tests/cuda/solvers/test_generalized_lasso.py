@@ -4,6 +4,7 @@ from scipy.optimize import lsq_linear
 from scipy.sparse import csr_array
 
 from fityard.algorithms.generalized_lasso import Params
+from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.generalized_lasso import admm
 from fityard_workers.solvers.generalized_lasso.path import PathFits
 from fityard_workers.solvers.linear.penalties import differences, incidence, stacked
@@ -93,9 +94,8 @@ def test_a_weight_counts_as_that_many_rows(device, standardize):
 def test_a_path_starts_fused_and_is_stationary_throughout(device, penalty, dtype):
     (X, y), D = steps(80), PENALTIES[penalty]
     data = regression(X, y, folds=2, standardize=False, dtype=dtype)
-    fits = PathFits(
-        device, data, D, Params(alpha=None, n_alphas=3, alpha_min_ratio=0.05, dtype=dtype)
-    )
+    params = Params(alpha=None, n_alphas=3, alpha_min_ratio=0.05, dtype=dtype)
+    fits = PathFits(device, data, D, params, Threads(2))
     while not fits.finished:
         fits.step(lambda: None)
     assert np.ptp(fits.path.fits[0].w) < 1e-6 < np.ptp(fits.path.fits[1].w)

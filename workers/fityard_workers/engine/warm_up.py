@@ -20,9 +20,11 @@ from fityard_workers.solvers.registry import WARM_UPS
 
 RESTARTED = "ENGINE_HAS_RESTARTED"  # so that it happens once, even if no cache can be written
 NUMBERS = 30
+SHORT_PATH = {"n_alphas": 3, "alpha_min_ratio": 0.1, "cv": 2}
 SMALL_NETWORK = {"epochs": 1, "hidden": [2], "batch_size": 4096, "learning_rate": 0.01}
 TABLE_FITS: list[tuple[str, Task, dict[str, Any]]] = [
-    ("lasso", "regression", {"n_alphas": 3, "alpha_min_ratio": 0.1, "cv": 2}),
+    ("lasso", "regression", SHORT_PATH),
+    ("lasso", "classification", SHORT_PATH | {"family": "binomial"}),
     ("ipm_pa", "classification", {"epochs": 1, "shards": 2, "degree": 1}),
     ("mlp", "regression", SMALL_NETWORK | {"task": "regression"}),
 ]

@@ -15,8 +15,8 @@ from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.device import Device, DeviceArray
-from fityard_workers.solvers.admm.steps import State, steps_on
-from fityard_workers.solvers.admm.systems import System
+from fityard_workers.solvers.admm.steps import HostSteps, State, steps_on
+from fityard_workers.solvers.admm.systems import Eigenbasis, System
 
 ROUND = 25  # steps between two looks at the residuals
 IMBALANCE, LARGEST_CHANGE = 2.0, 10.0
@@ -75,15 +75,24 @@ class Batch:
         if self._dtype == "float32" and self._rounds >= FLOAT32_ROUNDS:
             self._use("float64")  # by now float32's rounding may be what prevents convergence
         count = min(ROUND, limit - self.iterations)
-        for step in range(count):
-            self.x = self._solve(self._steps.pull_back(self._target, self.state))
-            sums = self._steps.shrink(self.x, self.state, measure=step == count - 1)
+        sums = self._take_steps(count)
         self.iterations += count
         self._rounds += 1
         # ρ changes ever more rarely, because convergence is proved only for a fixed ρ.
         if self._rounds >= self._next_adaptation:
             self._next_adaptation = int(self._rounds * 1.2) + 1
             self._adapt(sums)
+
+    def _take_steps(self, count: int) -> DeviceArray:
+        """Return what the last step measured."""
+        steps, state, system = self._steps, self.state, self._splitting.system
+        if isinstance(steps, HostSteps) and isinstance(system, Eigenbasis) and state.rho.size == 1:
+            self.x, measured = steps.repeat(count, self._target, state, *system.factors(state.rho))
+            return measured
+        for step in range(count):
+            self.x = self._solve(steps.pull_back(self._target, state))
+            sums = steps.shrink(self.x, state, measure=step == count - 1)
+        return sums
 
     def _adapt(self, sums: DeviceArray) -> None:
         """Balance each problem's primal and dual residuals, each relative to its variable."""

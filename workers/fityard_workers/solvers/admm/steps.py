@@ -1,4 +1,4 @@
-"""The two halves of a step that involve D: in NumPy, and as the kernels of kernels.cu.
+"""The two halves of a step that involve D: compiled for the host, and as those of kernels.cu.
 
 Every batched array has the shape (folds, penalties, …).
 """
@@ -12,9 +12,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fityard.data.arrays import Array
+from fityard.data.compiled import kernel
 from fityard_workers.backends.cuda_kernels import instantiations, load_kernel
 from fityard_workers.backends.device import Device, DeviceArray
 
+U = np.uint64
 RELAXATION = 1.6  # Boyd et al. (2011), section 3.4.3, suggest 1.5 to 1.8
 SOURCE = Path(__file__).with_name("kernels.cu").read_text()
 KERNELS = instantiations("pull_back", "shrink")
@@ -34,22 +36,15 @@ class State:
 
 
 class HostSteps:
-    """The two halves of a step in NumPy."""
+    """The two halves of a step on the CPU."""
 
     def __init__(self, D: csr_array, weight: Array, dtype: str) -> None:
-        self._D, self._transposed = D.astype(dtype), D.T.tocsr().astype(dtype)
+        self._D, self._transposed = _arrays(D, dtype), _arrays(D.T.tocsr(), dtype)
         self._weight = weight.astype(dtype)
-
-    @staticmethod
-    def _apply(matrix: csr_array, batch: Array) -> Array:
-        product: Array = (matrix @ batch.reshape(-1, batch.shape[-1]).T).T
-        return product.reshape(*batch.shape[:-1], -1)
 
     def pull_back(self, target: Array, state: State) -> Array:
         """Return target + ρ D'(z - u), (folds, penalties, columns)."""
-        pulled = self._apply(self._transposed, state.z - state.u)
-        rhs: Array = target[:, None] + state.rho[..., None] * pulled
-        return rhs
+        return _pull_back(*self._transposed, target, state.rho, state.z, state.u)
 
     def shrink(self, x: Array, state: State, measure: bool) -> Array | None:
         """Update z and u for the new `x`, which is (folds, penalties, columns).
@@ -57,17 +52,99 @@ class HostSteps:
         With `measure`, return (folds, penalties, 4): the squared lengths of Dx - z, of the change
         in z, of z and of u.
         """
-        dx, old, weight = self._apply(self._D, x), state.z, self._weight
-        v = RELAXATION * dx + (1 - RELAXATION) * old + state.u
-        bound = (state.l1 / state.rho)[..., None] * weight
-        state.z = v - np.minimum(np.maximum(v, -bound), bound)
-        if state.l2.any():
-            state.z /= 1 + (state.l2 / state.rho)[..., None] * weight**2
-        state.u = v - state.z
-        if not measure:
-            return None
-        parts = (dx - state.z, state.z - old, state.z, state.u)
-        return np.stack([np.vecdot(part, part) for part in parts], axis=-1)
+        given = *self._D, self._weight, state.l1, state.l2, state.rho, np.ascontiguousarray(x)
+        state.z, state.u, sums = _shrink(*given, state.z, state.u)
+        return sums if measure else None
+
+    def repeat(
+        self, count: int, target: Array, state: State, basis: Array, scale: Array
+    ) -> tuple[Array, Array]:
+        """Do `count` whole steps of a single problem, with the factors of its `Eigenbasis`.
+
+        Return the last x, and what `shrink` measures. For one problem, a call from Python costs
+        more than a step, and would keep other threads waiting.
+        """
+        fixed = self._D, self._transposed, self._weight, state.l1, state.l2, state.rho, target
+        factors = np.ascontiguousarray(basis[0]), scale[0, 0]
+        x, state.z, state.u, sums = _repeat(*fixed, *factors, state.z, state.u, count)
+        return x, sums
+
+
+def _arrays(matrix: csr_array, dtype: str) -> tuple[Array, Array, Array]:
+    return matrix.indptr.astype(U), matrix.indices.astype(np.uint32), matrix.data.astype(dtype)
+
+
+@kernel
+def _pull_back(
+    indptr: Array, indices: Array, values: Array, target: Array, rho: Array, z: Array, u: Array
+) -> Array:
+    """The first three arrays are the rows of D'."""
+    rhs = np.empty((*rho.shape, target.shape[1]), z.dtype)
+    for at in np.ndindex(rho.shape):
+        own, own_z, own_u = rhs[at], z[at], u[at]
+        for j in range(len(own)):
+            pulled = 0.0
+            for k in range(indptr[j], indptr[j + 1]):
+                pulled += values[k] * (own_z[indices[k]] - own_u[indices[k]])
+            own[j] = target[at[0], j] + rho[at] * pulled
+    return rhs
+
+
+@kernel
+def _shrink(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    weight: Array,
+    l1: Array,
+    l2: Array,
+    rho: Array,
+    x: Array,
+    z: Array,
+    u: Array,
+) -> tuple[Array, Array, Array]:
+    """Return the new z and u, and the four squared lengths. The first three arrays are D's rows."""
+    new_z, new_u, sums = np.empty_like(z), np.empty_like(u), np.zeros((*rho.shape, 4), z.dtype)
+    for at in np.ndindex(rho.shape):
+        own_x, old_z, old_u, own_z, own_u = x[at], z[at], u[at], new_z[at], new_u[at]
+        threshold, ridge = l1[at] / rho[at], l2[at] / rho[at]
+        apart = moved = z_squares = u_squares = 0.0
+        for i in range(len(weight)):
+            dx = 0.0
+            for k in range(indptr[i], indptr[i + 1]):
+                dx += values[k] * own_x[indices[k]]
+            v = RELAXATION * dx + (1 - RELAXATION) * old_z[i] + old_u[i]
+            bound = threshold * weight[i]
+            shrunk = v - min(max(v, -bound), bound)
+            if ridge:
+                shrunk /= 1 + ridge * weight[i] ** 2
+            own_z[i], own_u[i] = shrunk, v - shrunk
+            apart, moved = apart + (dx - shrunk) ** 2, moved + (shrunk - old_z[i]) ** 2
+            z_squares, u_squares = z_squares + shrunk**2, u_squares + (v - shrunk) ** 2
+        sums[at] = apart, moved, z_squares, u_squares
+    return new_z, new_u, sums
+
+
+@kernel
+def _repeat(
+    D: tuple[Array, Array, Array],
+    transposed: tuple[Array, Array, Array],
+    weight: Array,
+    l1: Array,
+    l2: Array,
+    rho: Array,
+    target: Array,
+    basis: Array,
+    scale: Array,
+    z: Array,
+    u: Array,
+    count: int,
+) -> tuple[Array, Array, Array, Array]:
+    for _ in range(count):
+        x = _pull_back(*transposed, target, rho, z, u)
+        x[0, 0] = basis @ ((x[0, 0] @ basis) * scale)
+        z, u, sums = _shrink(*D, weight, l1, l2, rho, x, z, u)
+    return x, z, u, sums
 
 
 def launch_shape(problems: int, items: int) -> tuple[tuple[int, int], tuple[int]]:

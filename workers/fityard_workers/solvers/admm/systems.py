@@ -28,8 +28,10 @@ class Eigenbasis:
 
     def __init__(self, basis: DeviceArray, of_gram: DeviceArray, of_penalty: DeviceArray) -> None:
         self._basis, self._of_gram, self._of_penalty = basis, of_gram[:, None], of_penalty[:, None]
-        # CuPy's batched product would copy a transposed view every time.
-        self._back = basis.transpose(0, 2, 1).copy()
+        # CuPy's batched product would copy a transposed view every time. On the host, a copy would
+        # only crowd the cache.
+        back = basis.transpose(0, 2, 1)
+        self._back = back if isinstance(basis, np.ndarray) else back.copy()
 
     @classmethod
     def for_identity(cls, xp: Any, grams: DeviceArray) -> Self:
@@ -53,9 +55,13 @@ class Eigenbasis:
         share = xp.clip(share, 0.0, 1.0)
         return cls((whitening @ rotation)[None], (1 - share)[None], share[None])
 
-    def at(self, rho: DeviceArray) -> Solve:
-        basis, back = (matrix.astype(rho.dtype, copy=False) for matrix in (self._basis, self._back))
+    def factors(self, rho: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+        """Return V and 1 / (of_gram + ρ of_penalty), in the precision of `rho`."""
         scale = (1 / (self._of_gram + rho[..., None] * self._of_penalty)).astype(rho.dtype)
+        return self._basis.astype(rho.dtype, copy=False), scale
+
+    def at(self, rho: DeviceArray) -> Solve:
+        (basis, scale), back = self.factors(rho), self._back.astype(rho.dtype, copy=False)
         return lambda rhs: ((rhs @ basis) * scale) @ back
 
 

@@ -12,13 +12,14 @@ from scipy.sparse import csr_array, diags_array
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.device import Device, DeviceArray
-from fityard_workers.solvers.admm.batch import Batch, Splitting
+from fityard_workers.solvers.admm.batch import ROUND, Batch, Splitting
 from fityard_workers.solvers.admm.systems import Eigenbasis
 from fityard_workers.solvers.generalized_lasso import polish
 from fityard_workers.solvers.linear.grams import Grams, reduce_rows, require_admm_memory
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling
 
+ROUGH_ROUNDS = 12  # for a few hundred columns, so many rounds cost about one polish
 FLOOR = 1e-8  # a residual is relative to at least this share of the solution, or of X'y
 
 
@@ -73,6 +74,7 @@ class _RescaledProblem:
         scaled = D @ diags_array(self.unit)
         self._lengths = np.sqrt(scaled.power(2).sum(axis=1))
         self.D: csr_array = (diags_array(1 / self._lengths) @ scaled).tocsr()
+        self._transposed = self.D.T.tocsr()
         self.target = self._xty * self.unit / y_length
         self.weigh(weights)
 
@@ -87,7 +89,7 @@ class _RescaledProblem:
     def measure(self, x: Array, gram_x: Array, z: Array, dual: Array) -> Iterate:
         """Return the iterate at `x`. `gram_x` is the rescaled Gram matrix times x."""
         norm = np.linalg.norm
-        dx, subgradient = self.D @ x, dual @ self.D
+        dx, subgradient = self.D @ x, self._transposed @ dual
         primal = norm(dx - z) / (max(norm(dx), norm(z), FLOOR * norm(x)) or 1)
         stationarity = norm(gram_x - self.target + subgradient)
         relative = stationarity / (max(norm(subgradient), FLOOR * norm(self.target)) or 1)
@@ -130,7 +132,8 @@ class Rounds:
     """Gives an iterate for each round. The last is `final`, with exact zeros and fused groups.
 
     `moments` is one matrix of `Grams.train`. D is (penalties, columns), and `weights` is
-    (penalties,).
+    (penalties,). A fit that is only scored needs no `exact_zeros`, and is then polished only to
+    end a slow ADMM.
     """
 
     def __init__(
@@ -143,7 +146,9 @@ class Rounds:
         tol: float,
         max_iter: int,
         dtype: str,
+        exact_zeros: bool = True,
     ) -> None:
+        self._exact_zeros = exact_zeros
         self._device, self.tol, self._max_iter, xp = device, tol, max_iter, device.xp
         problem = _RescaledProblem(device.to_host(moments), D, weights, scaling)
         unit = xp.asarray(problem.unit)
@@ -171,7 +176,8 @@ class Rounds:
         target = device.xp.asarray(problem.target[None])
         splitting = Splitting(self._system, target, problem.D, problem.bounds)
         self._batch = Batch(device, splitting, np.ones(1), np.zeros(1), np.ones(1), self._dtype)
-        self._pattern, self._polish_at = np.empty(0), 0  # the last signs of z, and an iteration
+        self._pattern = np.empty(0)  # the last signs of z
+        self._polish_at = 0 if self._exact_zeros else ROUGH_ROUNDS * ROUND  # an iteration
 
     def reweigh(self, weights: Array) -> None:
         """Turn to the problem with other `weights`, starting where the last one ended."""
@@ -193,6 +199,8 @@ class Rounds:
         seen = self._device.to_host(self._device.xp.concatenate(parts))
         x, gram_x, z, dual = np.split(seen, np.cumsum([width, width, len(problem.bounds)]))
         rough = problem.measure(x, gram_x, z, dual)
+        if rough.within(tol) and not self._exact_zeros:
+            return replace(rough, final=True)
         last = rough.within(tol) or batch.iterations >= self._max_iter
         settled = np.array_equal(self._pattern, np.sign(z))
         self._pattern = np.sign(z)

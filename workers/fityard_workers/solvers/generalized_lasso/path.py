@@ -3,21 +3,28 @@
 Every fit starts from its own solution at the alpha before, and keeps its factorisation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from fityard.algorithms.generalized_lasso import Params
 from fityard.data.arrays import Array
+from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.device import Device
+from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.generalized_lasso import admm, polish
 from fityard_workers.solvers.linear import penalties
 from fityard_workers.solvers.linear.grams import fold_errors
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling
+
+Result = TypeVar("Result")
+PARALLEL_COLUMNS = 250  # with fewer, the time is Python's, and threads only contend for it
 
 
 def largest_alpha(moments: Array, D: csr_array) -> float:
@@ -77,17 +84,29 @@ class Path:
 class PathFits:
     """Fills `path` an alpha at a time. D is (rows, columns), and has no row of zeros."""
 
-    def __init__(self, device: Device, data: Regression, D: csr_array, params: Params) -> None:
+    def __init__(
+        self, device: Device, data: Regression, D: csr_array, params: Params, threads: Threads
+    ) -> None:
         self._device, self._D, self._sparsity = device, D, params.sparsity
         self._grams = grams = admm.reduced(device, data, D)
-        first = largest_alpha(device.to_host(grams.train[0]), D)
+        self._side_by_side = device.is_host and len(data.folds) > 1
+        wide = self._side_by_side and data.width >= PARALLEL_COLUMNS
+        self._threads = threads if wide else Threads(1)
+        [first] = self._map(partial(largest_alpha, D=D), [device.to_host(grams.train[0])])
         self.path = Path(first * np.geomspace(1, params.alpha_min_ratio, params.n_alphas), [], [])
         M, weights = penalties.stacked(D, first, params.sparsity)
         limits = params.tol, params.max_iter, params.dtype
-        self._rounds = [
-            admm.Rounds(device, moments, grams.scaling, M, weights, *limits)
-            for moments in grams.train
-        ]
+
+        def prepare(fit: int) -> admm.Rounds:
+            problem = grams.train[fit], grams.scaling, M, weights
+            return admm.Rounds(device, *problem, *limits, exact_zeros=fit == 0)
+
+        self._rounds = self._map(prepare, range(len(grams.train)))
+
+    def _map(self, function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
+        """With folds, the threads share out the fits, as BLAS gains little from them on one."""
+        with blas_threads(1) if self._side_by_side else nullcontext():
+            return self._threads.map(function, items)
 
     @property
     def finished(self) -> bool:
@@ -97,15 +116,15 @@ class PathFits:
         """Solve the next alpha. `check` is called after each round, and raises to cancel."""
         path, device = self.path, self._device
         _, weights = penalties.stacked(self._D, path.alphas[len(path.fits)], self._sparsity)
-        fits = []
-        for rounds in self._rounds:
+
+        def solve(rounds: admm.Rounds) -> admm.Iterate:
             rounds.reweigh(weights)
-            for iterate in rounds:
+            for iterate in rounds:  # noqa: B007 (the last is the solution)
                 check()
-                if iterate.final:
-                    fits.append(iterate)
-                    path.converged &= iterate.within(rounds.tol)
-        whole, *folds = fits
+            return iterate
+
+        whole, *folds = self._map(solve, self._rounds)
+        path.converged &= all(fit.within(self._rounds[0].tol) for fit in (whole, *folds))
         path.fits.append(whole)
         if folds:
             w = device.xp.asarray(np.array([fit.w for fit in folds])[:, None])

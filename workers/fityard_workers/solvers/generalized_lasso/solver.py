@@ -119,7 +119,7 @@ class PathSolver(ScriptedSolver):
                 "nothing is cross-validated, and the path's smallest alpha is kept. Give `alpha`."
             )
             self.warnings.append(Notice(code="no_cross_validation", detail=detail))
-        self._fits = PathFits(task.device, data, D, params)
+        self._fits = PathFits(task.device, data, D, params, task.threads)
         if self._saved is not None:
             self._fits.restore(self._path, self._saved)
         path = self._path = self._fits.path

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fityard.data.arrays import Array, taken
+from fityard.data.arrays import Array, spilled, taken
 from fityard.data.blocks import Blocks
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.threads import Threads
@@ -38,10 +38,10 @@ class FamilyPath(Method):
         self, data: Regression, loss: Loss, offset: Array, request: Request, threads: Threads
     ) -> None:
         given = None if data.relative_weight is None else taken(data.relative_weight, data.rows)
-        self._weight = np.ones(len(data.rows)) if given is None else given
+        self._weight = spilled(np.ones(len(data.rows))) if given is None else given
         self._folds, self._tested = fold_numbers(data), data.tested
         self._request, self._intercept = request, data.intercept
-        shares = self._weight / self._weight.sum()
+        shares = spilled(self._weight / self._weight.sum())
         with blas_threads(1):
             design = self._design = design_of(data, given, loss.outputs)
             problem = Problem(design, loss, offset, data.intercept)
@@ -49,7 +49,8 @@ class FamilyPath(Method):
             self._fits = [whole]
             for fold in data.tested:
                 own = self._weight * Rows(offset, given, self._folds, fold, data.forward).training()
-                self._fits.append(Newton(problem, own / own.sum(), request, whole.scale))
+                own = spilled(own / own.sum())
+                self._fits.append(Newton(problem, own, request, whole.scale))
             # Levels and sparse columns are not centred, so the intercept makes up for their means.
             self._means = design.dot(np.arange(data.width), shares)
             self._saturated = loss.saturated(shares)
@@ -76,22 +77,32 @@ class FamilyPath(Method):
         penalty = self._request.penalty(float(path.alphas[at]))
 
         @np.errstate(all="ignore")  # a trial point that overflows fails the test of its gain
-        def solve(fit: Newton) -> None:
+        def solve(number: int) -> float:
+            """Return the deviance of the rows that test the fit."""
+            fit = self._fits[number]
             if single and self._steps:
                 fit.go_on(penalty)
             else:
                 fit.begin(penalty, path.alphas[at] / path.alphas[max(at - 1, 0)])
             while not (single or fit.done):
                 fit.go_on(penalty)
+            deviance = self._deviance(fit, self._tested[number - 1]) if number else np.nan
+            if self._tested:
+                fit.rest()
+            return deviance
 
         with blas_threads(1):
-            self._threads.map(solve, self._fits)
-            self._record(at, whole.objective(penalty))
+            _, *deviances = self._threads.map(solve, range(len(self._fits)))
+            self._record(at, whole.objective(penalty), deviances)
         self._steps += 1
         self.finished = whole.done and at == len(path.alphas) - 1
         return at
 
-    def _record(self, at: int, objective: float) -> None:
+    def _deviance(self, newton: Newton, fold: int) -> float:
+        own = self._weight * (self._folds == fold)
+        return float(2 * (newton.fit.losses @ own) / own.sum())
+
+    def _record(self, at: int, objective: float, deviances: list[float]) -> None:
         path, w = self.path, self._whole.w.reshape(self._design.outputs, -1)
         assert path.intercepts is not None
         path.w[at] = w[:, :-1]
@@ -99,10 +110,6 @@ class FamilyPath(Method):
             path.intercepts[at] = w[:, -1] + w[:, :-1] @ self._means
         path.objectives[at], path.gaps[at] = objective + self._saturated, self._whole.gap
         path.converged[at] = all(fit.converged for fit in self._fits)
-        deviances = []
-        for fold, newton in zip(self._tested, self._fits[1:], strict=True):
-            own = self._weight * (self._folds == fold)
-            deviances.append(2 * (newton.fit.losses @ own) / own.sum())
         if deviances:
             path.score(at, np.array(deviances))
 

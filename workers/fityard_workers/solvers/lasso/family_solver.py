@@ -8,6 +8,7 @@ from fityard.algorithms.decision import Decision
 from fityard.algorithms.lasso import Params
 from fityard.algorithms.lasso_model import LassoClassifier, LassoModel, PathArrays
 from fityard.data.arrays import Array, taken
+from fityard.errors import quoted
 from fityard.evaluation.calibration import Calibration, best_f1_threshold
 from fityard.schemas.base import Notice
 from fityard_workers.solvers.lasso.family_path import FamilyPath
@@ -18,6 +19,7 @@ from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.training.solver import Task
 
 HUGE_COUNT = 1e9
+HUGE_LOG_RATIO = 25  # exposures would differ by a factor of 7e10
 SAMPLE_ROWS = 2000  # most models get one of so many rows wrong, and the others need no look
 
 
@@ -50,13 +52,7 @@ class FamilySolver(LassoSolver):
     def _closing_warnings(self) -> list[Notice]:
         warnings, train, model = super()._closing_warnings(), self._task.data.train, self._fitted()
         if not isinstance(model, LassoClassifier):
-            if (largest := train.targets.max()) > HUGE_COUNT:
-                detail = (
-                    f"The counts reach {largest:.3g}. The largest decide the fit, and rounding may "
-                    "keep it from `tol`. Count in larger units, or fit their logarithm as gaussian."
-                )
-                warnings.append(Notice(code="huge_counts", detail=detail))
-            return warnings
+            return self._count_warnings() + warnings
         samples = train.rows[:SAMPLE_ROWS], train.rows
         if all((model.scores(train.X, r).argmax(axis=1) == train.y[r]).all() for r in samples):
             detail = (
@@ -65,6 +61,23 @@ class FamilySolver(LassoSolver):
                 "gives the class away, or take a larger alpha, as with rule 1se."
             )
             warnings.append(Notice(code="separable_classes", detail=detail))
+        return warnings
+
+    def _count_warnings(self) -> list[Notice]:
+        warnings, train = [], self._task.data.train
+        if self._offset is not None and (span := np.ptp(self._offset[train.rows])) > HUGE_LOG_RATIO:
+            detail = (
+                f"The offset {quoted(self._params.offset or '')} spans {span:.4g}, and it is added "
+                "to the logarithm of the mean count. If it is an exposure, such as years or "
+                "people, give a column with its logarithm."
+            )
+            warnings.append(Notice(code="offset_not_logarithm", detail=detail))
+        if (largest := train.targets.max()) > HUGE_COUNT:
+            detail = (
+                f"The counts reach {largest:.3g}. The largest decide the fit, and rounding may "
+                "keep it from `tol`. Count in larger units, or fit their logarithm as gaussian."
+            )
+            warnings.append(Notice(code="huge_counts", detail=detail))
         return warnings
 
     def _names(self) -> Array:

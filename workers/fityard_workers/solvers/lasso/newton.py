@@ -54,9 +54,9 @@ class Point(NamedTuple):
     loss: float
     nonzeros: Array
 
-    def objective(self, penalty: Penalty) -> float:
-        v = self.nonzeros
-        return float(self.loss + penalty.l1 * np.abs(v).sum() + penalty.l2 * (v @ v) / 2)
+
+def _cost(nonzeros: Array, penalty: Penalty) -> float:
+    return float(penalty.l1 * np.abs(nonzeros).sum() + penalty.l2 * (nonzeros @ nonzeros) / 2)
 
 
 class Newton:
@@ -89,6 +89,7 @@ class Newton:
         downhill = self._downhill(np.arange(len(self.w)))
         self.steepest = float(np.abs(downhill[~self._ones]).max())  # the l1 that keeps w at 0
         self._shortlist(downhill, 0.0)
+        self.rest()
 
     @property
     def converged(self) -> bool:
@@ -107,14 +108,29 @@ class Newton:
         return Point(w, scores, fit, float(fit.losses @ self._shares), nonzeros)
 
     def _move(self, point: Point) -> None:
-        self._at, self.w, self.fit, self._loss = point, point.w, point.fit, point.loss
+        self._held: Point | None = point
+        self.w, self._loss, self._nonzeros = point.w, point.loss, point.nonzeros
+
+    @property
+    def _at(self) -> Point:
+        if self._held is None:
+            self._held = self._point(self.w)
+        return self._held
+
+    @property
+    def fit(self) -> Fit:
+        return self._at.fit
+
+    def rest(self) -> None:
+        """Free the arrays of all rows while other folds run. The next alpha seldom needs them."""
+        self._held = None
 
     def _downhill(self, chosen: Array) -> Array:
         return self._design.correlate(chosen, self.fit.residual * self._shares)
 
     def objective(self, penalty: Penalty) -> float:
         """Return the mean loss and the penalty at `w`."""
-        return self._at.objective(penalty)
+        return self._loss + _cost(self._nonzeros, penalty)
 
     def try_start(self, w: Array, penalty: Penalty) -> None:
         """Move to `w`, unless that raises the objective."""
@@ -123,7 +139,8 @@ class Newton:
     def _try(self, point: Point, penalty: Penalty) -> bool:
         """Move to `point`, unless that raises the objective by more than rounding could."""
         before = self.objective(penalty)
-        if better := point.objective(penalty) <= before + ROUNDING * abs(before) + self._noise:
+        allowed = before + ROUNDING * abs(before) + self._noise
+        if better := point.loss + _cost(point.nonzeros, penalty) <= allowed:
             self._move(point)
         return better
 
@@ -138,7 +155,7 @@ class Newton:
 
     def _room(self) -> int:
         """Return how many coefficients that are zero may join the working set."""
-        return SPARE_COLUMNS + self._design.outputs + len(self._at.nonzeros)
+        return SPARE_COLUMNS + self._design.outputs + len(self._nonzeros)
 
     def _shortlist(self, downhill: Array, level: float) -> None:
         """Keep the steepest of the zeros above `level`, and one more than there is room for."""
@@ -267,3 +284,4 @@ class Newton:
         if "hessian" in state:
             self._hessian = Hessian(self._design, self._point(self._anchor).fit, self._shares)
             self._hessian.chosen, self._hessian.matrix = state["chosen"], state["hessian"]
+        self.rest()

@@ -8,7 +8,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, spilled
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock
 from fityard_workers.solvers.lasso.certificate import Penalty
 from fityard_workers.solvers.lasso.column_kernels import add_columns, column_moments, sweep_columns
@@ -30,7 +30,8 @@ class Hessian:
 
     def __init__(self, design: Design, fit: Fit, shares: Array) -> None:
         self._design, self._shares = design, shares
-        self._variance, self._coupling = fit.variance, fit.coupling
+        self._variance = spilled(fit.variance)
+        self._coupling = None if fit.coupling is None else spilled(fit.coupling)
         self.chosen, self.matrix = np.array([-1]), np.zeros((1, 1))
 
     def on(self, chosen: Array) -> Array:

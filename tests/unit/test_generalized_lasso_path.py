@@ -38,6 +38,21 @@ def oracle(rows, alpha, order, sparsity):
     return w.value, b.value
 
 
+@pytest.mark.parametrize("order", [0, 1])
+def test_a_spectrum_of_smooth_curves_converges_soon(order):
+    random, grid = np.random.default_rng(1), np.linspace(0, 1, 40)
+    peaks = np.exp(-(((grid - np.linspace(0, 1, 8)[:, None]) / 0.3) ** 2))
+    spectra = random.normal(size=(80, 8)) @ peaks + 10 * random.normal(size=(80, 1))
+    y = spectra @ np.sin(9 * grid) + 0.1 * random.normal(size=80)
+    params = {"penalty": {"order": order}, "max_iter": 500, "n_alphas": 6, "cv": 2}
+    result = fitted(training_set(spectra, y, 40), **params)
+    assert result.stop_reason == "converged"
+    w, b = cvxpy.Variable(40), cvxpy.Variable()
+    penalty = result.model.alpha * cvxpy.norm1(cvxpy.diff(w, order + 1))
+    problem = cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(y - spectra @ w - b) / 160 + penalty))
+    assert result.metrics["objective"] == pytest.approx(problem.solve(cvxpy.CLARABEL), rel=1e-6)
+
+
 @pytest.mark.parametrize(
     ("dependence", "order", "sparsity"), [("none", 0, 0.05), ("group", 1, 0.0), ("time", 0, 0.0)]
 )

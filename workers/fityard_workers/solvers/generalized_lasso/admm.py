@@ -20,6 +20,8 @@ from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling
 
 ROUGH_ROUNDS = 12  # for a few hundred columns, so many rounds cost about one polish
+SLOW_ROUNDS = 12  # columns that go together can keep ADMM from the right zeros for thousands
+MOST_CHANGES, MENDING_WORK = 100, 1 << 31  # each change costs columns³, and a cancel must wait
 FLOOR = 1e-8  # a residual is relative to at least this share of the solution, or of X'y
 
 
@@ -97,6 +99,35 @@ class _RescaledProblem:
         objective = self._objective(w, gram_x * self._y_length / self.unit)
         return Iterate(w, self._scaling, objective, float(primal), float(relative))
 
+    def mended(self, w: Array, z: Array, dual: Array, changes: int) -> Array:
+        """Return the signs of `z` after up to so many `changes` by the active-set method.
+
+        On the way from `w` to the pattern's minimum, the first row of Dw to reach zero stays there.
+        At the minimum, the zero whose multiplier is furthest beyond its bound is set free.
+        """
+        signs = np.sign(z)
+        for _ in range(changes):
+            zero, linear = signs == 0, self._xty - (self._weights * signs) @ self._D
+            best, w = polish.candidates(self._gram, linear, self._D[zero], w)
+            now, then = np.maximum(signs * (self._D @ w), 0), signs * (self._D @ best)
+            if len(crossing := np.flatnonzero(then < 0)):
+                shares = now[crossing] / (now - then)[crossing]
+                w, signs[crossing[shares.argmin()]] = w + shares.min() * (best - w), 0
+                continue
+            w, dual = best, self._multipliers(best, zero, signs, dual)
+            excess = np.abs(dual) / self.bounds
+            if excess.max() <= 1 + FLOOR:
+                break
+            signs[excess.argmax()] = np.sign(dual[excess.argmax()])
+        return np.asarray(signs)
+
+    def _multipliers(self, w: Array, zero: Array, signs: Array, dual: Array) -> Array:
+        """Return those nearest to `dual` that make `w` stationary, whatever their bounds."""
+        dual = np.where(zero, dual, self.bounds * signs)
+        downhill = self.target - self._gram @ w * self.unit / self._y_length
+        dual[zero] += polish.dual_correction(self.D[zero], downhill - self._transposed @ dual)
+        return dual
+
     def polished(self, rough: Iterate, z: Array, dual: Array) -> tuple[Iterate, Iterate]:
         """Return two iterates in which Dw is exactly zero wherever `z` is.
 
@@ -109,8 +140,7 @@ class _RescaledProblem:
         w, nearest = polish.candidates(self._gram, linear, self._D[zero], rough.w)
         x, gram_x = w / self._w_per_x, self._gram @ w * self.unit / self._y_length
         z = np.where(zero, 0, self.D @ x)
-        dual = np.where(zero, dual, self.bounds * np.sign(z))
-        dual[zero] += polish.dual_correction(self.D[zero], self.target - gram_x - dual @ self.D)
+        dual = self._multipliers(w, zero, np.sign(z), dual)
         exact = replace(self.measure(x, gram_x, z, dual.clip(-self.bounds, self.bounds)), w=w)
         objective = self._objective(nearest, self._gram @ nearest)
         if exact.objective <= objective:
@@ -204,9 +234,14 @@ class Rounds:
         last = rough.within(tol) or batch.iterations >= self._max_iter
         settled = np.array_equal(self._pattern, np.sign(z))
         self._pattern = np.sign(z)
-        if last or (settled and batch.iterations >= self._polish_at):
+        slow = batch.iterations >= SLOW_ROUNDS * ROUND
+        if last or ((settled or slow) and batch.iterations >= self._polish_at):
             self._polish_at = 3 * batch.iterations // 2  # a polish is dear, so tries grow rarer
             exact, better = problem.polished(rough, z, dual)
+            changes = min(batch.iterations // ROUND, MOST_CHANGES, MENDING_WORK // width**3)
+            if slow and changes and not exact.within(tol):
+                signs = problem.mended(rough.w, z, dual, changes)
+                exact, _ = problem.polished(rough, signs, dual)
             if exact.within(tol) or last:
                 return replace(exact if exact.within(tol) else better, final=True)
         return rough

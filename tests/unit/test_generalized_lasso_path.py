@@ -4,10 +4,13 @@ import cvxpy
 import numpy as np
 import pytest
 
+from fityard.algorithms.generalized_lasso import Params
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.features.examples import INDEPENDENT, Dependence
 from fityard_workers.engine.fit import fit, resources_for
+from fityard_workers.solvers.generalized_lasso.solver import PathSolver
 from fityard_workers.solvers.lasso.solver import folds_of
+from fityard_workers.training.solver import Task
 from tests.support.lasso_cases import AWKWARD, uneven_weights
 from tests.unit.test_lasso_snapshots import training_set
 
@@ -36,6 +39,14 @@ def oracle(rows, alpha, order, sparsity):
     tight = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}
     cvxpy.Problem(cvxpy.Minimize(loss + penalty)).solve(cvxpy.CLARABEL, **tight)
     return w.value, b.value
+
+
+def test_each_step_reports_its_own_alpha():
+    with resources_for("cpu", threads=1) as resources:
+        task = Task(training_set(X, Y, 12), 0, "cpu", resources.threads)
+        solver = PathSolver(Params(alpha=None, n_alphas=4), task)
+        alphas = [step.metrics["alpha"] for step in solver.script()]
+    assert alphas == [*solver.model().path.alphas, solver.model().alpha]
 
 
 @pytest.mark.parametrize("order", [0, 1])

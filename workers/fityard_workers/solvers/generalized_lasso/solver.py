@@ -125,7 +125,7 @@ class PathSolver(ScriptedSolver):
         path = self._path = self._fits.path
         while not self._fits.finished:
             self._fits.step(task.check)
-            yield Observation(dict(path.metrics(-1)))
+            yield Observation(dict(path.metrics(len(path.fits) - 1)))
 
         if len(path.cv_mse) > 1 and path.chosen == len(path.alphas) - 1:
             detail = "The last alpha had the least error. A lower alpha_min_ratio may do better."

@@ -7,6 +7,7 @@ import numpy as np
 from fityard.algorithms.decision import Decision
 from fityard.algorithms.lasso import Params
 from fityard.algorithms.lasso_model import LassoClassifier, LassoModel, PathArrays
+from fityard.algorithms.linear import linear_values
 from fityard.data.arrays import Array, taken
 from fityard.errors import quoted
 from fityard.evaluation.calibration import Calibration, best_f1_threshold
@@ -20,13 +21,11 @@ from fityard_workers.training.solver import Task
 
 HUGE_COUNT = 1e9
 HUGE_LOG_RATIO = 25  # exposures would differ by a factor of 7e10
-SAMPLE_ROWS = 2000  # most models get one of so many rows wrong, and the others need no look
+SAMPLE_ROWS = 200  # most models get one of so many rows wrong, and the others need no look
 
 
 class FamilySolver(LassoSolver):
     """Fits the path by proximal Newton, and gives a classifier its probabilities and threshold."""
-
-    _known_names: Array | None = None
 
     def _regression(self) -> Regression:
         regression, data = super()._regression(), self._task.data
@@ -50,11 +49,18 @@ class FamilySolver(LassoSolver):
         method.start_from(w, init.intercept + coef @ scaling.centre)
 
     def _closing_warnings(self) -> list[Notice]:
-        warnings, train, model = super()._closing_warnings(), self._task.data.train, self._fitted()
-        if not isinstance(model, LassoClassifier):
+        warnings, train = super()._closing_warnings(), self._task.data.train
+        if self._params.family == "poisson":
             return self._count_warnings() + warnings
-        samples = train.rows[:SAMPLE_ROWS], train.rows
-        if all((model.scores(train.X, r).argmax(axis=1) == train.y[r]).all() for r in samples):
+        [coef], [intercept] = self._in_own_units(slice(self._path.chosen, self._path.chosen + 1))
+        weights = coef.T if self._offset is None else np.append(coef, 1.0)
+
+        def gets_right(rows: Array) -> bool:
+            scores = linear_values(train.X, rows, weights, intercept)
+            guesses = scores > 0 if scores.ndim == 1 else scores.argmax(axis=1)
+            return bool((guesses == train.y[rows]).all())
+
+        if gets_right(train.rows[:SAMPLE_ROWS]) and gets_right(train.rows):
             detail = (
                 "The model separates the classes of the training rows, so only the penalty bounds "
                 "its coefficients, and its probabilities may be too sure. Check for a column that "
@@ -80,21 +86,21 @@ class FamilySolver(LassoSolver):
             warnings.append(Notice(code="huge_counts", detail=detail))
         return warnings
 
-    def _names(self) -> Array:
-        if self._known_names is None:
-            self._known_names = super()._names()
-        return self._known_names
+    def _in_own_units(self, entries: slice) -> tuple[Array, Array]:
+        """Return the coefficients and intercepts of some entries of the path, as users get them."""
+        path = self._path
+        assert path.intercepts is not None
+        coefs = path.w[entries] * path.scaling.factor
+        coefs += 0.0  # turns -0.0 into 0.0
+        intercepts = path.intercepts[entries] - coefs @ path.scaling.centre
+        if self._params.family == "multinomial":
+            return coefs, intercepts - intercepts.mean(axis=1, keepdims=True)
+        return coefs[:, 0], intercepts[:, 0]
 
     def _fitted(self) -> LassoModel:
         """Return the model in the user's units, as yet without a `Decision`."""
         path, family, at = self._path, self._params.family, self._path.chosen
-        assert path.intercepts is not None
-        coefs = path.w[: path.solved] * path.scaling.factor + 0.0  # adding zero turns -0.0 into 0.0
-        intercepts = path.intercepts[: path.solved] - coefs @ path.scaling.centre
-        if family == "multinomial":
-            intercepts -= intercepts.mean(axis=1, keepdims=True)
-        else:
-            coefs, intercepts = coefs[:, 0], intercepts[:, 0]
+        coefs, intercepts = self._in_own_units(slice(path.solved))
         arrays = None
         if self._params.alpha is None:
             errors = None if path.cv_mse is None else path.cv_mse[: path.solved]

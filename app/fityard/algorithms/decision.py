@@ -11,8 +11,9 @@ from fityard.algorithms import classification
 from fityard.algorithms.outputs import Outputs
 from fityard.data.arrays import Array
 from fityard.evaluation.calibration import Calibration
-from fityard.evaluation.classification import OF_PROBABILITIES, Answers, all_baselines
+from fityard.evaluation.classification import OF_PROBABILITIES, Answers, all_baselines, all_metrics
 from fityard.evaluation.curves import ClassCurves, curves_of
+from fityard.evaluation.metrics import scores_of
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.origin import Growth
 from fityard.schemas.base import Metrics
@@ -91,15 +92,21 @@ class Decision:
         answers = self.answers(scores)
         return Outputs(scores, classes, answers.predicted, answers.probabilities)
 
+    def metrics(self, scores: Array, examples: Examples) -> Metrics:
+        """Score the (rows, classes) `scores` of some examples, or give NaN if any overflows."""
+        if not np.isfinite(scores).all():  # the caller finds the row at fault
+            return dict.fromkeys(scores_of("classification"), np.nan)
+        return all_metrics(self.answers(scores), examples)
+
     def baseline(self, data: TrainingSet) -> Metrics:
         """Score the trivial predictor by the metrics that this classifier has."""
         lacking = () if self.calibration else OF_PROBABILITIES
         return {name: value for name, value in all_baselines(data).items() if name not in lacking}
 
-    def summary(self, data: TrainingSet, scores_of: Callable[[Examples], Array]) -> dict[str, Any]:
-        """Return the fields of a `ClassifierSummary`. `scores_of` gives (rows, classes) scores."""
+    def summary(self, data: TrainingSet, scorer: Callable[[Examples], Array]) -> dict[str, Any]:
+        """Return the fields of a `ClassifierSummary`. `scorer` gives (rows, classes) scores."""
         if (held := data.held_out) is None:
             return {}
-        answers, classes = self.answers(scores_of(held)), data.classes
+        answers, classes = self.answers(scorer(held)), data.classes
         counts = classification.confusion(answers.scores, held.targets, classes, answers.predicted)
         return {"confusion": counts, "curves": curves_of(answers, held, classes)}

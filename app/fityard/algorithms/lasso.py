@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from fityard.algorithms import classification, families, linear
+from fityard.algorithms import families, linear
 from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.families import OF_CLASSES, invalid
 from fityard.algorithms.lasso_model import LassoModel as LassoModel
@@ -74,21 +74,6 @@ class Params(Input):
     rule: Literal["min", "1se"] = Field(
         "min", description="1se takes the largest alpha within a standard error of the least error."
     )
-
-
-def _family(params: Params, submission: Submission) -> tuple[str, int]:
-    """Return the job's family, and how many coefficients a feature has in it."""
-    _, dataset, validation, selection = submission
-    if selection.task != "classification":
-        return "gaussian" if params.family == "auto" else params.family, 1
-    if selection.origin is not None and not len(selection.origin.classes):
-        raise invalid("family", "The model of `init` has no classes. Leave out one of the two.")
-    classes = classification.count_classes(dataset, validation, selection.target)
-    if params.family == "binomial":
-        families.require_two_classes(classes)
-    if classes > 2 or params.family == "multinomial":
-        return "multinomial", classes
-    return "binomial", 1
 
 
 def _require_descent(params: Params, request: JobRequest, family: str) -> None:
@@ -194,7 +179,7 @@ class Lasso(Algorithm[Params]):
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
         request, width = submission.request, submission.selection.width
-        family, outputs = _family(params, submission)
+        family, outputs = families.family_of(params.family, submission)
         if family != "gaussian":
             _require_descent(params, request, family)
         decided = {"family": family}

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self, cast
 import numpy as np
 from pydantic import BaseModel, Field
 
-from fityard.algorithms import regression
+from fityard.algorithms import families, regression
 from fityard.algorithms.classification import class_scores
 from fityard.algorithms.coefficients import largest
 from fityard.algorithms.decision import ClassifierSummary, Decision
@@ -132,25 +132,15 @@ class LassoModel(LinearRegressor):
         coef = self.coef if self.offset is None else np.append(self.coef, 1.0)
         return linear_values(X, rows, coef.T, self.intercept)
 
-    @np.errstate(over="ignore")
     def _values(self, X: Encoded, rows: Array) -> Array:
-        predictor = self._predictor(X, rows)
-        return np.exp(predictor) if self.family == "poisson" else predictor
+        return families.mean_of(self.family, self._predictor(X, rows))
 
     def evaluate(self, examples: Examples) -> Metrics:
-        if self.family != "poisson":
-            return super().evaluate(examples)
-        logs = self._predictor(examples.X, examples.rows)
-        with np.errstate(over="ignore"):
-            metrics = regression.metrics(np.exp(logs), examples.targets, examples.weights)
-        return metrics | {"deviance": poisson_deviance(logs, examples)}
+        predictor = self._predictor(examples.X, examples.rows)
+        return families.regression_metrics(self.family, predictor, examples)
 
     def baseline(self, data: TrainingSet) -> Metrics:
-        if self.family != "poisson":
-            return super().baseline(data)
-        assert data.held_out is not None
-        mean = np.average(data.train.targets, weights=data.train.weights)
-        return super().baseline(data) | {"deviance": poisson_deviance(np.log(mean), data.held_out)}
+        return families.regression_baseline(self.family, data)
 
     def summary(self, data: TrainingSet) -> LassoSummary:
         return LassoSummary(**self._penalty_summary(), **self.linear_summary(data))
@@ -213,10 +203,7 @@ class LassoClassifier(LassoModel):
         return self.decision.outputs(scores, self.classes)
 
     def evaluate(self, examples: Examples) -> Metrics:
-        scores = self.scores(examples.X, examples.rows)
-        if not np.isfinite(scores).all():  # the caller finds the row at fault
-            return dict.fromkeys(scores_of("classification"), np.nan)
-        return all_metrics(self.decision.answers(scores), examples)
+        return self.decision.metrics(self.scores(examples.X, examples.rows), examples)
 
     def baseline(self, data: TrainingSet) -> Metrics:
         return self.decision.baseline(data)

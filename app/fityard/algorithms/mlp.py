@@ -10,6 +10,7 @@ from pydantic import Field
 
 from fityard.algorithms import classification
 from fityard.algorithms.base import Algorithm, Submission
+from fityard.algorithms.guessed_task import guess_warnings, looks_like_classes
 from fityard.algorithms.mlp_model import MlpSummary, Perceptron
 from fityard.algorithms.sizes import power_of_two_at_most
 from fityard.data.dataset import Dataset
@@ -27,7 +28,6 @@ RATES = {"adam": 0.001, "adadelta": 1.0, "sgd": 0.01}
 MOST_EPOCHS, PATIENCE = 100, 10  # of a job that gives no `epochs`
 USUAL_EPOCHS = 20  # after which such a job stops, for an estimate of its work
 STEPS_AN_EPOCH, LEAST_BATCH, MOST_BATCH = 128, 16, 512
-MOST_GUESSED_CLASSES, ROWS_A_GUESSED_CLASS = 30, 5
 MAX_PARAMETERS = 50_000_000  # 400 MB as a model
 MAX_ACTIVATIONS = 1 << 28
 GPU_PRODUCTS_A_BATCH, GPU_PRODUCTS = 1e8, 1e11
@@ -76,24 +76,6 @@ class Params(Input):
     task: Literal["auto", "regression", "classification"] = Field(
         "auto", description="auto takes words, or up to 30 numbers that recur, for classes."
     )
-
-
-def _looks_like_classes(request: JobRequest, dataset: DatasetInfo) -> bool:
-    """Say whether the target is words, has two values, or has a few numbers that recur."""
-    if dataset.kind == "matrix":
-        counts = dataset.labels.counts if dataset.labels else None
-        if not counts or not (len(counts) == 2 or all(float(c.label) % 1 == 0 for c in counts)):
-            return False
-        distinct, rows = len(counts), dataset.rows
-    else:
-        columns, names = columns_of(dataset), names_in(request.target)
-        if len(names) != 1:
-            return False
-        name = require_column(names[0], columns, "unknown_target", "target: The dataset")
-        if columns[name].type != "number":
-            return True
-        distinct, rows = columns[name].distinct or 0, dataset.rows - columns[name].missing
-    return distinct == 2 or 2 < distinct <= min(MOST_GUESSED_CLASSES, rows / ROWS_A_GUESSED_CLASS)
 
 
 def _batch_size(params: Params, rows: int) -> int:
@@ -149,21 +131,12 @@ class Mlp(Algorithm[Params]):
     def task_for(self, params: Params, request: JobRequest, dataset: DatasetInfo) -> Task:
         if params.task != "auto":
             return params.task
-        return "classification" if _looks_like_classes(request, dataset) else "regression"
+        return "classification" if looks_like_classes(request, dataset) else "regression"
 
     def warnings(self, params: Params, request: JobRequest, dataset: DatasetInfo) -> list[Notice]:
-        if params.task != "auto" or not _looks_like_classes(request, dataset):
+        if params.task != "auto":
             return []
-        target = next(iter(names_in(request.target)), None)
-        if target is not None and columns_of(dataset)[target].type != "number":
-            return []
-        if (count := classification.count_classes(dataset, None, target)) == 2:
-            return []
-        detail = (
-            f"The target's {count} different numbers are taken for classes. If they are counts or "
-            "ratings, set params.task to regression. If they are classes, set it to classification."
-        )
-        return [Notice(code="task_guessed", detail=detail)]
+        return guess_warnings(request, dataset, "params.task", "regression", "classification")
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
         request, dataset, validation, selection = submission

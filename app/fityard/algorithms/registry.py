@@ -3,6 +3,7 @@
 from typing import Any
 
 from fityard.algorithms.base import Algorithm
+from fityard.algorithms.gam import Gam
 from fityard.algorithms.generalized_lasso import GeneralizedLasso
 from fityard.algorithms.ipm_pa import IpmPa
 from fityard.algorithms.lasso import Lasso
@@ -12,7 +13,7 @@ from fityard.algorithms.trend_filter import TrendFilter
 from fityard.errors import BadInput, CannotStart, quoted, suggestion
 from fityard.plugins import load_plugins
 
-_ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso(), TrendFilter(), Lda(), Mlp()]
+_ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso(), TrendFilter(), Lda(), Mlp(), Gam()]
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}
 for _name, _kind in load_plugins("fityard.algorithms", ALGORITHMS).items():
     if getattr(_kind, "name", None) != _name:

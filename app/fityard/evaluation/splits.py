@@ -158,7 +158,7 @@ def dependence_of(dataset: Dataset, rule: SplitRule) -> Dependence:
         return INDEPENDENT
     assert isinstance(dataset, Table)  # checked at submission
     if rule.time is not None:
-        return Dependence(times=dataset.numbers(rule.time))
+        return Dependence(times=dataset.numbers(rule.time), time_column=rule.time)
     return Dependence(groups=column_hashes(dataset, getattr(rule, rule.role)))
 
 

@@ -44,7 +44,7 @@ class Survey(NamedTuple):
 class BlockEncoder:
     """Holds a model's columns sorted by their block, and their constants as arrays."""
 
-    def __init__(self, columns: list[Column], tokenizer: Tokenizer) -> None:
+    def __init__(self, columns: list[Column], tokenizer: Tokenizer, keeps_gaps: bool, offset: str | None) -> None:
         self._tokenizer = tokenizer
         self._numbers = [column for column in columns if isinstance(column, Number)]
         self._categories = [c for c in columns if isinstance(c, Category | DateLevels)]
@@ -63,6 +63,8 @@ class BlockEncoder:
         self._has_parts = bool(self._number_parts) or len(self._indicators) < len(self._categories)
         constants = [(column.fill, column.shift, column.scale) for column in self._numbers]
         self._constants = np.array(constants, np.float64).reshape(-1, 3).T.copy()
+        if keeps_gaps:  # but an offset is added as it is, so it needs a value
+            self._constants[0, [column.name != offset for column in self._numbers]] = np.nan
         # No type is right for a column that was empty in training, since its cells are ignored.
         self._number_types = [None if column.unused else column.type for column in self._numbers]
 

@@ -53,6 +53,7 @@ class Dependence:
 
     groups: Array | None = None  # (all rows,) uint64. Rows with the same value stay on one side
     times: Array | None = None  # (all rows,). No training row may be later than a held-out one
+    time_column: str | None = None  # the name of the column that has `times`
 
 
 INDEPENDENT = Dependence()
@@ -127,13 +128,14 @@ def examples(
     scaled: bool = False,
     words: WordFilter | None = None,
     in_blocks: bool = False,
+    keep_gaps: bool = False,
 ) -> TrainingSet:
     """Encode a dataset, with `encoder` or else with one that is fitted on the training rows.
 
     A new encoder gives a table's numbers and dates mean 0 and deviation 1 if it is `scaled`. For
     documents it keeps the `words` that pass, or all. With `in_blocks` a table becomes `Blocks`, and
     otherwise a matrix with a column for each level. If the selection has an origin, the new encoder
-    is that one's, grown by what is new in the training rows.
+    is that one's, grown by what is new in the training rows. With `keep_gaps`, a missing number is NaN.
     """
     if selection.task == "signal":  # every row stays in its place, with NaN for a gap
         y = np.array(target_values(dataset, selection))
@@ -141,7 +143,7 @@ def examples(
         return TrainingSet(IdEncoder(np.empty(0, np.uint64)), signal, None, NOTHING)
     if selection.task == "documents":
         return _documents(dataset, selection, split, encoder, words or WordFilter())
-    return _with_targets(dataset, selection, split, encoder, scaled, in_blocks)
+    return _with_targets(dataset, selection, split, encoder, scaled, in_blocks, keep_gaps)
 
 
 def held_out_for(
@@ -198,6 +200,7 @@ def _with_targets(
     encoder: Encoder | None,
     scaled: bool,
     in_blocks: bool,
+    keep_gaps: bool,
 ) -> TrainingSet:
     ours = targets_of(dataset, selection)
     labels = as_written(ours.classes) if len(ours.classes) else ours.classes
@@ -212,6 +215,8 @@ def _with_targets(
         warnings = grown.warnings() + init_mismatches(origin.encoder, dataset)
     if encoder is None:
         encoder, warnings = _fit_encoder(dataset, selection, split.train, scaled, weight)
+    if isinstance(encoder, TableEncoder) and keep_gaps:
+        encoder = replace(encoder, keeps_gaps=True)
     if isinstance(encoder, TableEncoder) and classes.tolist() != labels.tolist():
         encoder = replace(encoder, labels=labels.tolist())
     warnings += [*_without_target(selection, ours, "rows"), *split.warnings]

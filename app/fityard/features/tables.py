@@ -54,6 +54,7 @@ class TableEncoder:
     positions: Positions | None = None  # of a training file without a header
     labels: list[str] | None = None  # whole, if the model's `classes` had to shorten any
     offset: str | None = None  # the last of `columns`, if a model adds it as it is to its scores
+    keeps_gaps: bool = False  # then a missing number is encoded as NaN, and not as its `fill`
 
     @classmethod
     def fit(
@@ -141,6 +142,7 @@ class TableEncoder:
             "positions": asdict(self.positions) if self.positions else None,
             "labels": self.labels,
             "offset": self.offset,
+            "keeps_gaps": self.keeps_gaps or None,
         }
         return {key: value for key, value in description.items() if value is not None}
 
@@ -159,6 +161,7 @@ class TableEncoder:
             Positions(**positions) if positions else None,
             description.get("labels"),
             description.get("offset"),
+            description.get("keeps_gaps", False),
         )
 
     @cached_property
@@ -192,7 +195,7 @@ class TableEncoder:
 
     @cached_property
     def block_encoder(self) -> BlockEncoder:
-        return BlockEncoder(self.columns, self.tokenizer)
+        return BlockEncoder(self.columns, self.tokenizer, self.keeps_gaps, self.offset)
 
     def blocks(self, dataset: Dataset) -> Blocks:
         """Return the encoded rows as blocks, whose size does not depend on the levels."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fityard.plugins import load_plugins
+from fityard_workers.solvers.gam import solver as gam
 from fityard_workers.solvers.generalized_lasso import solver as generalized_lasso
 from fityard_workers.solvers.ipm_pa import cpu as ipm_pa
 from fityard_workers.solvers.lasso import solver as lasso
@@ -20,6 +21,7 @@ SOLVERS: dict[str, Callable[[Any, Task], Solver]] = {
     "generalized_lasso": generalized_lasso.solver_for,
     "trend_filter": trend_filter.TrendFilterSolver,
     "mlp": mlp.MlpSolver,
+    "gam": gam.GamSolver,
 }
 SOLVERS |= load_plugins("fityard.solvers", SOLVERS)
 # Each loads or compiles an algorithm's kernels, so that no job waits for that.

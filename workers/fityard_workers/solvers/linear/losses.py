@@ -48,6 +48,20 @@ class Loss(ABC):
         return 0.0
 
 
+class Gaussian(Loss):
+    """(y - score)² / 2."""
+
+    def __init__(self, y: Array) -> None:
+        self._y = y
+
+    def at(self, scores: Array) -> Fit:
+        residual = self._y - scores
+        return Fit(residual[0] ** 2 / 2, residual, np.ones_like(residual))
+
+    def intercepts(self, shares: Array, offset: Array) -> Array:
+        return np.array([shares @ (self._y - offset)])
+
+
 class Binomial(Loss):
     """log(1 + exp(score)) - y · score, where y is 0 or 1."""
 
@@ -112,4 +126,6 @@ def loss_of(family: str, y: Array, classes: int) -> Loss:
     """Return a family's loss for the (rows,) targets `y`."""
     if family == "multinomial":
         return Multinomial(y, classes)
+    if family == "gaussian":
+        return Gaussian(y)
     return Binomial(y) if family == "binomial" else Poisson(y)

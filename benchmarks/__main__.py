@@ -11,7 +11,7 @@ from benchmarks.page import PAGE, with_table
 
 DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "ingest", "tables", "lasso"]
 DEFAULT_SUITES += ["families"]
-DEFAULT_SUITES += ["trend_filter", "lda", "spark", "mlp", "trainer", "checks", "growth"]
+DEFAULT_SUITES += ["trend_filter", "lda", "spark", "mlp", "trainer", "checks", "growth", "quality"]
 SUITES = [*DEFAULT_SUITES, "kdda", "table_memory", "predict"]  # `tables` has the last two
 
 

@@ -68,6 +68,7 @@ WORKLOADS = {
         {"topics": 16, "sweeps": 10},
         "perplexity",
     ),
+    "gam": Workload("rows × 100", 500_000, _dense, {}, "val_r2"),
     "mlp": Workload(
         "rows × 100, 3 epochs", 500_000, _dense, {"epochs": 3, "batch_size": 256}, "val_r2"
     ),

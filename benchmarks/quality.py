@@ -62,7 +62,9 @@ _lightgbm = partial(
     n_jobs=usable_cores(),
     verbose=-1,
 )
-_ebm = partial(_theirs, kinds=(ExplainableBoostingRegressor, ExplainableBoostingClassifier), n_jobs=-1)
+_ebm = partial(
+    _theirs, kinds=(ExplainableBoostingRegressor, ExplainableBoostingClassifier), n_jobs=-1
+)
 
 
 def _stopped_early(problem: Problem) -> Run:
@@ -135,7 +137,10 @@ def generated(rows: int, classes: bool) -> Problem:
     y += sum(random.normal(0, 0.4, 1000)[own] for own in codes)
     names = pa.array([f"level{k}" for k in range(1000)])
     numbers = {f"x{j}": values for j, values in enumerate(X)}
-    levels = {f"c{j}": pa.DictionaryArray.from_arrays(c.astype(np.int32), names) for j, c in enumerate(codes)}
+    levels = {
+        f"c{j}": pa.DictionaryArray.from_arrays(c.astype(np.int32), names)
+        for j, c in enumerate(codes)
+    }
     target = pa.array(np.where(y > 2.5, "yes", "no")).dictionary_encode() if classes else y
     types = dict.fromkeys(numbers, "number") | dict.fromkeys(levels, "category")
     types["y"] = "category" if classes else "number"

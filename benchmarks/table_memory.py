@@ -25,6 +25,7 @@ LIMIT = 512 << 20
 JOBS: dict[str, tuple[str, dict[str, Any]]] = {
     "ipm_pa": ("val_accuracy", {"epochs": 2}),
     "lasso": ("val_r2", {}),
+    "gam": ("val_r2", {}),
     "mlp": ("val_r2", {"epochs": 1, "hidden": [32], "batch_size": 512}),
 }
 

@@ -24,6 +24,7 @@ PICTURES = {
     "trend_filter": "Signal, fit and",
     "lda": "Topic 2",
     "mlp": "Network",
+    "gam": "day with sky",
 }
 expect.set_options(timeout=30_000)
 

@@ -100,7 +100,45 @@ def predict_layers(export, rows):
     return decided(export, signal) | {"scores": scores}
 
 
+def predict_additive(export, rows):
+    """Follow docs/gam.md, for a table of numbers."""
+    params, columns = export["header"]["params"], export["header"]["encoding"]["columns"]
+    X = np.array([[row[column["name"]] for column in columns] for row in rows], float)
+    hats = []
+    for column, _, size, first, stop in export["axes"]:
+        knots, x = export["points"][first:stop], X[:, column]
+        position = np.where(np.isnan(x), size - 1, np.interp(x, knots, np.arange(size - 1)))
+        hats.append(np.maximum(1 - np.abs(position[:, None] - np.arange(size)), 0))
+    values = np.full(len(rows), export["intercept"][0]) + (X[:, -1] if params["offset"] else 0)
+    for a, b, size, across, start in export["terms"]:
+        heights = export["heights"][0, start : start + size * across].reshape(size, across)
+        values += (hats[a] @ heights * (hats[b] if b >= 0 else 1)).sum(axis=1)
+    return {"predictions": np.exp(values) if params["family"] == "poisson" else values}
+
+
+def bent(X, y):
+    return np.c_[X, y + 5 * X[:, 1] * X[:, 2] + 5 * np.abs(X[:, 3]) + 100]
+
+
 CASES = {
+    "gam": Case(
+        **TABLE
+        | {
+            "file": ("table.csv", csv_text([*NAMES, "y"], bent(*regression(3000)))),
+            "rows": [*TABLE["rows"], dict.fromkeys(NAMES, 9.0) | {"b": None}],
+        },
+        changes={
+            "family": {"family": "poisson"},
+            "knots": {"knots": 5},
+            "pairs": {"pairs": 0},
+            "alpha": {"alpha": 30.0},
+            "offset": {"offset": "a"},
+            "tol": {"tol": 1e-9},
+            "max_iter": {"max_iter": 1, "tol": 1e-9},
+        },
+        endless={"knots": 400, "alpha": 1e-7, "tol": 1e-15, "max_iter": 10**9},
+        predict=predict_additive,
+    ),
     "mlp": Case(
         file=("classes.svm", libsvm_text(*classes(count=3))),
         params={"epochs": 4},

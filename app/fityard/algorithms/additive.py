@@ -16,7 +16,7 @@ import numpy as np
 from fityard.data.arrays import Array, frozen
 from fityard.data.blocks import CODE, NUMBER, WORDS, Blocks
 from fityard.data.compiled import inline, kernel, lean_kernel
-from fityard.data.matrix import Encoded
+from fityard.data.matrix import Encoded, as_sparse
 from fityard.data.sparse import SparseRows
 from fityard.features.rows import dense_piece
 
@@ -77,7 +77,9 @@ def in_blocks(X: Encoded, rows: Array, as_curves: bool) -> tuple[Blocks, Array]:
     """
     if isinstance(X, Blocks):
         return X, rows
-    if isinstance(X, SparseRows) and not as_curves:
+    if not as_curves:
+        if not isinstance(X, SparseRows):  # rows to predict may come in either form
+            X, rows = as_sparse(X.take(rows, axis=0)), np.arange(len(rows))
         layout = np.array([[WORDS, 0, X.width]])
         return Blocks(layout, np.empty((len(X), 0)), np.empty((len(X), 0), np.int32), X), rows
     numbers = dense_piece(X, rows) if isinstance(X, SparseRows) else X.take(rows, axis=0)
@@ -192,7 +194,9 @@ def _add_terms(positions: Array, whole: Array, terms: Array, heights: Array, sco
                     for r in range(U(len(cells))):
                         at, below = U(cells[r]), cells[r] + step
                         upper = _between(own[at], own[at + U(1)], g[r])
-                        out[r] += _between(upper, _between(own[below], own[below + U(1)], g[r]), f[r])
+                        out[r] += _between(
+                            upper, _between(own[below], own[below + U(1)], g[r]), f[r]
+                        )
 
 
 @inline

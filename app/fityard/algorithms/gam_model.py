@@ -16,6 +16,7 @@ from fityard.data.blocks import Blocks
 from fityard.data.matrix import Encoded
 from fityard.features.examples import NOTHING, Examples, TrainingSet
 from fityard.features.origin import Growth
+from fityard.features.tables import TableEncoder
 from fityard.schemas.base import Metrics
 
 PIECE_CELLS = 1 << 17
@@ -80,14 +81,9 @@ class AdditiveModel(ArrayModel):
     def grown(self, growth: Growth) -> Self:
         """Keep only what a new fit takes over: the terms, under their columns' new numbers."""
         axes = self.terms.axes
-        if not hasattr(growth.encoder, "columns"):  # a matrix may have gained features
+        if not isinstance(growth.encoder, TableEncoder):  # a matrix may have gained features
             axes = [axis._replace(column=int(growth.feature_places[axis.column])) for axis in axes]
         return replace(self, terms=Terms(axes, self.terms.members))
-
-    def pieces(self, X: Encoded, rows: Array) -> "list[slice]":
-        """Cut `rows` into spans whose positions stay in the cache."""
-        size = max(PIECE_CELLS // max(len(self.terms.axes), len(self.heights)), 64)
-        return list(row_spans(len(rows), size))
 
     def blocks_of(self, X: Encoded, rows: Array) -> tuple[Blocks, Array]:
         """Do what `in_blocks` did in training."""
@@ -105,7 +101,8 @@ class AdditiveModel(ArrayModel):
     def predictor(self, X: Encoded, rows: Array) -> Array:
         """Return the linear predictor, as (len(rows), outputs)."""
         result = scratch_array((len(rows), len(self.heights)), np.float64)
-        for span in self.pieces(X, rows):
+        size = max(PIECE_CELLS // max(len(self.terms.axes), len(self.heights)), 64)
+        for span in row_spans(len(rows), size):
             blocks, own = self.blocks_of(X, rows[span])
             scores = np.repeat(self.intercept[:, None], len(own), axis=1)
             positions = self.terms.locate(blocks, own, np.empty((len(self.terms.axes), len(own))))

@@ -210,6 +210,10 @@ def _words(model: "AdditiveModel", data: TrainingSet, labels: list[Label | None]
     features = np.concatenate([np.arange(first, stop) for first, stop in spans])
     places = (divmod(place, len(features)) for place in largest(model.coef.ravel(), SHOWN_WORDS))
     return [
-        Word(feature=data.encoder.name(features[k]), label=labels[row], coefficient=model.coef[row, k])
+        Word(
+            feature=data.encoder.name(features[k]),
+            label=labels[row],
+            coefficient=model.coef[row, k],
+        )
         for row, k in places
     ]

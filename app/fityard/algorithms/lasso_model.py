@@ -22,9 +22,6 @@ from fityard.algorithms.outputs import Outputs
 from fityard.algorithms.regression import Sample
 from fityard.data.arrays import Array
 from fityard.data.matrix import Encoded
-from fityard.evaluation.classification import all_metrics
-from fityard.evaluation.metrics import scores_of
-from fityard.evaluation.regression import poisson_deviance
 from fityard.features.examples import NOTHING, Examples, TrainingSet
 from fityard.features.origin import Growth
 from fityard.schemas.base import Metrics

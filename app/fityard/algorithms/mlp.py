@@ -16,10 +16,10 @@ from fityard.algorithms.sizes import power_of_two_at_most
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
 from fityard.errors import BadInput
-from fityard.features.columns import names_in, require_column
+from fityard.features.columns import names_in
 from fityard.features.encoders import Encoder
 from fityard.features.examples import Split, TrainingSet, examples
-from fityard.features.selection import Selection, columns_of, targets_differ
+from fityard.features.selection import Selection, targets_differ
 from fityard.schemas.base import Input, Notice, Task
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest

@@ -13,7 +13,15 @@ from fityard.algorithms.trend_filter import TrendFilter
 from fityard.errors import BadInput, CannotStart, quoted, suggestion
 from fityard.plugins import load_plugins
 
-_ALL: list[Algorithm[Any]] = [IpmPa(), Lasso(), GeneralizedLasso(), TrendFilter(), Lda(), Mlp(), Gam()]
+_ALL: list[Algorithm[Any]] = [
+    IpmPa(),
+    Lasso(),
+    GeneralizedLasso(),
+    TrendFilter(),
+    Lda(),
+    Mlp(),
+    Gam(),
+]
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}
 for _name, _kind in load_plugins("fityard.algorithms", ALGORITHMS).items():
     if getattr(_kind, "name", None) != _name:

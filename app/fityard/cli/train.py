@@ -22,7 +22,7 @@ def _text(help: str, metavar: str | None = None) -> Any:
 @with_read_flags
 def train(
     algorithm: Annotated[
-        str, Argument(help="ipm_pa, lasso, generalized_lasso, trend_filter, lda or mlp.")
+        str, Argument(help="gam, ipm_pa, lasso, generalized_lasso, trend_filter, lda or mlp.")
     ],
     file: Annotated[str | None, Argument(help="A path, a dataset's id, or - for stdin.")] = None,
     *,

@@ -9,7 +9,7 @@ const plotly = () =>
 
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 // Plotly reads a little HTML in names.
-const plain = (text) => String(text).replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+export const plain = (text) => String(text).replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
 export function chart(label, tall = false) {
   return h(tall ? "div.chart.tall" : "div.chart", { role: "img", "aria-label": label });

@@ -1,5 +1,6 @@
 // A picture of each kind of model, from its summary. Each returns cards, and queues its charts.
 import { chart, colour, weights } from "./charts.js";
+import { gamCards } from "./gam.js";
 import { card, facts, h, show, table } from "./dom.js";
 
 const SHOWN = 20;
@@ -81,6 +82,10 @@ export const PICTURES = {
     summary.weights.slice(0, 11).map(({ label, strongest }) =>
       card(`Strongest features for ${label}`, note("Blue speaks for it, and orange against."), weights(strongest.slice(0, 12).map(({ feature, weight }) => [feature, weight])))),
   ),
+  gam: (plot, summary) => [
+    gamCards(plot, summary, scaleNote(summary)),
+    grid(summary.sample && scatterCard(plot, summary.sample), summary.confusion && confusionCard(summary.confusion), curveCards(plot, summary.curves)),
+  ],
   lasso: (plot, summary) => [
     grid(coefficientsCard(summary), summary.sample && scatterCard(plot, summary.sample), summary.confusion && confusionCard(summary.confusion), curveCards(plot, summary.curves)),
     summary.path && grid(pathCards(plot, summary)),

@@ -44,7 +44,9 @@ class Survey(NamedTuple):
 class BlockEncoder:
     """Holds a model's columns sorted by their block, and their constants as arrays."""
 
-    def __init__(self, columns: list[Column], tokenizer: Tokenizer, keeps_gaps: bool, offset: str | None) -> None:
+    def __init__(
+        self, columns: list[Column], tokenizer: Tokenizer, keeps_gaps: bool, offset: str | None
+    ) -> None:
         self._tokenizer = tokenizer
         self._numbers = [column for column in columns if isinstance(column, Number)]
         self._categories = [c for c in columns if isinstance(c, Category | DateLevels)]

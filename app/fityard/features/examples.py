@@ -135,7 +135,8 @@ def examples(
     A new encoder gives a table's numbers and dates mean 0 and deviation 1 if it is `scaled`. For
     documents it keeps the `words` that pass, or all. With `in_blocks` a table becomes `Blocks`, and
     otherwise a matrix with a column for each level. If the selection has an origin, the new encoder
-    is that one's, grown by what is new in the training rows. With `keep_gaps`, a missing number is NaN.
+    is that one's, grown by what is new in the training rows. With `keep_gaps`, a missing number
+    is NaN.
     """
     if selection.task == "signal":  # every row stays in its place, with NaN for a gap
         y = np.array(target_values(dataset, selection))

@@ -1,6 +1,7 @@
 """A small job for each algorithm, on made-up data, through the public API."""
 
 import json
+import math
 import random
 from collections.abc import Callable
 from threading import Event
@@ -49,6 +50,18 @@ def _rings(draw: random.Random) -> str:
     return "\n".join(["x,y,zone", *rows])
 
 
+def _rentals(draw: random.Random) -> str:
+    """Bicycles are hired most on mild days, and on a weekend only if it is dry."""
+    lines = ["temperature,wind,day,sky,rentals"]
+    for _ in range(800):
+        warmth, wind = draw.uniform(-5, 35), draw.expovariate(0.1)
+        day, sky = draw.choice(["work", "work", "weekend"]), draw.choice(["sun", "cloud", "rain"])
+        outing = {"sun": 120, "cloud": 40, "rain": -60}[sky] if day == "weekend" else 0
+        rentals = 200 + 250 * math.exp(-(((warmth - 22) / 9) ** 2)) - 2 * wind + outing
+        lines.append(f"{warmth:.1f},{wind:.1f},{day},{sky},{draw.gauss(rentals, 25):.0f}")
+    return "\n".join(lines)
+
+
 def _notes(draw: random.Random) -> str:
     themes = [
         "rain wind cloud storm frost thunder sunshine forecast",
@@ -73,6 +86,7 @@ DEMOS = [
     Demo({"algorithm": "trend_filter"}, "demo-steps.csv", _steps),
     Demo({"algorithm": "lda", "params": {"topics": 3, "sweeps": 100}}, "demo-notes.text", _notes),
     Demo({"algorithm": "mlp", "target": "zone"}, "demo-rings.csv", _rings),
+    Demo({"algorithm": "gam", "target": "rentals"}, "demo-rentals.csv", _rentals),
 ]
 
 

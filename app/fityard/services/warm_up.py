@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fityard.algorithms.additive import ALONE, Axis, Terms
+from fityard.algorithms.gam_model import AdditiveModel
 from fityard.algorithms.mlp_model import Perceptron
 from fityard.algorithms.scores import linear_scores
 from fityard.data.pairs import expansion_of
@@ -22,3 +24,5 @@ def warm_up_predictions() -> None:
         for normalize in (False, True):
             linear_scores(X, rows, weights, normalize=normalize)
     Perceptron([(np.zeros((X.width, 1)), np.zeros(1))], np.empty(0), np.empty(0)).predict(X)
+    curve = Terms([Axis(0, True, np.zeros(1), 2)], [(0, ALONE)])
+    AdditiveModel("gaussian", curve, np.zeros((1, 2)), np.zeros(1), np.empty((1, 0))).predict(X)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fityard.plugins import load_plugins
 from fityard_workers.solvers.gam import solver as gam
+from fityard_workers.solvers.gam import warm_up as gam_warm_up
 from fityard_workers.solvers.generalized_lasso import solver as generalized_lasso
 from fityard_workers.solvers.ipm_pa import cpu as ipm_pa
 from fityard_workers.solvers.lasso import solver as lasso
@@ -31,4 +32,5 @@ WARM_UPS: list[Callable[[], None]] = [
     lasso.warm_up,
     trend_filter.warm_up,
     mlp.warm_up,
+    gam_warm_up.warm_up,
 ]

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fityard.algorithms.additive import Axis, block_places
-from fityard.data.arrays import Array, frozen
+from fityard.algorithms.additive import Axis
+from fityard.data.arrays import Array
 from fityard.data.blocks import CODE, NUMBER, Blocks
-from fityard.data.compiled import kernel
 
 PAIR_KNOTS, PAIR_LEVELS = 32, 40  # an axis with more has a coarser twin for its pairs
 TAILS = 0.5  # how far the knots go from even quantiles towards those of a cosine
@@ -90,6 +89,8 @@ def _of_number(column: int, cells: Array, knots: int, least: float) -> ColumnBas
     if len(values) + (gaps > 0) < 2:
         return None
     alone = _curve_basis(column, values, counts, gaps + least, knots)
+    if not alone.rank:  # the values are too close to be told apart
+        return None
     if len(alone.axis.points) <= PAIR_KNOTS:
         return ColumnBases(alone, alone)
     return ColumnBases(alone, _curve_basis(column, values, counts, gaps + least, PAIR_KNOTS))
@@ -116,7 +117,7 @@ def _curve_basis(column: int, values: Array, counts: Array, gaps: float, most: i
     steps[:count, :-1] = ramps - present @ ramps
     steps[:, -1] = (np.arange(count + 1) == count) - shares[count]
     line = None
-    if count > 2 and np.isfinite(places).all():
+    if count > 2 and np.isfinite(places).all() and present.max() < 1:
         centred = places - present @ places
         line = np.append(centred / np.sqrt(present @ centred**2), 0.0)
     return Basis(Axis(column, True, knots, count + 1), shares, _rotated(steps, shares), line)

@@ -16,7 +16,6 @@ from fityard.data.arrays import Array
 from fityard.data.compiled import kernel
 from fityard_workers.solvers.gam.axes import Basis
 
-U = np.uint64
 LINE, CURVE, PAIR, TEXT = range(4)  # the kinds of a group of weights, which shares one penalty
 BY_LEVEL = -1  # in place of A, for a basis without directions. Its B holds the shares
 
@@ -130,7 +129,9 @@ def _expand(plan: Array, matrices: Array, weights: Array, heights: Array) -> Non
         for output in range(len(weights)):
             own, out = weights[output, first_weight:], heights[output, first_height:]
             if left == BY_LEVEL:
-                out[:width] = own[:width] - (own[:width] * B[:, 0]).sum()
+                mean = np.dot(own[:width], B.reshape(width))
+                for level in range(width):
+                    out[level] = own[level] - mean
                 continue
             A = matrices[left : left + slots * rank].reshape(slots, rank)
             W = own[: rank * across].reshape(rank, across)
@@ -146,7 +147,9 @@ def _contract(plan: Array, matrices: Array, by_height: Array, centred: bool, res
         for output in range(len(by_height)):
             own, out = by_height[output, first_height:], result[output, first_weight:]
             if left == BY_LEVEL:
-                out[:width] = own[:width] - B[:, 0] * (own[:width].sum() if centred else 0.0)
+                total = own[:width].sum() if centred else 0.0
+                for level in range(width):
+                    out[level] = own[level] - B[level, 0] * total
                 continue
             A = matrices[left : left + slots * rank].reshape(slots, rank)
             G = own[: slots * width].reshape(slots, width)

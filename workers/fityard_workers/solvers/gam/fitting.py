@@ -13,7 +13,7 @@ import numpy as np
 from fityard.algorithms.families import OF_CLASSES
 from fityard.data.arrays import Array
 from fityard_workers.solvers.gam.design import Design
-from fityard_workers.solvers.gam.passes import Measure, Rows
+from fityard_workers.solvers.gam.passes import Rows
 from fityard_workers.solvers.gam.preconditioner import Preconditioner
 
 MEMORY = 6  # of L-BFGS
@@ -60,7 +60,7 @@ class Fitting:
         self._preconditioner.penalise(self._ridge())
 
     def steps(self, tol: float) -> Iterator[None]:
-        """Make steps of preconditioned L-BFGS, until one would gain under `tol` of the objective."""
+        """Make steps of preconditioned L-BFGS, until one gains under `tol` of the objective."""
         ridge, value = self._ridge(), self.objective
         gradient = self.measure.gradient + ridge * self.weights
         memory: list[tuple[Array, Array, float]] = []

@@ -96,12 +96,14 @@ def directions_at(
         of_b = matrices[right + v : right + width * across : across].copy()
         _multiply(result[k], positions[a if b == ALONE else b], of_b)
         if b != ALONE:
-            _multiply(result[k], positions[a], matrices[left + u : left + slots * rank : rank].copy())
+            _multiply(
+                result[k], positions[a], matrices[left + u : left + slots * rank : rank].copy()
+            )
     return result
 
 
 @inline
 def _multiply(out: Array, positions: Array, heights: Array) -> None:
     for r in range(U(len(out))):
-        slot = U(min(np.int64(positions[r]), len(heights) - 2))
+        slot = U(min(int(positions[r]), len(heights) - 2))
         out[r] *= heights[slot] + (positions[r] - slot) * (heights[slot + U(1)] - heights[slot])

@@ -65,7 +65,7 @@ class Preconditioner:
         variances = self._inverse.copy()
         for output, factor in enumerate(self._factors):
             variances[output, self._chosen] = np.einsum("ij,ij->j", factor, factor)
-        return np.maximum(1 - variances * self._penalties, 0)
+        return np.asarray(np.maximum(1 - variances * self._penalties, 0))
 
 
 def _gram(directions: Array, variance: Array, diagonal: Array) -> Array:

@@ -90,8 +90,8 @@ def _evidence(
                 cell = U(p[r]) * width + U(q[r])
                 sums[0, cell] += own[r, 0]
                 sums[1, cell] += own[r, 1]
-            gradient[output] = A.T @ (sums[0].reshape(len(A), len(B)) @ B)
-            noise[output] = (A * A).T @ (sums[1].reshape(len(A), len(B)) @ (B * B))
+            np.dot(A.T, np.dot(sums[0].reshape(len(A), len(B)), B), gradient[output])
+            np.dot((A * A).T, np.dot(sums[1].reshape(len(A), len(B)), B * B), noise[output])
         found[k, 0], found[k, 1] = _best_prior(gradient.ravel(), noise.ravel())
 
 

@@ -14,7 +14,7 @@ from fityard.algorithms.additive import ALONE, block_places, in_blocks
 from fityard.algorithms.families import OF_CLASSES
 from fityard.algorithms.gam import Params
 from fityard.data.arrays import Array, frozen
-from fityard.data.blocks import WORDS
+from fityard.data.blocks import WORDS, Blocks
 from fityard.data.matrix import width_of
 from fityard.evaluation.side_splits import thinned
 from fityard_workers.solvers.gam.axes import Basis, ColumnBases, bases_of
@@ -28,14 +28,16 @@ OF_CLASSES_SHARE = 0.3  # log odds range more widely than a standardised number
 ROUGH_TOL, CHOICE_TOL, MOST_STEPS = 1e-2, 2e-3, 50
 PAIRED_COLUMNS = 40  # of a wider table, those with the largest effects of their own
 LEAST_EVIDENCE = 1.0
-ALPHA_FACTOR, LEAST_ALPHA, MOST_ALPHA = 4.0, 1e-3, 1e5
+SMOOTHER, ROUGHER = [4.0**k for k in range(1, 11)], [0.25**k for k in range(1, 6)]
 MOST_KNOT_CELLS = 1 << 24  # of a matrix, whose rows are copied to find the knots
 
 
-def first_design(source: Source, params: Params, sample: Array, is_all: bool) -> tuple[Design, list[int]]:
-    """Return a design without pairs, and for each of its terms the axis that its pairs would use."""
+def first_design(
+    source: Source, params: Params, sample: Array, is_all: bool
+) -> tuple[Design, list[int]]:
+    """Return a design without pairs, and for each term the axis that its pairs would use."""
     rows = sample
-    if source.as_curves and not hasattr(source.X, "layout"):
+    if source.as_curves and not isinstance(source.X, Blocks):
         rows = thinned(sample, max(MOST_KNOT_CELLS // width_of(source.X), 256))
     X, there = in_blocks(source.X, rows, source.as_curves)
     places = block_places(frozen(X.layout)).tolist()
@@ -74,7 +76,7 @@ def _settle(fit: Fitting, tol: float) -> None:
 
 
 class Search:
-    """Improves `fit` on the rows `inner`, as judged by the rows `held`, of which there may be none."""
+    """Improves `fit` on the rows `inner`, as judged by the rows `held`, if there are any."""
 
     def __init__(self, source: Source, design: Design, inner: Array, held: Array) -> None:
         targets = source.targets
@@ -85,7 +87,10 @@ class Search:
             penalties *= OF_CLASSES_SHARE
         self.fit = Fitting(design, Rows(source, design, inner), weights, penalties)
         self.judge = Rows(source, design, held) if len(held) else None
-        learn(self.fit, rounds=2)
+        dependence = targets.data.dependence
+        self._are_dependent = dependence.groups is not None or dependence.times is not None
+        # A trend and the months can stand in for each other, and take more rounds to be parted.
+        learn(self.fit, rounds=2 if dependence.times is None else 6)
         self._losses = self._held_losses(self.fit)
 
     def _held_losses(self, fit: Fitting) -> Array:
@@ -120,21 +125,32 @@ class Search:
             self.fit, self._losses = trial, losses
 
     def choose_alpha(self) -> Iterator[None]:
-        """Move `alpha` from 1 for as long as the judging rows clearly gain, and yield each move."""
-        fit = self.fit
-        for factor in ALPHA_FACTOR, 1 / ALPHA_FACTOR:
-            while self.judge is not None and LEAST_ALPHA < fit.alpha < MOST_ALPHA:
-                weights, measure, alpha = fit.weights, fit.measure, fit.alpha
-                fit.penalise(fit.penalties, alpha * factor)
-                _settle(fit, CHOICE_TOL)
-                losses = self._held_losses(fit)
-                gains = self._losses - losses
-                # A gain within its standard error is noise, and the marginal likelihood stands.
-                if not gains.sum() > gains.std() * math.sqrt(len(gains)):
-                    fit.weights, fit.measure = weights, measure
-                    fit.penalise(fit.penalties, alpha)
+        """Move `alpha` from 1 while the judging rows clearly gain, and yield after each move."""
+        if self.judge is None:
+            return
+        for alphas in SMOOTHER, ROUGHER:
+            best = self.fit.weights, self.fit.measure, self.fit.alpha
+            # Rows that belong together fool the marginal likelihood, and the first factors may not
+            # even show it. So for them every smoother fit is tried, and any gain counts.
+            distrusts = self._are_dependent and alphas is SMOOTHER
+            for alpha in alphas:
+                if self._gains_at(alpha, errors=0 if distrusts else 1):
+                    best = self.fit.weights, self.fit.measure, alpha
+                    yield
+                elif not distrusts:
                     break
-                self._losses = losses
-                yield
-            if fit.alpha != 1:
+            self.fit.weights, self.fit.measure, alpha = best
+            self.fit.penalise(self.fit.penalties, alpha)
+            if alpha != 1:
                 return
+
+    def _gains_at(self, alpha: float, errors: int) -> bool:
+        """Fit at another alpha, and tell whether that beats the best by so many standard errors."""
+        self.fit.penalise(self.fit.penalties, alpha)
+        _settle(self.fit, CHOICE_TOL)
+        losses = self._held_losses(self.fit)
+        gains = self._losses - losses
+        if not gains.sum() > errors * gains.std() * math.sqrt(len(gains)):
+            return False
+        self._losses = losses
+        return True

@@ -223,7 +223,8 @@ def test_groups_make_it_smoother_where_a_column_names_them():
         trained(table, v, roles)[0] for v in (0.25, SplitRule(share=0.25, group="person"))
     )
     assert by_group.metrics["alpha"] > 100 * at_random.metrics["alpha"]
-    assert by_group.metrics["val_r2"] > -0.1  # nothing carries over to another person
+    unchosen = trained(table, SplitRule(share=0.25, group="person"), roles, alpha=1)[0]
+    assert by_group.metrics["val_mse"] < 0.8 * unchosen.metrics["val_mse"]
 
 
 @pytest.mark.parametrize("unit", [1e-90, 1e90])

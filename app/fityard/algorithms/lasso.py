@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from fityard.algorithms import families, linear
+from fityard.algorithms import classification, families, linear
 from fityard.algorithms.base import Algorithm, Submission
 from fityard.algorithms.families import OF_CLASSES, invalid
 from fityard.algorithms.lasso_model import LassoModel as LassoModel

@@ -1,10 +1,11 @@
 // The picture of an additive model: a chart for each of its largest terms and pairs.
-import { chart, colour, plain, weights } from "./charts.js";
-import { card, h, show } from "./dom.js";
+import { chart, plain, weights } from "./charts.js";
+import { card, h, show, table } from "./dom.js";
 
 const SHOWN_TERMS = 12;
 const SHOWN_PAIRS = 6;
 const SHOWN_LEVELS = 12;
+const MOST_PRINTED = 4; // columns of a surface. With more, only the colours fit
 const note = (text) => h("p.muted", {}, text);
 const nameOf = ({ column, part }) => (part ? `${column} (${part})` : column);
 const forClass = (name, { label }) => (label == null ? name : `${name} for ${label}`);
@@ -24,13 +25,19 @@ function termCard(plot, term) {
   return card(title, element, missing, term.trend != null && note(`Beyond this range it goes on by ${show(term.trend)} a ${term.type === "date" ? "day" : "unit"}.`));
 }
 
-function pairCard(plot, pair) {
-  const title = forClass(`${nameOf(pair.x)} with ${nameOf(pair.y)}`, pair);
-  const element = chart(title, true);
-  const colorscale = [[0, colour("second")], [0.5, "#e5e7eb"], [1, colour("accent")]];
-  const surface = { type: "heatmap", x: valuesOf(pair.x), y: valuesOf(pair.y), z: pair.effects, transpose: true, zmid: 0, colorscale, colorbar: { thickness: 10 } };
-  plot(element, [surface], { x: axisOf(pair.x), y: axisOf(pair.y) });
-  return card(title, element);
+// A table, since Plotly's heat map needs inline styles, which the page's policy forbids.
+function pairCard(pair) {
+  const most = Math.max(...pair.effects.flat().map(Math.abs)) || 1;
+  const named = ({ type, values }) => values.map((value) => (type === "number" ? show(value) : value));
+  const [down, across] = [named(pair.x), named(pair.y)];
+  const cell = (effect, row, column) => {
+    const background = `color-mix(in srgb, var(--${effect < 0 ? "second" : "accent"}) ${(70 * Math.abs(effect)) / most}%, transparent)`;
+    return h("td", { style: { background }, title: `${down[row]}, ${across[column]}: ${show(effect)}` }, across.length <= MOST_PRINTED && show(effect));
+  };
+  const rows = pair.effects.map((effects, row) => h("tr", {}, h("th", { scope: "row" }, down[row]), effects.map((effect, column) => cell(effect, row, column))));
+  return card(forClass(`${nameOf(pair.x)} with ${nameOf(pair.y)}`, pair),
+    note(`${nameOf(pair.x)} down, ${nameOf(pair.y)} across. Blue adds up to ${show(most)}, and orange takes away.`),
+    table(["", ...across], rows, across.length <= MOST_PRINTED ? ".confusion" : ".surface"));
 }
 
 export function gamCards(plot, { terms, pairs, words, left_out: leftOut }, scale) {
@@ -39,6 +46,6 @@ export function gamCards(plot, { terms, pairs, words, left_out: leftOut }, scale
   return h("div.grid", {},
     named.length > 0 && card(`The largest of ${show(named.length + leftOut)} terms`, note(`The standard deviation of each one's effects.${scale}`), weights(largest)),
     terms.slice(0, SHOWN_TERMS).map((term) => termCard(plot, term)),
-    pairs.slice(0, SHOWN_PAIRS).map((pair) => pairCard(plot, pair)),
+    pairs.slice(0, SHOWN_PAIRS).map(pairCard),
     words.length > 0 && card("Words", weights(words.slice(0, 20).map((word) => [forClass(word.feature, word), word.coefficient]))));
 }

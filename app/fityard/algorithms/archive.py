@@ -27,6 +27,7 @@ class Trained:
     model: Model
     format: int = FORMATS["model"]  # a stored model keeps its own
     target: TrainingTarget | None = None  # a model of release 0.2 lacks it
+    profile: dict[str, Any] | None = None  # of the training columns, as JSON. Such a model has none
 
     @property
     def classes(self) -> Array:
@@ -40,7 +41,11 @@ class Trained:
             "params": self.params,
             "encoding": self.encoder.describe(),
         }
-        return header if self.target is None else header | {"target": asdict(self.target)}
+        if self.target is not None:
+            header["target"] = asdict(self.target)
+        if self.profile is not None:
+            header["profile"] = self.profile
+        return header
 
     def _arrays(self) -> dict[str, Array]:
         return self.model.arrays() | self.encoder.arrays()
@@ -79,4 +84,5 @@ class Trained:
         if labels := header["encoding"].get("labels"):
             arrays["classes"] = np.array(labels, object)
         target = TrainingTarget(**header["target"]) if "target" in header else None
-        return cls(name, params, encoder, kind.restore(arrays, params), header["format"], target)
+        model = kind.restore(arrays, params)
+        return cls(name, params, encoder, model, header["format"], target, header.get("profile"))

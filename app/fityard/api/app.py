@@ -21,6 +21,7 @@ from fityard.api import (
     openapi,
     pages,
     polling,
+    predictions,
     problems,
     service,
 )
@@ -87,9 +88,9 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.context = Context(settings)
     app.router.routes += [
         PlainRoute("GET", "/jobs/{id}", polling.plain_poll, polling.PLAIN_QUERY),
-        PlainRoute("POST", "/models/{model}/predict", models.plain_predict),
+        PlainRoute("POST", "/models/{model}/predict", predictions.plain_predict),
     ]
-    for module in (jobs, datasets, models, aliases, service, monitoring, access):
+    for module in (jobs, datasets, models, predictions, aliases, service, monitoring, access):
         app.include_router(module.router)
     pages.install(app)
     guard = access.TokenGuard if settings.token else OriginGuard

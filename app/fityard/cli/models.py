@@ -1,4 +1,4 @@
-"""Commands that use a model: predict, evaluate and export."""
+"""Commands that use a model: predict and evaluate."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from fityard.cli import display
-from fityard.cli.outputs import STDOUT, ExportFormat, export_format, save
+from fityard.cli.outputs import STDOUT, export_format, save
 from fityard.cli.remote import AsJson, Url, connected, source_of, with_read_flags
 
 commands = typer.Typer()
@@ -53,18 +53,3 @@ def evaluate(
         display.warn(result.warnings)
         lines = [f"{result.rows} rows", *display.metric_lines(result.metrics)]
         display.result(result.model_dump_json() if as_json else "\n".join(lines))
-
-
-@commands.command()
-def export(
-    model: Model,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="By default MODEL.FORMAT; - is stdout.")
-    ] = None,
-    format: Annotated[ExportFormat | None, Option(help="By default the output's, or npz.")] = None,
-    url: Url = None,
-) -> None:
-    """Save a model's arrays and feature encoding."""
-    output = output or Path(f"{model}.{format or 'npz'}")
-    with connected(url) as client:
-        save(client.export(model, format or export_format(output)), output)

@@ -2,21 +2,19 @@
 
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from fityard.cli.display import note
 from fityard.cli.remote import BAD_CALL, fail
 
-ExportFormat = Literal["npz", "json", "dot"]
+ExportFormat = Literal["npz", "json", "dot", "onnx"]
 STDOUT = Path("-")
 
 
 def export_format(output: Path) -> ExportFormat:
     """Return the format that a file's extension names, or else npz."""
-    suffix = output.suffix.lower()
-    if suffix == ".json":
-        return "json"
-    return "dot" if suffix == ".dot" else "npz"
+    formats: tuple[ExportFormat, ...] = get_args(ExportFormat)
+    return next((name for name in formats if output.suffix.lower() == f".{name}"), "npz")
 
 
 def save(content: bytes, output: Path) -> None:

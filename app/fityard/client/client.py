@@ -308,7 +308,7 @@ class Client(Records):
                     return post(content=json_body({"dataset": known.id}))
             return post(files={"file": file.as_part()}, params=options)
 
-    def export(self, model: Named, format: Literal["npz", "json", "dot"] = "npz") -> bytes:
+    def export(self, model: Named, format: Literal["npz", "json", "dot", "onnx"] = "npz") -> bytes:
         """Return a model's arrays and feature encoding, as the bytes of a file.
 
         >>> import io, numpy

@@ -1,14 +1,17 @@
-"""Models and predictions."""
+"""Models. The documents of `predictions` can be imported from here too, as plug-ins do."""
 
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from fityard.schemas.base import Input, Metrics, Notice
+from fityard.schemas.base import Metrics
+from fityard.schemas.predictions import EvaluateRequest as EvaluateRequest
+from fityard.schemas.predictions import Evaluation as Evaluation
+from fityard.schemas.predictions import Label as Label
+from fityard.schemas.predictions import Predictions as Predictions
+from fityard.schemas.predictions import PredictRequest as PredictRequest
 from fityard.schemas.splits import TrainingRows
-
-Label = bool | int | float | str
 
 
 class ModelInfo(TrainingRows):
@@ -43,56 +46,3 @@ class DescribedModel(ModelInfo):
 
     aliases: list[str] = Field([])
     summary: dict[str, Any]
-
-
-class PredictRequest(Input):
-    """The rows to predict for: either `rows`, or the id of a stored `dataset`."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [{"3": 1, "11": 0.5}]}]})
-
-    rows: list[Any] | None = Field(
-        None,
-        description="Objects by feature id, or lists in the order of the model's features.",
-    )
-    dataset: str | None = None
-
-
-class Predictions(BaseModel):
-    """A model's answers. Only a classifier gives `classes`, `scores` and `probabilities`."""
-
-    predictions: list[Label] | list[list[float]] = Field(
-        description="One for each row, in order: a label, a number, or topic shares.",
-        examples=[[1, -1]],
-    )
-    classes: list[Label] | None = Field(None, description="A classifier's labels, sorted.")
-    scores: list[list[float]] | None = Field(
-        None, description="Rows × classes. The highest wins, unless the model has a threshold."
-    )
-    probabilities: list[list[float]] | None = Field(
-        None, description="Rows × classes, calibrated. A model of release 0.2 has none."
-    )
-    warnings: list[Notice] = Field([], description="Where the rows are unlike those of training.")
-
-
-class EvaluateRequest(PredictRequest):
-    """The labelled rows to score: either `rows`, or the id of a stored `dataset`."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [{"3": 1, "label": -1}]}]})
-
-    rows: list[Any] | None = Field(
-        None,
-        description="As for predict, with the target's column, or `label` beside feature ids. "
-        "In a list, the targets and then the weight follow the features.",
-    )
-
-
-class Evaluation(BaseModel):
-    """How a model scores on labelled rows."""
-
-    rows: int = Field(description="How many were scored. Those without a target are not.")
-    metrics: Metrics = Field(
-        description="`val_*` as a job has them. `baseline_*` is the trivial predictor of the "
-        "training rows, which a model of release 0.2 has not stored.",
-        examples=[{"val_accuracy": 0.85, "baseline_accuracy": 0.764}],
-    )
-    warnings: list[Notice] = []

@@ -10,10 +10,11 @@ from fityard.schemas.base import Input, Metrics, Notice, Problem, one_message
 from fityard.schemas.encodings import ColumnEncoding
 from fityard.schemas.gates import Gate, Rules
 from fityard.schemas.models import Label
+from fityard.schemas.predictions import Explain
 from fityard.schemas.splits import SplitRule, TrainingRows, Validation, rule_of
 
 Backend = Literal["cpu", "cuda", "spark"]
-Kind = Literal["train"]
+Kind = Literal["train", "predict"]
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 StopReason = Literal["converged", "completed", "early_stopped", "iteration_limit", "time_limit"]
 FINAL_STATES = frozenset({"succeeded", "failed", "cancelled"})
@@ -29,6 +30,7 @@ Threshold = Annotated[
 Positive = Annotated[Label | None, one_message("Give the label of one class")]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^:]+$")]
 LabelValue = Annotated[str, Field(max_length=500)]
+OutputFormat = Literal["csv", "parquet"]
 
 
 class EarlyStopping(Input):
@@ -114,8 +116,36 @@ class JobRequest(Input):
     )
 
 
+class PredictJobRequest(Input):
+    """A dataset whose rows a worker is to predict for."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"dataset": "ds_4f1c9a7be02d58c3", "keep": ["customer"]}]}
+    )
+
+    dataset: str | None = Field(None, description="Leave it out when a part `file` is sent.")
+    keep: list[str] | None = Field(None, description="Columns to copy beside the predictions.")
+    explain: Explain = Field(None, description="How many of each row's largest effects to add.")
+    format: OutputFormat = Field(
+        "csv", description="The output is stored so. The other format is made when it is asked for."
+    )
+    queue_timeout: float | None = Field(
+        None, gt=0, le=1e9, description="Fail unless a worker starts the job within these seconds."
+    )
+    name: str | None = Field(None, max_length=200)
+    labels: dict[LabelKey, LabelValue] = Field({}, max_length=32)
+
+
+class Output(BaseModel):
+    """The rows that a predict job has written. `bytes` is their stored size."""
+
+    rows: int
+    columns: list[str]
+    bytes: int
+
+
 class Progress(BaseModel):
-    """How many steps of training are done, and an estimate of the time that is left."""
+    """How many steps of training, or rows, are done, and an estimate of the time that is left."""
 
     done: int
     total: int
@@ -124,7 +154,10 @@ class Progress(BaseModel):
 
 
 class Job(BaseModel):
-    """A request to train with its defaults filled in, and its state, metrics and model so far."""
+    """A request with its defaults filled in, and its state, metrics and model so far.
+
+    A job of the kind `predict` has its `model` from the start, and none of the fields of training.
+    """
 
     id: str = Field(examples=["job_9d02c4e17ab35f68"])
     kind: Kind = Field("train", description="What the job does.")
@@ -167,8 +200,12 @@ class Job(BaseModel):
     promote: str | None = None
     promoted: bool = Field(False, description="Whether this job moved the alias `promote`.")
     model: str | None = Field(None, examples=["mdl_51be7730c8d2a94f"])
+    keep: list[str] | None = Field(None, description="The columns that a predict job copies.")
+    explain: int | Literal["all"] | None = None
+    format: OutputFormat | None = Field(None, description="That of a predict job's output.")
+    output: Output | None = Field(None, description="Set once a predict job has succeeded.")
     timings: dict[str, float] = Field(
-        {}, description="Seconds: queued, load, train, evaluate, save."
+        {}, description="Seconds: queued, load, train or predict, evaluate, save."
     )
     created_at: datetime
     started_at: datetime | None = None

@@ -1,12 +1,16 @@
 """The rows that a model is given, and its answers."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fityard.schemas.base import Input, Metrics, Notice
+from fityard.schemas.base import Input, Metrics, Notice, one_message
 
 Label = bool | int | float | str
+Explain = Annotated[
+    Annotated[int, Field(ge=1, le=1_000_000)] | Literal["all"] | None,
+    one_message('Give a number of columns from 1, or "all"'),
+]
 
 
 class PredictRequest(Input):

@@ -3,17 +3,14 @@
 import json
 import tempfile
 from contextlib import contextmanager
-from pathlib import Path
-from types import SimpleNamespace
 
 from fityard.features.encoders import restore_encoder
 from fityard.features.examples import for_regression
 from fityard.features.mismatches import mismatches
 from fityard.schemas.datasets import ReadOptions
 from fityard.schemas.jobs import Job
-from fityard.services.datasets import DatasetService, Upload
-from fityard.services.model_inputs import file_for
-from fityard.store.files.folder import DataFolder
+from fityard.services.model_inputs import ModelFile
+from fityard.services.uploads import Upload, Workspace
 from tests.support.tables import read
 
 
@@ -53,9 +50,7 @@ def of_file(encoder, content, **options):
 
 @contextmanager
 def file_read_for(encoder, content, **options):
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
+    workspace = Workspace()
+    with workspace.staging() as folder, tempfile.TemporaryFile() as file:
         file.write(content.encode())
-        datasets = DatasetService(SimpleNamespace(folder=DataFolder(Path(folder))))
-        upload = Upload(file, ReadOptions(**options))
-        with file_for(SimpleNamespace(encoder=encoder), upload, datasets) as (dataset, _):
-            yield dataset
+        yield ModelFile(encoder, Upload(file, ReadOptions(**options))).read(workspace, folder)[0]

@@ -11,7 +11,6 @@ from fityard.algorithms import regression
 from fityard.algorithms.mlp_model import Perceptron
 from fityard.algorithms.outputs import Outputs, predicted
 from fityard.algorithms.scores import linear_scores
-from fityard.api.csv_lines import row_lines
 from fityard.data import table as tables
 from fityard.errors import BadInput
 from fityard.features import json_rows
@@ -19,6 +18,7 @@ from fityard.features.columns import require_columns
 from fityard.features.mismatches import mismatches
 from fityard.features.passes import TablePass, pass_over_rows
 from fityard.features.rows import dense_piece
+from fityard.services.rendering.csv_lines import row_lines
 from tests.support.encoding import file_read_for, fitted
 from tests.support.tables import read
 

@@ -1,11 +1,12 @@
 """The routes that give a model rows: to predict for them, or to be scored on them."""
 
 from collections.abc import Callable
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from fityard.api.answers import CSV, as_csv, as_json, wants_csv
+from fityard.api.answers import response_of, wanted_format
 from fityard.api.bodies import is_multipart, json_body, multipart
 from fityard.api.context import App
 from fityard.api.openapi import BINARY, body_or_multipart, reference
@@ -18,29 +19,43 @@ from fityard.schemas.models import (
     Predictions,
     PredictRequest,
 )
-from fityard.services.datasets import Upload
+from fityard.schemas.predictions import MEDIA_TYPES
+from fityard.services.uploads import Upload
 
 router = APIRouter(tags=["models"])
 NO_OPTIONS = ReadOptions()
+TABLES = {
+    MEDIA_TYPES["csv"]: {"schema": {"type": "string"}},
+    MEDIA_TYPES["parquet"]: {"schema": BINARY},
+}
+Keep = Annotated[
+    list[str] | None, Query(description="Input columns to copy into the answer, as in `id,date`.")
+]
 
 
 @router.post(
     "/models/{model}/predict",
     response_model=Predictions,
-    responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}} | documented(404, 413, 507),
+    responses={200: {"content": TABLES}} | documented(404, 413, 507),
     openapi_extra=body_or_multipart(
         "application/json", reference(PredictRequest), {"file": BINARY}
     ),
 )
-async def predict(model: str, request: Request, app: App, options: Options) -> Response:
-    """Predict for rows given as JSON, as a stored dataset, or as a file."""
-    render = as_csv if wants_csv(request.headers.get("accept", "")) else as_json
+async def predict(
+    model: str, request: Request, app: App, options: Options, keep: Keep = None
+) -> Response:
+    """Predict for rows given as JSON, as a stored dataset, or as a file. Nothing is stored."""
+    format = wanted_format(request.headers.get("accept", ""))
+    names = _names(keep)
 
     def answer(source: PredictRequest | Upload) -> Response:
-        with app.models.predicting(model, source) as predicted:
-            return render(predicted, app.store.folder.require_room)
+        return response_of(app.models.predict(model, source, format, names), format)
 
     return await _with_rows(request, app, options, PredictRequest, answer)
+
+
+def _names(keep: list[str] | None) -> list[str]:
+    return [name for listed in keep or () for name in listed.split(",") if name.strip()]
 
 
 async def _with_rows(

@@ -109,7 +109,7 @@ class RowReader:
             try:
                 return self._by_name(row)
             except KeyError:
-                flat = _flattened(row, max(map(len, names)))
+                flat = flattened(row, max(map(len, names)))
             return [_field(flat, name, f"rows.{position}") for name in names]
         if isinstance(row, str) and list(self._types.values()) == ["text"]:
             return [row]
@@ -155,7 +155,7 @@ def table_of(
     return RowReader(types, locale_hints, missing).read(rows).table()
 
 
-def _flattened(row: dict[str, Any], longest: int) -> dict[str, Any]:
+def flattened(row: dict[str, Any], longest: int) -> dict[str, Any]:
     """Add the fields of each inner object, under names like `address.city`.
 
     An object whose own name is as long as the model's `longest` holds none of its columns.

@@ -10,7 +10,7 @@ import io
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
@@ -69,7 +69,8 @@ class Source:
     """A file with the user's options, and the warnings and options that reading it has found.
 
     For a prediction, the model gives the `expected` types of its columns, the formats to `prefer`
-    where several match, and the `locale_hints` of its training file.
+    where several match, and the `locale_hints` of its training file. The columns that `keep` names
+    are also stored as they are written.
 
     `require_disk(size)` raises OSError unless that many more bytes may be written. It is called for
     all unpacked bytes, and a reader that writes more than it reads calls it too.
@@ -84,6 +85,7 @@ class Source:
         locale_hints: Collection[LocaleHint] = (),
         max_unpacked: int = MAX_UNPACKED_BYTES,
         require_disk: RoomCheck = lambda size: None,
+        keep: Sequence[str] = (),
     ) -> None:
         file.flush()
         self._file, self._max_unpacked = file, max_unpacked
@@ -93,6 +95,7 @@ class Source:
         self.expected = expected
         self.prefer = prefer
         self.locale_hints = locale_hints
+        self.keep = keep
         self.format: Format | None = None  # once it is decided
         self.title = quoted(options.name) if options.name else "the file"
         self.unit = "Line"  # what messages count; a format without lines sets "Row"

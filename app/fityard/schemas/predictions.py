@@ -1,5 +1,7 @@
 """The rows that a model is given, and its answers."""
 
+import json
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -7,6 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from fityard.schemas.base import Input, Metrics, Notice, one_message
 
 Label = bool | int | float | str
+MEDIA_TYPES = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+}
 Explain = Annotated[
     Annotated[int, Field(ge=1, le=1_000_000)] | Literal["all"] | None,
     one_message('Give a number of columns from 1, or "all"'),
@@ -39,7 +46,49 @@ class Predictions(BaseModel):
     probabilities: list[list[float]] | None = Field(
         None, description="Rows × classes, calibrated. A model of release 0.2 has none."
     )
+    kept: dict[str, list[Any]] | None = Field(
+        None, description="The input columns that `keep` names, each with a value for every row."
+    )
     warnings: list[Notice] = Field([], description="Where the rows are unlike those of training.")
+
+    def column_names(self, kept: Iterable[str]) -> list[str]:
+        """Name the columns of this answer as a table, which begins with the `kept` ones.
+
+        One of those that has the name of a later column gets the prefix `kept_`.
+        """
+        first = self.predictions[0] if self.predictions else None
+        names = ["prediction"]
+        if isinstance(first, list):
+            names = [f"prediction_{k}" for k in range(len(first))]
+        labels = [json.dumps(c) if isinstance(c, bool) else c for c in self.classes or []]
+        for kind, values in ("score", self.scores), ("probability", self.probabilities):
+            if values is not None:
+                names += [f"{kind}_{label}" for label in labels]
+        kept, own = list(kept), set(names)
+        for position, name in enumerate(kept):
+            if name in own:
+                while name in own or name in kept:
+                    name = f"kept_{name}"
+                kept[position] = name
+        return [*kept, *names]
+
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with the columns that the CSV answer has. This needs pandas."""
+        try:
+            import pandas  # type: ignore[import-untyped]
+        except ImportError as error:
+            raise ImportError("to_pandas() needs pandas. Run `pip install pandas`.") from error
+
+        kept = self.kept or {}
+        columns: list[Any] = list(kept.values())
+        if self.predictions and isinstance(self.predictions[0], list):
+            columns += zip(*self.predictions, strict=True)
+        else:
+            columns.append(self.predictions)
+        for values in (self.scores, self.probabilities):
+            if values is not None:
+                columns += ([row[k] for row in values] for k in range(len(self.classes or [])))
+        return pandas.DataFrame(dict(zip(self.column_names(kept), columns, strict=True)))
 
 
 class EvaluateRequest(PredictRequest):

@@ -1,13 +1,11 @@
-"""Turning uploaded files into datasets, to be stored or to serve one request."""
+"""Turning uploaded files into stored datasets."""
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Any, NamedTuple
+from contextlib import ExitStack, suppress
+from typing import IO, Any
 
-from fityard.data.dataset import Dataset
-from fityard.data.table import LocaleHint, Table
+from fityard.data.table import Table
 from fityard.errors import Conflict
 from fityard.features.columns import identifier_warning
 from fityard.features.description import describe, preview
@@ -15,15 +13,15 @@ from fityard.formats.matrices.vocabulary import name_features, read_words
 from fityard.formats.registry import READERS, read, read_as
 from fityard.formats.source import Source
 from fityard.machine import usable_cores
-from fityard.schemas.base import Notice, now
+from fityard.schemas.base import now
 from fityard.schemas.datasets import (
     MAX_UNPACKED_BYTES,
-    ColumnType,
     DatasetInfo,
-    Format,
     Preview,
     ReadOptions,
 )
+from fityard.services.uploads import Upload as Upload
+from fityard.services.uploads import Workspace
 from fityard.store.files.dataset_files import Part, Uploads
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
@@ -31,24 +29,12 @@ from fityard.store.store import Store
 MAX_KEPT_BYTES = 256 << 20  # a file up to this size is stored with its dataset, to be read again
 
 
-class Upload(NamedTuple):
-    """A file that a client sent, with the options for reading it."""
-
-    file: IO[bytes]
-    options: ReadOptions
-    vocabulary: "Upload | None" = None
-    sha256: str | None = None  # if it was hashed as it came
-
-    def digest(self) -> str:
-        """Return the SHA-256 of the file, as a dataset's record has it."""
-        return self.sha256 or _digest(self.file)
-
-
 class DatasetService:
     """Reads files into datasets. None may unpack to more than `max_unpacked` bytes."""
 
     def __init__(self, store: Store, max_unpacked: int = MAX_UNPACKED_BYTES) -> None:
-        self._store, self._max_unpacked = store, max_unpacked
+        self._store = store
+        self.workspace = Workspace(store.folder.staging, max_unpacked)
 
     def ingest(self, upload: Upload, afresh: bool = False) -> tuple[DatasetInfo, bool]:
         """Parse and store a file. Return its dataset, and whether that is new.
@@ -65,7 +51,7 @@ class DatasetService:
         # With these a client can tell that a file need not be sent.
         origin: dict[str, Any] = {
             "options": upload.options.model_dump(exclude_none=True),
-            "vocabulary_sha256": _digest(vocabulary.file) if vocabulary else None,
+            "vocabulary_sha256": vocabulary.digest() if vocabulary else None,
         }
         kept = _files_to_keep(upload, size)
         self._store.datasets.renew(sha256)
@@ -82,8 +68,8 @@ class DatasetService:
                 self._store.datasets.files.add_missing_uploads(known.id, kept)
             return known, False
         self._store.redis_memory.require_room("another dataset")
-        source = self._source(upload)
         with self._store.folder.staging() as staged:
+            source = self.workspace.source(upload, staged)
             with self._store.datasets.files.syncing(staged, kept):
                 format_, dataset = read(source, staged, usable_cores())
             if words:
@@ -131,37 +117,6 @@ class DatasetService:
             "Upload it again, with the options that you want.",
         )
 
-    def _source(
-        self,
-        upload: Upload,
-        expected: dict[str, ColumnType] | None = None,
-        prefer: Collection[Format] = (),
-        locale_hints: Collection[LocaleHint] = (),
-    ) -> Source:
-        return Source(
-            upload.file,
-            upload.options,
-            expected,
-            prefer,
-            locale_hints,
-            self._max_unpacked,
-            self._store.folder.require_room,
-        )
-
-    @contextmanager
-    def borrowed(
-        self,
-        upload: Upload,
-        expected: dict[str, ColumnType] | None,
-        prefer: list[Format],
-        locale_hints: Collection[LocaleHint],
-    ) -> Iterator[tuple[Dataset, list[Notice]]]:
-        """Parse a file for one request, and keep nothing of it. Yield it with its warnings."""
-        source = self._source(upload, expected, prefer, locale_hints)
-        with self._store.folder.staging() as staged:
-            _, dataset = read(source, staged, usable_cores())
-            yield dataset, source.warnings
-
     def preview(self, name: str, limit: int) -> Preview:
         """Return the first `limit` rows of a dataset."""
         return preview(self._store.datasets.open(name), limit)
@@ -183,8 +138,3 @@ def _files_to_keep(upload: Upload, size: int) -> Uploads:
     if upload.vocabulary:
         return {"vocabulary": upload.vocabulary.file, "source": upload.file}
     return {"source": upload.file}
-
-
-def _digest(file: IO[bytes]) -> str:
-    file.seek(0)
-    return str(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]

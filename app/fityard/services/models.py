@@ -1,23 +1,21 @@
 """Loading stored models, predicting with them, and scoring them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from threading import Lock
-from typing import Any
 from zipfile import ZipFile
 
 from cachetools import LRUCache
 
 from fityard.algorithms.archive import Trained
-from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, NotFound
 from fityard.schemas.aliases import Alias
 from fityard.schemas.base import Notice
 from fityard.schemas.models import Evaluation, ModelInfo, PredictRequest
+from fityard.schemas.predictions import Explain
 from fityard.services.datasets import DatasetService, Upload
-from fityard.services.model_inputs import file_for
-from fityard.services.scoring import Scorer
-from fityard.services.slabs import Answer, answer_for
+from fityard.services.predictor import Predictor, Rows
+from fityard.services.rendering.bodies import AnswerFormat, Body
 from fityard.store.store import Store
 
 CACHE_BYTES = 512 << 20
@@ -68,34 +66,34 @@ class ModelService:
         except NotFound as error:
             raise BadInput(error.code, f"model: {error.detail}") from None
 
-    @contextmanager
-    def predicting(self, name: str, source: PredictRequest | Upload) -> Iterator[Answer]:
-        """Lend the answer for some rows. Its slabs are computed as they are taken."""
-        trained = self.load(name)
-        trained.model.require_predicts()
-        if not isinstance(source, Upload):
-            yield answer_for(trained, self._requested(source))
-            return
-        with file_for(trained, source, self._datasets) as (dataset, of_reading):
-            slabs, warnings = answer_for(trained, dataset)
-            yield Answer(slabs, lambda: of_reading + warnings())
+    def predictor(self, name: str) -> Predictor:
+        """Return what predicts with a model, within this service's folder and limits."""
+        return Predictor(self.load(name), self._datasets.workspace, self._store.folder.require_room)
+
+    def predict(
+        self,
+        name: str,
+        source: PredictRequest | Upload,
+        format: AnswerFormat,
+        keep: Sequence[str] = (),
+        explain: Explain = None,
+    ) -> Body:
+        """Return a model's predictions for some rows."""
+        predictor = self.predictor(name)
+        predictor.trained.model.require_predicts()
+        return predictor.predict(self._requested(source), format, keep, explain)
 
     def evaluate(self, name: str, source: PredictRequest | Upload) -> Evaluation:
         """Score a model on labelled rows."""
         info, _ = self._store.models.get(self._store.aliases.model_id(name))
-        trained = self.load(info.id)
-        trained.model.require_predicts()
+        predictor = self.predictor(info.id)
+        predictor.trained.model.require_predicts()
         if info.seed is None and (job := self._store.jobs.find(info.job)):
             info.target = job.target  # a model of release 0.1 did not record it
-        scorer = Scorer(trained, info)
+        result = predictor.evaluate(self._requested(source), info)
         if isinstance(source, Upload):
-            with file_for(trained, source, self._datasets, scorer.columns) as (rows, of_reading):
-                result = scorer.score(rows)
-            result.warnings[:0] = of_reading
             result.warnings += self._if_trained_on(info, source.digest(), source.options.sheet)
-            return result
-        result = scorer.score(self._requested(source))
-        if source.dataset is not None:
+        elif source.dataset is not None:
             dataset = self._store.datasets.get(source.dataset)
             sheet = (dataset.options or {}).get("sheet")
             result.warnings += self._if_trained_on(info, dataset.sha256, sheet)
@@ -128,7 +126,9 @@ class ModelService:
                 self._input_sizes[name] = size
         return size
 
-    def _requested(self, request: PredictRequest) -> Dataset | list[Any]:
+    def _requested(self, request: PredictRequest | Upload) -> Rows:
+        if isinstance(request, Upload):
+            return request
         if request.rows is not None and request.dataset is None:
             return request.rows
         if request.dataset is not None and request.rows is None:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fityard.algorithms.archive import Trained
 from fityard.algorithms.base import Model
-from fityard.algorithms.outputs import Slab, predicted
+from fityard.algorithms.outputs import Outputs, Slab, predicted
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded, SparseRows
 from fityard.data.table import Table
@@ -21,9 +23,26 @@ from fityard.features.passes import JsonPass, TablePass, pass_over_rows
 from fityard.features.rows import slice_rows
 from fityard.features.tables import TableEncoder
 from fityard.schemas.base import Notice
+from fityard.services.kept import Kept
 
 ENCODED_CELLS = 1 << 21  # of the input, in one call of the encoder
 PREDICTED_NUMBERS = 1 << 15  # of the answer, in one call of the model
+
+
+class AnsweredRows(NamedTuple):
+    """What the model says of the rows `span` of its input."""
+
+    span: slice
+    predicted: Slab
+
+    def column_names(self, kept: Kept | None) -> list[str]:
+        """Return the header of a table of these rows, with the `kept` columns first."""
+        slab = self.predicted
+        if isinstance(slab, Outputs):
+            row = np.zeros((1, *slab.values.shape[1:]))  # of the right shape, even if there is none
+            shares = None if slab.probabilities is None else row
+            slab = Outputs(row, slab.classes, probabilities=shares).listed()
+        return slab.column_names([] if kept is None else kept.names)
 
 
 class Answer(NamedTuple):
@@ -32,8 +51,9 @@ class Answer(NamedTuple):
     The slabs are computed as they are taken. Call `warnings` after the last.
     """
 
-    slabs: Iterator[Slab]
+    slabs: Iterator[AnsweredRows]
     warnings: Callable[[], list[Notice]]
+    kept: Kept | None = None
 
 
 def answer_for(trained: Trained, rows: Dataset | list[Any]) -> Answer:
@@ -56,15 +76,16 @@ def _answer_in_one_pass(model: Model, rows: JsonPass | TablePass) -> Answer:
     return Answer(_predict_in_slabs(model, pieces), rows.warnings)
 
 
-def _predict_in_slabs(model: Model, pieces: Iterator[Encoded]) -> Iterator[Slab]:
+def _predict_in_slabs(model: Model, pieces: Iterator[Encoded]) -> Iterator[AnsweredRows]:
     """Yield the predictions of all rows in order: at least once, even if there are no rows."""
     rows_a_call = max(PREDICTED_NUMBERS // model.outputs(), 1)
     done = 0
     try:
         for X in pieces:
             for part in _spans(len(X), rows_a_call):
-                yield predicted(model, slice_rows(X, part))
-                done += part.stop - part.start
+                span = slice(done, done + part.stop - part.start)
+                yield AnsweredRows(span, predicted(model, slice_rows(X, part)))
+                done = span.stop
     except BadRow as error:
         raise BadRow(error.code, error.before, done + error.row, error.after) from None
 

@@ -10,6 +10,8 @@ there all take the same steps, in `cells.store_table`:
    or text. It draws on `numbers`, `codes`, `categories` and `missing`.
 4. `id_columns` marks the columns that only name the rows.
 
+For a prediction, `kept` also stores the columns that are to be copied, exactly as they are written.
+
 CSV files and worksheets are made for people, so the table must first be found in them. That is the
 work of `lines`, `header`, `footer` and `decimal_mark`.
 """

@@ -9,12 +9,14 @@ from fityard.data.arrays import Array, ArrayFolder
 from fityard.data.table import CELLS_FILE
 
 
-def write_batches(batches: Iterable[pa.RecordBatch], folder: ArrayFolder) -> bool:
+def write_batches(
+    batches: Iterable[pa.RecordBatch], folder: ArrayFolder, name: str = CELLS_FILE
+) -> bool:
     """Store the batches as the folder's table, if the disk has room. Say whether there were any."""
     batches = iter(batches)
     if (first := next(batches, None)) is None:
         return False
-    path = folder.path / CELLS_FILE
+    path = folder.path / name
     path.unlink(missing_ok=True)  # a map of it stays readable
     # A file of Python's would take the GIL for each column of each batch.
     stream = pa.output_stream(str(path), compression=None, buffer_size=1 << 16)

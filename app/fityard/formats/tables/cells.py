@@ -1,7 +1,7 @@
 """The step that all table formats share: give each column a name and a type, and store it."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +17,8 @@ from fityard.formats.tables.arrow_file import rewrite
 from fityard.formats.tables.column_types import TypeInference, columns_of_words
 from fityard.formats.tables.decimal_mark import NO_MARK, PointMeaning, proven_marks
 from fityard.formats.tables.id_columns import find_id_columns
+from fityard.formats.tables.kept import kept_names, store_kept
+from fityard.formats.tables.pieces import Piece
 from fityard.formats.tables.total_rows import without_total
 from fityard.formats.tables.writing import CellWriter, Pieces
 
@@ -38,6 +40,8 @@ class Cells:
     declared: dict[str, ColumnType] = field(default_factory=dict)
     typed: bool = False  # the format tells strings from numbers, and has a null of its own
     booleans: Collection[str] = ()  # the columns that the file types so
+    # Streams the columns at some positions in their own types, if the format has more than text.
+    as_written: Callable[[list[int]], Iterator[list[Any]]] | None = None
 
 
 def require_width(width: int, source: Source) -> None:
@@ -53,6 +57,7 @@ def require_width(width: int, source: Source) -> None:
 def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int) -> Table:
     """Write the cells into `folder`, and return them as a table with a type for each column."""
     names = _names(cells, source)
+    to_keep = kept_names(source.keep, names)
     declared = {name: cells.declared[name] for name in names if name in cells.declared}
     forced = declared | _forced_types(names, source)
     literal = missing.literal_columns(names, cells.typed, source) | set(declared)
@@ -69,6 +74,14 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     may_be_numbers = [stored.cells[name] for name in strings if name not in only_words]
     if corrected := _with_late_decimal_mark(cells, may_be_numbers):
         return store_table(corrected, source, folder, threads)
+    if to_keep:
+        positions = list(map(names.index, to_keep))
+        if cells.as_written:
+            store_kept(cells.as_written(positions), to_keep, folder)
+        else:
+            texts = {*strings, *dates, *to_keep}
+            numeric = [name not in texts for name in names]  # which is the fastest way past them
+            store_kept(_texts(cells.pieces(numeric, mark), positions), to_keep, folder)
     unnamed = [name for name, given in zip(names, cells.names, strict=True) if not given]
     index = unnamed[0] if cells.indexed else None
     margins = _margins(stored.cells, names, unnamed)
@@ -119,6 +132,13 @@ def store_table(cells: Cells, source: Source, folder: ArrayFolder, threads: int)
     table = replace(table, identifiers=tuple(left_out) if len(types) > 1 else ())
     table.save_columns(folder)
     return table
+
+
+def _texts(pieces: Iterator[Piece | pa.Table], positions: list[int]) -> Iterator[list[Any]]:
+    """Yield some columns of a format's pieces, in which they have been left as text."""
+    for piece in pieces:
+        columns = piece.others if isinstance(piece, Piece) else piece.columns
+        yield [columns[k] for k in positions]
 
 
 def _margins(cells: pa.Table, names: list[str], unnamed: list[str]) -> set[str]:

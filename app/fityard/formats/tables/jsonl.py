@@ -15,6 +15,7 @@ from fityard.formats.parallel import map_ahead
 from fityard.formats.source import Source
 from fityard.formats.tables import typed
 from fityard.formats.tables.cells import Cells, require_width, store_table
+from fityard.formats.tables.kept import Literal, mixed_column
 
 MAX_DEPTH = 100
 MAX_CELLS_A_BLOCK = 1 << 24  # rows with keys of their own would make a block's table huge
@@ -56,6 +57,11 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
             columns = (table[name] if name in present else nulls for name in names)
             yield pa.table([*map(typed.as_string_or_float, columns, numeric)], names)
 
+    def as_written(positions: list[int]) -> Iterator[list[pa.Array]]:
+        for _, block in _numbered_blocks(source):
+            rows = [_as_written(line) for line in block.splitlines() if line.strip()]
+            yield [mixed_column([row.get(names[k]) for row in rows]) for k in positions]
+
     def line_of(row: int) -> int:
         lines = (line for block in source.blocks() for line in block.splitlines())
         return next(islice((n for n, line in enumerate(lines, 1) if line.strip()), row, None))
@@ -63,7 +69,10 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
     # An object that is null in some rows leaves a column of its own name, which is then empty.
     shown = ["" if n in parents and found[n] == {pa.null()} else n.strip() for n in names]
     booleans = [name.strip() for name in names if found[name] - {pa.null()} == {pa.bool_()}]
-    cells = Cells(shown, pieces, line_of, source.options.decimal, typed=True, booleans=booleans)
+    decimal = source.options.decimal
+    cells = Cells(
+        shown, pieces, line_of, decimal, typed=True, booleans=booleans, as_written=as_written
+    )
     return store_table(cells, source, folder, threads)
 
 
@@ -164,6 +173,12 @@ def _object(line: bytes, number: int | None, source: Source) -> dict[str, Any]:
         if number is None:
             return {}
         raise _fault(error, line, number, source) from None
+
+
+def _as_written(line: bytes) -> dict[str, Any]:
+    """Return the flat cells of a line that has been parsed before, each in its own type."""
+    row = json.loads(line, parse_int=Literal, parse_float=Literal, parse_constant=lambda _: None)
+    return dict(_flat(row, "", 1))
 
 
 def _flat(row: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:

@@ -42,12 +42,20 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         if not kept:
             raise source.no_rows()
 
+        def tables() -> Iterator[pa.Table]:
+            rows = min(max(PIECE_CELLS // len(schema), 64), MOST_ROWS)
+            for batch in reader.iter_batches(rows, use_threads=False):
+                yield typed.flattened(pa.Table.from_batches([batch])).select(kept)
+
+        def as_written(positions: list[int]) -> Iterator[list[pa.ChunkedArray]]:
+            with source.reading("Parquet"):
+                for table in tables():
+                    yield list(map(_plain, table.select(positions).columns))
+
         def pieces(numeric: list[bool], _: str) -> Iterator[pa.Table]:
             size = 0
             with source.reading("Parquet"):
-                rows = min(max(PIECE_CELLS // len(schema), 64), MOST_ROWS)
-                for batch in reader.iter_batches(rows, use_threads=False):
-                    table = typed.flattened(pa.Table.from_batches([batch])).select(kept)
+                for table in tables():
                     names = table.column_names
                     columns = map(partial(_converted, source), names, table.columns, numeric)
                     piece = pa.table(list(columns), names)
@@ -64,8 +72,19 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
             source.options.decimal,
             typed=True,
             booleans=booleans,
+            as_written=as_written,
         )
         return store_table(cells, source, folder, threads)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column in its own type, or in the nearest that JSON and CSV can spell."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _plain(column.cast(kind.value_type))
+    if pa.types.is_duration(kind) or pa.types.is_float16(kind) or "binary" in str(kind):
+        return typed.as_string_or_float(column, numeric=True)
+    return column.cast(pa.string()) if "string" in str(kind) else column
 
 
 def _converted(

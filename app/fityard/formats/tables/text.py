@@ -10,6 +10,7 @@ from fityard.data.table import CELLS_FILE, Table
 from fityard.formats.source import Source
 from fityard.formats.tables.csv import PAIRS, SAMPLE_LINES
 from fityard.formats.tables.csv_dialect import NUMBER, SPACES, dialect_of, usual_width
+from fityard.formats.tables.kept import kept_names, store_kept
 from fityard.schemas.datasets import ReadOptions
 
 MARKUP = re.compile(rb'\s*(\{|<[?!\w]|\[\s*([\[{"]|$))')
@@ -83,4 +84,6 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         raise source.no_rows()
     table = replace(Table.untyped(folder), types={"text": "text"})
     table.save_columns(folder)
+    if names := kept_names(source.keep, table.types):
+        store_kept([table.cells.columns], names, folder)
     return table

@@ -22,6 +22,7 @@ from fityard.formats.tables.csv_dialect import Record
 from fityard.formats.tables.decimal_mark import PointMeaning, mark_of
 from fityard.formats.tables.footer import find_footer, report_footer
 from fityard.formats.tables.header import find_header, without_notes
+from fityard.formats.tables.kept import MIXED
 from fityard.formats.tables.lines import last_kept_line, require_dropped_lines_exist
 from fityard.formats.tables.xlsx_process import convert_sheet
 
@@ -46,8 +47,9 @@ def read(source: Source, folder: ArrayFolder, threads: int) -> Table:
         shutil.rmtree(scratch, ignore_errors=True)  # NFS keeps a file for as long as it is mapped
 
 
-def _cells(sheet: pa.Table, source: Source) -> Cells:
+def _cells(converted: pa.Table, source: Source) -> Cells:
     """Find the table in a sheet. Here `rows` are always the sheet's own numbers, from 1."""
+    sheet = converted.select([field.name for field in converted.schema if field.type != MIXED])
     filled = [pc.not_equal(pc.utf8_trim_whitespace(c), "").fill_null(False) for c in sheet.columns]
     if not any(pc.any(cells).as_py() for cells in filled):
         raise source.no_rows()
@@ -86,6 +88,11 @@ def _cells(sheet: pa.Table, source: Source) -> Cells:
     def pieces(*_: object) -> Iterator[pa.Table]:
         return (table.take(body[k : k + PIECE_ROWS] - 1) for k in range(0, len(body), PIECE_ROWS))
 
+    def as_written(positions: list[int]) -> Iterator[list[pa.ChunkedArray]]:
+        typed = converted.select([f"{table.column_names[k]} with types" for k in positions])
+        for k in range(0, len(body), PIECE_ROWS):
+            yield typed.take(body[k : k + PIECE_ROWS] - 1).columns
+
     return Cells(
         names=header.names,
         pieces=pieces,
@@ -94,6 +101,7 @@ def _cells(sheet: pa.Table, source: Source) -> Cells:
         or mark_of([r.cells for r in records if r.line > header.lines]),
         point=PointMeaning.AMBIGUOUS,
         indexed=header.indexed,
+        as_written=as_written,
     )
 
 

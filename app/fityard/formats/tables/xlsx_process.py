@@ -27,7 +27,7 @@ def convert_sheet(book: Path, output: Path, source: Source) -> dict[str, Any]:
     errors = output.with_suffix(".log")
     late = Event()
     request = {"path": str(book), "wanted": options.sheet or "", "decimal": options.decimal or "."}
-    command = [*COMMAND, json.dumps(request)]
+    command = [*COMMAND, json.dumps(request | {"with_types": bool(source.keep)})]
     with (
         errors.open("wb") as stderr,
         output.open("wb") as file,

@@ -39,8 +39,11 @@ def _duration_columns(book: Any, name: str, texts: pa.RecordBatch) -> set[int]:
     return {k for k, row in enumerate(rows) if row >= 0 and kinds_in(row)[k] == "duration"}
 
 
-def _cells(book: Any, name: str, decimal: str) -> tuple[pa.Table, int]:
-    """Return the cells as text, and how many hold an error such as #DIV/0!."""
+def _cells(book: Any, name: str, decimal: str, with_types: bool) -> tuple[pa.Table, int]:
+    """Return the cells as text, and how many hold an error such as #DIV/0!.
+
+    `with_types` adds all columns once more, as structs of the type `kept.MIXED`.
+    """
 
     def load(kind: str) -> Any:
         return book.load_sheet(name, dtypes=kind, header_row=None, skip_rows=0)
@@ -50,7 +53,7 @@ def _cells(book: Any, name: str, decimal: str) -> tuple[pa.Table, int]:
     numbers, typed = load("float").to_arrow(), load("boolean").to_arrow()
     durations = _duration_columns(book, name, texts)
     spans = load("duration").to_arrow() if durations else None
-    columns = []
+    columns, typed_columns = [], []
     for k, (text, number, flag) in enumerate(
         zip(texts.columns, numbers.columns, typed.columns, strict=True)
     ):
@@ -61,16 +64,32 @@ def _cells(book: Any, name: str, decimal: str) -> tuple[pa.Table, int]:
             is_number = pc.or_kleene(seconds.is_valid(), is_number)
         rounded = pc.and_(is_number, pc.less(pc.abs(number), 1e9)).fill_null(False)
         exact = pc.if_else(rounded, number.cast(pa.string()), text)
+        if with_types:
+            typed_columns.append(_with_type(exact, is_number, flag))
         # A fourth decimal shows that 1.234 is no thousand.
         exact = pc.replace_substring_regex(exact, r"(\.\d{3})$", r"\10")
         exact = pc.if_else(
             is_number.fill_null(False), pc.replace_substring(exact, ".", decimal), text
         )
         columns.append(pc.replace_substring_regex(exact, r"^1899-12-3[01] ", ""))  # a time of day
-    return pa.table(columns, texts.schema.names), len(errors.errors) if errors else 0
+    names = texts.schema.names
+    if with_types:
+        names += [f"{name} with types" for name in names]
+    return pa.table(columns + typed_columns, names), len(errors.errors) if errors else 0
 
 
-def convert(path: str, wanted: str, decimal: str) -> tuple[dict[str, Any], pa.Table | None]:
+def _with_type(text: pa.Array, is_number: pa.Array, flag: pa.Array) -> pa.Array:
+    """Mark the numbers and booleans, and write a date or a time of day alone."""
+    is_boolean = pc.and_(pc.is_valid(flag), pc.is_in(text, pa.array(["true", "false"])))
+    text = pc.replace_substring_regex(text, r"^1899-12-3[01] ", "")
+    text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")
+    literal = pc.or_(is_number.fill_null(False), is_boolean)
+    return pa.StructArray.from_arrays([text, literal], ["text", "literal"])
+
+
+def convert(
+    path: str, wanted: str, decimal: str, with_types: bool = False
+) -> tuple[dict[str, Any], pa.Table | None]:
     """Return the sheet's name and cells, or else the names among which the user must choose."""
     book = fastexcel.read_excel(Path(path).read_bytes())  # it would call a failed read damage
     if wanted:
@@ -84,7 +103,7 @@ def convert(path: str, wanted: str, decimal: str) -> tuple[dict[str, Any], pa.Ta
         names = [sheet.name for sheet in sheets if sheet.height and sheet.visible == "visible"]
     if len(names) != 1:
         return {"sheets": book.sheet_names if wanted else names}, None
-    table, errors = _cells(book, names[0], decimal)
+    table, errors = _cells(book, names[0], decimal, with_types)
     return {"sheet": names[0], "errors": errors}, table
 
 

@@ -69,6 +69,17 @@ class Terms:
         table = self.term_table if term < 0 else self.term_table[term : term + 1]
         _add_terms(*positions, table, frozen(heights), scores)
 
+    def add_by_column(
+        self, positions: Positions, heights: Array, chosen: Array, owners: Array, effects: Array
+    ) -> None:
+        """Add each term to the lines of (columns, rows) `effects` that own its axes, equally.
+
+        `chosen`, (rows,), has each row's output. `owners`, (axes,), has each axis's column.
+        """
+        _add_by_column(
+            *positions, self.term_table, frozen(heights), frozen(chosen), owners, effects
+        )
+
 
 def in_blocks(X: Encoded, rows: Array, as_curves: bool) -> tuple[Blocks, Array]:
     """Return some rows of any encoded data as blocks, with their numbers there.
@@ -197,6 +208,28 @@ def _add_terms(positions: Array, whole: Array, terms: Array, heights: Array, sco
                         out[r] += _between(
                             upper, _between(own[below], own[below + U(1)], g[r]), f[r]
                         )
+
+
+@kernel
+def _add_by_column(
+    positions: Array,
+    whole: Array,
+    terms: Array,
+    heights: Array,
+    chosen: Array,
+    owners: Array,
+    effects: Array,
+) -> None:
+    """See `Terms.add_by_column`."""
+    scores = np.empty((len(heights), len(chosen)))
+    for k in range(len(terms)):
+        scores[:] = 0.0
+        _add_terms(positions, whole, terms[k : k + 1], heights, scores)
+        sides = 1 if terms[k, 1] == ALONE else 2
+        for side in range(sides):
+            line, share = effects[owners[terms[k, side]]], 1 / sides
+            for r in range(U(len(chosen))):
+                line[r] += scores[U(chosen[r]), r] * share
 
 
 @inline

@@ -15,6 +15,7 @@ from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.dataset import Dataset
 from fityard.errors import BadInput, FityardError
 from fityard.evaluation.leaks import leak_warnings
+from fityard.evaluation.profiling import profile_of
 from fityard.evaluation.splits import Splits
 from fityard.evaluation.weak_models import no_better_than_baseline, overfitted
 from fityard.features.classes import UNKNOWN
@@ -253,7 +254,8 @@ class TrainingJob:
         self._lap("evaluate")
 
         target = TrainingTarget.of(self._dataset, self._selection, data)
-        content = Trained(job.algorithm, job.params, data.encoder, model, target=target).to_npz()
+        trained = Trained(job.algorithm, job.params, data.encoder, model, target=target)
+        content = replace(trained, profile=profile_of(self._dataset, data)).to_npz()
         self._lap("save")
         reasons = {fitted.stop_reason, *(fit.stop_reason for fit in scored)}
         stop_reason = next((one for one in TELLING_REASONS if one in reasons), fitted.stop_reason)

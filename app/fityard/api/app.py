@@ -21,6 +21,7 @@ from fityard.api import (
     openapi,
     pages,
     polling,
+    predict_jobs,
     predictions,
     problems,
     service,
@@ -90,7 +91,8 @@ def create_app(settings: Settings) -> FastAPI:
         PlainRoute("GET", "/jobs/{id}", polling.plain_poll, polling.PLAIN_QUERY),
         PlainRoute("POST", "/models/{model}/predict", predictions.plain_predict),
     ]
-    for module in (jobs, datasets, models, predictions, aliases, service, monitoring, access):
+    resources = jobs, datasets, models, predictions, predict_jobs, aliases
+    for module in (*resources, service, monitoring, access):
         app.include_router(module.router)
     pages.install(app)
     guard = access.TokenGuard if settings.token else OriginGuard

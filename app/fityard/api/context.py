@@ -9,6 +9,7 @@ from fityard.api.concurrency import ConcurrencyLimits
 from fityard.services.datasets import DatasetService
 from fityard.services.jobs import JobService
 from fityard.services.models import ModelService
+from fityard.services.predict_jobs import PredictJobService
 from fityard.settings import Settings
 from fityard.store.jobs.feed import Feed
 from fityard.store.store import Store
@@ -26,6 +27,9 @@ class Context:
         self.datasets = DatasetService(self.store, settings.max_unpacked_bytes)
         self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)
         self.models = ModelService(self.store, self.datasets)
+        self.predict_jobs = PredictJobService(
+            self.store, self.datasets, self.models, settings.max_queued_jobs
+        )
         self.concurrency = ConcurrencyLimits()
         self.warm = Event()
 

@@ -28,7 +28,7 @@ from fityard.api.queries import (
 )
 from fityard.errors import BadInput, Overloaded
 from fityard.schemas.base import Page
-from fityard.schemas.jobs import Deletion, HistoryEntry, Job, JobRequest, State
+from fityard.schemas.jobs import Deletion, HistoryEntry, Job, JobRequest, Kind, State
 from fityard.services import plots
 from fityard.store.jobs.feed import JobDocument
 from fityard.store.redis.connection import OUTAGES
@@ -81,6 +81,11 @@ async def submit_job(
     else:
         spec = await json_body(request, JobRequest, options)
         job = await run_in_threadpool(app.jobs.submit, spec, key=idempotency_key)
+    return await accepted(app, job, wait, require)
+
+
+async def accepted(app: App, job: Job, wait: float | None, require: str | None) -> Response:
+    """Answer with a job that was just submitted, after waiting for its end if that is asked."""
     try:
         document = await app.feed.job(job.id, seconds_to_wait(wait, require))
     except (Overloaded, *OUTAGES):  # the job is accepted, and a 503 would have it sent twice
@@ -95,6 +100,7 @@ async def submit_job(
 async def list_jobs(
     request: Request,
     app: App,
+    kind: Kind = "train",
     state: State | None = None,
     algorithm: str | None = None,
     label: Labels = None,
@@ -104,7 +110,7 @@ async def list_jobs(
     changed_since: Annotated[str | None, Query(description="0, `now`, or the last `next`.")] = None,
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds, for a change.")] = 0,
 ) -> Response:
-    """List the jobs, newest first; or with `changed_since` those that changed, in that order."""
+    """List one kind of job, newest first; or with `changed_since` in the order of change."""
     names = polling.chosen_fields(fields)
     facets = [("label", pair) for pair in label or []]
     if algorithm is not None:
@@ -114,7 +120,7 @@ async def list_jobs(
             raise BadInput("invalid_field", "query.wait: A list waits only with `changed_since`.")
         if state:
             facets.append(("state", state))
-        page = await app.feed.page("job", facets, after, limit)
+        page = await app.feed.page("job", facets, after, limit, kind)
     elif state is not None or after is not None:
         raise BadInput(
             "invalid_field",
@@ -122,7 +128,7 @@ async def list_jobs(
             "that leave a state. Follow them all, and filter your own copy.",
         )
     else:
-        page = await app.feed.changes(changed_since, facets, limit, wait)
+        page = await app.feed.changes(changed_since, facets, limit, wait, kind)
         if names:
             names = ["id", *names]  # or the caller could not tell which job has changed
     items = [polling.narrowed(item, names) for item in page.items]
@@ -200,5 +206,5 @@ def cancel_job(id: str, app: App) -> Job:
 
 @router.delete("/jobs/{id}", status_code=204, responses=documented(404, 409))
 def delete_job(id: str, app: App) -> None:
-    """Delete a finished job and its history. Its model stays."""
+    """Delete a finished job, with its history or its output. Its model stays."""
     app.store.jobs.delete(id)

@@ -10,13 +10,25 @@ from typing import Any, get_args
 import redis
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fityard.api.context import App
 from fityard.schemas.jobs import Backend
-from fityard.store.service_metrics import REQUESTS, RUNS, WAITS, Histogram, ServiceMetrics
+from fityard.store.service_metrics import (
+    PREDICTIONS,
+    REQUESTS,
+    RUNS,
+    WAITS,
+    Histogram,
+    ServiceMetrics,
+)
 from fityard.store.store import Store
 
 FLUSH_SECONDS = 1.0
@@ -72,8 +84,14 @@ class _StoreCollector(Collector):
         )
         yield _gauge("backend_workers", "Live workers that offer a back end.", "backend", offered)
         yield self._histogram(
-            "job_duration", "From a job's start to its end.", RUNS, "algorithm state"
+            "job_duration", "From a training job's start to its end.", RUNS, "algorithm state"
         )
+        yield self._histogram(
+            "predict_job_duration", "The same for a predict job.", PREDICTIONS, "algorithm state"
+        )
+        rows, size = metrics.output_totals()
+        yield CounterMetricFamily("fityard_predicted_rows", "Rows that predict jobs wrote.", rows)
+        yield GaugeMetricFamily("fityard_output_bytes", "Stored outputs of predict jobs.", size)
         yield self._histogram("job_wait", "From a job's submission to its start.", WAITS, "backend")
         labels = "method route status held"
         yield self._histogram("request_duration", "Until the answer starts.", REQUESTS, labels)

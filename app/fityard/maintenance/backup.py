@@ -10,16 +10,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, get_args
 
 from fityard import __version__
 from fityard.errors import BadInput, Conflict, NotFound
 from fityard.schemas.base import now
-from fityard.schemas.jobs import FINAL_STATES
+from fityard.schemas.jobs import FINAL_STATES, Job, OutputFormat
 from fityard.schemas.versions import FORMATS
 from fityard.store.files.artifacts import SNAPSHOTS
 from fityard.store.files.dataset_files import dataset_key
 from fityard.store.files.local import sync
+from fityard.store.files.outputs import output_key
 from fityard.store.redis import keys
 from fityard.store.redis.records import every, fields_of
 from fityard.store.store import Store
@@ -70,6 +71,7 @@ class _Writer:
         self._lost: list[str] = []
         self._jobs: set[str] = set()
         self._unfinished: set[str] = set()
+        self._delivered: list[Job] = []  # the predict jobs that have an output
 
     def write(self) -> BackupReport:
         manifest = {"formats": FORMATS, "version": __version__, "created_at": now().isoformat()}
@@ -79,6 +81,9 @@ class _Writer:
             job = snapshot.name.partition(".")[0]
             if job in self._jobs and snapshot.name.endswith(".npz"):
                 self._copy(snapshot.key)
+        for delivered in self._delivered:
+            with self._unless_gone():
+                self._output(delivered)
         aliases = list(every(self._store.redis, "alias"))
         self._records("alias", aliases)
         self._records("model", list(self._models({_doc(fields)["model"] for fields in aliases})))
@@ -91,6 +96,13 @@ class _Writer:
             path = self._artifacts.open(key)
             if path.is_file():  # a group within a dataset is none of ours
                 self._archive.write(path, key)
+
+    def _output(self, job: Job) -> None:
+        for file in self._artifacts.list(output_key(job.id, job.attempt)):
+            self._copy(file.key)
+        if self._store.jobs.find(job.id):  # then no deletion took its files meanwhile
+            for format in get_args(OutputFormat):
+                self._store.jobs.outputs.open(job, format)
 
     def _records(self, kind: keys.Kind, records: Iterable[dict[str, Any]]) -> None:
         member = zipfile.ZipInfo(f"{kind}.jsonl")
@@ -112,6 +124,8 @@ class _Writer:
                 self._jobs.add(name)
                 if fields["state"] not in FINAL_STATES:
                     self._unfinished.add(name)
+                elif _doc(fields).get("output"):
+                    self._delivered.append(Job.model_validate_json(fields["doc"]))
                 yield fields | {"history": [json.loads(entry[b"doc"]) for _, entry in history]}
 
     @contextmanager

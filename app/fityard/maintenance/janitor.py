@@ -9,6 +9,8 @@ import redis
 
 from fityard.maintenance.retention import expire
 from fityard.settings import Settings
+from fityard.store.files.artifacts import OUTPUTS, Artifact
+from fityard.store.files.outputs import output_key
 from fityard.store.files.owners import owned_artifacts
 from fityard.store.redis import keys
 from fityard.store.redis.connection import will_pass
@@ -54,12 +56,14 @@ class Janitor:
         long_ago = time.time() - ORPHANED_AFTER
         artifacts.discard_unfinished(before=long_ago)
         for artifact, kind, owner in owned_artifacts(artifacts):
-            if artifact.stored_at < long_ago and self._orphaned(kind, owner):
+            if artifact.stored_at < long_ago and self._orphaned(artifact, kind, owner):
                 artifacts.delete(artifact.key)
                 log.info("Removed the orphan %s", artifact.name, extra={"action": "sweep"})
 
-    def _orphaned(self, kind: keys.Kind, owner: str) -> bool:
+    def _orphaned(self, artifact: Artifact, kind: keys.Kind, owner: str) -> bool:
         if kind != "job":
             return not self._redis.exists(keys.record(kind, owner))
-        state = self._redis.hget(keys.record(kind, owner), "state")
+        state, attempt = self._redis.hmget(keys.record(kind, owner), "state", "attempt")
+        if state == b"succeeded" and artifact.key.startswith(OUTPUTS):
+            return artifact.key != output_key(owner, int(attempt or 0))  # one that was cut off
         return state in (None, b"failed", b"cancelled")

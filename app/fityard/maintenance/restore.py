@@ -19,21 +19,23 @@ from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store.files.artifacts import SNAPSHOTS
 from fityard.store.files.dataset_files import dataset_key
+from fityard.store.files.outputs import output_key
 from fityard.store.files.owners import owned_artifacts
 from fityard.store.jobs.records import JobMetadata
 from fityard.store.models import StagedModel
 from fityard.store.redis import keys
+from fityard.store.redis.records import indexes_of
 from fityard.store.store import Store
 
 MEMBER = re.compile(
     rf"\w+\.jsonl?|models/{keys.ID}\.npz|snapshots/{keys.ID}\.\d+\.npz"
-    rf"|datasets/{keys.ID}/\w[\w.-]*"
+    rf"|datasets/{keys.ID}/\w[\w.-]*|outputs/{keys.ID}-\d+/\w+\.\w+"
 )
 
 
 def restore(store: Store, path: Path) -> BackupReport:
     """Copy a backup into an empty store. A damaged one is refused before anything is stored."""
-    records = store.redis.exists(*map(keys.index, get_args(keys.Kind)))
+    records = store.redis.exists(*(key for kind in get_args(keys.Kind) for key in indexes_of(kind)))
     if records or owned_artifacts(store.folder.artifacts):
         raise Conflict(
             "store_not_empty",
@@ -78,9 +80,7 @@ class _Reader:
         for fields in self._records("dataset"):
             dataset = DatasetInfo.model_validate_json(fields["doc"])
             with self._store.folder.staging() as staged:
-                for member in self._members[dataset_key(dataset.id)]:
-                    with (staged.path / member.rpartition("/")[2]).open("wb") as file:
-                        self._extract(member, file)
+                self._extract_group(dataset_key(dataset.id), staged.path)
                 self._store.datasets.add(dataset, fields["fingerprint"], staged, uploads={})
 
     def _models(self) -> None:
@@ -112,6 +112,10 @@ class _Reader:
         for fields in self._records("job"):
             job = Job.model_validate_json(fields["doc"])
             metadata = JobMetadata.model_validate_json(fields[keys.JOB_METADATA])
+            if self._members.get(group := output_key(job.id, job.attempt)):
+                with self._store.folder.staging() as staged:
+                    self._extract_group(group, staged.path)
+                    self._store.jobs.outputs.put(job, staged)
             self._store.jobs.restore(job, metadata, fields["history"])
 
     def _records(self, kind: keys.Kind) -> Iterator[dict[str, Any]]:
@@ -123,6 +127,11 @@ class _Reader:
                     raise BadInput("backup_damaged", f"{name!r} is no id. Use another backup.")
                 self._counts[kind] += 1
                 yield fields
+
+    def _extract_group(self, group: str, folder: Path) -> None:
+        for member in self._members[group]:
+            with (folder / member.rpartition("/")[2]).open("wb") as file:
+                self._extract(member, file)
 
     def _extract(self, member: str, file: IO[bytes]) -> None:
         with self._archive.open(member) as source:

@@ -126,9 +126,6 @@ class PredictJobRequest(Input):
     dataset: str | None = Field(None, description="Leave it out when a part `file` is sent.")
     keep: list[str] | None = Field(None, description="Columns to copy beside the predictions.")
     explain: Explain = Field(None, description="How many of each row's largest effects to add.")
-    format: OutputFormat = Field(
-        "csv", description="The output is stored so. The other format is made when it is asked for."
-    )
     queue_timeout: float | None = Field(
         None, gt=0, le=1e9, description="Fail unless a worker starts the job within these seconds."
     )
@@ -137,11 +134,11 @@ class PredictJobRequest(Input):
 
 
 class Output(BaseModel):
-    """The rows that a predict job has written. `bytes` is their stored size."""
+    """The rows that a predict job has written."""
 
     rows: int
     columns: list[str]
-    bytes: int
+    bytes: dict[OutputFormat, int] = Field(description="The size of each format's file.")
 
 
 class Progress(BaseModel):
@@ -202,7 +199,6 @@ class Job(BaseModel):
     model: str | None = Field(None, examples=["mdl_51be7730c8d2a94f"])
     keep: list[str] | None = Field(None, description="The columns that a predict job copies.")
     explain: int | Literal["all"] | None = None
-    format: OutputFormat | None = Field(None, description="That of a predict job's output.")
     output: Output | None = Field(None, description="Set once a predict job has succeeded.")
     timings: dict[str, float] = Field(
         {}, description="Seconds: queued, load, train or predict, evaluate, save."
@@ -215,6 +211,11 @@ class Job(BaseModel):
     def finished(self) -> bool:
         """Whether the job has succeeded, failed or been cancelled."""
         return self.state in FINAL_STATES
+
+    @property
+    def needed_model(self) -> str | None:
+        """The model that it starts from or predicts with, which must outlast it."""
+        return self.model if self.kind == "predict" else self.init_model
 
     @property
     def trains_again(self) -> bool:
@@ -266,6 +267,14 @@ class HistoryEntry(BaseModel):
 
     step: int
     elapsed: float
+
+
+class PredictOutcome(BaseModel):
+    """What a predict job that succeeded adds to its record."""
+
+    output: Output
+    warnings: list[Notice]
+    timings: dict[str, float]
 
 
 class Outcome(BaseModel):

@@ -1,6 +1,7 @@
 """Turning uploaded files into stored datasets."""
 
 import hashlib
+import json
 import os
 from contextlib import ExitStack, suppress
 from typing import IO, Any
@@ -20,6 +21,7 @@ from fityard.schemas.datasets import (
     Preview,
     ReadOptions,
 )
+from fityard.services.model_inputs import ModelFile
 from fityard.services.uploads import Upload as Upload
 from fityard.services.uploads import Workspace
 from fityard.store.files.dataset_files import Part, Uploads
@@ -76,21 +78,29 @@ class DatasetService:
                 dataset = name_features(dataset, format_, words, source, staged)
             if isinstance(dataset, Table):
                 source.warnings += map(identifier_warning, dataset.identifiers)
-            info = DatasetInfo(
-                id=new_id("dataset"),
-                name=upload.options.name,
-                format=format_,
-                read_as=read_as(source),
-                sha256=sha256,
-                bytes=size,
-                rows=len(dataset),
-                warnings=source.warnings,
-                created_at=now(),
-                **origin,
-                **describe(dataset, source.levels),
-            )
+            info = _record(dataset, source, sha256, size, **origin)
             stored = self._store.datasets.add(info, fingerprint, staged, kept)
         return stored, stored.id == info.id
+
+    def ingest_for_model(self, file: ModelFile) -> DatasetInfo:
+        """Store a file as a prediction reads it: in the model's types, and with its empty rows.
+
+        The record has no `options`, so that no client takes it for a plain upload of that file.
+        """
+        upload, datasets = file.upload, self._store.datasets
+        sha256, size = upload.digest(), upload.file.seek(0, os.SEEK_END)
+        way = upload.options.model_dump_json(exclude_none=True) + json.dumps(file.reading)
+        fingerprint = hashlib.sha256(f"{sha256} for a model {way}".encode()).hexdigest()
+        datasets.renew(sha256)
+        if known := datasets.find(fingerprint):
+            return known
+        kept = _files_to_keep(upload, size)
+        with self._store.folder.staging() as staged:
+            with datasets.files.syncing(staged, kept):
+                dataset, source = file.read(self.workspace, staged)
+            if isinstance(dataset, Table):
+                dataset.save_columns(staged)
+            return datasets.add(_record(dataset, source, sha256, size), fingerprint, staged, kept)
 
     def reread(self, name: str, changes: ReadOptions, reset: bool) -> tuple[DatasetInfo, bool]:
         """Ingest a dataset's bytes again, with its name and vocabulary and with other options."""
@@ -120,6 +130,24 @@ class DatasetService:
     def preview(self, name: str, limit: int) -> Preview:
         """Return the first `limit` rows of a dataset."""
         return preview(self._store.datasets.open(name), limit)
+
+
+def _record(dataset: Dataset, source: Source, sha256: str, size: int, **origin: Any) -> DatasetInfo:
+    """Describe a new dataset, which has just been read from `source`."""
+    assert source.format is not None
+    return DatasetInfo(
+        id=new_id("dataset"),
+        name=source.options.name,
+        format=source.format,
+        read_as=read_as(source),
+        sha256=sha256,
+        bytes=size,
+        rows=len(dataset),
+        warnings=source.warnings,
+        created_at=now(),
+        **origin,
+        **describe(dataset, source.levels),
+    )
 
 
 def _changed(info: DatasetInfo, changes: ReadOptions, reset: bool) -> ReadOptions:

@@ -148,6 +148,7 @@ class JobService:
         if request.resume is None:
             return None
         if parent := self._store.jobs.find(request.resume):
+            resume.require_training(parent)
             return parent
         missing = NotFound("job", request.resume)
         raise BadInput(missing.code, f"resume: {missing.detail}")

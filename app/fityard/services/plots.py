@@ -5,7 +5,7 @@ import math
 from itertools import groupby
 from threading import Lock
 
-from fityard.errors import BadInput, quoted, suggestion
+from fityard.errors import BadInput, Conflict, quoted, suggestion
 from fityard.schemas.base import Metrics
 from fityard.schemas.jobs import Job
 
@@ -22,6 +22,9 @@ def _family(metric: str) -> str:
 
 def chosen_metrics(job: Job, history: list[Metrics], asked: str | None) -> list[str]:
     """Return the metrics to draw: those `asked` for with commas, or all in the history."""
+    if job.kind != "train":
+        detail = f"{job.id} predicts, and has no curves. GET /jobs/{job.id}/output gives its rows."
+        raise Conflict("no_history", detail)
     reported = list(dict.fromkeys(name for entry in history for name in entry if name not in AXES))
     if asked is None:
         return reported

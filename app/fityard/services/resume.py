@@ -40,6 +40,12 @@ def _cannot_resume(message: str) -> BadInput:
     return BadInput("cannot_resume", f"resume: {message}")
 
 
+def require_training(parent: Job) -> None:
+    """Refuse to go on from a job that has trained nothing."""
+    if parent.kind != "train":
+        raise _cannot_resume(f"{parent.id} is a {parent.kind} job. Name one that has trained.")
+
+
 def inherit(request: JobRequest, parent: Job) -> JobRequest:
     """Take from `parent` what the request leaves out."""
     if parent.state != "succeeded":

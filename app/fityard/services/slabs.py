@@ -108,6 +108,11 @@ def _rows_to_encode(dataset: Dataset) -> int:
     return max(entries * len(dataset) // max(len(dataset.rows.indices), len(dataset), 1), 1)
 
 
+def first_rows(dataset: Dataset, count: int) -> Dataset:
+    """Return up to `count` rows from the start of a dataset, without copying them."""
+    return _part(dataset, slice(0, min(count, len(dataset))))
+
+
 def _part(dataset: Dataset, span: slice) -> Dataset:
     if span == slice(0, len(dataset)):
         return dataset

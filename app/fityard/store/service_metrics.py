@@ -32,6 +32,7 @@ class Histogram(NamedTuple):
 
 JOB_BOUNDS = (0.01, 0.1, 1, 10, 60, 600, 3600, 21_600)
 RUNS, WAITS = (Histogram(keys.histogram(name), JOB_BOUNDS) for name in ("runs", "waits"))
+PREDICTIONS = Histogram(keys.histogram("predictions"), JOB_BOUNDS)
 REQUESTS = Histogram(keys.histogram("requests"), (0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 5, 30))
 
 
@@ -43,7 +44,17 @@ def count_end(pipe: Pipeline, job: Job) -> None:
         pipe, WAITS.increments((job.backend,), max((started - job.created_at).total_seconds(), 0))
     )
     labels = job.algorithm, job.state
-    RUNS.add(pipe, RUNS.increments(labels, max((job.finished_at - started).total_seconds(), 0)))
+    runs = PREDICTIONS if job.kind == "predict" else RUNS
+    runs.add(pipe, runs.increments(labels, max((job.finished_at - started).total_seconds(), 0)))
+    if job.output:
+        pipe.hincrby(keys.OUTPUT_TOTALS, "rows", job.output.rows)
+        pipe.hincrby(keys.OUTPUT_TOTALS, "bytes", sum(job.output.bytes.values()))
+
+
+def count_deletion(pipe: Pipeline, job: Job) -> None:
+    """Take a job's output from the stored bytes, in the transaction that deletes it."""
+    if job.output:
+        pipe.hincrby(keys.OUTPUT_TOTALS, "bytes", -sum(job.output.bytes.values()))
 
 
 class ServiceMetrics:
@@ -72,6 +83,11 @@ class ServiceMetrics:
             labels, bucket = json.loads(field)
             series[tuple(labels)][bucket] = float(amount)
         return series
+
+    def output_totals(self) -> tuple[int, int]:
+        """Return the rows that predict jobs have written so far, and the bytes still stored."""
+        rows, size = self._redis.hmget(keys.OUTPUT_TOTALS, "rows", "bytes")
+        return int(rows or 0), int(size or 0)
 
     def jobs_by_state(self) -> dict[State, int]:
         """Return how many stored jobs are in each state."""

@@ -7,7 +7,6 @@ from fityard.settings import Settings
 from fityard.store.aliases import AliasStore
 from fityard.store.datasets import DatasetStore
 from fityard.store.files.folder import DataFolder
-from fityard.store.files.snapshots import Snapshots
 from fityard.store.jobs.attempts import Attempts
 from fityard.store.jobs.job_store import JobStore
 from fityard.store.models import ModelStore
@@ -32,7 +31,7 @@ class Store:
         self.datasets = DatasetStore(self.redis, self.folder, settings.retention_days)
         self.models = ModelStore(self.redis, self.folder, self.redis_memory)
         self.aliases = AliasStore(self.redis)
-        self.jobs = JobStore(self.redis, Snapshots(self.folder))
+        self.jobs = JobStore(self.redis, self.folder)
         self.attempts = Attempts(
             self.redis, self.jobs, self.models, self.aliases, settings.lease_seconds
         )

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from fityard.schemas.base import Metrics, Notice
-from fityard.schemas.jobs import Backend, Job, Outcome, Progress
+from fityard.schemas.jobs import Backend, Job, Outcome, PredictOutcome, Progress
 from fityard.schemas.models import ModelInfo
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """A stored model that a job compares with, or starts from."""
+    """A stored model that a job compares with, starts from, or predicts with."""
 
     info: ModelInfo
     content: bytes | None  # None if it is a file, which the engine can read itself
@@ -23,6 +23,7 @@ class Assignment:
     threads: int
     baselines: dict[str, Baseline] = field(default_factory=dict)  # those of its gate that exist
     init: Baseline | None = None
+    model: Baseline | None = None  # of a predict job
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,13 @@ class Succeeded:
 
 
 @dataclass(frozen=True)
+class Predicted:
+    """A predict job's output is stored, and waits for the record that makes it visible."""
+
+    outcome: PredictOutcome
+
+
+@dataclass(frozen=True)
 class Failed:
     error: Notice
     history: list[Metrics]
@@ -71,4 +79,4 @@ class Stopped:
     pass
 
 
-Answer = Ready | Report | Succeeded | Failed | Stopped
+Answer = Ready | Report | Succeeded | Predicted | Failed | Stopped

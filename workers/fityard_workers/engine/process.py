@@ -1,4 +1,4 @@
-"""The engine: a long-lived process that keeps its kernels warm and trains one job at a time."""
+"""The engine: a long-lived process that keeps its kernels warm and runs one job at a time."""
 
 import faulthandler
 import gc
@@ -50,6 +50,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard.store.files.folder import DataFolder
     from fityard_workers.backends.probe import PROBES
     from fityard_workers.backends.spark import Spark
+    from fityard_workers.engine.predict import PredictionJob
     from fityard_workers.engine.train import TrainingJob
     from fityard_workers.engine.warm_up import warm_up
 
@@ -61,11 +62,12 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
     gc.enable()
     worker.send(Ready({backend: PROBES[backend]() for backend in backends}))
-    kinds = {"train": TrainingJob}
     while True:
         assignment = assignments.get()
-        kind = kinds[assignment.job.kind]
-        worker.send(kind(assignment, folder, spark, worker.send, stop).run())
+        if assignment.job.kind == "predict":
+            worker.send(PredictionJob(assignment, folder, worker.send, stop).run())
+        else:
+            worker.send(TrainingJob(assignment, folder, spark, worker.send, stop).run())
 
 
 if __name__ == "__main__":

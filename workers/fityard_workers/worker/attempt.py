@@ -20,7 +20,15 @@ from fityard.store.models import StagedModel
 from fityard.store.redis.connection import is_full, will_pass
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
-from fityard_workers.engine.messages import Assignment, Failed, Report, Stop, Stopped, Succeeded
+from fityard_workers.engine.messages import (
+    Assignment,
+    Failed,
+    Predicted,
+    Report,
+    Stop,
+    Stopped,
+    Succeeded,
+)
 from fityard_workers.worker import baselines
 from fityard_workers.worker.engine_handle import EngineDied, EngineHandle
 
@@ -66,12 +74,14 @@ class Attempt:
         log.info("%s %s", job.id, ending, extra=fields | {"action": "end"})
 
     def _start(self) -> str | None:
-        """Fetch the job's `init` and its gate's baselines, and hand the job to the engine."""
+        """Fetch the models that the job needs, and hand it to the engine."""
         job = self._job
         found = {}
         names = job.gate.baselines if job.gate else ()
         try:
             init = self._retrying(partial(baselines.fetch_init, self._store, job, self._still_ours))
+            fetch = partial(baselines.fetch_model, self._store, job, self._still_ours)
+            model = self._retrying(fetch)
             for name in names:
                 fetch = partial(baselines.fetch, self._store, job, name, self._still_ours)
                 if baseline := self._retrying(fetch):
@@ -80,7 +90,7 @@ class Attempt:
         except FityardError as error:
             return self._fail(Notice(code=error.code, detail=error.detail), [])
         most = self._engine.threads
-        self._engine.send(Assignment(job, min(job.threads or most, most), found, init))
+        self._engine.send(Assignment(job, min(job.threads or most, most), found, init, model))
         return None
 
     def _follow(self) -> str:
@@ -94,6 +104,9 @@ class Attempt:
                         self._unwritten = []
                 case Succeeded() as result:
                     return self._save(result)
+                case Predicted(outcome):
+                    self._retrying(partial(self._store.attempts.deliver, self._lease, outcome))
+                    return f"finished in {sum(outcome.timings.values()):.3f} s"
                 case Failed(error, history):
                     if self._job.backend == "cuda" and error.code == "internal_error":
                         self._engine.replace()  # after some faults, CUDA fails until we exit

@@ -1,4 +1,4 @@
-"""Fetching the models that a job compares with or starts from. An alias counts as it stands now."""
+"""Fetching the models that a job needs. The alias of a baseline counts as it stands now."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,6 +34,15 @@ def fetch_init(store: Store, job: Job, renew: Callable[[], object]) -> Baseline 
         return init
     detail = f"init: The model {job.init_model} is gone. Submit the job again."
     raise Gone("init_deleted", detail)
+
+
+def fetch_model(store: Store, job: Job, renew: Callable[[], object]) -> Baseline | None:
+    """Return the model of a predict job, which was fixed at submission. Another job has none."""
+    if job.kind != "predict" or job.model is None:
+        return None
+    if model := fetch(store, job, job.model, renew):
+        return model
+    raise Gone("model_deleted", f"The model {job.model} is gone. Submit the job again.")
 
 
 def _is_same(store: Store, trained: TrainingRows, source: DatasetInfo) -> bool:

@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
 # The groups at the top, which always exist.
-DATASETS, MODELS, SNAPSHOTS = "datasets", "models", "snapshots"
+DATASETS, MODELS, SNAPSHOTS, OUTPUTS = "datasets", "models", "snapshots", "outputs"
+TOP_GROUPS = DATASETS, MODELS, SNAPSHOTS, OUTPUTS
 
 
 class Artifact(NamedTuple):

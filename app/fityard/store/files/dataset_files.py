@@ -7,12 +7,10 @@ the uploaded files from which it can be read again.
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from threading import Event
-from typing import IO, Literal
+from typing import IO, TYPE_CHECKING, Literal
 
 from fityard.data.arrays import ArrayFolder
 from fityard.data.dataset import Dataset
@@ -22,10 +20,12 @@ from fityard.errors import Conflict
 from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store.files.artifacts import DATASETS
 from fityard.store.files.folder import DataFolder
-from fityard.store.files.local import remove, sync
+from fityard.store.files.local import remove
+
+if TYPE_CHECKING:
+    from fityard.formats.tables.kept import KeptCells
 
 MANIFEST = "manifest.json"
-SYNC_SECONDS = 0.1
 Part = Literal["source", "vocabulary"]  # the uploaded file, and the one that names its features
 Uploads = Mapping[Part, IO[bytes]]
 
@@ -46,25 +46,10 @@ class DatasetFiles:
         self._folder = folder
         self._artifacts = folder.artifacts
 
-    @contextmanager
-    def syncing(self, staged: ArrayFolder, uploads: Uploads) -> Iterator[None]:
+    def syncing(self, staged: ArrayFolder, uploads: Uploads) -> AbstractContextManager[None]:
         """Sync the files that `put` will store while they are being made, so that it waits less."""
-        done = Event()
         received = [path for file in uploads.values() if (path := self._path_of(file))]
-
-        def keep_syncing() -> None:
-            while not done.wait(SYNC_SECONDS):
-                for path in [*received, *filter(Path.is_file, staged.path.iterdir())]:
-                    with suppress(FileNotFoundError):  # a reader may start a file again
-                        sync(path)
-
-        with ThreadPoolExecutor(1) as thread:
-            syncer = thread.submit(keep_syncing)
-            try:
-                yield
-            finally:
-                done.set()
-            syncer.result()  # the system reports a failed write only once
+        return self._folder.syncing(staged, received)
 
     def put(self, name: str, kind: str, staged: ArrayFolder, uploads: Uploads) -> None:
         """Store the arrays that a reader wrote to `staged`, and each upload."""
@@ -91,6 +76,12 @@ class DatasetFiles:
                 f"The files of {name} are not in the data folder. The API and every worker must "
                 "share FITYARD_DATA_DIR. If the files are lost, delete and upload it again.",
             ) from None
+
+    def open_kept(self, name: str) -> "KeptCells | None":
+        """Map the columns that were kept as written, if the file was read for a predict job."""
+        from fityard.formats.tables.kept import load_kept  # a worker's parent does without Arrow
+
+        return load_kept(self._artifacts.open(dataset_key(name)))
 
     def exist(self, name: str) -> bool:
         """Tell whether any files of a dataset are stored here."""

@@ -10,17 +10,20 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
 from typing import IO
 
 from fityard.data.arrays import ArrayFolder, Spool
 from fityard.errors import CannotStart
 from fityard.store.files.artifacts import Artifacts
-from fityard.store.files.local import LocalArtifacts, remove
+from fityard.store.files.local import LocalArtifacts, remove, sync
 
 NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+SYNC_SECONDS = 0.1
 ABANDONED_AFTER = 60  # seconds, for a staging folder whose lock nobody holds
 UNCLAIMED_AFTER = 3600  # for anything else in scratch/, which a library may have put there
 
@@ -65,6 +68,25 @@ class DataFolder:
         finally:
             remove(path)
             remove(_lock_of(path))
+
+    @contextmanager
+    def syncing(self, staged: ArrayFolder, received: Sequence[Path] = ()) -> Iterator[None]:
+        """Keep syncing the files in `staged` and those `received`, so that a put waits less."""
+        done = Event()
+
+        def keep_syncing() -> None:
+            while not done.wait(SYNC_SECONDS):
+                for path in [*received, *filter(Path.is_file, staged.path.iterdir())]:
+                    with suppress(FileNotFoundError):  # a reader may start a file again
+                        sync(path)
+
+        with ThreadPoolExecutor(1) as thread:
+            syncer = thread.submit(keep_syncing)
+            try:
+                yield
+            finally:
+                done.set()
+            syncer.result()  # the system reports a failed write only once
 
     @contextmanager
     def incoming(self) -> Iterator[IO[bytes]]:

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from fityard.store.files.artifacts import DATASETS, MODELS, SNAPSHOTS, Artifact
+from fityard.store.files.artifacts import DATASETS, TOP_GROUPS, Artifact
 
 PARTIAL = ".partial"  # the suffix of an object that is still being written
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class LocalArtifacts:
 
     def create(self) -> None:
         """Make the folders of the top groups, unless they are there."""
-        for group in (DATASETS, MODELS, SNAPSHOTS):
+        for group in TOP_GROUPS:
             (self._root / group).mkdir(parents=True, exist_ok=True)
 
     def was_created(self) -> bool:
@@ -98,7 +98,7 @@ class LocalArtifacts:
 
     def discard_unfinished(self, before: float) -> None:
         """Remove the partial files that were last written `before` that time."""
-        for group in (DATASETS, MODELS, SNAPSHOTS):
+        for group in TOP_GROUPS:
             for path in (self._root / group).glob(f"*{PARTIAL}"):
                 with suppress(FileNotFoundError):
                     if path.stat().st_mtime < before:

@@ -3,10 +3,15 @@
 import re
 from typing import NamedTuple
 
-from fityard.store.files.artifacts import DATASETS, MODELS, SNAPSHOTS, Artifact, Artifacts
+from fityard.store.files.artifacts import DATASETS, MODELS, OUTPUTS, SNAPSHOTS, Artifact, Artifacts
 from fityard.store.redis import keys
 
-OWNER_KINDS: dict[str, keys.Kind] = {DATASETS: "dataset", MODELS: "model", SNAPSHOTS: "job"}
+OWNER_KINDS: dict[str, keys.Kind] = {
+    DATASETS: "dataset",
+    MODELS: "model",
+    SNAPSHOTS: "job",
+    OUTPUTS: "job",
+}
 
 
 class Owned(NamedTuple):

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from fityard.schemas.base import Metrics, Notice
-from fityard.schemas.jobs import Job, Outcome, Progress
+from fityard.schemas.jobs import Job, Outcome, PredictOutcome, Progress
 from fityard.store.aliases import AliasStore
 from fityard.store.jobs import lifecycle
 from fityard.store.jobs.job_store import JobStore
@@ -98,6 +98,11 @@ class Attempts:
         change = self._while_held(lease, decide)
         return change is not None and change.job.model == model.id
 
+    def deliver(self, lease: Lease, outcome: PredictOutcome) -> None:
+        """Finish a predict job with the output that this attempt has stored, or else remove that."""
+        self._while_held(lease, lambda change: lifecycle.deliver(change, outcome))
+        self.tidy(lease)
+
     def fail(self, lease: Lease, error: Notice, history: list[Metrics]) -> None:
         """End the job with `error`, unless the lease is lost."""
         self._while_held(lease, lambda change: lifecycle.fail(change, error, history))
@@ -108,5 +113,8 @@ class Attempts:
 
     def tidy(self, lease: Lease) -> None:
         """Remove what an attempt saved before it learnt that its job had ended."""
-        if (job := self._jobs.find(lease.job)) is None or job.state in ("cancelled", "failed"):
+        job = self._jobs.find(lease.job)
+        if job is None or job.state in ("cancelled", "failed"):
             self._jobs.snapshots.remove(lease.job, lease.attempt)
+        if job is None or (job.state, job.attempt) != ("succeeded", lease.attempt):
+            self._jobs.outputs.remove(lease.job, lease.attempt)

@@ -2,6 +2,7 @@
 
 Each job stands once in a sorted set, at the number of its latest change. So the feed is never
 longer than the jobs are many, and a client that follows it skips nothing but outdated states.
+Each kind of job has a feed of its own.
 """
 
 import re
@@ -30,12 +31,12 @@ end
 """
 
 
-def note_change(pipe: Pipeline, job: str, state: str) -> None:
-    """Move a job to the head of the feed, and wake those who wait for it.
+def note_change(pipe: Pipeline, job: str, state: str, kind: str = "train") -> None:
+    """Move a job to the head of its kind's feed, and wake those who wait for it.
 
     This runs in the change's own transaction, so that the numbers follow the order of the commits.
     """
-    held = keys.FEED, keys.CHANGES, keys.DELETIONS
+    held = keys.feed(kind)
     pipe.eval(NOTE, len(held), *held, job, state, REMEMBERED_DELETIONS, token_hex(4))
     pipe.publish(keys.JOB_CHANGES, f"{job} {state}")
 

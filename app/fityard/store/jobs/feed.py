@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from fityard.errors import NotFound
-from fityard.schemas.jobs import FINAL_STATES
+from fityard.schemas.jobs import FINAL_STATES, Kind
 from fityard.store.jobs.changes import cursor_from
 from fityard.store.redis import keys
 from fityard.store.redis.connection import connect_async
@@ -63,26 +63,28 @@ class Feed:
                     break
         return job
 
-    async def changes(self, cursor: str, facets: Facets, limit: int, wait: float) -> Documents:
+    async def changes(
+        self, cursor: str, facets: Facets, limit: int, wait: float, kind: Kind = "train"
+    ) -> Documents:
         """Return the jobs that changed since `cursor`, waiting up to `wait` seconds for one."""
         async with aclosing(self.wakeups.ticks(ANY_JOB, wait)) as ticks:
             async for woken in ticks:
-                read, key = partial(self._changes, cursor, facets, limit), (cursor, limit, *facets)
+                read = partial(self._changes, cursor, facets, limit, kind)
+                key = (cursor, limit, kind, *facets)
                 page = await (self.wakeups.together(key, read) if woken else read())
                 if page.items:
                     break
                 cursor = str(page.next)
         return page
 
-    async def _changes(self, text: str, facets: Facets, limit: int) -> Documents:
+    async def _changes(self, text: str, facets: Facets, limit: int, kind: Kind) -> Documents:
         items: list[bytes] = []
+        head, changes, _ = keys.feed(kind)
         while True:
-            cursor = cursor_from(text, await self._redis.hgetall(keys.FEED))
+            cursor = cursor_from(text, await self._redis.hgetall(head))
             async with self._redis.pipeline() as pipe:
-                pipe.zrangebyscore(
-                    keys.CHANGES, f"({cursor.seen}", "+inf", 0, limit, withscores=True
-                )
-                pipe.hgetall(keys.FEED)
+                pipe.zrangebyscore(changes, f"({cursor.seen}", "+inf", 0, limit, withscores=True)
+                pipe.hgetall(head)
                 changed, feed = await pipe.execute()
             cursor = cursor_from(str(cursor), feed)  # a deletion may have been forgotten meanwhile
             names = [name for name, _ in changed]
@@ -131,10 +133,17 @@ class Feed:
         return Documents([fields[b"doc"] for _, fields in entries[:limit]], cursor)
 
     async def page(
-        self, kind: keys.Kind, facets: Facets, after: int | None, limit: int
+        self,
+        kind: keys.Kind,
+        facets: Facets,
+        after: int | None,
+        limit: int,
+        job_kind: Kind = "train",
     ) -> Documents:
         """List the records that have every one of `facets`, newest first."""
-        indexes = [keys.index(kind, *facet) for facet in facets] or [keys.index(kind)]
+        indexes = [keys.index(kind, *facet) for facet in facets]
+        if kind == "job" or not indexes:  # a facet's index holds the jobs of every kind
+            indexes.append(keys.all_jobs(job_kind) if kind == "job" else keys.index(kind))
         if len(indexes) > 1:
             sizes = {index: await self._redis.zcard(index) for index in indexes}
             indexes.sort(key=sizes.__getitem__)
@@ -148,7 +157,7 @@ class Feed:
     ) -> list[tuple[bytes, float]]:
         found: list[tuple[bytes, float]] = []
         below = "+inf" if after is None else f"({after}"
-        size = count if len(indexes) == 1 else max(count, 1000)
+        size = count  # which is enough if the other indexes rule out none
         while len(found) < count:
             batch = await self._redis.zrevrangebyscore(
                 indexes[0], below, "-inf", 0, size, withscores=True
@@ -156,7 +165,7 @@ class Feed:
             found += await self._having(batch, indexes[1:])
             if len(batch) < size:
                 break
-            below = f"({int(batch[-1][1])}"
+            below, size = f"({int(batch[-1][1])}", max(count, 1000)
         return found
 
     async def close(self) -> None:

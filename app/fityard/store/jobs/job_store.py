@@ -6,6 +6,8 @@ from fityard.errors import Gone, NotFound, QueueFull
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
+from fityard.store.files.folder import DataFolder
+from fityard.store.files.outputs import OutputFiles
 from fityard.store.files.snapshots import Snapshots
 from fityard.store.jobs import lifecycle
 from fityard.store.jobs.idempotency import IdempotencyKey
@@ -21,9 +23,9 @@ MOST_CONCURRENT = 200  # more submissions than can be under way at once
 class JobStore:
     """Reads jobs, and opens the transactions in which they change."""
 
-    def __init__(self, redis: Redis, snapshots: Snapshots) -> None:
+    def __init__(self, redis: Redis, folder: DataFolder) -> None:
         self._redis = redis
-        self.snapshots = snapshots
+        self.snapshots, self.outputs = Snapshots(folder), OutputFiles(folder)
         self.queues = JobQueues(redis)
 
     def change(
@@ -31,17 +33,20 @@ class JobStore:
     ) -> Change | None:
         """Let `decide` change a job, and return the result, or None if there is no such job.
 
-        If that ends or deletes the job, the snapshots that it no longer needs are removed.
+        If that ends or deletes the job, the files that it no longer needs are removed.
         """
         change = change_job(self._redis, self.queues, name, decide, when_full)
         if change and change.committed and change.job.finished:
-            self._drop_snapshots(change.job, change.erased)
+            self._drop_files(change.job, change.erased)
         return change
 
-    def _drop_snapshots(self, job: Job, erased: bool) -> None:
-        """Keep only the last snapshot of a job that succeeded, for `resume` to go on from."""
-        resumable = job.state == "succeeded" and not erased
-        self.snapshots.remove(job.id, job.attempt, keep_newest=resumable)
+    def _drop_files(self, job: Job, erased: bool) -> None:
+        """Of a job that succeeded, keep its output, or its last snapshot for `resume`."""
+        lasting = job.state == "succeeded" and not erased
+        if job.kind == "predict":
+            self.outputs.remove(job.id, *range(1, job.attempt if lasting else job.attempt + 1))
+        else:
+            self.snapshots.remove(job.id, job.attempt, keep_newest=lasting)
 
     def find(self, name: str) -> Job | None:
         """Return a job, or None if there is none with that id."""
@@ -92,8 +97,8 @@ class JobStore:
             for name, key in datasets.items():
                 if not pipe.exists(key):
                     raise NotFound("dataset", name)
-            if job.init_model and not pipe.exists(keys.record("model", job.init_model)):
-                raise NotFound("model", job.init_model)
+            if job.needed_model and not pipe.exists(keys.record("model", job.needed_model)):
+                raise NotFound("model", job.needed_model)
             metadata = JobMetadata(
                 sequence=sequence,
                 datasets=list(datasets),
@@ -106,8 +111,8 @@ class JobStore:
             return True
 
         watched = list(datasets.values())
-        if job.init_model:
-            watched.append(keys.record("model", job.init_model))
+        if job.needed_model:
+            watched.append(keys.record("model", job.needed_model))
         if idempotency:
             watched.append(idempotency.record)
         if transact(self._redis, write, *watched):

@@ -6,6 +6,7 @@
     | a backup          | `restore` | its final state, or else queued                      |
     | queued            | `start`   | running                                              |
     | running           | `succeed` | succeeded                                            |
+    | running           | `deliver` | succeeded, for a predict job                         |
     | running           | `requeue` | queued, or failed once it was cut off too often      |
     | queued or running | `fail`    | failed                                               |
     | queued or running | `cancel`  | cancelled                                            |
@@ -21,7 +22,7 @@ from collections.abc import Sequence
 from fityard.errors import Conflict
 from fityard.evaluation.promotion import Standing
 from fityard.schemas.base import Metrics, Notice, now
-from fityard.schemas.jobs import Job, Outcome, State
+from fityard.schemas.jobs import Job, Outcome, PredictOutcome, Progress, State
 from fityard.schemas.models import ModelInfo
 from fityard.store.aliases import AliasRecord, AliasStore
 from fityard.store.jobs.records import Change
@@ -105,6 +106,16 @@ def succeed(
         aliases.write(change.pipe, after, before.model)
 
 
+def deliver(change: Change, outcome: PredictOutcome) -> None:
+    """Finish a predict job, which makes the output that this attempt has stored visible."""
+    job, rows = change.job, outcome.output.rows
+    job.output, job.stop_reason = outcome.output, "completed"
+    job.progress = Progress(done=rows, total=rows, unit="row", eta_seconds=0)
+    job.warnings += outcome.warnings
+    job.timings |= outcome.timings
+    _end(change, "succeeded")
+
+
 def requeue(change: Change, crash: str | None) -> None:
     """Put a running job at the front of its queue, or fail it after too many crashes.
 
@@ -135,7 +146,7 @@ def cancel(change: Change) -> None:
 
 
 def delete(change: Change) -> None:
-    """Remove the record and the history of a finished job. Its model stays."""
+    """Remove the record and the history of a finished job. Its model stays, not its output."""
     job = change.job
     if not job.finished:
         raise Conflict(

@@ -21,7 +21,7 @@ from fityard.store.redis import keys
 from fityard.store.redis.clients import Fields, Pipeline, Redis, transact
 from fityard.store.redis.records import readable
 from fityard.store.redis.when_full import transact_when_full
-from fityard.store.service_metrics import count_end
+from fityard.store.service_metrics import count_deletion, count_end
 
 
 class JobMetadata(BaseModel):
@@ -88,7 +88,7 @@ class Change:
             self._note_waiting()
         if job.backend != self._old_backend:
             pipe.unlink(keys.history(job.id))
-        note_change(pipe, job.id, job.state)
+        note_change(pipe, job.id, job.state, job.kind)
         self.committed = True
 
     def move_to_cpu(self) -> None:
@@ -124,7 +124,8 @@ class Change:
         self.pipe.unlink(keys.record("job", job.id), keys.history(job.id))
         for index in [*_fixed_indexes(job), keys.index("job", "state", job.state)]:
             self.pipe.zrem(index, job.id)
-        note_change(self.pipe, job.id, "deleted")
+        count_deletion(self.pipe, job)
+        note_change(self.pipe, job.id, "deleted", job.kind)
         self.committed = self.erased = True
 
     def _register(self) -> None:
@@ -159,16 +160,16 @@ class Change:
                 pipe.srem(users, job.id)
 
     def _users_sets(self) -> list[str]:
-        """Name the sets that keep the job's datasets and its `init` from being deleted."""
+        """Name the sets that keep the job's datasets and the model it needs from being deleted."""
         sets = list(map(keys.dataset_users, self.metadata.datasets))
-        if self.job.init_model is not None:
-            sets.append(keys.model_users(self.job.init_model))
+        if model := self.job.needed_model:
+            sets.append(keys.model_users(model))
         return sets
 
 
 def _fixed_indexes(job: Job) -> list[str]:
     labels = [keys.index("job", "label", f"{key}:{value}") for key, value in job.labels.items()]
-    return [keys.index("job"), keys.index("job", "algorithm", job.algorithm), *labels]
+    return [keys.all_jobs(job.kind), keys.index("job", "algorithm", job.algorithm), *labels]
 
 
 def change_job(

@@ -24,6 +24,7 @@ JOB_CHANGES = f"{PREFIX}:job-changes"  # a channel of a job's id and its state
 FEED = f"{PREFIX}:feed"  # hash: the latest change's number, the oldest usable one, the era
 CHANGES = f"{PREFIX}:changes"  # jobs, by the number of their latest change
 DELETIONS = f"{PREFIX}:deletions"  # those of them that are deleted
+OUTPUT_TOTALS = f"{PREFIX}:outputs"  # hash: the `bytes` that are stored, and all `rows` so far
 JOB_METADATA = "custody"  # the field of a job's record that holds its `JobMetadata`
 
 
@@ -40,6 +41,21 @@ def record(kind: Kind, name: str) -> str:
 def index(kind: Kind, facet: str = "all", value: str = "") -> str:
     """Name the sorted set of the ids whose `facet` is `value`, by sequence number."""
     return f"{PREFIX}:index:{kind}:{facet}:{value}"
+
+
+def all_jobs(kind: str) -> str:
+    """Name the index of all the jobs of one kind.
+
+    That of the training jobs is the one in which earlier releases have all theirs.
+    """
+    return index("job") if kind == "train" else index("job", "kind", kind)
+
+
+def feed(kind: str) -> tuple[str, str, str]:
+    """Name the FEED, CHANGES and DELETIONS of the jobs of one kind."""
+    if kind == "train":
+        return FEED, CHANGES, DELETIONS
+    return f"{FEED}:{kind}", f"{CHANGES}:{kind}", f"{DELETIONS}:{kind}"
 
 
 def place(time: datetime) -> int:
@@ -71,7 +87,7 @@ def dataset_users(dataset: str) -> str:
 
 
 def model_users(model: str) -> str:
-    """Name the set of the unfinished jobs that start from a model."""
+    """Name the set of the unfinished jobs that start from a model, or predict with it."""
     return f"{PREFIX}:users:{model}"
 
 

@@ -1,8 +1,9 @@
 """Reading records, whatever their kind. One of a newer format is refused."""
 
 from collections.abc import Iterator
-from typing import cast
+from typing import cast, get_args
 
+from fityard.schemas.jobs import Kind as JobKind
 from fityard.schemas.versions import require_readable
 from fityard.store.redis import keys
 from fityard.store.redis.clients import Redis
@@ -32,8 +33,18 @@ def readable(kind: keys.Kind, reply: list[bytes | None]) -> list[bytes] | None:
 
 def every(redis: Redis, kind: keys.Kind) -> Iterator[dict[str, str]]:
     """Yield the fields of each record, oldest first. Records may come and go meanwhile."""
+    for index in indexes_of(kind):
+        yield from _indexed(redis, kind, index)
+
+
+def indexes_of(kind: keys.Kind) -> list[str]:
+    """Name the indexes that together hold all records of a kind. Each kind of job has its own."""
+    return list(map(keys.all_jobs, get_args(JobKind))) if kind == "job" else [keys.index(kind)]
+
+
+def _indexed(redis: Redis, kind: keys.Kind, index: str) -> Iterator[dict[str, str]]:
     above = "-inf"
-    while batch := redis.zrangebyscore(keys.index(kind), above, "+inf", 0, BATCH, withscores=True):
+    while batch := redis.zrangebyscore(index, above, "+inf", 0, BATCH, withscores=True):
         with redis.pipeline(transaction=False) as pipe:
             for name, _ in batch:
                 pipe.hgetall(keys.record(kind, name.decode()))

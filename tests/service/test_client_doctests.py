@@ -6,12 +6,19 @@ import inspect
 from fityard import Client, NotPassed
 
 MAIN_METHODS = {"upload", "reread", "submit", "train", "wait", "follow", "predict", "export"}
-MAIN_METHODS |= {"evaluate", "set_alias", "alias_history", "rollback"}
+MAIN_METHODS |= {
+    "evaluate",
+    "set_alias",
+    "alias_history",
+    "rollback",
+    "predict_job",
+    "download_output",
+}
 
 
 def test_the_examples_give_the_output_that_they_show(service, monkeypatch):
     monkeypatch.setenv("FITYARD_URL", service.url)
-    members = [member for owner in (Client, *Client.__bases__) for member in vars(owner).values()]
+    members = [member for owner in Client.__mro__ for member in vars(owner).values()]
     methods = filter(inspect.isfunction, members)
     docstrings = {owner.__name__: inspect.getdoc(owner) or "" for owner in (Client, *methods)}
     assert {name for name, text in docstrings.items() if ">>>" in text} >= MAIN_METHODS

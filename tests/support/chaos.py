@@ -4,6 +4,7 @@
 """
 
 import argparse
+import io
 import random
 import signal
 import sys
@@ -32,7 +33,10 @@ KINDS = [
     ("ipm_pa", ROWS, "rows.svm", {"epochs": 150, "degree": 2}),
     ("lda", themed_text(1000), "notes.text", {"topics": 3, "sweeps": 300}),
 ]
+PREDICT_EVERY = 4  # so many of the jobs go by for each that predicts
+NEW_ROWS = ROWS * 10
 FAULTS = ["engine", "worker", "api", "redis", "freeze", "serve", "restart"]
+JOB_KINDS = "train", "predict"
 FAULTS_ONCE = ["failover"]
 
 
@@ -51,8 +55,10 @@ class Chaos:
     def run(self):
         with self.serve, ThreadPoolExecutor(3) as pool:
             self.references = [self._result(self._submit(-n, "reference")) for n in (3, 2, 1)]
+            self.model = next(self.client.jobs(algorithm="mlp")).model
+            self.reference_rows = self.client.predict_csv(self.model, NEW_ROWS.encode()).encode()
             self._queue_backlog()
-            watcher = pool.submit(self._guarded, self._watch)
+            watchers = [pool.submit(self._guarded, self._watch, kind) for kind in JOB_KINDS]
             injector = pool.submit(self._guarded, self._inject)
             try:
                 self._stream()
@@ -60,7 +66,8 @@ class Chaos:
                 self._until(lambda: self.ends.keys() >= self.accepted.keys(), "every job to end")
             finally:
                 self.done.set()
-                watcher.result()
+                for watcher in watchers:
+                    watcher.result()
                 injector.result()
                 for thaw in self.thaws:
                     thaw.join()
@@ -75,9 +82,9 @@ class Chaos:
         for _ in range(self.waiting):
             api.submit("mlp", dataset, backend="cuda").raise_for_status()
 
-    def _guarded(self, work):
+    def _guarded(self, work, *arguments):
         try:
-            work()
+            work(*arguments)
         except BaseException:
             self.done.set()
             raise
@@ -87,6 +94,10 @@ class Chaos:
 
     def _submit(self, number, role="chaos"):
         """Each job has a file of its own, so that uploads are cut too."""
+        if role == "chaos" and number % PREDICT_EVERY == 1:
+            fields = {"options": {"name": f"{number}.svm"}, "labels": {"role": role}}
+            rows = NEW_ROWS.encode()
+            return self.client.submit_predictions(self.model, rows, name=str(number), **fields)
         algorithm, text, name, params = KINDS[number % len(KINDS)]
         fields = {"params": params, "threads": 1, "snapshot_every": 0.05, "name": str(number)}
         options, labels = {"name": f"{number}-{name}"}, {"role": role}
@@ -108,9 +119,9 @@ class Chaos:
                 return
             self.accepted[self._submit(number).id] = number
 
-    def _watch(self):
-        """Look at each job as soon as it has ended: its model must be whole, and its end final."""
-        query = {"changed_since": "0", "wait": 0.5, "label": "role:chaos"}
+    def _watch(self, kind):
+        """Look at each job as soon as it has ended: its result must be whole, its end final."""
+        query = {"changed_since": "0", "wait": 0.5, "label": "role:chaos", "kind": kind}
         with httpx.Client(base_url=self.serve.url, trust_env=False) as http:
             while not self.done.is_set():
                 try:
@@ -127,7 +138,10 @@ class Chaos:
 
     def _see(self, job):
         assert self.ends.get(job["id"], job) == job, f"{job['id']} changed after its end"
-        if job["state"] == "succeeded":
+        if job["state"] == "succeeded" and job["kind"] == "predict":
+            self.client.download_output(job["id"], rows := io.BytesIO())
+            assert rows.getvalue() == self.reference_rows, f"{job['id']} differs from the route"
+        elif job["state"] == "succeeded":
             reference = self.references[int(job["name"]) % len(KINDS)]
             assert self._result(job["id"]) == reference, f"{job['id']} differs from a quiet run"
         if job["finished_at"]:
@@ -167,14 +181,17 @@ class Chaos:
 
     def _audit(self):
         client = self.client
-        jobs = list(client.jobs(labels={"role": "chaos"}))
+        jobs = [
+            job for kind in JOB_KINDS for job in client.jobs(labels={"role": "chaos"}, kind=kind)
+        ]
         assert len(jobs) == self.jobs
         assert {job.id: int(job.name) for job in jobs} == self.accepted
         for job in jobs:
             assert job.model_dump(mode="json") == self.ends[job.id]
             assert job.state == "succeeded" or job.error.code == "worker_crashed", job.error
         models = Counter(model.job for model in client.models() if model.job in self.accepted)
-        assert models == Counter(job.id for job in jobs if job.state == "succeeded")
+        succeeded = [job for job in jobs if job.state == "succeeded"]
+        assert models == Counter(job.id for job in succeeded if job.kind == "train")
         datasets = list(client.datasets())
         assert len(datasets) == self.jobs + len(KINDS) + 1  # and the backlog's
         waiting = [job.waiting_for for job in client.jobs(state="queued")]
@@ -183,6 +200,7 @@ class Chaos:
             self.serve.api.get(f"/datasets/{dataset.id}/preview?limit=1").raise_for_status()
         return {
             "accepted": len(jobs),
+            "of them predict jobs": sum(job.kind == "predict" for job in jobs),
             **Counter(job.state for job in jobs),
             "waiting throughout": self.waiting,
             "started more than once": sum(job.attempt > 1 for job in jobs),

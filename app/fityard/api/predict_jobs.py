@@ -3,18 +3,20 @@
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from fityard.api.bodies import is_multipart, json_body, multipart
+from fityard.api.bodies import Parts, is_multipart, json_body, multipart
 from fityard.api.context import App
 from fityard.api.downloads import download, downloadable
 from fityard.api.jobs import REJECTED, Key, accepted
-from fityard.api.openapi import BINARY, body_or_multipart, reference
+from fityard.api.openapi import BINARY, body_or_multipart
 from fityard.api.predictions import TABLES
 from fityard.api.problems import documented
 from fityard.api.queries import Options, Require, Wait
+from fityard.errors import BadInput
 from fityard.schemas.jobs import Job, OutputFormat, PredictJobRequest
 from fityard.schemas.predictions import MEDIA_TYPES
 
 router = APIRouter(tags=["jobs"])
+REQUEST = PredictJobRequest.model_json_schema()
 
 
 @router.post(
@@ -26,9 +28,9 @@ router = APIRouter(tags=["jobs"])
     | REJECTED,
     openapi_extra=body_or_multipart(
         "application/json",
-        reference(PredictJobRequest),
+        REQUEST,
         {"file": BINARY},
-        job=reference(PredictJobRequest),
+        job=REQUEST,
     ),
 )
 async def submit_predict_job(
@@ -44,14 +46,21 @@ async def submit_predict_job(
     submit = app.predict_jobs.submit
     if is_multipart(request):
         async with multipart(request, options, "job", "file") as parts:
-            spec = PredictJobRequest()
-            if "job" in parts:
-                spec = await parts.json("job", PredictJobRequest)
+            spec = await _optional_job(parts)
             job = await run_in_threadpool(submit, model, spec, parts.file("file"), idempotency_key)
     else:
         spec = await json_body(request, PredictJobRequest, options)
         job = await run_in_threadpool(submit, model, spec, key=idempotency_key)
     return await accepted(app, job, wait, require)
+
+
+async def _optional_job(parts: Parts) -> PredictJobRequest:
+    try:
+        return await parts.json("job", PredictJobRequest)
+    except BadInput as error:
+        if error.code == "invalid_part":  # it is missing, and a file alone says enough
+            return PredictJobRequest()
+        raise
 
 
 @downloadable(router, "/jobs/{id}/output", {k: v["schema"] for k, v in TABLES.items()}, 404)

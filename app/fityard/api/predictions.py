@@ -1,5 +1,6 @@
 """The routes that give a model rows: to predict for them, or to be scored on them."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from fityard.api.context import App
 from fityard.api.openapi import BINARY, body_or_multipart, reference
 from fityard.api.problems import documented
 from fityard.api.queries import Options, json_response
+from fityard.errors import BadInput, quoted
 from fityard.schemas.datasets import ReadOptions
 from fityard.schemas.models import (
     EvaluateRequest,
@@ -19,7 +21,7 @@ from fityard.schemas.models import (
     Predictions,
     PredictRequest,
 )
-from fityard.schemas.predictions import MEDIA_TYPES
+from fityard.schemas.predictions import MEDIA_TYPES, Explain
 from fityard.services.uploads import Upload
 
 router = APIRouter(tags=["models"])
@@ -28,6 +30,9 @@ TABLES = {
     MEDIA_TYPES["csv"]: {"schema": {"type": "string"}},
     MEDIA_TYPES["parquet"]: {"schema": BINARY},
 }
+Most = Annotated[
+    str | None, Query(description="How many of each row's largest effects to add, or `all`.")
+]
 Keep = Annotated[
     list[str] | None, Query(description="Input columns to copy into the answer, as in `id,date`.")
 ]
@@ -42,16 +47,32 @@ Keep = Annotated[
     ),
 )
 async def predict(
-    model: str, request: Request, app: App, options: Options, keep: Keep = None
+    model: str,
+    request: Request,
+    app: App,
+    options: Options,
+    keep: Keep = None,
+    explain: Most = None,
 ) -> Response:
     """Predict for rows given as JSON, as a stored dataset, or as a file. Nothing is stored."""
     format = wanted_format(request.headers.get("accept", ""))
-    names = _names(keep)
+    names, most = _names(keep), _effects_a_row(explain)
 
     def answer(source: PredictRequest | Upload) -> Response:
-        return response_of(app.models.predict(model, source, format, names), format)
+        return response_of(app.models.predict(model, source, format, names, most), format)
 
     return await _with_rows(request, app, options, PredictRequest, answer)
+
+
+def _effects_a_row(explain: str | None) -> Explain:
+    if explain is None:
+        return None
+    if explain == "all":
+        return "all"
+    if re.fullmatch("[1-9][0-9]{0,5}", explain):
+        return int(explain)
+    detail = f"query.explain: Give a number of columns from 1, or all (given: {quoted(explain)})."
+    raise BadInput("invalid_field", detail)
 
 
 def _names(keep: list[str] | None) -> list[str]:

@@ -28,7 +28,9 @@ NOT_REPEATABLE = {
         ("names", "types", "missing", "drop_lines", "fields", "metrics"),
         "Give one list, with commas.",
     ),
-    **dict.fromkeys(("state", "algorithm", "sha256", "kind"), "Make a request for each value."),
+    **dict.fromkeys(
+        ("state", "algorithm", "sha256", "kind", "explain"), "Make a request for each value."
+    ),
 }
 READ_OPTIONS = [
     {"name": name, "in": "query", "schema": schema, "description": schema.get("description", "")}

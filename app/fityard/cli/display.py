@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from fityard.schemas.base import Metrics, Notice
+    from fityard.schemas.drift import Drift
     from fityard.schemas.jobs import Job
 
 SHOWN_TOPICS, SHOWN_WORDS, SHOWN_ROWS = 50, 8, 3
@@ -85,6 +86,16 @@ def metric_lines(metrics: "Metrics") -> list[str]:
     return lines
 
 
+def drift_lines(drift: Sequence["Drift"] | None) -> list[str]:
+    """Give each column that has shifted a line. There are none if that cannot be told."""
+    if drift is None:
+        return []
+    if not drift:
+        return ["no column has shifted since training"]
+    lines = (f"  {one.column} (PSI {one.psi:.2f}): {one.detail}" for one in drift)
+    return ["shifted since training:", *lines]
+
+
 def topic_table(topics: Sequence[Mapping[str, Any]]) -> str:
     """Give each of a summary's largest topics a line: its share, top words and typical rows."""
     lines = ["topic   share  words (typical rows, from 0)"]
@@ -98,9 +109,13 @@ def topic_table(topics: Sequence[Mapping[str, Any]]) -> str:
 
 
 def outcome(job: "Job") -> str:
-    """Summarise a job in a few lines: its state, metrics, gate checks and model."""
+    """Summarise a job in a few lines: its state, metrics, gate checks and model, or its rows."""
     why = f"waiting for {job.waiting_for}" if job.waiting_for else job.stop_reason
     lines = [f"{job.id} {job.state}" + (f", {why}" if why else "")]
+    if job.kind == "predict":
+        rows = f"{job.output.rows} rows of " if job.output else ""
+        lines += [f"{rows}{job.dataset}, by the model {job.model}", *drift_lines(job.drift)]
+        return "\n".join(map(printable, lines))
     if job.model and job.positive is not None:
         lines.append(f"the positive class is {job.positive}")
     lines += metric_lines(job.metrics if job.model else {})

@@ -1,4 +1,4 @@
-"""The progress of `train`, on stderr: bars and a table on a terminal, plain lines in a log."""
+"""The progress of a job, on stderr: bars and a table on a terminal, plain lines in a log."""
 
 import sys
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ class Lines:
     def __init__(self) -> None:
         self._said = ""  # the last status, which is not repeated
         self._tenths = 0  # of the upload
+        self._row_tenths = 0  # of a predict job
         self._unshown: list[HistoryEntry] = []
 
     def sending(self, sent: int, size: int) -> None:
@@ -39,6 +40,15 @@ class Lines:
         if self._unshown and job.progress:
             self._rows(job.progress.unit, self._unshown)
             self._unshown = []
+
+    def predicting(self, job: Job) -> None:
+        """Report a predict job's state, and each tenth of its rows."""
+        self.training(job, [])
+        if (progress := job.progress) and not job.finished:
+            tenths = 10 * progress.done // max(progress.total, 1)
+            if tenths != self._row_tenths:
+                note(f"predicted {progress.done} of {progress.total} rows")
+            self._row_tenths = tenths
 
     def _rows(self, unit: str, steps: list[HistoryEntry]) -> None:
         for entry in steps:
@@ -84,6 +94,9 @@ class Bars(Lines):
             self.live.update(self._bar, description=text, completed=done, total=total)
         else:
             self.live.update(self._bar, description=job.state)
+
+    def predicting(self, job: Job) -> None:
+        self.training(job, [])
 
     def _rows(self, unit: str, steps: list[HistoryEntry]) -> None:
         from rich.text import Text

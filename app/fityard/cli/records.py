@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from fityard.cli import display, phrases
+from fityard.cli.outputs import STDOUT
 from fityard.cli.remote import AsJson, Url, connected, source_of, with_read_flags
 
 commands = typer.Typer()
@@ -29,6 +30,8 @@ def _list(items: Iterable[Any], limit: int, as_json: bool, columns: str) -> None
     def cell(item: Any, column: str) -> object:
         if column == "warnings":
             return ",".join(warning.code for warning in item.warnings)
+        if column == "rows" and hasattr(item, "output"):
+            return item.output and item.output.rows
         if column != "metrics":
             return getattr(item, column)
         name = next((name for name in HEADLINES if name in item.metrics), None)
@@ -51,31 +54,46 @@ def _delete(delete: Callable[[str], None], names: list[str]) -> None:
 
 @commands.command()
 def jobs(
-    words: Annotated[list[str] | None, Argument(metavar="[ID | list | delete ID...]")] = None,
+    words: Annotated[
+        list[str] | None, Argument(metavar="[ID | list | output ID | delete ID...]")
+    ] = None,
+    kind: Annotated[str | None, Option(help="train, which is the default, or predict.")] = None,
     state: Annotated[
         str | None, Option(help="queued, running, succeeded, failed, cancelled.")
     ] = None,
     algorithm: str | None = None,
     label: Annotated[list[str] | None, Option(metavar="K=V")] = None,
     limit: Limit = LIMIT,
+    output: Annotated[
+        Path, Option("--output", "-o", help="For `output`: a .csv or .parquet file; - is stdout.")
+    ] = STDOUT,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """List the jobs, show one, or delete some."""
+    """List the jobs, show one, download a predict job's rows, or delete some."""
+    if output != STDOUT and (words or [""])[0] != "output":
+        raise typer.BadParameter("It goes with `jobs output ID`.", param_hint="--output")
     with connected(url) as client:
         match words or ["list"]:
             case ["list"]:
-                found = client.jobs(state, algorithm, phrases.pairs("--label", label))  # type: ignore[arg-type]
-                _list(found, limit, as_json, "id state algorithm metrics model created_at name")
+                found = client.jobs(state, algorithm, phrases.pairs("--label", label), kind)  # type: ignore[arg-type]
+                result = "dataset rows" if kind == "predict" else "metrics"
+                _list(found, limit, as_json, f"id state algorithm {result} model created_at name")
+            case ["output", id]:
+                from fityard.cli.predict_job import save_output
+
+                save_output(client, id, output)
             case ["delete", *ids] if ids:
                 _delete(client.delete_job, ids)
             case [id] if as_json:
                 print(client.job(id).model_dump_json())
-            case [id] if id != "delete":
+            case [id] if id not in ("delete", "output"):
                 print(display.outcome(job := client.job(id)))
                 display.warn([*job.warnings, *filter(None, [job.error])])
             case _:
-                raise typer.BadParameter("Give one job's id, or `delete` and some ids.")
+                raise typer.BadParameter(
+                    "Give one job's id, `output` and one, or `delete` and some."
+                )
 
 
 @commands.command()

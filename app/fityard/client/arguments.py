@@ -28,7 +28,10 @@ def dataset_id(data: object) -> str | None:
 
 
 def id_of(kind: str, thing: Named) -> str:
-    """Return a record's id. Where a model is asked for, a job or an alias stands for its model."""
+    """Return a record's id. Where a model is asked for, a job or an alias stands for its model.
+
+    That of a predict job is the one that it predicts with.
+    """
     if isinstance(thing, str):
         return thing
     if kind == "models" and isinstance(thing, Job | Alias):

@@ -11,12 +11,10 @@ from contextlib import ExitStack
 from secrets import token_hex
 from typing import Any, Literal, Self
 
-import httpx
-from pydantic import TypeAdapter
-
 from fityard.client.arguments import (
     Named,
     dataset_id,
+    given,
     is_split_rule,
     json_body,
     path_of,
@@ -25,26 +23,17 @@ from fityard.client.arguments import (
 from fityard.client.connection import SLOW, Connection
 from fityard.client.errors import NotPassed, Unreachable
 from fityard.client.files import OnProgress, outgoing
-from fityard.client.records import Records
+from fityard.client.predicting import CsvPredictions as CsvPredictions
+from fityard.client.predicting import Data, Predicting
 from fityard.client.uploads import known_dataset, send
-from fityard.schemas.base import Notice
 from fityard.schemas.datasets import DatasetInfo, ReadOptions
-from fityard.schemas.jobs import HistoryEntry, Job, State
-from fityard.schemas.models import Evaluation, Predictions
+from fityard.schemas.jobs import HistoryEntry, Job, Kind, State
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 LONG_POLL = 20.0
-# A path, a dataset or its id, bytes, an open file, a table, a column, X, or (X, y).
-Data = Any
 
 
-class CsvPredictions(str):
-    """Predictions as CSV text, which also has the `warnings` that came with it."""
-
-    warnings: list[Notice]
-
-
-class Client(Records):
+class Client(Predicting):
     """A fityard service, by default the one of FITYARD_URL and FITYARD_TOKEN.
 
     A request is repeated for `retry_for` seconds while the service is away or busy: by default 5,
@@ -161,7 +150,9 @@ class Client(Records):
         ...     print(error.code)
         gate_failed
         """
-        job = self.submit(algorithm, data, **fields)
+        return self._awaited(self.submit(algorithm, data, **fields), timeout)
+
+    def _awaited(self, job: Job, timeout: float | None) -> Job:
         try:
             job = self.wait(job, timeout)
         except KeyboardInterrupt as interrupt:
@@ -228,10 +219,12 @@ class Client(Records):
         state: State | None = None,
         algorithm: str | None = None,
         labels: Mapping[str, str] | None = None,
+        kind: Kind | None = None,
     ) -> Iterator[Job]:
-        """Yield the jobs that match all the given filters, newest first."""
+        """Yield the jobs that match all the filters, newest first. By default, those that train."""
         label = [f"{key}:{value}" for key, value in (labels or {}).items()]
-        return self._pages(Job, "/jobs", state=state, algorithm=algorithm, label=label)
+        query = {"kind": kind, "state": state, "algorithm": algorithm, "label": label}
+        return self._connection.pages(Job, "/jobs", given(query))
 
     def cancel(self, job: Named) -> Job:
         """Cancel a queued or running job. A finished one is returned as it is."""
@@ -245,68 +238,19 @@ class Client(Records):
         except (Unreachable, KeyboardInterrupt):
             return f"{job.id} is not cancelled, since the service does not answer."
 
-    def predict(self, model: Named, data: Data, **options: Any) -> Predictions:
-        """Predict for a list of rows, one row as a dict, or anything that can be uploaded.
+    def predict_job(
+        self, model: Named, data: Data, *, timeout: float | None = None, **arguments: Any
+    ) -> Job:
+        """Predict on a worker, and return the job once it has succeeded, or raise NotPassed.
 
-        `model` is a model, an alias or a job, and `options` say how to read a file. None of the
-        data is stored.
+        The arguments are those of `submit_predictions`, and `download_output` fetches the rows. At
+        `timeout`, or on Ctrl-C, the job is cancelled.
 
-        >>> answer = client.predict(job, [{"area": 50}, {"area": 80}])
-        >>> [round(rent) for rent in answer.predictions]
-        [600, 900]
-        >>> [warning.code for warning in client.predict(job, {"area": 50_000}).warnings]
-        ['out_of_range']
+        >>> batch = client.predict_job(job, {"flat": ["a", "b"], "area": [50, 80]}, keep="flat")
+        >>> batch.output.rows, batch.output.columns
+        (2, ['flat', 'prediction'])
         """
-        reply = self._send_rows("predict", model, data, query_options(options), "application/json")
-        return self._connection.parsed(Predictions, reply)
-
-    def predict_csv(self, model: Named, data: Data, **options: Any) -> CsvPredictions:
-        """Predict as `predict` does, and return CSV text with a header and a line for each row."""
-        reply = self._send_rows("predict", model, data, query_options(options), "text/csv")
-        text = CsvPredictions(reply.text)
-        warnings = reply.headers.get("X-Fityard-Warnings", "[]")
-        text.warnings = TypeAdapter(list[Notice]).validate_json(warnings)
-        return text
-
-    def evaluate(self, model: Named, data: Data, **options: Any) -> Evaluation:
-        """Score a model on labelled data, in any form that `predict` takes, or as (X, y).
-
-        >>> scored = client.evaluate(job, {"area": [50, 80], "rent": [620, 880]})
-        >>> scored.rows, round(scored.metrics["val_mae"])
-        (2, 20)
-        """
-        reply = self._send_rows("evaluate", model, data, query_options(options), "application/json")
-        return self._connection.parsed(Evaluation, reply)
-
-    def _send_rows(
-        self, route: str, model: Named, data: Data, options: dict[str, Any], accept: str
-    ) -> httpx.Response:
-        """Send `data` in the cheapest form: as JSON rows, as a dataset's id, or as a file."""
-
-        def post(**body: Any) -> httpx.Response:
-            path, headers = path_of("models", model, route), {"Accept": accept}
-            return self._connection.call("POST", path, headers=headers, timeout=SLOW, **body)
-
-        if isinstance(data, dict) and all(
-            isinstance(v, str | float | int | None) for v in data.values()
-        ):
-            data = [data]
-        if getattr(data, "ndim", None) == 1 and data.dtype.kind in "biuf":
-            raise TypeError("Is this a row or a column? Use reshape(1, -1) or reshape(-1, 1).")
-        if isinstance(data, list):  # the service takes "NaN" for a missing value
-            return post(content=json_body({"rows": data}, "strings"), params=options)
-        if name := dataset_id(data):
-            return post(content=json_body({"dataset": name}), params=options)
-        with outgoing(data) as file:
-            options = file.read_with(options)
-            known = known_dataset(self._connection, file, options)
-            # A stored CSV file or sheet has lost its empty rows, each of which must get an answer.
-            if known and known.format not in ("csv", "xlsx"):
-                # A table that is sent is read with the model's column types; a stored one was not.
-                info = self.model(model)
-                if known.kind == "matrix" or known.id in (info.dataset, info.validation):
-                    return post(content=json_body({"dataset": known.id}))
-            return post(files={"file": file.as_part()}, params=options)
+        return self._awaited(self.submit_predictions(model, data, **arguments), timeout)
 
     def export(self, model: Named, format: Literal["npz", "json", "dot", "onnx"] = "npz") -> bytes:
         """Return a model's arrays and feature encoding, as the bytes of a file.

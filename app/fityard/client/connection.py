@@ -9,7 +9,7 @@ import httpx
 
 from fityard.client.documents import Document, parse
 from fityard.client.errors import ServiceError, Unreachable
-from fityard.schemas.base import Problem
+from fityard.schemas.base import Page, Problem
 
 BUSY = {429, 502, 503, 504}
 FIRST_RETRY_SECONDS, LATER_RETRY_SECONDS = 5.0, 60.0
@@ -74,19 +74,28 @@ class Connection:
             self._retry_for, self._http.timeout = before
 
     def call(
-        self, method: str, path: str, body: Callable[[], dict[str, Any]] = dict, **options: Any
+        self,
+        method: str,
+        path: str,
+        body: Callable[[], dict[str, Any]] = dict,
+        receive: Callable[[httpx.Response], object] = httpx.Response.read,
+        **options: Any,
     ) -> httpx.Response:
         """Make a request, with retries, and return its successful reply or raise ServiceError.
 
         `options` go to httpx. `body` is called before each try, for the arguments that a try uses
-        up, such as a stream.
+        up, such as a stream. `receive` takes in the body of a successful reply.
         """
         give_up_at = None
         pause = 0.05
         may_have_arrived = False  # whether an earlier try may have taken effect
         while True:
             try:
-                reply = self._http.request(method, path, **options, **body())
+                with self._http.stream(method, path, **options, **body()) as reply:
+                    if reply.is_success:
+                        receive(reply)
+                    else:
+                        reply.read()
             except httpx.LocalProtocolError:
                 raise ValueError(
                     "The token or the idempotency key has a character that HTTP forbids. Remove it."
@@ -131,6 +140,15 @@ class Connection:
             return parse(kind, reply.content)
         except ValueError as error:
             raise self._foreign(reply) from error
+
+    def pages(self, kind: type[Document], path: str, query: dict[str, Any]) -> Iterator[Document]:
+        """Yield the items of a list, fetching each page when it is reached."""
+        while True:
+            page = self.parsed(Page[kind], self.call("GET", path, params=query))  # type: ignore[valid-type]
+            yield from page.items
+            if page.next is None:
+                return
+            query = query | {"after": page.next}
 
     def _error_of(self, reply: httpx.Response) -> ServiceError:
         """Return what a refusal stands for, as Unreachable if another try may help."""

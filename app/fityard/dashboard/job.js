@@ -2,7 +2,7 @@
 import { call, follow } from "./api.js";
 import { chart, colour, curve, curveAxes, draw, family, metricsOf } from "./charts.js";
 import { attempt, card, duration, facts, failure, h, link, patch, show, state, table, warnings, when } from "./dom.js";
-import { baselineOf, progressOf, titleOf } from "./jobs.js";
+import { baselineOf, PREDICT_WAIT, progressOf, titleOf } from "./jobs.js";
 
 const REQUEST = "algorithm dataset target features exclude encode weight class_weight positive threshold params backend threads seed validation refit early_stopping time_limit snapshot_every queue_timeout name labels";
 // Without `promote`: running an old job again must not move an alias.
@@ -39,8 +39,36 @@ async function extend(history, id, signal) {
   history.push(...(await call(`jobs/${id}/metrics`, { query: { after: history.at(-1)?.step }, signal })).items);
 }
 
+function outputOf({ id, output, drift }) {
+  const download = (format, text) => h("a.button", { href: `jobs/${id}/output?format=${format}`, download: `${id}.${format}` }, text);
+  const shift = ({ column, psi, detail }) => h("tr", {}, [column, show(psi), detail].map((cell) => h("td", {}, cell)));
+  return output && [
+    card("Output", h("p", {}, `${show(output.rows)} rows of ${output.columns.join(", ")}`), h("p", {}, download("csv", "Download CSV"), " ", download("parquet", "Download Parquet"))),
+    drift && card("Drift", drift.length ? table(["Column", "PSI", "Change"], drift.map(shift)) : h("p", {}, "No column has shifted since training.")),
+  ];
+}
+
+const timingsOf = (job) => Object.entries(job.timings).map(([phase, seconds]) => `${phase} ${duration(seconds)}`).join(", ") || null;
+
+async function predictJobPage(view, id, job, signal) {
+  const [head, errors, body] = [h("div.bar"), h("div.stack"), h("div.stack")];
+  const cancel = attempt(errors, () => call(`jobs/${id}/cancel`, { method: "POST" }));
+  view(titleOf(job), head, errors, body);
+  await follow(signal, async () => {
+    job = await call(`jobs/${id}`, { signal });
+    patch(head, h("h1", {}, titleOf(job)), h("span", {}, state(job.state), " ", h("span.muted", {}, progressOf(job))),
+      !job.finished_at && h("button", { onclick: cancel, name: "cancel" }, "Cancel"));
+    patch(body, job.error && failure(job.error.detail), warnings(job.warnings), outputOf(job), card("Job", facts([
+      ["id", job.id], ["predicts with", link("models", job.model)], ["dataset", link("datasets", job.dataset)], ["keeps", job.keep?.join(", ")],
+      ["explains", job.explain], ["attempt", job.attempt], ["submitted", when(job.created_at)], ["timings", timingsOf(job)], ...Object.entries(job.labels),
+    ])));
+    return Boolean(job.finished_at);
+  }, PREDICT_WAIT);
+}
+
 export async function jobPage(view, id, _, signal) {
   let job = await call(`jobs/${id}`);
+  if (job.kind === "predict") return predictJobPage(view, id, job, signal);
   const [head, top, errors, curves, details] = [h("div.bar"), h("div.stack"), h("div.stack"), h("div.grid"), h("div.stack")];
   const [history, chartOf] = [[], chartCards(curves)];
   const cancel = attempt(errors, () => call(`jobs/${id}/cancel`, { method: "POST" }));
@@ -55,13 +83,12 @@ export async function jobPage(view, id, _, signal) {
       !job.finished_at && h("button", { onclick: cancel, name: "cancel" }, "Cancel"),
       job.model && h("a.button.primary", { href: `#/models/${job.model}` }, "Open model"));
     patch(top, job.error && failure(job.error.detail), warnings(job.warnings), gateOf(job), tiles(job));
-    const timings = Object.entries(job.timings).map(([phase, seconds]) => `${phase} ${duration(seconds)}`).join(", ");
     patch(details, h("div.grid", {},
       card("Job", facts([
         ["id", job.id], ["algorithm", `${job.algorithm} on ${job.backend}`], ["dataset", link("datasets", job.dataset)],
         ["target", job.target], ["features", job.features?.join(", ")], ["positive class", job.positive?.toString()], ["threshold", job.threshold],
         ["seed", String(job.seed)], ["resumes", job.resume && link("jobs", job.resume)],
-        ["starts from", job.init_model && link("models", job.init_model)], ["stop reason", job.stop_reason], ["attempt", job.attempt], ["submitted", when(job.created_at)], ["timings", timings || null], ...Object.entries(job.labels),
+        ["starts from", job.init_model && link("models", job.init_model)], ["stop reason", job.stop_reason], ["attempt", job.attempt], ["submitted", when(job.created_at)], ["timings", timingsOf(job)], ...Object.entries(job.labels),
       ])),
       card("Parameters", facts(Object.entries(job.params)))), card("Reproduce it", h("pre", { tabindex: 0 }, curlOf(job))));
     for (const [name, metrics] of Map.groupBy(metricsOf(history), family)) {

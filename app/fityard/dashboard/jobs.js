@@ -3,6 +3,8 @@ import { call, follow } from "./api.js";
 import { card, duration, h, link, options, patch, show, state, table, when } from "./dom.js";
 
 const STATES = ["queued", "running", "succeeded", "failed", "cancelled"];
+// `follow` is woken only by training jobs, so a page of predict jobs looks again after these seconds.
+export const PREDICT_WAIT = 1;
 
 export const titleOf = (job) => job.name || job.id;
 export const baselineOf = (job, metric) => (metric.startsWith("val_") ? job.metrics[metric.replace("val_", "baseline_")] : null);
@@ -17,6 +19,7 @@ export function progressOf(job) {
 }
 
 function headline(job, headlines = []) {
+  if (job.kind === "predict") return job.output && [h("b", {}, show(job.output.rows)), h("small", {}, " rows", job.drift?.length > 0 && ", with drift")];
   const name = headlines.find((metric) => job.metrics[metric] != null);
   const baseline = name && baselineOf(job, name);
   return name && [h("b", {}, show(job.metrics[name])), h("small", {}, ` ${name}`, baseline != null && `, baseline ${show(baseline)}`)];
@@ -48,7 +51,7 @@ export async function jobsPage(view, _, query, signal) {
 
   const row = (job) =>
     h("tr", { "data-id": job.id }, [
-      h("input", { type: "checkbox", value: job.id, checked: picked.has(job.id), "aria-label": `Compare ${titleOf(job)}`, onchange: pick }),
+      job.kind === "train" && h("input", { type: "checkbox", value: job.id, checked: picked.has(job.id), "aria-label": `Compare ${titleOf(job)}`, onchange: pick }),
       [link("jobs", job.id, titleOf(job)), h("small", {}, Object.entries(job.labels).map(([key, value]) => ` ${key}:${value}`))],
       state(job.state), job.algorithm, headline(job, headlines[job.algorithm]), progressOf(job), h("small", {}, when(job.created_at)),
     ].map((cell) => h("td", {}, cell)));
@@ -68,6 +71,7 @@ export async function jobsPage(view, _, query, signal) {
     control.onchange = () => {
       filters[name] = control.value;
       delete filters.after;
+      if (name === "kind") return void (location.hash = `#/jobs?${new URLSearchParams(filters)}`);
       history.replaceState(null, "", `#/jobs?${new URLSearchParams(filters)}`);
       refresh();
     };
@@ -75,8 +79,9 @@ export async function jobsPage(view, _, query, signal) {
   }
 
   view("Jobs", h("div.bar", {}, h("h1", {}, "Jobs"), h("span"),
+    filter("kind", h("select", {}, options([["", "Training"], ["predict", "Predictions"]]))),
     filter("state", h("select", {}, options([["", "Any state"], ...STATES.map((name) => [name])]))),
     filter("algorithm", h("select", {}, options([["", "Any algorithm"], ...algorithms]))),
     filter("label", h("input", { placeholder: "label:value", size: 14 })), compare), list);
-  await follow(signal, refresh);
+  await follow(signal, refresh, filters.kind === "predict" ? PREDICT_WAIT : undefined);
 }

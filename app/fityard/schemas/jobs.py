@@ -7,10 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fityard.schemas.aliases import NAME, AliasName
 from fityard.schemas.base import Input, Metrics, Notice, Problem, one_message
+from fityard.schemas.drift import Drift
 from fityard.schemas.encodings import ColumnEncoding
 from fityard.schemas.gates import Gate, Rules
 from fityard.schemas.models import Label
-from fityard.schemas.predictions import Explain
+from fityard.schemas.predictions import DRIFT, Explain
 from fityard.schemas.splits import SplitRule, TrainingRows, Validation, rule_of
 
 Backend = Literal["cpu", "cuda", "spark"]
@@ -200,6 +201,7 @@ class Job(BaseModel):
     keep: list[str] | None = Field(None, description="The columns that a predict job copies.")
     explain: int | Literal["all"] | None = None
     output: Output | None = Field(None, description="Set once a predict job has succeeded.")
+    drift: list[Drift] | None = Field(None, description=DRIFT)
     timings: dict[str, float] = Field(
         {}, description="Seconds: queued, load, train or predict, evaluate, save."
     )
@@ -273,6 +275,7 @@ class PredictOutcome(BaseModel):
     """What a predict job that succeeded adds to its record."""
 
     output: Output
+    drift: list[Drift] | None
     warnings: list[Notice]
     timings: dict[str, float]
 

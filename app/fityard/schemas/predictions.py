@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from fityard.schemas.base import Input, Metrics, Notice, one_message
+from fityard.schemas.drift import Drift
 
 Label = bool | int | float | str
 MEDIA_TYPES = {
@@ -14,6 +15,10 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
 }
+DRIFT = (
+    "The columns that have shifted since training, the largest first. Null if that cannot be told: "
+    "for too few rows, or a model without a profile of its columns."
+)
 Explain = Annotated[
     Annotated[int, Field(ge=1, le=1_000_000)] | Literal["all"] | None,
     one_message('Give a number of columns from 1, or "all"'),
@@ -32,6 +37,13 @@ class PredictRequest(Input):
     dataset: str | None = None
 
 
+class Effect(BaseModel):
+    """What one input column adds to a row's score."""
+
+    column: str
+    effect: float
+
+
 class Predictions(BaseModel):
     """A model's answers. Only a classifier gives `classes`, `scores` and `probabilities`."""
 
@@ -46,15 +58,24 @@ class Predictions(BaseModel):
     probabilities: list[list[float]] | None = Field(
         None, description="Rows × classes, calibrated. A model of release 0.2 has none."
     )
+    explanations: list[list[Effect]] | None = Field(
+        None, description="With `explain`: each row's effects, the largest in size first."
+    )
+    base: float | list[float] | None = Field(
+        None,
+        description="With all of a row's effects, it adds up to the score. It is a list by row "
+        "where the model's rows need not share it.",
+    )
     kept: dict[str, list[Any]] | None = Field(
         None, description="The input columns that `keep` names, each with a value for every row."
     )
     warnings: list[Notice] = Field([], description="Where the rows are unlike those of training.")
 
-    def column_names(self, kept: Iterable[str]) -> list[str]:
+    def column_names(self, kept: Iterable[str], effects: int | None = None) -> list[str]:
         """Name the columns of this answer as a table, which begins with the `kept` ones.
 
-        One of those that has the name of a later column gets the prefix `kept_`.
+        One of those that has the name of a later column gets the prefix `kept_`. An explained
+        row ends with so many `effects`, each beside its column's name, and with its base.
         """
         first = self.predictions[0] if self.predictions else None
         names = ["prediction"]
@@ -64,6 +85,9 @@ class Predictions(BaseModel):
         for kind, values in ("score", self.scores), ("probability", self.probabilities):
             if values is not None:
                 names += [f"{kind}_{label}" for label in labels]
+        if effects is not None:
+            names += [f"{part}_{k + 1}" for k in range(effects) for part in ("column", "effect")]
+            names.append("base")
         kept, own = list(kept), set(names)
         for position, name in enumerate(kept):
             if name in own:
@@ -88,7 +112,14 @@ class Predictions(BaseModel):
         for values in (self.scores, self.probabilities):
             if values is not None:
                 columns += ([row[k] for row in values] for k in range(len(self.classes or [])))
-        return pandas.DataFrame(dict(zip(self.column_names(kept), columns, strict=True)))
+        effects = None
+        if (rows := self.explanations) is not None:
+            effects = max(map(len, rows), default=0)
+            for k in range(effects):
+                columns.append([row[k].column if k < len(row) else None for row in rows])
+                columns.append([row[k].effect if k < len(row) else None for row in rows])
+            columns.append(self.base if isinstance(self.base, list) else [self.base] * len(rows))
+        return pandas.DataFrame(dict(zip(self.column_names(kept, effects), columns, strict=True)))
 
 
 class EvaluateRequest(PredictRequest):
@@ -112,4 +143,5 @@ class Evaluation(BaseModel):
         "training rows, which a model of release 0.2 has not stored.",
         examples=[{"val_accuracy": 0.85, "baseline_accuracy": 0.764}],
     )
+    drift: list[Drift] | None = Field(None, description=DRIFT)
     warnings: list[Notice] = []

@@ -6,6 +6,7 @@ import os
 from contextlib import ExitStack, suppress
 from typing import IO, Any
 
+from fityard.data.dataset import Dataset
 from fityard.data.table import Table
 from fityard.errors import Conflict
 from fityard.features.columns import identifier_warning

@@ -18,7 +18,9 @@ from typing import Any, NamedTuple
 from fityard.algorithms.archive import Trained
 from fityard.data.arrays import RoomCheck
 from fityard.data.dataset import Dataset
+from fityard.evaluation.drift import drift_of
 from fityard.formats.tables.kept import KeptCells, load_kept
+from fityard.schemas.drift import Drift
 from fityard.schemas.models import Evaluation, ModelInfo
 from fityard.schemas.predictions import Explain
 from fityard.services.kept import kept_of_dataset, kept_of_rows
@@ -41,7 +43,10 @@ class Predictor(NamedTuple):
     def predict(
         self, rows: Rows, format: AnswerFormat, keep: Sequence[str] = (), explain: Explain = None
     ) -> Body:
-        """Return the predictions for `rows`, beside the input columns that `keep` names."""
+        """Return the predictions for `rows`, beside the input columns that `keep` names.
+
+        `explain` adds each row's largest effects: so many, or "all".
+        """
         self.trained.model.require_predicts()
         if not isinstance(rows, Upload):
             return Body(self.answer(rows, keep, explain), format, self.require_room)
@@ -64,12 +69,16 @@ class Predictor(NamedTuple):
 
         `as_written` are the columns that were kept when the dataset's file was read, if any were.
         """
-        answer = answer_for(self.trained, rows)
+        answer = answer_for(self.trained, rows, explain)
         if not keep:
             return answer
         if isinstance(rows, list):
             return answer._replace(kept=kept_of_rows(self.trained.encoder, rows, keep))
         return answer._replace(kept=kept_of_dataset(rows, keep, as_written))
+
+    def drift(self, dataset: Dataset) -> list[Drift] | None:
+        """Return the columns that have shifted since training, or None if that cannot be told."""
+        return drift_of(self.trained.profile, self.trained.encoder, dataset)
 
     def evaluate(self, rows: Rows, info: ModelInfo) -> Evaluation:
         """Score the model on labelled rows. Of `info`, only `id`, `target` and `weight` count."""

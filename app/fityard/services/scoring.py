@@ -15,6 +15,7 @@ from fityard.data.dataset import Dataset
 from fityard.data.matrix import Matrix
 from fityard.data.table import ColumnType
 from fityard.errors import BadInput, TooLarge, size_text
+from fityard.evaluation.drift import drift_of, drift_warnings
 from fityard.evaluation.metrics import BASELINE, HELD_OUT
 from fityard.evaluation.regression import with_rmse
 from fityard.features.columns import names_in
@@ -88,7 +89,9 @@ class Scorer:
             data = TrainingSet(encoder, train, examples, classes)
             metrics |= _named(BASELINE, model.baseline(data))
         warnings += mismatches(encoder, dataset)
-        return Evaluation(rows=len(examples.rows), metrics=metrics, warnings=warnings)
+        drift = drift_of(self._trained.profile, encoder, dataset)
+        warnings += drift_warnings(drift)
+        return Evaluation(rows=len(examples.rows), metrics=metrics, drift=drift, warnings=warnings)
 
     def _room_for(self, dataset: Dataset) -> AbstractContextManager[object]:
         """Refuse more rows than memory allows, and return what to hold while scoring them."""

@@ -6,7 +6,7 @@ stall the other requests of the process.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -16,17 +16,21 @@ from fityard.algorithms.outputs import Outputs, Slab, predicted
 from fityard.data.dataset import Dataset
 from fityard.data.matrix import Encoded, SparseRows
 from fityard.data.table import Table
-from fityard.errors import BadRow
+from fityard.errors import BadInput, BadRow
+from fityard.explanations.effects import Effects, Explainer
 from fityard.features.encoders import encoded
 from fityard.features.mismatches import mismatches
 from fityard.features.passes import JsonPass, TablePass, pass_over_rows
 from fityard.features.rows import slice_rows
 from fityard.features.tables import TableEncoder
 from fityard.schemas.base import Notice
+from fityard.schemas.predictions import Explain
 from fityard.services.kept import Kept
 
 ENCODED_CELLS = 1 << 21  # of the input, in one call of the encoder
 PREDICTED_NUMBERS = 1 << 15  # of the answer, in one call of the model
+PADDED_EFFECTS, MOST_TABLED = 1 << 18, 10_000  # in a slab, and in a row of CSV or Parquet
+Warnings = Callable[[], list[Notice]]
 
 
 class AnsweredRows(NamedTuple):
@@ -34,15 +38,24 @@ class AnsweredRows(NamedTuple):
 
     span: slice
     predicted: Slab
+    effects: Effects | None = None
+    most_effects: int = 0  # of any row of the input. A table has columns for so many
 
     def column_names(self, kept: Kept | None) -> list[str]:
         """Return the header of a table of these rows, with the `kept` columns first."""
+        if self.most_effects > MOST_TABLED:
+            raise BadInput(
+                "too_many_effects",
+                f"explain: A row may have {self.most_effects} effects, and CSV and Parquet take up "
+                f"to {MOST_TABLED}. Ask for fewer.",
+            )
         slab = self.predicted
         if isinstance(slab, Outputs):
             row = np.zeros((1, *slab.values.shape[1:]))  # of the right shape, even if there is none
             shares = None if slab.probabilities is None else row
             slab = Outputs(row, slab.classes, probabilities=shares).listed()
-        return slab.column_names([] if kept is None else kept.names)
+        effects = None if self.effects is None else self.most_effects
+        return slab.column_names([] if kept is None else kept.names, effects)
 
 
 class Answer(NamedTuple):
@@ -52,39 +65,72 @@ class Answer(NamedTuple):
     """
 
     slabs: Iterator[AnsweredRows]
-    warnings: Callable[[], list[Notice]]
+    warnings: Warnings
     kept: Kept | None = None
 
 
-def answer_for(trained: Trained, rows: Dataset | list[Any]) -> Answer:
-    """Predict for a dataset, or for the rows of a JSON request."""
+class _Explaining(NamedTuple):
+    """An explainer, and the most effects that it gives for a row."""
+
+    explainer: Explainer
+    width: int
+
+    @classmethod
+    def of(cls, trained: Trained, explain: int | Literal["all"]) -> Self:
+        encoder = trained.encoder
+        columns = len(encoder.types) if isinstance(encoder, TableEncoder) else encoder.width
+        most = None if explain == "all" else explain
+        return cls(Explainer(trained, most), min(most or columns, columns))
+
+    def rows_a_call(self, X: Encoded) -> int:
+        """Choose a number of rows whose effects stay small, also when a table pads them."""
+        first = next(self.explainer.spans(X), slice(0, 1))
+        return max(min(first.stop, PADDED_EFFECTS // min(self.width or 1, MOST_TABLED)), 1)
+
+
+def answer_for(trained: Trained, rows: Dataset | list[Any], explain: Explain = None) -> Answer:
+    """Predict for a dataset, or for the rows of a JSON request, and explain them if asked."""
+    explaining = None if explain is None else _Explaining.of(trained, explain)
+    pieces, warnings = _encoded(trained, rows)
+    return Answer(_predict_in_slabs(trained.model, pieces, explaining), warnings)
+
+
+def _encoded(trained: Trained, rows: Dataset | list[Any]) -> tuple[Iterator[Encoded], Warnings]:
     encoder, model = trained.encoder, trained.model
     if isinstance(encoder, TableEncoder):
         if isinstance(rows, list):
-            return _answer_in_one_pass(model, pass_over_rows(encoder, rows))
+            return _in_one_pass(model, pass_over_rows(encoder, rows))
         if isinstance(rows, Table):
-            return _answer_in_one_pass(model, TablePass(encoder, rows))
+            return _in_one_pass(model, TablePass(encoder, rows))
     dataset = encoder.dataset_of(rows) if isinstance(rows, list) else rows
     warnings = mismatches(encoder, dataset)
     spans = _spans(len(dataset), _rows_to_encode(dataset))
     pieces = (encoded(encoder, _part(dataset, span), model.reads_blocks) for span in spans)
-    return Answer(_predict_in_slabs(model, pieces), lambda: warnings)
+    return pieces, lambda: warnings
 
 
-def _answer_in_one_pass(model: Model, rows: JsonPass | TablePass) -> Answer:
+def _in_one_pass(model: Model, rows: JsonPass | TablePass) -> tuple[Iterator[Encoded], Warnings]:
     pieces = rows.blocks() if model.reads_blocks else map(rows.encoder.matrix_of, rows.blocks())
-    return Answer(_predict_in_slabs(model, pieces), rows.warnings)
+    return pieces, rows.warnings
 
 
-def _predict_in_slabs(model: Model, pieces: Iterator[Encoded]) -> Iterator[AnsweredRows]:
+def _predict_in_slabs(
+    model: Model, pieces: Iterator[Encoded], explaining: _Explaining | None
+) -> Iterator[AnsweredRows]:
     """Yield the predictions of all rows in order: at least once, even if there are no rows."""
-    rows_a_call = max(PREDICTED_NUMBERS // model.outputs(), 1)
+    most_rows = max(PREDICTED_NUMBERS // model.outputs(), 1)
     done = 0
     try:
         for X in pieces:
-            for part in _spans(len(X), rows_a_call):
-                span = slice(done, done + part.stop - part.start)
-                yield AnsweredRows(span, predicted(model, slice_rows(X, part)))
+            size = min(most_rows, explaining.rows_a_call(X)) if explaining else most_rows
+            for part in _spans(len(X), size):
+                span, rows = slice(done, done + part.stop - part.start), slice_rows(X, part)
+                slab = predicted(model, rows)
+                if explaining:
+                    effects = explaining.explainer.explain(rows)
+                    yield AnsweredRows(span, slab, effects, explaining.width)
+                else:
+                    yield AnsweredRows(span, slab)
                 done = span.stop
     except BadRow as error:
         raise BadRow(error.code, error.before, done + error.row, error.after) from None

@@ -1,7 +1,7 @@
 """A job of the kind `predict`, from a dataset to the stored files of its output.
 
 The rows pass through a slab at a time, so memory does not grow with them. Predicting is quick and
-gives the same rows each time, so an attempt that was cut off saves nothing, and the next starts over.
+gives the same rows each time, so an attempt saves no snapshot: the next one starts over.
 """
 
 import time
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from fityard.data.arrays import ArrayFolder
+from fityard.evaluation.drift import drift_warnings
 from fityard.formats.parallel import map_ahead
 from fityard.schemas.jobs import Output, OutputFormat, PredictOutcome, Progress
 from fityard.services.predictor import Predictor
@@ -80,13 +81,14 @@ class PredictionJob:
             with self._folder.syncing(staged):
                 columns = self._write(answer, len(dataset), paths, staged)
                 self._lap("predict")
-                warnings = answer.warnings()
+                drift = predictor.drift(dataset)
+                warnings = answer.warnings() + drift_warnings(drift)
                 self._lap("evaluate")
             sizes = {format: path.stat().st_size for format, path in paths.items()}
             OutputFiles(self._folder).put(job, staged)
         self._lap("save")
         output = Output(rows=len(dataset), columns=columns, bytes=sizes)
-        return PredictOutcome(output=output, warnings=warnings, timings=self._timings)
+        return PredictOutcome(output=output, warnings=warnings, drift=drift, timings=self._timings)
 
     def _write(
         self, answer: Answer, count: int, paths: dict[OutputFormat, Path], staged: ArrayFolder

@@ -15,8 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fityard.algorithms.outputs import Outputs, Slab
+from fityard.explanations.effects import Effects
 from fityard.schemas.models import Label
 from fityard.services.kept import Kept
+from fityard.services.rendering.effects import effect_columns
 from fityard.services.rendering.spelling import (
     as_bytes,
     cell_texts,
@@ -40,10 +42,13 @@ def csv_text(rows: AnsweredRows, kept: Kept | None) -> bytes:
         header = as_bytes(text_cells(pa.array(rows.column_names(kept))), ",") + END.encode()
     if rows.span.start == rows.span.stop:
         return header
-    if kept is None:
+    if kept is None and rows.effects is None:
         return header + row_lines(rows.predicted)
-    cells = [_kept_cells(kept.column(name, rows.span)) for name in kept.names]
-    lines = pc.binary_join_element_wise(*cells, _prediction_lines(rows.predicted), ",")
+    cells = [] if kept is None else [_kept_cells(kept.column(n, rows.span)) for n in kept.names]
+    cells.append(_prediction_lines(rows.predicted))
+    if rows.effects is not None:
+        cells += _effect_cells(rows.effects, rows.most_effects)
+    lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
     return b"".join([header, as_bytes(lines, END), END.encode()])
 
 
@@ -65,8 +70,16 @@ def text_cells(texts: pa.Array) -> pa.Array:
 
 
 def _kept_cells(column: pa.Array) -> pa.Array:
-    texts = cell_texts(column).fill_null("")
+    texts = cell_texts(column)
     return texts if is_literal(column.type) else text_cells(texts)
+
+
+def _effect_cells(effects: Effects, width: int) -> list[pa.Array | str]:
+    """Return the cells of `effect_columns`. Each name, and a shared base, is spelt only once."""
+    names = text_cells(pa.array(effects.columns, pa.string())).to_pylist()
+    *columns, base = effect_columns(effects._replace(columns=names), width)
+    shared = isinstance(effects.base, float)
+    return [*map(cell_texts, columns), repr(effects.base) if shared else cell_texts(base)]
 
 
 def _prediction_lines(slab: Slab) -> pa.Array:

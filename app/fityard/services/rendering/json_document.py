@@ -15,6 +15,7 @@ from fityard.algorithms.outputs import listed
 from fityard.data.arrays import row_spans
 from fityard.formats.tables.kept import MIXED
 from fityard.services.kept import Kept
+from fityard.services.rendering.effects import effect_members
 from fityard.services.rendering.spelling import as_bytes, cell_texts, is_literal
 from fityard.services.slabs import Answer
 
@@ -46,10 +47,16 @@ def write_json(answer: Answer, new_part: Callable[[], Part]) -> None:
         for name in BY_ROW:
             if (values := getattr(slab, name)) is not None:
                 extend(name, _members(values))
+        if (effects := rows.effects) is not None:
+            extend("explanations", effect_members(effects))
+            if not isinstance(effects.base, float):
+                extend("base", _members(effects.base.tolist()))
     for last in lists.values():
         last.write(b"]")
     if slab.classes is not None:
         lists["predictions"].write(b',"classes":' + to_json(slab.classes))
+    if effects is not None and isinstance(effects.base, float):
+        last.write(b',"base":' + to_json(effects.base))
     if answer.kept is not None:
         _write_kept(answer.kept, last)
     last.write(b',"warnings":%b}' % to_json(answer.warnings()))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from fityard.algorithms.outputs import Outputs, Slab
 from fityard.data.arrays import Array
 from fityard.services.kept import Kept
+from fityard.services.rendering.effects import effect_columns
 from fityard.services.slabs import AnsweredRows
 
 GROUP_BYTES = 16 << 20  # rows wait in memory until they make a row group of this size
@@ -27,10 +28,13 @@ class ParquetFile:
     def add(self, rows: AnsweredRows) -> None:
         """Take the next rows."""
         kept = self._kept
+        names = rows.column_names(kept) if self._writer is None else None
         columns = [] if kept is None else [kept.column(name, rows.span) for name in kept.names]
         columns += _predicted_columns(rows.predicted)
-        if self._writer is None:
-            self._start(pa.table(columns, rows.column_names(kept)).schema)
+        if rows.effects is not None:
+            columns += effect_columns(rows.effects, rows.most_effects)
+        if names is not None:
+            self._start(pa.table(columns, names).schema)
         table = pa.table(columns, schema=self._writer.schema)
         self._waiting.append(table)
         self._waiting_bytes += table.nbytes

@@ -99,7 +99,7 @@ class Attempts:
         return change is not None and change.job.model == model.id
 
     def deliver(self, lease: Lease, outcome: PredictOutcome) -> None:
-        """Finish a predict job with the output that this attempt has stored, or else remove that."""
+        """Finish a predict job with the output that this attempt has stored, or remove that."""
         self._while_held(lease, lambda change: lifecycle.deliver(change, outcome))
         self.tidy(lease)
 

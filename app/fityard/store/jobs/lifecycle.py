@@ -109,7 +109,7 @@ def succeed(
 def deliver(change: Change, outcome: PredictOutcome) -> None:
     """Finish a predict job, which makes the output that this attempt has stored visible."""
     job, rows = change.job, outcome.output.rows
-    job.output, job.stop_reason = outcome.output, "completed"
+    job.output, job.drift, job.stop_reason = outcome.output, outcome.drift, "completed"
     job.progress = Progress(done=rows, total=rows, unit="row", eta_seconds=0)
     job.warnings += outcome.warnings
     job.timings |= outcome.timings

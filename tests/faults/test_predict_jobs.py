@@ -5,6 +5,7 @@ import os
 from datetime import timedelta
 
 import httpx
+import pandas as pd
 import pytest
 
 from fityard import Client
@@ -48,7 +49,9 @@ def test_a_job_whose_engine_is_killed_gives_the_same_rows(serve, slow):
     job = client.wait(job, 120)
     assert (job.state, job.attempt) == ("succeeded", 2)
     client.download_output(job, rows := io.BytesIO())
-    assert rows.getvalue() == client.predict_csv(model, dataset).encode()
+    ours = pd.read_csv(io.BytesIO(rows.getvalue()))
+    # BLAS may round float32 otherwise with another number of threads.
+    pd.testing.assert_frame_equal(ours, client.predict(model, dataset).to_pandas(), atol=1e-5)
 
 
 def test_a_cancelled_job_stops_and_stores_nothing(serve, slow):

@@ -56,7 +56,7 @@ class Chaos:
         with self.serve, ThreadPoolExecutor(3) as pool:
             self.references = [self._result(self._submit(-n, "reference")) for n in (3, 2, 1)]
             self.model = next(self.client.jobs(algorithm="mlp")).model
-            self.reference_rows = self.client.predict_csv(self.model, NEW_ROWS.encode()).encode()
+            self.reference_rows = self._rows(self.client.predict_job(self.model, NEW_ROWS.encode()))
             self._queue_backlog()
             watchers = [pool.submit(self._guarded, self._watch, kind) for kind in JOB_KINDS]
             injector = pool.submit(self._guarded, self._inject)
@@ -109,6 +109,10 @@ class Chaos:
         steps = [step.model_dump() | {"elapsed": 0} for step in self.client.follow(job)]
         return self.client.export(self.client.job(job).model), steps
 
+    def _rows(self, job):
+        self.client.download_output(job, file := io.BytesIO())
+        return file.getvalue()
+
     def _stream(self):
         for number in range(self.jobs):
             # Neither runs ahead of the other, so that each fault meets jobs under way.
@@ -139,8 +143,8 @@ class Chaos:
     def _see(self, job):
         assert self.ends.get(job["id"], job) == job, f"{job['id']} changed after its end"
         if job["state"] == "succeeded" and job["kind"] == "predict":
-            self.client.download_output(job["id"], rows := io.BytesIO())
-            assert rows.getvalue() == self.reference_rows, f"{job['id']} differs from the route"
+            rows = self._rows(job["id"])
+            assert rows == self.reference_rows, f"{job['id']} differs from a quiet run"
         elif job["state"] == "succeeded":
             reference = self.references[int(job["name"]) % len(KINDS)]
             assert self._result(job["id"]) == reference, f"{job['id']} differs from a quiet run"
@@ -193,7 +197,7 @@ class Chaos:
         succeeded = [job for job in jobs if job.state == "succeeded"]
         assert models == Counter(job.id for job in succeeded if job.kind == "train")
         datasets = list(client.datasets())
-        assert len(datasets) == self.jobs + len(KINDS) + 1  # and the backlog's
+        assert len(datasets) == self.jobs + len(KINDS) + 2  # and the backlog's, and NEW_ROWS
         waiting = [job.waiting_for for job in client.jobs(state="queued")]
         assert waiting == ["a worker with the cuda back end"] * self.waiting
         for dataset in datasets:

@@ -56,8 +56,7 @@ class PredictionJob:
     def run(self) -> Predicted | Failed | Stopped:
         """Return how the job ended. No exception leaves, since the engine must take the next."""
         try:
-            # A slab's products are small, and the other threads have encoding and writing to do.
-            with blas_threads(1):
+            with blas_threads(self._assignment.threads):
                 return Predicted(self._predict())
         except Cancelled:
             return Stopped()

@@ -145,7 +145,7 @@ def test_the_profile_of_a_wide_table_is_bounded():
     assert len(json.dumps(profile)) < 100_000
 
 
-@pytest.mark.parametrize("change", [{"shares": [1.0]}, {"column": "other"}, {"measure": "levels"}])
+@pytest.mark.parametrize("change", [{"counts": [1]}, {"column": "other"}, {"measure": "levels"}])
 def test_a_damaged_profile_is_refused(model, change):
     profile, encoder = model
     damaged = profile | {"columns": [profile["columns"][0] | change]}

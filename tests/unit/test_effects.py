@@ -13,7 +13,6 @@ from fityard.algorithms.linear import LinearRegressor
 from fityard.algorithms.outputs import Outputs
 from fityard.data.matrix import SparseRows, as_sparse
 from fityard.errors import BadInput
-from fityard.explanations.columns import Columns
 from fityard.explanations.effects import Explainer
 from fityard.features.ids import IdEncoder
 from fityard.features.rows import dense_piece, slice_rows
@@ -216,4 +215,4 @@ def test_all_effects_of_a_million_features_are_only_those_of_the_rows():
 def test_a_profile_of_another_model_is_refused():
     trained, _ = train("lasso", customer_table(0))
     with pytest.raises(BadInput, match="does not fit"):
-        Columns(IdEncoder(np.arange(2, dtype=np.uint64)), trained.profile)
+        Explainer(replace(trained, encoder=IdEncoder(np.arange(2, dtype=np.uint64))), 3)

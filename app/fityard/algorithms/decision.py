@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from fityard.algorithms import classification
 from fityard.algorithms.outputs import Outputs
@@ -17,9 +17,10 @@ from fityard.evaluation.metrics import scores_of
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.origin import Growth
 from fityard.schemas.base import Metrics
+from fityard.schemas.importance import SupervisedSummary
 
 
-class ClassifierSummary(BaseModel):
+class ClassifierSummary(SupervisedSummary):
     """What the summary of every classifier says of the held-out rows."""
 
     confusion: classification.Confusion | None = None

@@ -26,6 +26,7 @@ from fityard.features.origin import Growth
 from fityard.features.selection import feature_columns, rows_with_target
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
+from fityard.schemas.importance import SupervisedSummary
 
 MAX_ADMM_FEATURES = 8192
 GPU_PRODUCTS, GPU_FEATURES = 2e11, 200
@@ -48,7 +49,7 @@ class Coefficient(BaseModel):
     effect: float = Field(description="The coefficient times the feature's standard deviation.")
 
 
-class LinearSummary(BaseModel):
+class LinearSummary(SupervisedSummary):
     """A linear regression: its largest coefficients, and a sample of its predictions."""
 
     intercept: float

@@ -5,7 +5,7 @@ a bin's shares in training and now. Small samples have a large PSI by chance, so
 reported only if a G-test also rejects that both samples have one source.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -133,13 +133,13 @@ def _rows_of(dataset: Dataset, rows: Array) -> Dataset:
 
 def _nearest_shift(trained: Profile, own: ColumnProfile, counts: Array) -> Shift:
     """New rows may be like the training rows as they stood, or like those that they stood for."""
-    shifts = [_shift(own.shares, trained.rows, counts)]
+    shifts = [_shift(own.counts, trained.rows, counts)]
     if own.weighted_shares and trained.weighted_rows:
         shifts.append(_shift(own.weighted_shares, trained.weighted_rows, counts))
     return min(shifts, key=lambda shift: shift.psi)
 
 
-def _shift(shares: list[float], trained_rows: float, counts: Array) -> Shift:
+def _shift(shares: Sequence[float], trained_rows: float, counts: Array) -> Shift:
     all_shares, rows = np.array(shares) / sum(shares), counts.sum()
     used = (all_shares > 0) | (counts > 0)
     p, q, freedom = all_shares[used], counts[used] / rows, int(used.sum()) - 1

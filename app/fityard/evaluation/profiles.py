@@ -33,7 +33,7 @@ class _Part(BaseModel):
 
 
 class ColumnProfile(_Part):
-    """The share of the training rows in each bin of one column. The last bin is for gaps.
+    """How many of the sampled rows lie in each bin of one column. The last bin is for gaps.
 
     Numbers have a bin up to each of `edges`, and one beyond. A category has a bin for each of
     `levels`, and one for all others.
@@ -43,16 +43,16 @@ class ColumnProfile(_Part):
     measure: Measure
     edges: list[float] = []
     levels: list[NonNegativeInt] = []  # positions in `Category.known`
-    shares: list[Share]
+    counts: list[Annotated[int, Field(ge=0, lt=2**53)]]
     weighted_shares: list[Share] | None = None
     mean: float | None = None
 
     @model_validator(mode="after")
     def _has_every_bin(self) -> Self:
         bins = len(self.levels if self.measure == "levels" else self.edges) + 2
-        for shares in (self.shares, self.weighted_shares or self.shares):
+        for shares in (self.counts, self.weighted_shares or self.counts):
             if len(shares) != bins or not any(shares):
-                raise ValueError(f"It needs {bins} shares, not all of them 0")
+                raise ValueError(f"It needs {bins} bins, not all of them empty")
         return self
 
 
@@ -118,6 +118,17 @@ def drawn(count: int, most: int) -> Array:
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False, shuffle=False))
+
+
+def distinct(numbers: Array) -> tuple[Array, Array]:
+    """Return the distinct ones of some positions, and the place of each position among those."""
+    if numbers.max(initial=0) > 32 * len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    present = np.zeros(int(numbers.max(initial=0)) + 1, np.bool_)  # far quicker than sorting
+    present[numbers] = True
+    found, places = np.flatnonzero(present), np.empty(len(present), np.int32)
+    places[found] = np.arange(len(found))
+    return found, places[numbers].astype(np.intp)
 
 
 def table_rows(table: Table, names: Sequence[str], rows: Array) -> Table:

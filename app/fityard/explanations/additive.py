@@ -6,15 +6,15 @@ from fityard.algorithms.gam_model import AdditiveModel
 from fityard.data.arrays import Array
 from fityard.data.blocks import WORDS, Blocks
 from fityard.data.matrix import Encoded
-from fityard.explanations.columns import Columns, Parts
+from fityard.explanations.columns import Columns, Method, Parts
 from fityard.explanations.products import Products, compressed
 
 
-class AdditiveEffects:
+class AdditiveEffects(Method):
     """Explains the linear predictor. A pair is shared equally between its two columns."""
 
     def __init__(self, model: AdditiveModel, columns: Columns) -> None:
-        self._model, self._columns = model, columns
+        self._model, self._columns, self.outputs = model, columns, len(model.heights)
         self._words: Products | None = None
         self.is_dense = not model.coef.size  # a curve has an effect at 0 too
         parts = np.array([axis.column for axis in model.terms.axes], np.intp)
@@ -30,9 +30,9 @@ class AdditiveEffects:
         base = model.intercept[chosen]
         if self._words is not None:
             base = base + self._words.at_average[chosen]
-            return Parts(*self._words.of(compressed(X, rows), chosen), base)
+            return Parts(*self._words.of(X, rows, chosen), base)
         blocks, own = model.blocks_of(X, rows)
-        effects = np.zeros((len(columns.names or columns.average), len(rows)))
+        effects = np.zeros((columns.count, len(rows)))
         positions = model.terms.locate(blocks, own, np.empty((len(model.terms.axes), len(own))))
         model.terms.add_by_column(positions, model.heights, chosen, self._owners, effects)
         if blocks.has_words:

@@ -1,13 +1,14 @@
 """Which input column each encoded feature belongs to, and the average training row."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fityard.data.arrays import Array, frozen
 from fityard.data.matrix import Encoded
-from fityard.evaluation.profiles import read_profile
+from fityard.evaluation.profiles import Average
 from fityard.features.encoders import Encoder
 from fityard.features.table_columns import Number
 from fityard.features.tables import TableEncoder
@@ -26,6 +27,18 @@ class Parts(NamedTuple):
     base: Array  # (rows,)
 
 
+class Method(ABC):
+    """A way to find the effects of one kind of model."""
+
+    outputs: int  # how many scores the model has. Two classes may share one
+    is_dense = False  # whether a feature has an effect where it is 0
+    cells_a_row = 0  # what it holds beside the effects
+
+    @abstractmethod
+    def __call__(self, X: Encoded, rows: Array, chosen: Array) -> Parts:
+        """Explain `rows` of X. `chosen`, (len(rows),), says which output of each."""
+
+
 class Columns:
     """A model's input columns: those of a table, or else each feature by itself.
 
@@ -33,14 +46,14 @@ class Columns:
     matrix, a feature that was mostly 0 is measured from 0, so that sparse rows stay sparse.
     """
 
-    def __init__(self, encoder: Encoder, profile: dict[str, Any] | None) -> None:
+    def __init__(self, encoder: Encoder, average: Average | None = None) -> None:
         self.encoder, self.average = encoder, np.zeros(encoder.width)  # (features,), encoded
-        if profile is not None:
-            stored = read_profile(profile, encoder).average
-            self.average[stored.features] = stored.means
+        average = average or Average()
+        self.average[average.features] = average.means
         self.names: list[str] | None = None  # of a table's columns
         if not isinstance(encoder, TableEncoder):
-            self.fixed = np.flatnonzero(self.average)  # the columns that every row has an effect of
+            # The columns that every row has an effect of.
+            self.fixed = np.unique(np.array(average.features, np.intp))
             self.numbers = self.fixed  # the features that are no indicators or words
             return
         self.names = list(encoder.types)
@@ -63,16 +76,27 @@ class Columns:
         slots[self.fixed] = np.arange(len(self.fixed))
         return frozen(slots)
 
+    @property
+    def count(self) -> int:
+        return len(self.names or self.average)
+
+    @property
+    def averaged(self) -> Array:
+        """The ascending features that may not be 0 in the average row."""
+        return self.fixed if self.names is None else np.flatnonzero(self.average)
+
+    def owners_of(self, features: Array) -> Array:
+        """Return the column of each of some encoded features."""
+        return features if self.names is None else self.slots[features]
+
     def name(self, column: int) -> str:
         return self.encoder.name(column) if self.names is None else self.names[column]
 
     def most_slots(self, X: Encoded, dense: bool) -> int:
         """Return how many effects a row of X has at most. If `dense`, its zeros have one too."""
-        if self.names is not None:
-            return len(self.names)
-        if dense or isinstance(X, np.ndarray):
-            return len(self.average)
-        return min(len(self.fixed) + X.longest, len(self.average))
+        if dense or self.names is not None or isinstance(X, np.ndarray):
+            return self.count
+        return min(len(self.fixed) + X.longest, self.count)
 
     def parts_of(self, effects: Array, base: Array) -> Parts:
         """Put (rows, all columns) effects into their slots."""

@@ -3,46 +3,38 @@
 import numpy as np
 
 from fityard.algorithms.ipm_pa import LinearClassifier
-from fityard.algorithms.linear import LinearRegressor
 from fityard.data.arrays import Array, frozen
 from fityard.data.compiled import inline, kernel
 from fityard.data.matrix import Encoded, SparseRows
 from fityard.data.pairs import HASH_BITS, HASH_MULTIPLIER, HASHED_SLOTS
-from fityard.explanations.columns import NOWHERE, Columns, Parts
+from fityard.explanations.columns import NOWHERE, Columns, Method, Parts
 from fityard.explanations.products import Products, compressed, with_values
 
 U = np.uint64
 MOST_PAIRED_LEVELS = 2000
 
 
-class LinearEffects:
+class LinearEffects(Method):
     """Explains X · weights + intercept. `weights` is (features, outputs)."""
 
     def __init__(self, columns: Columns, weights: Array, intercept: Array) -> None:
         self._products, self._intercept = Products(columns, weights), intercept
+        self.outputs = len(intercept)
 
     def __call__(self, X: Encoded, rows: Array, chosen: Array) -> Parts:
         base = (self._intercept + self._products.at_average)[chosen]
-        return Parts(*self._products.of(compressed(X, rows), chosen), base)
+        return Parts(*self._products.of(X, rows, chosen), base)
 
 
-def of_regressor(model: LinearRegressor, columns: Columns) -> LinearEffects:
-    """Explain the linear predictor. An offset is a last feature, whose coefficient is 1."""
-    weights = np.atleast_2d(model.coef).T
-    if len(weights) < len(columns.average):
-        weights = np.vstack([weights, np.ones(weights.shape[1])])
-    return LinearEffects(columns, weights, np.atleast_1d(model.intercept))
-
-
-class ExpandedEffects:
-    """Explains an ipm_pa model, which may scale its rows and add the products of pairs.
+class ExpandedEffects(Method):
+    """Explains an ipm_pa model that scales its rows, or adds the products of pairs.
 
     With `normalize`, the average row is scaled as the row is, so each row has a base of its own.
     A pair's product (a − ā)(b − b̄) is shared equally, and (a − ā) b̄ belongs to a.
     """
 
     def __init__(self, model: LinearClassifier, columns: Columns) -> None:
-        self._model, self._columns = model, columns
+        self._model, self._columns, self.outputs = model, columns, model.weights.shape[1]
         self._products = Products(columns, model.weights[: model.width])
         if model.degree == 1:
             return
@@ -50,7 +42,7 @@ class ExpandedEffects:
         # levels' shares add is the same for every row, and is taken off afterwards.
         average, numbers = columns.average, columns.numbers
         self._centred = numbers[average[numbers] != 0]
-        features = np.flatnonzero(average)
+        features = columns.averaged
         commonest = features[np.argsort(-average[features], kind="stable")[:MOST_PAIRED_LEVELS]]
         self._of_shares = self._pairs_of_average(
             np.union1d(commonest, self._centred), self._centred
@@ -60,7 +52,7 @@ class ExpandedEffects:
 
     def _pairs_of_average(self, features: Array, centred: Array) -> Array:
         """Return (outputs, fixed slots): the pairs' effects in a row of these features' means."""
-        outputs = self._model.weights.shape[1]
+        outputs = self.outputs
         cells = np.tile(features, outputs), np.tile(self._columns.average[features], outputs)
         X = SparseRows(np.arange(outputs + 1) * len(features), *cells, self._model.width)
         return self._pairs(X, np.arange(outputs), centred, len(self._columns.fixed))
@@ -74,7 +66,7 @@ class ExpandedEffects:
 
     def __call__(self, X: Encoded, rows: Array, chosen: Array) -> Parts:
         own = compressed(X, rows)
-        effects, others = self._products.of(own, chosen)
+        effects, others = self._products.of(own, np.arange(len(own)), chosen)
         base = self._products.at_average[chosen]
         scales = np.ones(len(rows))
         if self._model.normalize:

@@ -12,29 +12,30 @@ from scipy.special import exprel, log_softmax
 from fityard.algorithms.mlp_model import Perceptron
 from fityard.data.arrays import Array
 from fityard.data.matrix import Encoded
-from fityard.explanations.columns import Columns, Parts
+from fityard.explanations.columns import Columns, Method, Parts
 from fityard.explanations.products import Products, compressed
 from fityard.features.rows import scipy_rows
 
 STEPS = 32
 
 
-class NetworkEffects:
+class NetworkEffects(Method):
     """Explains a regression's prediction, or a class's share of the softmax."""
 
-    def __init__(self, model: Perceptron, columns: Columns) -> None:
+    def __init__(self, model: Perceptron, columns: Columns, steps: int) -> None:
         (first, bias), *later = model.layers
         self._products = Products(columns, first)
         self._bias, self._start = bias, self._products.at_average + bias
         self._later = [(weights.astype(np.float64), bias) for weights, bias in later]
         self._has_classes = len(model.classes) > 0
-        self.cells_a_row = STEPS * sum(len(bias) for _, bias in model.layers)
+        self._steps, self.outputs = steps, len(model.layers[-1][1])
+        self.cells_a_row = steps * sum(len(bias) for _, bias in model.layers)
 
     def __call__(self, X: Encoded, rows: Array, chosen: Array) -> Parts:
         own = compressed(X, rows)
         end = scipy_rows(own, slice(0, len(own))) @ self._products.weights + self._bias
-        # The first layer is linear, so the line is straight there too: (STEPS + 1, rows, units).
-        along = np.linspace(0, 1, STEPS + 1)[:, None, None]
+        # The first layer is linear, so the line is straight there too: (steps + 1, rows, units).
+        along = np.linspace(0, 1, self._steps + 1)[:, None, None]
         signal, passed = self._start + along * (end - self._start), []
         for weights, bias in self._later:
             active = np.maximum(signal, 0)
@@ -44,10 +45,11 @@ class NetworkEffects:
             signal = log_softmax(signal, axis=2)
             slopes, base = _softmax_slopes(signal, chosen), np.exp(signal[0, 0, chosen])
         else:
-            slopes, base = np.ones((STEPS, len(own), 1)), signal[0, 0, chosen]
+            slopes, base = np.zeros_like(signal[1:]), signal[0, 0, chosen]
+            slopes[:, np.arange(len(own)), chosen] = 1
         for (weights, _), share in zip(reversed(self._later), reversed(passed), strict=True):
             slopes = _times(slopes, weights.T) * share
-        return Parts(*self._products.of(own, chosen, slopes.mean(axis=0)), base)
+        return Parts(*self._products.of(X, rows, chosen, slopes.mean(axis=0)), base)
 
 
 def _times(signal: Array, weights: Array) -> Array:
@@ -64,7 +66,7 @@ def _relu_slopes(signal: Array, active: Array) -> Array:
 
 
 def _softmax_slopes(logs: Array, chosen: Array) -> Array:
-    """Return (STEPS, rows, classes): the slope of the chosen share by each class's output.
+    """Return (steps, rows, classes): the slope of the chosen share by each class's output.
 
     `logs` has the logarithms of the shares. The derivative is p(1 − p) for the class itself, and
     −pq for another. It is exact for a whole step if p and q are the logarithmic means of its ends.

@@ -3,11 +3,12 @@
 import numpy as np
 
 from fityard.data.arrays import Array, frozen
-from fityard.data.compiled import kernel
+from fityard.data.compiled import lean_kernel
 from fityard.explanations.columns import NOWHERE, Parts
 
 U = np.uint64
-MOST_BY_INSERTION = 32
+MOST_BY_PASSES = 16
+SIZE_BITS = (1 << 63) - 1  # all of a float64 but its sign
 
 
 def rank(parts: Parts, fixed: Array, positions: Array, effects: Array) -> None:
@@ -17,8 +18,9 @@ def rank(parts: Parts, fixed: Array, positions: Array, effects: Array) -> None:
     effects, that of the earlier slot comes first.
     """
     fixed = fixed.astype(np.int32)
-    if positions.shape[1] <= MOST_BY_INSERTION:
-        _insert(frozen(parts.effects), fixed, frozen(parts.others), positions, effects)
+    if positions.shape[1] <= MOST_BY_PASSES:
+        values = frozen(parts.effects)
+        _select(values, values.view(np.int64), fixed, frozen(parts.others), positions, effects)
         return
     columns = np.hstack([np.broadcast_to(fixed, (len(effects), len(fixed))), parts.others])
     sizes = np.where(columns == NOWHERE, -1, np.abs(parts.effects))
@@ -28,26 +30,40 @@ def rank(parts: Parts, fixed: Array, positions: Array, effects: Array) -> None:
     effects[:, : order.shape[1]] = np.take_along_axis(parts.effects, order, axis=1) + 0.0
 
 
-@kernel
-def _insert(values: Array, fixed: Array, others: Array, positions: Array, effects: Array) -> None:
-    """Do what `rank` does by insertion. Most values are turned away by one comparison."""
-    most = positions.shape[1]
-    for row in range(len(values) if most else 0):
-        positions[row], effects[row] = NOWHERE, 0.0
-        kept, least = 0, -1.0
-        for slot in range(values.shape[1]):
-            value = values[U(row), U(slot)]
-            if abs(value) <= least:
+@lean_kernel
+def _select(
+    values: Array, bits: Array, fixed: Array, others: Array, positions: Array, effects: Array
+) -> None:
+    """Do what `rank` does, by passes over a row that each find the next three.
+
+    Sizes have the order of their bits. With its slot in the last of those, a value is one integer,
+    which needs no branch to compare. Branches would be mispredicted at almost every value.
+    """
+    most, slots, mask = positions.shape[1], values.shape[1], 1
+    while mask < slots:
+        mask = 2 * mask + 1
+    for row in range(U(len(values))):
+        count = slots
+        while count > len(fixed) and others[row, count - 1 - len(fixed)] == NOWHERE:
+            count -= 1
+        first = second = third = -1
+        ceiling = SIZE_BITS
+        for place in range(most):
+            if place >= count:
+                positions[row, place], effects[row, place] = NOWHERE, 0.0
                 continue
+            if first < 0:
+                for slot in range(count):
+                    key = (bits[row, U(slot)] & SIZE_BITS | mask) - slot
+                    key = key if key <= ceiling else -1
+                    third = max(third, min(second, key))
+                    second = max(second, min(first, key))
+                    first = max(first, key)
+            slot, ceiling = mask - (first & mask), first - 1
+            first, second, third = second, third, -1
+            value, at = values[row, U(slot)] + 0.0, place  # never -0.0
+            while at and abs(effects[row, at - 1]) < abs(value):  # they differ in the last bits
+                positions[row, at], effects[row, at] = positions[row, at - 1], effects[row, at - 1]
+                at -= 1
             column = fixed[slot] if slot < len(fixed) else others[row, slot - len(fixed)]
-            if column == NOWHERE:
-                continue
-            place = min(kept, most - 1)
-            while place and abs(effects[row, place - 1]) < abs(value):
-                positions[row, place] = positions[row, place - 1]
-                effects[row, place] = effects[row, place - 1]
-                place -= 1
-            positions[row, place], effects[row, place] = column, value + 0.0  # never -0.0
-            kept += 1
-            if kept >= most:
-                least = abs(effects[row, most - 1])
+            positions[row, at], effects[row, at] = column, value

@@ -18,6 +18,7 @@ from fityard.evaluation.leaks import leak_warnings
 from fityard.evaluation.profiling import profile_of
 from fityard.evaluation.splits import Splits
 from fityard.evaluation.weak_models import no_better_than_baseline, overfitted
+from fityard.explanations.importance import importance_of, ranked
 from fityard.features.classes import UNKNOWN
 from fityard.features.examples import TrainingSet
 from fityard.features.labelled import TrainingTarget
@@ -232,6 +233,7 @@ class TrainingJob:
             compared=self._comparison.compare(fitted.model, fitted.metrics, data),
             unknown_labels=bool(held and len(data.classes) and (held.targets == UNKNOWN).any()),
             held_out_rows=len(held.rows) if held else 0,
+            importance=importance_of(fitted.model, data),
         )
 
     def _conclude(
@@ -239,7 +241,8 @@ class TrainingJob:
     ) -> Succeeded:
         """`fitted` has the job's model. Unless the job trains again, it is also the scored fit."""
         job, model, metrics = self._job, fitted.model, fitted.metrics
-        summary = model.summary(data).model_dump_json()
+        importance = ranked([fit.importance for fit in scored])
+        summary = verdict.with_importance(model.summary(data), importance)
         warnings = verdict.joined_warnings([*data.warnings, *fitted.warnings], scored)
         if job.trains_again:
             held_out, undefined = verdict.held_out_metrics(scored)
@@ -255,7 +258,8 @@ class TrainingJob:
 
         target = TrainingTarget.of(self._dataset, self._selection, data)
         trained = Trained(job.algorithm, job.params, data.encoder, model, target=target)
-        content = replace(trained, profile=profile_of(self._dataset, data)).to_npz()
+        profile = profile_of(self._dataset, data, first=[one.column for one in importance or ()])
+        content = replace(trained, profile=profile).to_npz()
         self._lap("save")
         reasons = {fitted.stop_reason, *(fit.stop_reason for fit in scored)}
         stop_reason = next((one for one in TELLING_REASONS if one in reasons), fitted.stop_reason)

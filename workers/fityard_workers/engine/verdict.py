@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from fityard.evaluation.gates import check_gate
 from fityard.evaluation.metrics import BASELINE, HELD_OUT, SPREAD
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.gates import Gate
+from fityard.schemas.importance import Importance
 from fityard.schemas.jobs import StopReason
 from fityard_workers.engine.comparison import Compared, over_folds, weighted_means
 
@@ -28,11 +30,20 @@ class Scored(BaseModel):
     summary: dict[str, Any] = {}  # its HELD_OUT_PARTS
     unknown_labels: bool = False
     held_out_rows: int = 0
+    importance: dict[str, float] | None = None
 
 
 def held_out_parts(summary: str) -> dict[str, Any]:
     """Return what a summary, as JSON, says of the held-out rows."""
     return {name: part for name, part in json.loads(summary).items() if name in HELD_OUT_PARTS}
+
+
+def with_importance(summary: BaseModel, importance: list[Importance] | None) -> str:
+    """Return a summary as JSON, with the field `importance`. A plug-in may have filled its own."""
+    if importance is None or getattr(summary, "importance", None) is not None:
+        return summary.model_dump_json()
+    own = from_json(summary.model_dump_json())
+    return to_json(own | {"importance": importance}).decode()
 
 
 def held_out_metrics(fits: Sequence[Scored]) -> tuple[Metrics, list[Notice]]:

@@ -11,6 +11,7 @@ from fityard.evaluation.metrics import higher_is_better
 from fityard.local.demo import DEMOS
 from fityard_workers.solvers.registry import SOLVERS
 from tests.support.cases import CASES, PLUG_INS
+from tests.support.onnx_graphs import WITH_A_GRAPH, check_graph, has_a_graph, refusal_of
 from tests.support.samples import arrays_of, assert_problem
 
 PARAMETERS = [(name, p) for name, a in ALGORITHMS.items() for p in a.params.model_fields]
@@ -101,6 +102,14 @@ def test_the_export_predicts_like_the_route(subject):
     subject.check_export_predicts_like_the_route(subject.train())
 
 
+def test_the_onnx_graph_answers_like_the_route_or_is_refused(api, subject):
+    job = subject.train()
+    if subject.name in WITH_A_GRAPH or (subject.name in PLUG_INS and has_a_graph(api, job)):
+        check_graph(api, job, subject.case.rows)
+    else:
+        assert subject.name in refusal_of(api, job)
+
+
 def test_the_json_export_holds_the_same_arrays(api, subject):
     job = subject.train()
     arrays = arrays_of(api.export(job))
@@ -126,6 +135,8 @@ def test_every_parameter_has_an_effect(api, name, parameter):
     assert set(ours) != set(theirs) or not all(np.array_equal(ours[k], theirs[k]) for k in ours)
     assert subject.train(changed["params"])["params"] == changed["params"]
     subject.check_export_predicts_like_the_route(changed)
+    if name in WITH_A_GRAPH:
+        check_graph(api, changed, subject.case.rows)
 
 
 @pytest.mark.parametrize(("name", "parameter"), PARAMETERS)

@@ -21,7 +21,7 @@ from fityard.features.counting import document_frequencies
 from fityard.features.documents import WordFilter, word_counts
 from fityard.features.encoders import Encoder
 from fityard.features.ids import IdEncoder
-from fityard.features.levels import UNSEEN, count_levels
+from fityard.features.levels import UNSEEN, count_levels, count_spellings
 from fityard.features.moments import moments_of
 from fityard.features.origin import SHOWN, Origin
 from fityard.features.table_columns import (
@@ -162,6 +162,8 @@ def _table(
             column, own, unplaced = _text(column, found, rows, weight)
         elif isinstance(column, Category) and not column.pooled:  # or new levels join `(other)`
             column, own, unplaced = _category(column, table, name, rows, weight)
+        if isinstance(column, Category):
+            column = column.with_spellings(count_spellings(table, name, rows))
         columns.append(column)
         places.append(first + own)
         first += column.width

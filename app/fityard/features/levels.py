@@ -45,6 +45,13 @@ def count_levels(
 
     With `weight`, (all rows,), a row counts that many times.
     """
+    return merged(count_spellings(table, name, rows, weight), exact=table.types[name] == "code")
+
+
+def count_spellings(
+    table: Table, name: str, rows: Array | None = None, weight: Array | None = None
+) -> Counter[str]:
+    """Count each value as it is written. One that only other rows have is listed with 0."""
     as_written: Counter[str] = Counter()
     for span, piece in table.pieces(PIECE_ROWS):
         codes, words = piece.levels(name)
@@ -53,7 +60,11 @@ def count_levels(
         sizes = np.bincount(codes[own] - MISSING, times, minlength=len(words) + 1)[1:].tolist()
         for word, size in zip(words, sizes, strict=True):
             as_written[word] += size
-    exact = table.types[name] == "code"
+    return as_written
+
+
+def merged(as_written: Counter[str], exact: bool) -> Counter[str]:
+    """Add up the spellings of each level, or with `exact` only drop the counts of 0."""
     spelling: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for word, size in sorted(as_written.items(), key=lambda pair: (-pair[1], pair[0])):

@@ -6,7 +6,7 @@ while they have it, and a model of 0.2.0 has none of them.
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,7 +18,14 @@ from fityard.data.table import MISSING, ColumnType, Table
 from fityard.errors import BadRow, quoted
 from fityard.features.counting import count_words, document_frequencies
 from fityard.features.date_parts import part_of
-from fityard.features.levels import UNSEEN, LevelFinder, count_levels, value_of
+from fityard.features.levels import (
+    UNSEEN,
+    LevelFinder,
+    count_levels,
+    count_spellings,
+    merged,
+    value_of,
+)
 from fityard.features.moments import moments_of
 from fityard.features.names import length_limit, shortened
 from fityard.features.numbers import NotANumber, numbers_of, without_gaps
@@ -155,13 +162,17 @@ class Category:
     type: ColumnType = "category"  # or `code`
     missing_share: float | None = None
     omitted: list[str] | None = None  # the first of two levels, which needs no indicator
+    # The other ways in which the training file wrote its levels. `finder` needs none of them, but
+    # an ONNX graph can only look a string up.
+    spellings: list[str] | None = None
 
     @classmethod
     def fit(
         cls, table: Table, name: str, rows: Array, most_levels: int, weight: Array | None = None
     ) -> Self:
         """Learn the levels of the training `rows`, and keep the `most_levels` commonest."""
-        counts = count_levels(table, name, rows)
+        as_written = count_spellings(table, name, rows)
+        counts = merged(as_written, exact=table.types[name] == "code")
         filled = counts.total()
         if weight is not None:
             counts = count_levels(table, name, rows, weight)
@@ -173,7 +184,15 @@ class Category:
             if first is None or first != second:
                 omitted, levels = levels[:1], levels[1:]
         pooled, share = len(counts) > most_levels, 1 - filled / len(rows)
-        return cls(name, levels or [NO_LEVEL], pooled, table.types[name], share, omitted)
+        column = cls(name, levels or [NO_LEVEL], pooled, table.types[name], share, omitted)
+        return column.with_spellings(as_written)
+
+    def with_spellings(self, words: Iterable[str]) -> Self:
+        """Also remember those of `words` that are other spellings of a level."""
+        if self.type == "code":  # which is found only as it is written
+            return self
+        others = {word for word in words if self.finder.find(word) != UNSEEN} - set(self.known)
+        return replace(self, spellings=sorted(others.union(self.spellings or ())) or None)
 
     @property
     def known(self) -> list[str]:

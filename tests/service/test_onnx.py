@@ -126,7 +126,9 @@ def test_a_table_of_one_kind_of_column(api, algorithm, features):
 
 
 @pytest.mark.parametrize(
-    "labels", [[-1, 1], [0.5, 1.5], [False, True], ["01", "1.10"], ["b", "ä" * 2000]], ids=lambda pair: str(pair[0])
+    "labels",
+    [[-1, 1], [0.5, 1.5], [False, True], ["01", "1.10"], ["b", "ä" * 2000]],
+    ids=lambda pair: str(pair[0]),
 )
 def test_labels_keep_their_type(api, labels):
     rows = [{"x": k % 7 + k / 100, "y": labels[k % 7 > 3]} for k in range(80)]

@@ -61,7 +61,10 @@ def test_a_plug_in_has_its_parents_graph_unless_it_predicts_in_its_own_way():
 
 @pytest.mark.parametrize(
     ("limit", "value", "reason"),
-    [("MOST_BYTES", 1 << 20, "holds at most 1.0 MiB"), ("usable_memory", lambda: 1 << 20, "memory")],
+    [
+        ("MOST_BYTES", 1 << 20, "holds at most 1.0 MiB"),
+        ("usable_memory", lambda: 1 << 20, "memory"),
+    ],
 )
 def test_a_graph_that_is_too_large_is_refused(monkeypatch, limit, value, reason):
     monkeypatch.setattr(graphs, limit, value)

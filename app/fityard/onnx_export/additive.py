@@ -49,7 +49,9 @@ def _positions(graph: Graph, X: Features, axes: list[Axis]) -> dict[int, Positio
     for k, axis in enumerate(axes):
         if axis.column in X.levels:
             slots = np.append(axis.points, axis.size - 1).astype(np.int64)
-            positions[k] = Position(graph.op("Gather", slots, X.levels[axis.column].indicator), None)
+            positions[k] = Position(
+                graph.op("Gather", slots, X.levels[axis.column].indicator), None
+            )
         else:
             curves.append(k)
     if curves:

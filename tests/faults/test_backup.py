@@ -41,7 +41,7 @@ def test_a_backup_restores_into_an_empty_install(saved, tmp_path):
     with Serve(tmp_path) as serve:
         api = serve.api
         assert views(api, jobs) == before
-        assert api.export({"model": "prod"}) == api.export(jobs[0])
+        assert bytes(api.export({"model": "prod"})) == bytes(api.export(jobs[0]))
         assert api.delete(f"/models/{jobs[0]['model']}").status_code == 409
         moves = api.get("/aliases/prod/history").json()["items"]
         assert [move["metrics"] for move in moves] == [job["metrics"] for job in jobs[:2]]

@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from fityard import Client, __version__
+from fityard import Client, __version__, load
 from fityard.algorithms.registry import ALGORITHMS
 from tests.support.commands import fityard
 from tests.support.processes import Serve, until
@@ -22,6 +22,23 @@ def assert_holds(now, then, place="views"):
             assert_holds(ours, theirs, place)
     else:
         assert now == (pytest.approx(then, 1e-6) if isinstance(then, float) else then), place
+
+
+def assert_can_move(api, view):
+    """A model can be imported from today's export, and from the one that its release gave."""
+    export = api.export(view["job"])
+    for content in (export, export.stored):
+        reply = api.import_model(content)
+        assert reply.status_code == 201, reply.text
+        copy = {"model": reply.json()["id"]}
+        assert api.export(copy) == export
+        if view["rows"]:
+            assert_holds(api.predict(copy, rows=view["rows"]), view["predicted"])
+            loaded = load(content).predict(view["rows"])
+            assert_holds(loaded.model_dump(), view["predicted"])
+        if content is export:
+            assert_holds(api.summary(copy), view["model"]["summary"])
+            assert reply.json()["metrics"] == view["model"]["metrics"]
 
 
 def test_this_release_has_a_store():
@@ -53,6 +70,11 @@ def test_a_released_store_opens_whole(path, tmp_path):
                 scored = client.evaluate(job["model"], job["dataset"])
                 assert {name for name in job["metrics"] if "val_" in name} <= scored.metrics.keys()
                 assert [w.code for w in scored.warnings][-1] == "evaluated_on_training_data"
+
+        for view in expected["views"]:
+            assert_can_move(api, view)
+            if view["rows"]:
+                assert client.model(view["job"]["model"]).inputs
 
         interrupted = expected["interrupted"]
         until(lambda: api.job(interrupted)["attempt"] == 2)

@@ -195,7 +195,7 @@ def test_the_other_commands(run, api, tmp_path):
     assert json.loads(run("models", "show", alias).stdout)["id"] == job["model"]
 
     run("export", alias, "--output", tmp_path / "m.npz")
-    assert (tmp_path / "m.npz").read_bytes() == api.export(job)
+    assert (tmp_path / "m.npz").read_bytes() == bytes(api.export(job))
     _, line = run("jobs", "list", "--limit", 1).stdout.splitlines()
     assert (job["id"] in line, r"[bold]x\x1b[2J\n::error::y" in line) == (True, True)
     assert run("cancel", job["id"]).stdout == f"{job['id']} succeeded\n"

@@ -6,9 +6,11 @@ import jsonschema
 import numpy as np
 import pytest
 
+import fityard
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.evaluation.metrics import higher_is_better
 from fityard.local.demo import DEMOS
+from fityard.schemas.predictions import Predictions
 from fityard_workers.solvers.registry import SOLVERS
 from tests.support.cases import CASES, PLUG_INS
 from tests.support.onnx_graphs import WITH_A_GRAPH, check_graph, has_a_graph, refusal_of
@@ -35,10 +37,13 @@ class Subject:
 
     def check_export_predicts_like_the_route(self, job):
         if self.case.predict is None:
+            assert fityard.load(self.api.export(job)).info.id == job["model"]
             reply = self.api.post(f"/models/{job['model']}/predict", json={"rows": [[1]]})
             return assert_problem(reply, 422, "cannot_predict")
         answer = self.api.predict(job, rows=self.case.rows)
         assert len(answer["predictions"]) == len(self.case.rows)
+        loaded = fityard.load(self.api.export(job)).predict(self.case.rows)
+        assert loaded == Predictions.model_validate(answer)
         ours = self.case.predict(arrays_of(self.api.export(job)), self.case.rows)
         for name, expected in ours.items():
             np.testing.assert_allclose(answer[name], expected, rtol=1e-5, atol=1e-6)

@@ -300,7 +300,7 @@ def test_auto_takes_the_gpu_only_for_large_problems(api, gpu_api):
 def test_a_fitted_signal_is_a_file_that_goes_with_its_model(api, service):
     job = api.train("trend_filter", api.upload("y\n1\n1\n5\n5\n"), params={"lam": 0.1})
     file = service.data_dir / "models" / f"{job['model']}.npz"
-    assert file.read_bytes() == api.export(job)
+    assert file.read_bytes() == api.export(job).stored
     api.delete(f"/models/{job['model']}")
     assert not file.exists()
 

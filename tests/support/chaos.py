@@ -21,7 +21,7 @@ import psutil
 
 from fityard import Client
 from tests.support.failover import failed_over, free_port
-from tests.support.processes import Serve, until
+from tests.support.processes import Export, Serve, until
 from tests.support.samples import classes, libsvm_text, themed_text
 
 LEASE = 2
@@ -107,7 +107,7 @@ class Chaos:
 
     def _result(self, job):
         steps = [step.model_dump() | {"elapsed": 0} for step in self.client.follow(job)]
-        return self.client.export(self.client.job(job).model), steps
+        return Export(self.client.export(self.client.job(job).model)), steps
 
     def _rows(self, job):
         self.client.download_output(job, file := io.BytesIO())

@@ -1,5 +1,6 @@
 """Real fityard processes on loopback, for tests and benchmarks."""
 
+import io
 import json
 import os
 import re
@@ -10,9 +11,11 @@ import time
 from pathlib import Path
 
 import httpx
+import numpy as np
 import psutil
 
 START_SECONDS = 300  # the first start compiles every kernel
+PROVENANCE = {"model", "job", "dataset_sha256", "metrics", "record", "summary"}
 
 
 def until(condition, seconds=30, what="the condition"):
@@ -34,6 +37,30 @@ def running(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+class Export(bytes):
+    """An npz export. Two are equal if their bytes differ only in the header's provenance."""
+
+    @property
+    def stored(self):
+        """The export without its provenance, which is byte for byte what the service stores."""
+        with np.load(io.BytesIO(self)) as file:
+            arrays = dict(file)
+        header = json.loads(arrays["header"].item())
+        own = {name: value for name, value in header.items() if name not in PROVENANCE}
+        buffer = io.BytesIO()
+        np.savez(buffer, **arrays | {"header": np.array(json.dumps(own).encode())})
+        return buffer.getvalue()
+
+    def __eq__(self, other):
+        return self.stored == Export(other).stored
+
+    def __ne__(self, other):
+        return not self == other
+
+    def __hash__(self):
+        return hash(self.stored)
 
 
 class Api(httpx.Client):
@@ -85,7 +112,10 @@ class Api(httpx.Client):
         return reply.json()
 
     def export(self, job):
-        return self.get(f"/models/{job['model']}/export").raise_for_status().content
+        return Export(self.get(f"/models/{job['model']}/export").raise_for_status().content)
+
+    def import_model(self, content, **arguments):
+        return self.post("/models", files={"file": ("model.npz", bytes(content))}, **arguments)
 
 
 class Serve:

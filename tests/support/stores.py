@@ -41,7 +41,7 @@ def views(api, jobs, rows=None):
             "dataset": api.get(f"/datasets/{job['dataset']}").json(),
             "preview": api.get(f"/datasets/{job['dataset']}/preview?limit=2").json(),
             "model": api.get(f"/models/{job['model']}").json(),
-            "export": sha256(api.export(job)).hexdigest(),
+            "export": sha256(api.export(job).stored).hexdigest(),
             "rows": given,
             "predicted": given and api.predict(job, rows=given),
         }

@@ -1,9 +1,11 @@
-"""A trained model as bytes: an npz without pickle, which is both what is stored and the export."""
+"""A trained model as bytes: an npz without pickle. An export is that with a longer header."""
 
 import io
 import json
+import shutil
 from dataclasses import asdict, dataclass
 from typing import IO, Any, Self
+from zipfile import ZipFile
 
 import numpy as np
 from pydantic_core import to_json
@@ -52,18 +54,15 @@ class Trained:
 
     def to_npz(self) -> bytes:
         """Return the model's and the encoder's arrays as npz, with the rest as JSON in `header`."""
-        buffer = io.BytesIO()
-        header = np.array(json.dumps(self._header()).encode())
         arrays = self._arrays()
         if "classes" in arrays:
             arrays["classes"] = exportable(arrays["classes"])
-        np.savez(buffer, allow_pickle=False, header=header, **arrays)
-        return buffer.getvalue()
+        return packed(self._header(), arrays)
 
-    def to_json(self) -> bytes:
+    def to_json(self, provenance: dict[str, Any] | None = None) -> bytes:
         """Return the same content as one JSON object, with null for a value that is not finite."""
         arrays = {name: array.tolist() for name, array in self._arrays().items()}
-        return to_json(self._header() | arrays, inf_nan_mode="null")
+        return to_json(self._header() | (provenance or {}) | arrays, inf_nan_mode="null")
 
     @classmethod
     def from_npz(cls, content: bytes) -> Self:
@@ -76,13 +75,51 @@ class Trained:
         with np.load(file, allow_pickle=False) as stored:
             header = json.loads(stored["header"].item())
             require_readable(header["format"], "model")
-            name, params = header["algorithm"], header["params"]
-            kind = algorithm_named(name).model
+            kind = algorithm_named(header["algorithm"]).model
             arrays = {key: stored[key] for key in stored if whole or key not in kind.export_only}
+        return cls.of(header, arrays)
+
+    @classmethod
+    def of(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
+        """Rebuild a model from an archive's parts. Those from outside must pass `checks` first."""
+        name, params = header["algorithm"], header["params"]
         encoder = restore_encoder(header["encoding"], arrays)
         # Predictions give whole labels, also where the array `classes` has shortened some.
         if labels := header["encoding"].get("labels"):
-            arrays["classes"] = np.array(labels, object)
-        target = TrainingTarget(**header["target"]) if "target" in header else None
-        model = kind.restore(arrays, params)
+            arrays = arrays | {"classes": np.array(labels, object)}
+        target = TrainingTarget(**header["target"]) if header.get("target") else None
+        model = algorithm_named(name).model.restore(arrays, params)
         return cls(name, params, encoder, model, header["format"], target, header.get("profile"))
+
+
+def packed(header: dict[str, Any], arrays: dict[str, Array]) -> bytes:
+    """Return an archive of these parts. The same parts give the same bytes."""
+    buffer = io.BytesIO()
+    with ZipFile(buffer, "w") as archive:
+        for name, array in ({"header": _header_array(header)} | arrays).items():
+            with _member(archive, f"{name}.npy") as member:
+                np.save(member, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def with_header_members(file: IO[bytes], members: dict[str, Any]) -> bytes:
+    """Return an archive with more `members` in its header. Its arrays are copied unread."""
+    buffer = io.BytesIO()
+    with ZipFile(file) as stored, ZipFile(buffer, "w") as archive:
+        for name in stored.namelist():
+            with stored.open(name) as source, _member(archive, name) as member:
+                if name == "header.npy":
+                    header = json.loads(np.load(source, allow_pickle=False).item())
+                    np.save(member, _header_array(header | members), allow_pickle=False)
+                else:
+                    shutil.copyfileobj(source, member)
+    return buffer.getvalue()
+
+
+def _header_array(header: dict[str, Any]) -> Array:
+    return np.array(json.dumps(header).encode())
+
+
+def _member(archive: ZipFile, name: str) -> IO[bytes]:
+    """Open a member as `np.savez` does, which would take an array named `file` for its own."""
+    return archive.open(name, "w", force_zip64=True)

@@ -1,32 +1,47 @@
-"""The routes under /models: listing, describing, exporting and deleting models."""
+"""The routes under /models: listing, describing, importing, exporting and deleting models."""
 
 import functools
 import operator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field, create_model
 from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
 
 from fityard.algorithms.registry import ALGORITHMS
+from fityard.api.bodies import is_multipart, multipart
 from fityard.api.context import App
-from fityard.api.openapi import BINARY
+from fityard.api.downloads import download, downloadable, not_modified
+from fityard.api.openapi import BINARY, multipart_only
 from fityard.api.problems import documented
 from fityard.api.queries import After, Limit, json_response, page_response
+from fityard.errors import BadInput
 from fityard.schemas.base import Page
-from fityard.schemas.models import (
-    DescribedModel,
-    ModelInfo,
-)
+from fityard.schemas.datasets import ReadOptions
+from fityard.schemas.models import DescribedModel, ModelInfo, NoSummary
+from fityard.services import imports
+from fityard.services.exports import Export, ExportFormat
 
 router = APIRouter(tags=["models"])
-Summary: Any = functools.reduce(operator.or_, (a.summary for a in ALGORITHMS.values()))
+Summary: Any = functools.reduce(operator.or_, (a.summary for a in ALGORITHMS.values()), NoSummary)
 ModelDetail = create_model(
     "ModelDetail",
     __base__=DescribedModel,
     __doc__=DescribedModel.__doc__,
     summary=Annotated[Summary, Field(discriminator="kind")],
 )
+MEDIA_TYPES = {
+    "npz": "application/octet-stream",
+    "onnx": "application/octet-stream",
+    "json": "application/json",
+    "dot": "text/vnd.graphviz",
+}
+EXPORT_SCHEMAS = {
+    "application/octet-stream": BINARY,
+    "application/json": {"type": "object"},
+    "text/vnd.graphviz": {"type": "string"},
+}
 
 
 @router.get("/models", response_model=Page[ModelInfo])
@@ -37,40 +52,44 @@ async def list_models(app: App, limit: Limit = 50, after: After = None) -> Respo
 
 @router.get("/models/{model}", response_model=ModelDetail, responses=documented(404))
 def get_model(model: str, app: App) -> Response:
-    """Describe a model, with a summary for a person or a chart."""
+    """Describe a model, with its input columns and a summary for a person or a chart."""
     info, summary = app.store.models.get(app.store.aliases.model_id(model))
-    head = to_json(info.model_dump() | {"aliases": app.store.aliases.of_model(info.id)})
+    more = {"aliases": app.store.aliases.of_model(info.id), "inputs": app.models.inputs(info)}
+    head = to_json(info.model_dump() | more)
     return json_response(b'%b,"summary":%b}' % (head[:-1], summary))
 
 
-@router.get(
-    "/models/{model}/export",
-    response_class=Response,
-    responses={
-        200: {
-            "content": {
-                "application/octet-stream": {"schema": BINARY},
-                "application/json": {"schema": {"type": "object"}},
-                "text/vnd.graphviz": {"schema": {"type": "string"}},
-            }
-        }
-    }
-    | documented(404),
+@router.post(
+    "/models",
+    status_code=201,
+    response_model=ModelInfo,
+    responses={200: {"model": ModelInfo, "description": "The model was there already."}}
+    | documented(413),
+    openapi_extra=multipart_only(file=BINARY),
 )
-def export_model(model: str, app: App, format: Literal["npz", "json", "dot"] = "npz") -> Response:
+async def import_model(request: Request, app: App) -> Response:
+    """Import an npz export, as from another service. The same file again gives the same model."""
+    if not is_multipart(request):
+        raise BadInput(
+            "invalid_part", "Send the export as the part `file`. In curl: -F file=@PATH."
+        )
+    async with multipart(request, ReadOptions(), "file") as parts:
+        file, limit = parts.required_file().file, app.settings.max_unpacked_bytes
+        info, is_new = await run_in_threadpool(imports.import_model, app.store, file, limit)
+    headers = {"Location": f"/models/{info.id}"}
+    return Response(info.model_dump_json(), 201 if is_new else 200, headers, "application/json")
+
+
+@downloadable(router, "/models/{model}/export", EXPORT_SCHEMAS, 404)
+def export_model(model: str, request: Request, app: App, format: ExportFormat = "npz") -> Response:
     """Give the model's arrays and feature encoding: enough to predict with NumPy alone.
 
-    For an mlp, `dot` gives its computation graph instead.
+    `onnx` gives the encoding and the model as one graph. For an mlp, `dot` draws its layers.
     """
-    if format == "npz":
-        content = app.store.models.content(app.store.aliases.model_id(model))
-        response = Response(content, media_type="application/octet-stream")
-    elif format == "dot":
-        response = Response(app.models.load(model).model.graph(), media_type="text/vnd.graphviz")
-    else:
-        response = json_response(app.models.as_json(model))
-    response.headers["Content-Disposition"] = f'attachment; filename="{model}.{format}"'
-    return response
+    export = Export(app.store, app.models, model, format)
+    return not_modified(request, export.etag) or download(
+        request, export.content(), export.etag, MEDIA_TYPES[format], f"{model}.{format}"
+    )
 
 
 @router.delete("/models/{model}", status_code=204, responses=documented(404, 409))

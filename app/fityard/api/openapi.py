@@ -30,6 +30,12 @@ def body_or_multipart(
     return {"parameters": READ_OPTIONS, "requestBody": {"required": True, "content": content}}
 
 
+def multipart_only(**required: Any) -> dict[str, Any]:
+    """Describe a route whose body is a form with these parts."""
+    form = {"type": "object", "properties": required, "required": list(required)}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
+
+
 def json_only(kind: type[BaseModel]) -> dict[str, Any]:
     """Describe a route whose body is a `kind` as JSON."""
     content = {"application/json": {"schema": reference(kind)}}

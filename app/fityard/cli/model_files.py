@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from fityard.cli import display
 from fityard.cli.outputs import ExportFormat, export_format, save
-from fityard.cli.remote import Url, connected
+from fityard.cli.remote import AsJson, Url, connected, source_of
 
 commands = typer.Typer()
 Model = Annotated[str, Argument(help="A model's id, or an alias.")]
@@ -26,3 +27,18 @@ def export(
     output = output or Path(f"{model}.{format or 'npz'}")
     with connected(url) as client:
         save(client.export(model, format or export_format(output)), output)
+
+
+@commands.command("import")
+def import_model(
+    file: Annotated[str, Argument(help="An npz export, or - for stdin.")],
+    alias: Annotated[str | None, Option(help="Move this alias to the model.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Store an exported model in the service, and print its id."""
+    with connected(url) as client:
+        model = client.import_model(source_of(file))
+        display.result(model.model_dump_json() if as_json else model.id)
+        if alias is not None:
+            display.warn(client.set_alias(alias, model).warnings)

@@ -1,5 +1,6 @@
 """Commands that use a model: predict and evaluate."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,12 +9,22 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import fityard
 from fityard.cli import display, phrases
 from fityard.cli.outputs import STDOUT, save, table_format
-from fityard.cli.remote import AsJson, Url, connected, source_of, with_read_flags
+from fityard.cli.remote import (
+    BAD_CALL,
+    AsJson,
+    Url,
+    connected,
+    fail,
+    reported,
+    source_of,
+    with_read_flags,
+)
 
 commands = typer.Typer()
-Model = Annotated[str, Argument(help="A model's id, or an alias.")]
+Model = Annotated[str, Argument(help="A model's id, an alias, or an npz export to use here.")]
 
 
 def _for_a_job(text: str, metavar: str | None = None) -> Any:
@@ -58,6 +69,8 @@ def predict(
         "queue_timeout": queue_timeout,
         "idempotency_key": idempotency_key,
     }
+    if job and _is_a_file(model):
+        fail(f"{model} is a file, and --job needs a stored model. Import it first.", BAD_CALL)
     if job:
         from fityard.cli.predict_job import run
 
@@ -102,5 +115,17 @@ def evaluate(
 @contextmanager
 def _using(model: str, url: str | None) -> Iterator[tuple[Any, list[str]]]:
     """Yield what predicts with a model, and the arguments that its methods take before the rows."""
-    with connected(url) as client:
-        yield client, [model]
+    if not _is_a_file(model):
+        if model.endswith(".npz"):
+            display.note(f"warning: There is no file {model} here, so it is taken for an alias.")
+        with connected(url) as client:
+            yield client, [model]
+        return
+    with reported():
+        yield fityard.load(model), []
+
+
+def _is_a_file(model: str) -> bool:
+    """A file wins over an alias of its name. A name with a slash can only be a path."""
+    # Path.is_file would raise for a name that is too long.
+    return "/" in model or os.path.isfile(model)  # noqa: PTH113

@@ -14,6 +14,7 @@ BOUND = re.compile(rf"(\w+)\s*(>=|<=)\s*({NUMBER})")
 COMPARISON = re.compile(
     rf"(\w+)\s+no_worse_than\s+(\S+)(?:\s+by\s+({NUMBER}%?))?(?:\s+if_missing\s+(pass|fail))?"
 )
+BASELINE = "baseline"  # what a gate may always call the file of --baseline
 
 
 def _refusal(flag: str, message: str) -> typer.BadParameter:
@@ -134,3 +135,17 @@ def gate(given: Iterable[str] | None) -> dict[str, dict[str, Any]] | None:
             raise _refusal("--gate", f"{match[1]} has such a bound already. Keep one.")
         rules[match[1]] |= rule
     return rules or None
+
+
+def baseline_name(rules: dict[str, dict[str, Any]] | None) -> str:
+    """Return the name that stands for the file of --baseline in a gate: its only one, if any."""
+    names = {rule["no_worse_than"] for rule in (rules or {}).values() if "no_worse_than" in rule}
+    if not names or BASELINE in names:
+        return BASELINE
+    if len(names) > 1:
+        raise _refusal(
+            "--baseline",
+            f"The gate compares with {' and '.join(sorted(names))}. Write "
+            f"'no_worse_than {BASELINE}' where the file is meant.",
+        )
+    return str(names.pop())

@@ -73,13 +73,21 @@ def fail(message: str, status: int) -> NoReturn:
 @contextmanager
 def connected(url: str | None, token: str | None = None) -> Iterator["Client"]:
     """Yield a client, and turn whatever goes wrong into one line and an exit status."""
-    from fityard.client import Client, NotPassed, ServiceError, Unreachable
+    from fityard.client import Client
 
     # A newer service's value is printed as it came, whatever type this release expects.
     warnings.filterwarnings("ignore", "Pydantic serializer warnings")
+    with reported(), Client(url, token) as client:
+        yield client
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Turn a refusal, or a file that cannot be read, into one line and an exit status."""
+    from fityard.client import NotPassed, ServiceError, Unreachable
+
     try:
-        with Client(url, token) as client:
-            yield client
+        yield
     except NotPassed as error:
         fail(str(error), NOT_PASSED)
     except ServiceError as error:

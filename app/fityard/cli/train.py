@@ -59,6 +59,9 @@ def train(
             "RULE",
         ),
     ] = None,
+    baseline: Annotated[
+        Path | None, _text("An npz export, to be the model of the gate's no_worse_than.", "FILE")
+    ] = None,
     promote: Annotated[
         str | None, _text("Move it to the model if the job passes.", "ALIAS")
     ] = None,
@@ -103,7 +106,7 @@ def train(
     if output and (output == STDOUT or output.is_dir() or not output.parent.is_dir()):
         raise typer.BadParameter("Name a file in a folder that exists.", param_hint="--output")
     stopping = {"metric": early_stopping, "patience": patience, "min_delta": min_delta}
-    fields = {
+    fields: dict[str, Any] = {
         "target": target[0] if target and len(target) == 1 else target,
         "features": phrases.columns(features),
         "exclude": phrases.columns(exclude, "--exclude"),
@@ -129,6 +132,8 @@ def train(
         "labels": phrases.pairs("--label", label),
         "idempotency_key": idempotency_key,
     }
+    if baseline:
+        phrases.baseline_name(fields["gate"])  # refused before a service is started
     with suppress(TypeError, ValueError):
         fields["validation"] = float(validation)  # type: ignore[arg-type]
         validation = None  # it is a share of the rows, and so no file
@@ -148,5 +153,5 @@ def train(
         if path is not None
     }
     given = {field: value for field, value in fields.items() if value is not None}
-    request = TrainRequest(algorithm, files, vocabulary, options, given)
+    request = TrainRequest(algorithm, files, vocabulary, options, given, baseline)
     run(request, ServiceChoice(url, local, data_dir), timeout, as_json, output)

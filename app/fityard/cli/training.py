@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fityard.cli import display
+from fityard.cli.baselines import compared_with
 from fityard.cli.outputs import export_format, save
 from fityard.cli.remote import BAD_CALL, INTERRUPTED, connected, fail, source_of
 
@@ -26,6 +27,7 @@ class TrainRequest(NamedTuple):
     vocabulary: Path | None
     options: dict[str, Any]
     fields: dict[str, Any]
+    baseline: Path | None = None  # an export for the gate to compare with
 
 
 class ServiceChoice(NamedTuple):
@@ -47,13 +49,19 @@ def run(
     for path in request.files.values():  # before a service is started, or a long upload
         if path != "-" and not path.startswith("ds_") and not Path(path).expanduser().exists():
             fail(f"{path}: No such file. Check the path.", BAD_CALL)
+    if request.baseline and not request.baseline.expanduser().exists():
+        fail(f"{request.baseline}: No such file. Check the path of --baseline.", BAD_CALL)
     for number in STOP_SIGNALS:
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)
     try:
         with _client(service) as client:
-            compares = any("no_worse_than" in r for r in request.fields.get("gate", {}).values())
-            if service.local and not service.data_dir and (compares or "promote" in request.fields):
+            imported = None
+            if request.baseline:
+                imported, request = _with_baseline(client, request, request.baseline)
+            named = {rule.get("no_worse_than") for rule in request.fields.get("gate", {}).values()}
+            uses_aliases = named - {None, imported} or "promote" in request.fields
+            if service.local and not service.data_dir and uses_aliases:
                 display.note("warning: Without --data-dir, --local has no aliases and keeps none.")
             _conclude(client, _train(client, request, timeout, service.local), as_json, output)
     except KeyboardInterrupt as interrupt:
@@ -69,6 +77,15 @@ def _client(service: ServiceChoice) -> Iterator["Client"]:
 
             url, token = stack.enter_context(private_service(service.data_dir))
         yield stack.enter_context(connected(url, token))
+
+
+def _with_baseline(client: "Client", request: TrainRequest, file: Path) -> tuple[str, TrainRequest]:
+    """Import a model, and return its id with the request whose gate compares with it."""
+    model = client.import_model(file)
+    fields = compared_with(model, request.fields)
+    metrics = [name for name, r in fields["gate"].items() if r.get("no_worse_than") == model.id]
+    display.note(f"{model.id} {file.name}: the baseline for {', '.join(metrics)}")
+    return model.id, request._replace(fields=fields)
 
 
 def _upload(client: "Client", request: TrainRequest, report: "Lines") -> dict[str, str]:

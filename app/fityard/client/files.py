@@ -47,6 +47,11 @@ class Outgoing:
             self._progress(self._file.tell(), self.size)
         return piece
 
+    def opened(self) -> IO[bytes]:
+        """Return the file itself, at its start, to be read in this process."""
+        self._file.seek(0)
+        return self._file
+
     def as_body(self) -> dict[str, Any]:
         """Return httpx's arguments for sending the file, from its start, as a raw body."""
         self._file.seek(0)

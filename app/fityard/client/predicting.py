@@ -123,20 +123,15 @@ class Predicting(Records):
     ) -> httpx.Response:
         """Send `data` in the cheapest form: as JSON rows, as a dataset's id, or as a file."""
         options = query_options(options)
-        extras = query_options({"keep": _names(keep), "explain": explain})
+        extras = query_options({"keep": names_to_keep(keep), "explain": explain})
 
         def post(query: dict[str, Any], **body: Any) -> httpx.Response:
             path, headers = path_of("models", model, route), {"Accept": MEDIA_TYPES[format]}
             call = self._connection.call
             return call("POST", path, params=query | extras, headers=headers, timeout=SLOW, **body)
 
-        if isinstance(data, dict) and all(
-            isinstance(v, str | float | int | None) for v in data.values()
-        ):
-            data = [data]
-        _require_rows(data)
-        if isinstance(data, list):  # the service takes "NaN" for a missing value
-            return post(options, content=json_body({"rows": data}, "strings"))
+        if (rows := rows_as_json(data)) is not None:
+            return post(options, content=rows)
         if name := dataset_id(data):
             return post(options, content=json_body({"dataset": name}))
         with outgoing(data) as file:
@@ -168,7 +163,7 @@ class Predicting(Records):
         `fields` are the others of POST /models/{model}/predictions, such as `explain` and `name`.
         """
         path, query = path_of("models", model, "predictions"), query_options(options or {})
-        body = given({"keep": _names(keep), **fields})
+        body = given({"keep": names_to_keep(keep), **fields})
         headers = {"Idempotency-Key": (idempotency_key or token_hex(16)).encode()}
         request: dict[str, Any] = {"headers": headers, "timeout": SLOW}
         if name := dataset_id(data):
@@ -205,7 +200,20 @@ class Predicting(Records):
         download(self._connection, path, {"format": format}, to, progress)
 
 
-def _names(keep: Keep) -> list[str] | None:
+def rows_as_json(data: Data) -> bytes | None:
+    """Return the JSON request for a list of rows or for one row. Other data goes as a file."""
+    if isinstance(data, dict) and all(
+        isinstance(v, str | float | int | None) for v in data.values()
+    ):
+        data = [data]
+    _require_rows(data)
+    if not isinstance(data, list):
+        return None
+    return json_body({"rows": data}, "strings")  # the service takes "NaN" for a missing value
+
+
+def names_to_keep(keep: Keep) -> list[str] | None:
+    """Return the columns that the argument `keep` names, or None if it names none."""
     if keep is None or not len(keep):  # a DataFrame's `columns` have no truth value
         return None
     return keep.split(",") if isinstance(keep, str) else list(keep)

@@ -1,16 +1,18 @@
-"""The part of `fityard.Client` that lists, describes and deletes records, and moves aliases.
+"""The part of `fityard.Client` that lists, imports and deletes records, and moves aliases.
 
 Its examples go on from those of `client.py`.
 """
 
 from collections.abc import Iterator
+from os import PathLike
 from secrets import token_hex
-from typing import Any
+from typing import IO, Any
 
 from fityard.client.arguments import Named, given, id_of, json_body, path_of
-from fityard.client.connection import Connection
+from fityard.client.connection import SLOW, Connection
 from fityard.client.documents import Document
 from fityard.client.errors import ServiceError
+from fityard.client.files import outgoing
 from fityard.schemas.aliases import Alias, AliasMove
 from fityard.schemas.base import Page
 from fityard.schemas.datasets import DatasetInfo
@@ -20,7 +22,7 @@ ALL_BUT_COLUMNS = ",".join(name for name in DatasetInfo.model_fields if name != 
 
 
 class Records:
-    """The methods of `Client` that send no data and wait for no job."""
+    """The methods of `Client` that send no rows and wait for no job."""
 
     _connection: Connection
 
@@ -31,6 +33,17 @@ class Records:
     def models(self) -> Iterator[ModelInfo]:
         """Yield the models, newest first."""
         return self._pages(ModelInfo, "/models")
+
+    def import_model(self, export: str | PathLike[str] | bytes | IO[bytes]) -> ModelInfo:
+        """Store an npz export, as from another service. The same file gives the same model.
+
+        >>> copy = client.import_model(client.export(job))
+        >>> copy.imported_from == job.model, copy.metrics == job.metrics
+        (True, True)
+        """
+        with outgoing(export) as file:
+            parts = {"file": file.as_part()}
+            return self._fetch(ModelInfo, "POST", "/models", files=parts, timeout=SLOW)
 
     def dataset(self, dataset: Named) -> DatasetInfo:
         """Describe a dataset: its size, its columns and how it was read."""

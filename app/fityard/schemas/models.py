@@ -1,17 +1,20 @@
 """Models. The documents of `predictions` can be imported from here too, as plug-ins do."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from fityard.schemas.base import Metrics
+from fityard.schemas.inputs import ModelInput
 from fityard.schemas.predictions import EvaluateRequest as EvaluateRequest
 from fityard.schemas.predictions import Evaluation as Evaluation
 from fityard.schemas.predictions import Label as Label
 from fityard.schemas.predictions import Predictions as Predictions
 from fityard.schemas.predictions import PredictRequest as PredictRequest
 from fityard.schemas.splits import TrainingRows
+
+UNKNOWN = "unknown"  # the `job` and `dataset` of an imported file that does not name them
 
 
 class ModelInfo(TrainingRows):
@@ -33,6 +36,10 @@ class ModelInfo(TrainingRows):
     held_out_rows: int | None = Field(None, description="How many rows gave its `val_` metrics.")
     bytes: int
     created_at: datetime
+    imported: bool = Field(
+        False, description="Whether it came as a file. Its job and dataset are then its source's."
+    )
+    imported_from: str | None = Field(None, description="The model's id in that file.")
 
     @property
     def all_training(self) -> list[TrainingRows]:
@@ -41,8 +48,19 @@ class ModelInfo(TrainingRows):
         return [TrainingRows.model_validate(own), *self.earlier_training]
 
 
+class NoSummary(BaseModel):
+    """Stands for the summary of a model that was imported from a file without one."""
+
+    kind: Literal["none"] = "none"
+
+
 class DescribedModel(ModelInfo):
-    """A model with the aliases that name it, and its algorithm's summary of it."""
+    """A model with the aliases that name it, its inputs, and its algorithm's summary of it."""
 
     aliases: list[str] = Field([])
+    inputs: list[ModelInput] | None = Field(
+        None,
+        description="The columns of a row to predict, in order. Null for a model that reads no "
+        "rows, or a matrix of over 1,000 features.",
+    )
     summary: dict[str, Any]

@@ -8,14 +8,18 @@ from zipfile import ZipFile
 from cachetools import LRUCache
 
 from fityard.algorithms.archive import Trained
-from fityard.errors import BadInput, NotFound
+from fityard.algorithms.registry import algorithm_named
+from fityard.errors import BadInput, FityardError, NotFound
+from fityard.explanations.inputs import inputs_of
 from fityard.schemas.aliases import Alias
 from fityard.schemas.base import Notice
+from fityard.schemas.inputs import ModelInput
 from fityard.schemas.models import Evaluation, ModelInfo, PredictRequest
 from fityard.schemas.predictions import Explain
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.predictor import Predictor, Rows
 from fityard.services.rendering.bodies import AnswerFormat, Body
+from fityard.services.scoring import trained_on_warning
 from fityard.store.store import Store
 
 CACHE_BYTES = 512 << 20
@@ -54,10 +58,14 @@ class ModelService:
             self._cache[name] = trained, min(size, CACHE_BYTES)
         return trained
 
-    def as_json(self, name: str) -> bytes:
-        """Return the whole model, exported as JSON."""
-        with self._store.models.open(self._store.aliases.model_id(name)) as file:
-            return Trained.read(file, whole=True).to_json()
+    def inputs(self, info: ModelInfo) -> list[ModelInput] | None:
+        """Describe the columns that a model reads. They follow from its archive, however old."""
+        try:
+            if algorithm_named(info.algorithm).task_of(info.params) == "signal":
+                return None  # it reads no rows, and its archive may be large
+            return inputs_of(self.load(info.id))
+        except FityardError:  # the record still answers if its plug-in or its file is gone
+            return None
 
     def set_alias(self, name: str, model: str, by: str) -> Alias:
         """Point an alias at a model. An unknown model is a fault of the request's body."""
@@ -108,11 +116,7 @@ class ModelService:
                     dataset = self._store.datasets.get(run.dataset)
                     theirs = dataset.sha256, (dataset.options or {}).get("sheet")
             if theirs == (sha256, sheet):
-                detail = (
-                    f"This is {run.dataset}, on which the model has trained, so the metrics "
-                    "flatter it. Score it on rows that it has not seen."
-                )
-                return [Notice(code="evaluated_on_training_data", detail=detail)]
+                return [trained_on_warning(run.dataset)]
         return []
 
     def input_bytes(self, request: PredictRequest) -> int:

@@ -38,6 +38,15 @@ MEMORY_SHARE = 1 / 4
 _large = Lock()
 
 
+def trained_on_warning(dataset: str) -> Notice:
+    """Return the warning for scores on the file of a `dataset` that trained the model."""
+    detail = (
+        f"This is {dataset}, on which the model has trained, so the metrics flatter it. "
+        "Score it on rows that it has not seen."
+    )
+    return Notice(code="evaluated_on_training_data", detail=detail)
+
+
 class Scorer:
     """Scores one model with its own target, positive class, threshold and weight column."""
 

@@ -15,8 +15,8 @@ from fityard.schemas.versions import FORMATS
 from fityard.store.files.folder import DataFolder
 from fityard.store.files.model_files import ModelFiles
 from fityard.store.redis import keys
-from fityard.store.redis.clients import Fields, Pipeline, Redis
-from fityard.store.redis.records import readable
+from fityard.store.redis.clients import Fields, Pipeline, Redis, transact
+from fityard.store.redis.records import document, readable
 from fityard.store.redis.redis_memory import FOR_MODELS, RedisMemory
 from fityard.store.redis.when_full import transact_when_full
 
@@ -99,6 +99,20 @@ class ModelStore:
             pipe.rpush(keys.model_chunks(info.id), model.content)
         pipe.persist(keys.model_chunks(info.id))
         pipe.zadd(keys.index("model"), {info.id: keys.place(info.created_at)})
+
+    def add(self, info: ModelInfo, summary: str, model: StagedModel) -> tuple[ModelInfo, bool]:
+        """Store a model that no job made, unless its id is there. Say whether it is new."""
+        key = keys.record("model", info.id)
+
+        def write(pipe: Pipeline) -> tuple[ModelInfo, bool]:
+            if (doc := document(pipe, "model", info.id)) is not None:
+                return ModelInfo.model_validate_json(doc), False
+            self.stage(model, still_wanted=lambda: True)
+            pipe.multi()
+            self.publish(pipe, info, summary, model)
+            return info, True
+
+        return transact(self._redis, write, key)
 
     def get(self, name: str) -> tuple[ModelInfo, bytes]:
         """Return the record, and its summary as JSON."""

@@ -1,15 +1,18 @@
 """Models as files: downloads of exports, imports, and gates against an imported model."""
 
+import io
 import json
 import shutil
 from hashlib import sha256
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from fityard import Client
+from fityard import Client, load
 from tests.support.cases import CASES
 from tests.support.commands import fityard
+from tests.support.onnx_graphs import exported, run, session_of
 from tests.support.processes import PROVENANCE, Api
 from tests.support.samples import arrays_of, assert_problem, classes, csv_text, npz
 
@@ -42,7 +45,7 @@ def codes(document):
     return [warning["code"] for warning in document["warnings"]]
 
 
-@pytest.mark.parametrize("format", ["npz", "json"])
+@pytest.mark.parametrize("format", ["npz", "json", "onnx"])
 def test_an_export_can_be_cached_and_resumed(api, job, format):
     path = f"/models/{job['model']}/export?format={format}"
     whole = api.get(path)
@@ -157,6 +160,37 @@ def test_large_and_small_imports_are_backed_up_and_deleted(api, service, job, tm
         assert (tmp_path / f"models/{copy['id']}.npz").read_bytes() == api.export(source).stored
         api.delete(f"/models/{copy['id']}").raise_for_status()
     assert not file.exists()
+
+
+def test_a_gam_of_ames_predicts_alike_everywhere(api, service, guarded, real):
+    path = real / "tables" / "ames.csv"
+    cells = pd.read_csv(path, dtype=str, keep_default_na=False)
+    with Client(service.url) as staging, Client(guarded.url, "writer-secret") as production:
+        job = staging.train("gam", path, target=cells.columns[-1])
+        route = staging.predict(job, path).predictions
+        assert len(route) == len(cells) and job.metrics["val_r2"] > 0.85
+
+        batch = staging.wait(staging.submit_predictions(job, path))
+        staging.download_output(batch, output := io.BytesIO())
+        assert [float(line) for line in output.getvalue().split()[1:]] == route
+
+        export = staging.export(job)
+        assert load(export).predict(path).predictions == route
+
+        copy = production.import_model(export)
+        assert production.predict(copy, path).predictions == route
+        batch = production.wait(production.submit_predictions(copy, path))
+        production.download_output(batch, again := io.BytesIO())
+        assert again.getvalue() == output.getvalue()
+
+    session, feed = session_of(exported(api, {"model": job.model})), {}
+    for declared in session.get_inputs():
+        column = cells[declared.name]
+        if declared.type == "tensor(double)":
+            column = pd.to_numeric(column, errors="coerce").astype(float)
+        feed[declared.name] = column.to_numpy().reshape(-1, 1)
+    # The graph adds the same doubles in another order.
+    np.testing.assert_allclose(run(session, feed)["prediction"], route, rtol=1e-9)
 
 
 def test_what_is_no_export_is_refused(api, job):

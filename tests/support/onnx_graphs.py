@@ -6,11 +6,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
-import pytest
 
-from fityard.algorithms.archive import Trained
-from fityard.errors import BadInput
-from fityard.onnx_export import to_onnx
+from tests.support.samples import assert_problem
 
 WITH_A_GRAPH = {"gam", "generalized_lasso", "ipm_pa", "lasso", "mlp"}
 
@@ -75,23 +72,25 @@ def assert_answers_alike(session, feed, answer, tolerance=1e-5):
     assert not ours
 
 
+def _download(api, job):
+    return api.get(f"/models/{job['model']}/export", params={"format": "onnx"})
+
+
 def exported(api, job):
-    return to_onnx(Trained.from_npz(api.export(job)))
+    return _download(api, job).raise_for_status().content
 
 
 def has_a_graph(api, job):
-    try:
-        return bool(exported(api, job))
-    except BadInput:
-        return False
+    reply = _download(api, job)
+    assert reply.status_code in (200, 422), reply.text
+    return reply.is_success
 
 
 def refusal_of(api, job):
     """Return the reason why a job's model has no graph."""
-    with pytest.raises(BadInput) as caught:
-        exported(api, job)
-    assert caught.value.code == "cannot_export"
-    return caught.value.detail
+    reply = _download(api, job)
+    assert_problem(reply, 422, "cannot_export")
+    return reply.json()["detail"]
 
 
 def check_graph(api, job, rows, tolerance=1e-5):

@@ -1,5 +1,7 @@
 # Copy this to .github/workflows/train.yaml, and put your own files in place of examples/.
-# Variables: FITYARD_SOURCE, what pip installs (a wheel's URL, or git+https://…), and FITYARD_URL.
+# Variables: FITYARD_URL, and what pip installs, each a wheel's URL or git+https://…:
+#   FITYARD_SOURCE         the full package, for --local
+#   FITYARD_CLIENT_SOURCE  the light client; its git URL ends in #subdirectory=packaging/client
 # Secret: FITYARD_TOKEN.
 name: train
 on:
@@ -10,6 +12,7 @@ permissions:
   contents: read
 env:
   FITYARD_SOURCE: ${{ vars.FITYARD_SOURCE }}
+  FITYARD_CLIENT_SOURCE: ${{ vars.FITYARD_CLIENT_SOURCE }}
 
 jobs:
   smoke:
@@ -20,6 +23,14 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install "$FITYARD_SOURCE"
+      - name: Keep the compiled kernels, and Redis
+        uses: actions/cache@v4
+        with:
+          path: ~/.cache/fityard
+          # A saved cache never changes, so each run saves its own and starts from the latest.
+          key: fityard-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}
+          restore-keys: fityard-${{ runner.os }}-${{ runner.arch }}-
+      - run: echo "NUMBA_CACHE_DIR=$HOME/.cache/fityard/kernels" >> "$GITHUB_ENV"
       - name: Train without a server
         run: >
           fityard train lasso examples/readings.csv --target yield
@@ -36,7 +47,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
-      - run: pip install "$FITYARD_SOURCE"
+      - run: pip install "$FITYARD_CLIENT_SOURCE"
       - name: Train on the service, and promote the model if it is no worse
         env:
           FITYARD_URL: ${{ vars.FITYARD_URL }}

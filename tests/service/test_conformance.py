@@ -13,7 +13,7 @@ from fityard.local.demo import DEMOS
 from fityard.schemas.predictions import Predictions
 from fityard_workers.solvers.registry import SOLVERS
 from tests.support.cases import CASES, PLUG_INS
-from tests.support.onnx_graphs import WITH_A_GRAPH, check_graph, has_a_graph, refusal_of
+from tests.support.onnx_graphs import WITH_A_GRAPH, check_graph, export_reply
 from tests.support.samples import arrays_of, assert_problem
 
 PARAMETERS = [(name, p) for name, a in ALGORITHMS.items() for p in a.params.model_fields]
@@ -109,10 +109,11 @@ def test_the_export_predicts_like_the_route(subject):
 
 def test_the_onnx_graph_answers_like_the_route_or_is_refused(api, subject):
     job = subject.train()
-    if subject.name in WITH_A_GRAPH or (subject.name in PLUG_INS and has_a_graph(api, job)):
+    reply = export_reply(api, job)
+    if subject.name in WITH_A_GRAPH or (subject.name in PLUG_INS and reply.is_success):
         check_graph(api, job, subject.case.rows)
     else:
-        assert subject.name in refusal_of(api, job)
+        assert_problem(reply, 422, "cannot_export", subject.name)
 
 
 def test_the_json_export_holds_the_same_arrays(api, subject):

@@ -67,6 +67,18 @@ def test_the_pipelines_train_and_promote(run, own_service):
     assert own_service.api.get("/aliases/prod").json()["model"] == job["model"]
 
 
+def test_only_the_pipelines_that_train_locally_install_the_service_and_cache_kernels():
+    github, gitlab = (
+        yaml.safe_load((ROOT / "deploy" / name).read_text())
+        for name in ("github-actions.yaml", "gitlab-ci.yaml")
+    )
+    for jobs in (github["jobs"], gitlab):
+        for job in (str(jobs["smoke"]), str(jobs["promote"])):
+            is_local = "--local" in job
+            assert ("$FITYARD_SOURCE" in job) == ("NUMBA_CACHE_DIR" in job) == is_local
+            assert ("$FITYARD_CLIENT_SOURCE" in job) != is_local
+
+
 def test_the_smoke_script_covers_every_algorithm():
     script = (ROOT / "deploy" / "smoke.sh").read_text()
     assert set(re.findall(r"^train (\w+) .*--gate", script, re.MULTILINE)) == set(ALGORITHMS)

@@ -9,14 +9,14 @@ import pytest
 from tests.support.onnx_graphs import (
     assert_answers_alike,
     check_graph,
+    export_reply,
     exported,
     feed_of,
     metadata_of,
-    refusal_of,
     run,
     session_of,
 )
-from tests.support.samples import classes, libsvm_text, npz
+from tests.support.samples import assert_problem, classes, libsvm_text, npz
 
 # Both sides compute in doubles, so they are far closer than the 1e-5 that is promised.
 CLOSE = 1e-9
@@ -183,7 +183,8 @@ def test_spellings_that_a_warm_start_met_are_known(api):
 def test_a_column_that_no_graph_can_have_is_refused(api, name, kind, reason):
     rows = [{name: ["red oak", "old elm"][k % 2], "x": k, "y": k % 2} for k in range(60)]
     dataset = api.upload(csv_of(rows), name="trees.csv", types=f"{name}:{kind}")
-    assert reason in refusal_of(api, api.train("ipm_pa", dataset, target="y"))
+    reply = export_reply(api, api.train("ipm_pa", dataset, target="y"))
+    assert_problem(reply, 422, "cannot_export", reason)
     check_graph(api, api.train("ipm_pa", dataset, target="y", exclude=[name]), [{"x": 3}])
 
 

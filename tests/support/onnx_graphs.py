@@ -7,8 +7,6 @@ import onnx
 import onnxruntime
 import pandas as pd
 
-from tests.support.samples import assert_problem
-
 WITH_A_GRAPH = {"gam", "generalized_lasso", "ipm_pa", "lasso", "mlp"}
 
 
@@ -72,25 +70,14 @@ def assert_answers_alike(session, feed, answer, tolerance=1e-5):
     assert not ours
 
 
-def _download(api, job):
+def export_reply(api, job):
     return api.get(f"/models/{job['model']}/export", params={"format": "onnx"})
 
 
 def exported(api, job):
-    return _download(api, job).raise_for_status().content
-
-
-def has_a_graph(api, job):
-    reply = _download(api, job)
-    assert reply.status_code in (200, 422), reply.text
-    return reply.is_success
-
-
-def refusal_of(api, job):
-    """Return the reason why a job's model has no graph."""
-    reply = _download(api, job)
-    assert_problem(reply, 422, "cannot_export")
-    return reply.json()["detail"]
+    reply = export_reply(api, job)
+    assert reply.status_code == 200, reply.text
+    return reply.content
 
 
 def check_graph(api, job, rows, tolerance=1e-5):

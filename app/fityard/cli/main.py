@@ -8,6 +8,7 @@ import typer
 from fityard import __version__
 from fityard.cli import backups, model_files, models, records, roles, train
 from fityard.cli.remote import BAD_CALL
+from fityard.distribution import NeedsFullPackage, may_need_full_package
 from fityard.errors import CannotStart
 
 app = typer.Typer(
@@ -41,7 +42,8 @@ def fityard(
 def main() -> None:
     """Run the command that `sys.argv` names."""
     try:
-        app(prog_name="fityard")
-    except CannotStart as error:
+        with may_need_full_package("This command"):
+            app(prog_name="fityard")
+    except (CannotStart, NeedsFullPackage) as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_CALL)

@@ -2,9 +2,12 @@
 
 from typing import IO, Any
 
+from fityard.distribution import may_need_numpy_and_arrow
+
 USE_A_TABLE = "Put X and y into one DataFrame, and name y's column in `target`."
 
 
+@may_need_numpy_and_arrow()
 def write_values(data: Any, file: IO[bytes]) -> tuple[str, str]:
     """Write `data` to `file`, and return a name for the file and its format.
 

@@ -10,9 +10,9 @@ from benchmarks.harness import HEADER, Row, hardware
 from benchmarks.page import PAGE, with_table
 
 DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "ingest", "tables", "lasso"]
-DEFAULT_SUITES += ["families", "batch"]
+DEFAULT_SUITES += ["families", "batch", "sweeps"]
 DEFAULT_SUITES += ["trend_filter", "lda", "spark", "mlp", "trainer", "checks", "growth", "quality"]
-SUITES = [*DEFAULT_SUITES, "kdda", "table_memory", "predict"]  # `tables` has the last two
+SUITES = [*DEFAULT_SUITES, "auto", "kdda", "table_memory", "predict"]  # `tables` has the last two
 
 
 def run_suite(suite: str, quick: bool, write: bool) -> list[Row]:
@@ -34,7 +34,9 @@ def run_suite(suite: str, quick: bool, write: bool) -> list[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default not kdda")
+    parser.add_argument(
+        "suites", nargs="*", help=f"from {', '.join(SUITES)}; by default not auto and kdda"
+    )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="less data; the targets need all of it")
     mode.add_argument("--write", action="store_true", help="put the tables into docs/benchmarks.md")

@@ -5,3 +5,4 @@ def test_no_job_is_lost_under_one_fault_of_each_kind(tmp_path):
     report = Chaos(tmp_path, jobs=49, faults=len(FAULTS), seed=0, waiting=300).run()
     assert report["accepted"] == 49
     assert report["succeeded"] >= 48  # one may be unlucky three times
+    assert report["sweeps"] == 3 and report["of them as a quiet run"] >= 2

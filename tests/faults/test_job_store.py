@@ -20,8 +20,8 @@ from fityard.store.store_identity import paired
 
 def test_a_job_whose_queue_entry_was_lost_gets_another(bench):
     bench.redis.lpop(bench.jobs.queues["cpu"].key)
-    bench.reaper.sweep()
-    bench.reaper.sweep()
+    bench.reaper.reap()
+    bench.reaper.reap()
     assert [entry.args for entry in bench.jobs.queues["cpu"].jobs] == [[bench.name]]
     assert bench.job.waiting_for == "a worker with the cpu back end"
 
@@ -33,10 +33,10 @@ def test_a_job_is_claimed_once_and_leaves_no_queue_entry(bench):
 
 
 def test_an_old_attempt_can_change_nothing(bench):
-    bench.reaper.sweep()
+    bench.reaper.reap()
     old = bench.claim()
     bench.expire_lease()
-    bench.reaper.sweep()
+    bench.reaper.reap()
     new = bench.claim()
     assert (bench.attempts.renew(old), bench.attempts.renew(new)) == (False, True)
     bench.attempts.fail(old, Notice(code="late", detail=""), [])
@@ -47,7 +47,7 @@ def test_an_old_attempt_can_change_nothing(bench):
 def test_leases_get_grace_when_nobody_could_sweep(bench):
     bench.claim()
     bench.expire_lease()
-    bench.reaper.sweep()
+    bench.reaper.reap()
     assert bench.job.state == "running"
 
 
@@ -101,10 +101,10 @@ def test_a_missing_back_end_fails_a_job_only_after_a_day_that_the_service_was_up
 
     bench.jobs.change(bench.name, backdate)
     bench.redis.hset(keys.ABSENT, "cpu", time.time() - 2 * 86_400)
-    bench.reaper.sweep()  # the first after an outage
+    bench.reaper.reap()  # the first after an outage
     assert bench.job.state == "queued"
     bench.redis.hset(keys.ABSENT, "cpu", time.time() - 2 * 86_400)
-    bench.reaper.sweep()
+    bench.reaper.reap()
     assert bench.job.error.code == "no_worker"
 
 

@@ -27,13 +27,13 @@ def submit(bench, count=1, **fields):
 
 def bytes_sent_for_a_sweep(bench):
     before = bench.redis.info("stats")["total_net_output_bytes"]
-    bench.reaper.sweep()
+    bench.reaper.reap()
     return bench.redis.info("stats")["total_net_output_bytes"] - before
 
 
 def sweep_until(bench, condition):
     for _ in range(100):
-        bench.reaper.sweep()
+        bench.reaper.reap()
         if condition():
             return
     pytest.fail("100 sweeps were not enough")
@@ -47,7 +47,7 @@ def reasons(bench, names):
 def test_a_sweep_reads_nothing_of_the_jobs_that_only_wait(bench, fields):
     offer(bench, "cpu")
     submit(bench, backend="cuda", **fields)
-    bench.reaper.sweep()
+    bench.reaper.reap()
     few = bytes_sent_for_a_sweep(bench)
     submit(bench, 200, backend="cuda", **fields)
     submit(bench, 200, backend="cpu", **fields)
@@ -70,7 +70,7 @@ def test_a_lost_queue_entry_is_found_behind_a_backlog(bench):
     offer(bench, "cpu")
     submit(bench, 50, backend="cuda")
     bench.redis.lpop(bench.jobs.queues["cpu"].key)
-    bench.reaper.sweep()
+    bench.reaper.reap()
     assert bench.jobs.queues.depths() == {"cpu": 1, "cuda": 50, "spark": 0}
 
 
@@ -80,7 +80,7 @@ def test_jobs_that_release_0_2_left_waiting_are_indexed_anew(bench):
     bench.redis.delete(keys.waiting("cuda"))
     bench.redis.sadd(keys.WAITING_OF_0_2, name)
     offer(bench, "cpu", "cuda")
-    bench.reaper.sweep()
+    bench.reaper.reap()
     assert (reasons(bench, [name]), bench.redis.exists(keys.WAITING_OF_0_2)) == ({None}, 0)
 
 
@@ -105,11 +105,11 @@ def test_a_requeued_job_times_out_once_its_back_end_has_long_been_gone(bench, ti
     for backends in (["cpu", "cuda"], ["cpu"], ["cpu"]):  # busy workers, or one that restarts
         offer(bench, *backends)
         time.sleep(0.02)
-        bench.reaper.sweep()
+        bench.reaper.reap()
         assert bench.jobs.find(name).state == "queued"
     bench.redis.hset(keys.ABSENT, "cuda", time.time() - seconds)
     time.sleep(0.02)
-    bench.reaper.sweep()
+    bench.reaper.reap()
     job = bench.jobs.find(name)
     assert (job.error.code, "cut off" in job.error.detail) == ("no_worker", True)
     bench.jobs.cancel(bench.name)
@@ -123,10 +123,10 @@ def test_a_job_that_moves_to_cpu_starts_its_history_again(bench, monkeypatch):
     (name,) = submit(bench)
     requeued(bench, name, "cuda")
     bench.store.workers.withdraw("worker")
-    bench.reaper.sweep()
+    bench.reaper.reap()
     assert reasons(bench, [name]) == {CUDA}
     offer(bench, "cpu")
-    bench.reaper.sweep()
+    bench.reaper.reap()
     job = bench.attempts.claim(name, "worker", "cpu")
     assert (job.progress, job.metrics) == (None, {})
     progress = Progress(done=1, total=9, unit="epoch", eta_seconds=None)

@@ -15,25 +15,26 @@ from fityard.store.store import Store
 from tests.support.processes import until
 
 
+def answers(redis):
+    try:
+        return redis.ping()
+    except OUTAGES:
+        return False
+
+
 class Bench:
     def __init__(self, folder, url):
         settings = Settings(redis_url=url, data_dir=folder)
         self.redis, self.store = connect(url), Store(settings)
         self.reaper = Reaper(self.store, settings.lease_seconds)
         self.jobs, self.attempts, self.url = self.store.jobs, self.store.attempts, url
-        until(self._answers)
+        until(lambda: answers(self.redis))
         datasets = DatasetService(self.store)
         with (folder / "upload").open("w+b") as file:
             file.write(b"1 1:1\n0 2:1")
             dataset, _ = datasets.ingest(Upload(file, ReadOptions()))
         request = JobRequest(algorithm="ipm_pa", dataset=dataset.id)
         self.name = JobService(self.store, datasets, 10).submit(request).id
-
-    def _answers(self):
-        try:
-            return self.redis.ping()
-        except OUTAGES:
-            return False
 
     @property
     def job(self):

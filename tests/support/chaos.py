@@ -1,4 +1,4 @@
-"""A stream of jobs through a real service whose processes are killed at random moments.
+"""A stream of jobs and sweeps through a real service whose processes are killed at random moments.
 
 `python -m tests.support.chaos --jobs 1000 --faults 100 --waiting 5000`
 """
@@ -35,6 +35,8 @@ KINDS = [
 ]
 PREDICT_EVERY = 4  # so many of the jobs go by for each that predicts
 NEW_ROWS = ROWS * 10
+SWEEP_EVERY = 20  # so many of the jobs go by for each sweep
+SEARCH = {"space": {"C": {"low": 1e-4, "high": 10, "log": True}}, "trials": 10, "parallel": 1}
 FAULTS = ["engine", "worker", "api", "redis", "freeze", "serve", "restart"]
 JOB_KINDS = "train", "predict"
 FAULTS_ONCE = ["failover"]
@@ -50,6 +52,7 @@ class Chaos:
         self.serve = Serve(folder, "--workers", "2", "--port", str(port), lease_seconds=LEASE)
         self.client = Client(self.serve.url, retry_for=120)
         self.accepted, self.ends, self.faulted, self.thaws = {}, {}, 0, []
+        self.sweeps = []
         self.done = Event()
 
     def run(self):
@@ -57,6 +60,7 @@ class Chaos:
             self.references = [self._result(self._submit(-n, "reference")) for n in (3, 2, 1)]
             self.model = next(self.client.jobs(algorithm="mlp")).model
             self.reference_rows = self._rows(self.client.predict_job(self.model, NEW_ROWS.encode()))
+            self.reference_course = self._course(self.client.sweep(self._start_sweep(), 120))
             self._queue_backlog()
             watchers = [pool.submit(self._guarded, self._watch, kind) for kind in JOB_KINDS]
             injector = pool.submit(self._guarded, self._inject)
@@ -64,6 +68,8 @@ class Chaos:
                 self._stream()
                 injector.result()
                 self._until(lambda: self.ends.keys() >= self.accepted.keys(), "every job to end")
+                for sweep in self.sweeps:
+                    self._until(lambda s=sweep: self.client.sweep(s, 1).finished, "a sweep to end")
             finally:
                 self.done.set()
                 for watcher in watchers:
@@ -109,6 +115,17 @@ class Chaos:
         steps = [step.model_dump() | {"elapsed": 0} for step in self.client.follow(job)]
         return Export(self.client.export(self.client.job(job).model)), steps
 
+    def _start_sweep(self):
+        fields = {"params": {"epochs": 30, "degree": 2}, "threads": 1, "snapshot_every": 0.05}
+        return self.client.submit_sweep("ipm_pa", ROWS.encode(), **SEARCH, **fields)
+
+    def _course(self, sweep):
+        """Return what must not depend on faults: each trial and the final job, in their order."""
+        jobs = list(self.client.jobs(sweep=sweep))[::-1]
+        assert [job.trial and job.trial.number for job in jobs] == [*range(SEARCH["trials"]), None]
+        assert [job.id for job in jobs if job.model] == [sweep.best, sweep.final_job]
+        return [(job.params, job.stop_reason, job.metrics) for job in jobs]
+
     def _rows(self, job):
         self.client.download_output(job, file := io.BytesIO())
         return file.getvalue()
@@ -122,6 +139,8 @@ class Chaos:
             if self.done.is_set():
                 return
             self.accepted[self._submit(number).id] = number
+            if number % SWEEP_EVERY == 0:
+                self.sweeps.append(self._start_sweep())
 
     def _watch(self, kind):
         """Look at each job as soon as it has ended: its result must be whole, its end final."""
@@ -196,6 +215,14 @@ class Chaos:
         models = Counter(model.job for model in client.models() if model.job in self.accepted)
         succeeded = [job for job in jobs if job.state == "succeeded"]
         assert models == Counter(job.id for job in succeeded if job.kind == "train")
+        sweeps = list(client.sweeps())[:-1]  # the oldest is the reference
+        assert [sweep.id for sweep in sweeps[::-1]] == [sweep.id for sweep in self.sweeps]
+        unlucky = 0
+        for sweep in sweeps:
+            if any(j.error and j.error.code == "worker_crashed" for j in client.jobs(sweep=sweep)):
+                unlucky += 1
+            else:
+                assert self._course(sweep) == self.reference_course, f"{sweep.id} differs"
         datasets = list(client.datasets())
         assert len(datasets) == self.jobs + len(KINDS) + 2  # and the backlog's, and NEW_ROWS
         waiting = [job.waiting_for for job in client.jobs(state="queued")]
@@ -206,6 +233,8 @@ class Chaos:
             "accepted": len(jobs),
             "of them predict jobs": sum(job.kind == "predict" for job in jobs),
             **Counter(job.state for job in jobs),
+            "sweeps": len(sweeps),
+            "of them as a quiet run": len(sweeps) - unlucky,
             "waiting throughout": self.waiting,
             "started more than once": sum(job.attempt > 1 for job in jobs),
             "faults": dict(Counter(self.faults)),

@@ -96,9 +96,10 @@ class Api(httpx.Client):
         return self.get(f"/jobs/{job['id']}", params={"wait": wait}).raise_for_status().json()
 
     def cancel_all(self):
-        for state in ("queued", "running"):
-            for job in self.get("/jobs", params={"state": state}).json()["items"]:
-                self.post(f"/jobs/{job['id']}/cancel")
+        for kind in ("sweeps", "jobs"):
+            for state in ("queued", "running"):
+                for record in self.get(f"/{kind}", params={"state": state}).json().get("items", []):
+                    self.post(f"/{kind}/{record['id']}/cancel")
 
     def history(self, job):
         return self.get(f"/jobs/{job['id']}/metrics").raise_for_status().json()["items"]

@@ -22,6 +22,7 @@ from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.encodings import ONLY_DAYS, Part
 from fityard.schemas.jobs import Backend, Job, JobRequest
 from fityard.schemas.models import Predictions
+from fityard.schemas.spaces import Space
 
 P = TypeVar("P", bound=Input)
 
@@ -119,6 +120,11 @@ class Algorithm(Generic[P]):
     # It then heeds `positive`, `threshold` and `class_weight`.
     gives_probabilities: ClassVar[bool] = False
     own_metrics: ClassVar[tuple[str, ...]] = ()  # of the training rows, at the last step
+    space: ClassVar[Space] = {}  # what a sweep searches unless it is given a space
+    prunes_own_space: ClassVar[bool] = True  # whether that sweep stops weak trials early
+    trial_metrics: ClassVar[tuple[str, ...]] = ()  # that a leaderboard shows beside its metric
+    # The parameters that `examples` reads, or None if any. Trials that agree in them share it.
+    example_params: ClassVar[frozenset[str] | None] = None
 
     @property
     def has_snapshots(self) -> bool:
@@ -180,6 +186,10 @@ class Algorithm(Generic[P]):
     ) -> TrainingSet:
         """Encode a dataset in the form that the solver takes. See `features.examples.examples`."""
         return examples(dataset, selection, split, encoder, in_blocks=self.model.reads_blocks)
+
+    def space_for(self, dataset: DatasetInfo, selection: Selection) -> Space:
+        """Return `space` without what would take too long on this data."""
+        return self.space
 
     def restart_params(
         self, earlier: dict[str, Any], given: dict[str, Any]

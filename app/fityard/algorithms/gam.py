@@ -7,7 +7,7 @@ Sources: Hastie and Tibshirani, "Generalized Additive Models" (1990); Lou, Carua
 Hooker, "Accurate intelligible models with pairwise interactions" (2013).
 """
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -26,6 +26,7 @@ from fityard.features.selection import Selection, feature_columns
 from fityard.schemas.base import Input, Notice, Task
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.spaces import Space, log_range
 
 MOST_SPARSE_CURVES = 256  # the features of a wider sparse matrix are linear terms, as words are
 MOST_BASIS_CELLS = 1 << 26  # the curves times their knots squared
@@ -84,6 +85,12 @@ class Gam(Algorithm[Params]):
     model = AdditiveModel
     summary = GamSummary
     params = Params
+    space: ClassVar[Space] = {
+        "alpha": log_range(0.03, 30),
+        "knots": [12, 32, 64, 128],
+        "pairs": [0, 10, 40, 120],
+    }
+    example_params = frozenset({"family", "offset"})
     date_parts = ("days", "month", "weekday", "hour")
     warm_starts = True
     shape_params = frozenset({"family"})

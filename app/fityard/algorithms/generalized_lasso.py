@@ -9,7 +9,7 @@ Source: Tibshirani and Taylor, "The solution path of the generalized lasso" (201
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -29,6 +29,7 @@ from fityard.features.selection import Selection
 from fityard.schemas.base import Input
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
+from fityard.schemas.spaces import Space, log_range
 from fityard.schemas.splits import rule_of
 
 PATH_ONLY = {"n_alphas", "alpha_min_ratio", "cv"}
@@ -185,6 +186,8 @@ class GeneralizedLasso(Algorithm[Params]):
     model = GeneralizedLassoModel
     summary = GeneralizedLassoSummary
     params = Params
+    space: ClassVar[Space] = {"alpha": log_range(1e-4, 1e4), "sparsity": [0, 0.001, 0.01, 0.1, 1]}
+    example_params = frozenset[str]()
     takes_weights = True
     has_snapshots = True
     own_metrics = ("objective", "primal_residual", "dual_residual", "nonzeros")

@@ -10,7 +10,7 @@ Sources: Crammer et al., "Online Passive-Aggressive Algorithms" (2006); McDonald
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -41,12 +41,14 @@ from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import Label
+from fityard.schemas.spaces import Space, log_range
 
 MAX_DEFAULT_SHARDS = 16
 ENTRIES_A_SHARD = 2_000_000
 CHARACTERS_A_WORD = 6
 MAX_WEIGHTS = 2**34  # over all shards: 64 GiB
 MAX_PAIRED_ENTRIES = 5000
+MOST_SEARCHED_ENTRIES = 100  # of a row, beyond which a sweep does not try degree 2 unasked
 RESIDENT_CELLS = 1 << 18
 STRONGEST, MOST_CLASSES_SHOWN = 20, 100
 
@@ -256,6 +258,8 @@ class IpmPa(Algorithm[Params]):
     model = LinearClassifier
     summary = IpmPaSummary
     params = Params
+    space: ClassVar[Space] = {"C": log_range(1e-4, 10), "variant": ["pa1", "pa2"], "degree": [1, 2]}
+    example_params = frozenset({"standardize", "degree"})
     warm_starts = True
     shape_params = frozenset({"degree", "normalize", "standardize", "fit_intercept"})
     length = "epochs"
@@ -300,6 +304,11 @@ class IpmPa(Algorithm[Params]):
                 "Leave it out, or use `normalize`.",
             )
         return params.model_dump(exclude={"standardize"}) | {"shards": shards}
+
+    def space_for(self, dataset: DatasetInfo, selection: Selection) -> Space:
+        if _estimated_entries(dataset, selection) <= MOST_SEARCHED_ENTRIES * dataset.rows:
+            return self.space
+        return {name: values for name, values in self.space.items() if name != "degree"}
 
     def most_features(self, params: dict[str, Any]) -> int | None:
         return MOST_UNHASHED_FEATURES if params["degree"] == 2 else None

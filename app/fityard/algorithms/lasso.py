@@ -11,7 +11,7 @@ Sources: Tibshirani, "Regression shrinkage and selection via the lasso" (1996); 
 "Regularization and variable selection via the elastic net" (2005).
 """
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -32,6 +32,7 @@ from fityard.features.selection import Selection, columns_of, rows_with_target
 from fityard.schemas.base import Input, Task
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.spaces import Space
 from fityard.schemas.splits import rule_of
 
 PATH_ONLY = {"n_alphas", "alpha_min_ratio", "cv", "rule"}
@@ -136,6 +137,8 @@ class Lasso(Algorithm[Params]):
     model = LassoModel
     summary = LassoSummary
     params = Params
+    space: ClassVar[Space] = {"l1_ratio": [0.5, 0.1, 0.01], "standardize": [True, False]}
+    example_params = frozenset({"family", "offset"})
     warm_starts = True
     shape_params = frozenset({"family"})
     inherited_params = frozenset({"offset"})

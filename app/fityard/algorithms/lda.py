@@ -34,6 +34,7 @@ from fityard.schemas.base import Input, Metrics, one_message
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import Predictions
+from fityard.schemas.spaces import Space
 
 SHOWN_WORDS, SHOWN_ROWS, MOST_TOPICS_SHOWN = 15, 5, 1000
 MAX_CELLS = 2**32  # of the two tables that the model holds: 32 GiB
@@ -276,6 +277,10 @@ class Lda(Algorithm[Params]):
     model = TopicModel
     summary = LdaSummary
     params = Params
+    space: ClassVar[Space] = {"topics": [2, 3, 5, 10, 15, 20, 30, 50, 100]}
+    prunes_own_space = False  # the metrics are wanted for every number of topics
+    trial_metrics = ("val_perplexity", "coherence")
+    example_params = frozenset(FILTERS)
     warm_starts = True
     shape_params = frozenset({"topics"})
     inherited_params = FILTERS | {"alpha", "eta", "optimize_priors"}

@@ -4,7 +4,7 @@ This module has its parameters and checks, and `mlp_model` has the trained netwo
 """
 
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -23,6 +23,7 @@ from fityard.features.selection import Selection, targets_differ
 from fityard.schemas.base import Input, Notice, Task
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, JobRequest
+from fityard.schemas.spaces import Space, log_range
 
 RATES = {"adam": 0.001, "adadelta": 1.0, "sgd": 0.01}
 MOST_EPOCHS, PATIENCE = 100, 10  # of a job that gives no `epochs`
@@ -119,6 +120,12 @@ class Mlp(Algorithm[Params]):
     model = Perceptron
     summary = MlpSummary
     params = Params
+    space: ClassVar[Space] = {
+        "learning_rate": log_range(1e-4, 0.02),
+        "weight_decay": log_range(1e-6, 0.1),
+        "hidden": [[32], [128], [64, 64], [100, 100], [256, 128]],
+    }
+    example_params = frozenset({"task"})
     many_targets = True
     warm_starts = True
     shape_params = frozenset({"hidden", "task"})

@@ -23,14 +23,18 @@ _ALL: list[Algorithm[Any]] = [
     Gam(),
 ]
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}
+PLUG_INS: dict[str, Algorithm[Any]] = {}
 for _name, _kind in load_plugins("fityard.algorithms", ALGORITHMS).items():
     if getattr(_kind, "name", None) != _name:
         raise CannotStart(f"The entry point {_name!r} must be an Algorithm class with that `name`.")
-    ALGORITHMS[_name] = _kind()
+    ALGORITHMS[_name] = PLUG_INS[_name] = _kind()
 
 
 def algorithm_named(name: str) -> Algorithm[Any]:
     """Return an algorithm, or refuse the name with those that there are."""
+    if name == "auto":
+        detail = 'algorithm: auto is a sweep. Post {"job": {"algorithm": "auto", …}} to /sweeps.'
+        raise BadInput("unknown_algorithm", detail)
     if name not in ALGORITHMS:
         raise BadInput(
             "unknown_algorithm",

@@ -17,12 +17,14 @@ from fityard.algorithms.base import Algorithm, Model, Submission
 from fityard.data.arrays import Array
 from fityard.data.matrix import Encoded
 from fityard.errors import BadInput
+from fityard.evaluation import regression
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.selection import rows_with_target
 from fityard.schemas.base import Input, Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import Predictions
+from fityard.schemas.spaces import Space
 
 MOST_POINTS_SHOWN, MOST_KNOTS_SHOWN = 1000, 200
 
@@ -104,7 +106,8 @@ class Trend(Model):
         )
 
     def evaluate(self, examples: Examples) -> Metrics:
-        return {}  # no rows are ever held out
+        """Score points that the fit took for gaps. Only a sweep's trials hold any out."""
+        return regression.metrics(self.fitted[examples.rows], examples.targets)
 
     def baseline(self, data: TrainingSet) -> Metrics:
         return {}
@@ -159,6 +162,9 @@ class TrendFilter(Algorithm[Params]):
     model = Trend
     summary = TrendFilterSummary
     params = Params
+    space: ClassVar[Space] = {"order": [0, 1, 2, 3]}
+    trial_metrics = ("knots", "lam")
+    example_params = frozenset[str]()
     own_metrics = ("objective", "duality_gap", "knots", "lam")
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from fityard.api import (
     predictions,
     problems,
     service,
+    sweeps,
 )
 from fityard.api.answers import WARNINGS_HEADER
 from fityard.api.context import Context
@@ -36,6 +37,7 @@ from fityard.api.request_log import RequestLog
 from fityard.formats.registry import warm_up
 from fityard.maintenance.janitor import Janitor
 from fityard.maintenance.reaper import Reaper
+from fityard.maintenance.sweeps import drive_sweeps
 from fityard.services.warm_up import warm_up_predictions
 from fityard.settings import Settings
 
@@ -61,7 +63,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     reaper = Reaper(context.store, context.settings.lease_seconds)
     flush_metrics = partial(monitoring.keep_flushing, context.store.metrics)
     Thread(target=prepare, daemon=True).start()
-    for loop in (janitor.run, reaper.run, flush_metrics):
+    drive = partial(drive_sweeps, context.store, context.sweeps.driver.try_to_advance)
+    for loop in (janitor.run, reaper.run, drive, flush_metrics):
         Thread(target=loop, args=[stopping], daemon=True).start()
     listener = asyncio.create_task(context.feed.wakeups.listen())
     yield
@@ -91,7 +94,7 @@ def create_app(settings: Settings) -> FastAPI:
         PlainRoute("GET", "/jobs/{id}", polling.plain_poll, polling.PLAIN_QUERY),
         PlainRoute("POST", "/models/{model}/predict", predictions.plain_predict),
     ]
-    resources = jobs, datasets, models, predictions, predict_jobs, aliases
+    resources = jobs, sweeps, datasets, models, predictions, predict_jobs, aliases
     for module in (*resources, service, monitoring, access):
         app.include_router(module.router)
     pages.install(app)

@@ -10,6 +10,7 @@ from fityard.services.datasets import DatasetService
 from fityard.services.jobs import JobService
 from fityard.services.models import ModelService
 from fityard.services.predict_jobs import PredictJobService
+from fityard.services.sweeps import SweepService
 from fityard.settings import Settings
 from fityard.store.jobs.feed import Feed
 from fityard.store.store import Store
@@ -26,6 +27,7 @@ class Context:
         self.feed = Feed(settings.redis_url)
         self.datasets = DatasetService(self.store, settings.max_unpacked_bytes)
         self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)
+        self.sweeps = SweepService(self.store, self.jobs)
         self.models = ModelService(self.store, self.datasets)
         self.predict_jobs = PredictJobService(
             self.store, self.datasets, self.models, settings.max_queued_jobs

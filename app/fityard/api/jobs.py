@@ -104,6 +104,7 @@ async def list_jobs(
     state: State | None = None,
     algorithm: str | None = None,
     label: Labels = None,
+    sweep: Annotated[str | None, Query(description="Only its trials and final job.")] = None,
     fields: Fields = None,
     limit: Limit = 50,
     after: After = None,
@@ -115,6 +116,8 @@ async def list_jobs(
     facets = [("label", pair) for pair in label or []]
     if algorithm is not None:
         facets.append(("algorithm", algorithm_named(algorithm).name))
+    if sweep is not None:
+        facets.append(("sweep", sweep))
     if changed_since is None:
         if wait:
             raise BadInput("invalid_field", "query.wait: A list waits only with `changed_since`.")

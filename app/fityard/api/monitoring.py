@@ -77,7 +77,8 @@ class _StoreCollector(Collector):
         depths = self._store.jobs.queues.depths()
         offered = {b: sum(b in worker.backends for worker in workers) for b in get_args(Backend)}
         busy = sum(worker.job is not None for worker in workers)
-        yield _gauge("jobs", "Stored jobs.", "state", metrics.jobs_by_state())
+        yield _gauge("jobs", "Stored jobs.", "state", metrics.by_state("job"))
+        yield _gauge("sweeps", "Stored sweeps.", "state", metrics.by_state("sweep"))
         yield _gauge("queue_depth", "Jobs that wait for a worker.", "backend", depths)
         yield _gauge(
             "workers", "Live workers.", "state", {"busy": busy, "idle": len(workers) - busy}

@@ -11,6 +11,7 @@ from fityard.schemas.aliases import AliasRequest
 from fityard.schemas.base import Problem
 from fityard.schemas.jobs import JobRequest, Rejection
 from fityard.schemas.models import EvaluateRequest, PredictRequest
+from fityard.schemas.sweeps import SweepRejection, SweepRequest
 
 REFERENCE = "#/components/schemas/{model}"
 BINARY = {"type": "string", "format": "binary"}
@@ -44,7 +45,16 @@ def json_only(kind: type[BaseModel]) -> dict[str, Any]:
 
 def complete(app: FastAPI) -> None:
     """Add the schemas that these descriptions refer to, and the bearer token, to the document."""
-    kinds = (Problem, Rejection, JobRequest, PredictRequest, EvaluateRequest, AliasRequest)
+    kinds = (
+        Problem,
+        Rejection,
+        SweepRejection,
+        JobRequest,
+        SweepRequest,
+        PredictRequest,
+        EvaluateRequest,
+        AliasRequest,
+    )
     _, schemas = models_json_schema([(k, "validation") for k in kinds], ref_template=REFERENCE)
     components = app.openapi()["components"]
     components["schemas"] = schemas["$defs"] | components["schemas"]

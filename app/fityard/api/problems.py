@@ -14,6 +14,7 @@ from fityard.errors import FityardError, Overloaded, TimedOut, quoted
 from fityard.logs import request_id
 from fityard.schemas.base import Problem, invalid
 from fityard.schemas.jobs import Job
+from fityard.schemas.sweeps import Sweep
 from fityard.store.files.folder import NO_ROOM
 from fityard.store.redis.connection import REFUSALS, is_full, is_outage
 from fityard.store.redis.requirements import ACL_RULE
@@ -34,12 +35,13 @@ def problem(
     return response
 
 
-def rejection(document: bytes, shown: bytes) -> Response | None:
-    """Answer `require=pass` for a job that has not passed, with the job as it is to be `shown`."""
-    if (objection := Job.model_validate_json(document).objection()) is None:
+def rejection(document: bytes, shown: bytes, kind: type[Job | Sweep] = Job) -> Response | None:
+    """Answer `require=pass` for a job or sweep that has not passed, with it as it is `shown`."""
+    if (objection := kind.model_validate_json(document).objection()) is None:
         return None
     head = Problem(title="Conflict", status=409, **objection.model_dump()).model_dump_json()
-    return Response(b'%b,"job":%b}' % (head[:-1].encode(), shown), 409, media_type=MEDIA_TYPE)
+    body = b'%b,"%b":%b}' % (head[:-1].encode(), kind.__name__.lower().encode(), shown)
+    return Response(body, 409, media_type=MEDIA_TYPE)
 
 
 def documented(*statuses: int, schema: str = "Problem") -> dict[int | str, dict[str, Any]]:

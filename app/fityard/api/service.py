@@ -23,6 +23,7 @@ def list_algorithms() -> Page[AlgorithmInfo]:
             task=algorithm.task,
             backends=list(algorithm.backends),
             params=algorithm.params.model_json_schema(),
+            space=algorithm.space,
             headlines=list(HEADLINES),
         )
         for algorithm in ALGORITHMS.values()

@@ -74,6 +74,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     Console(width=10_000, markup=False, emoji=False, highlight=False).print(grid)
 
 
+def lacking_backend(backend: str) -> str:
+    """Say why a job cannot run with --local."""
+    return (
+        f"The {backend} back end does not work on this machine. "
+        f"`fityard worker --backends {backend}` says why."
+    )
+
+
 def metric_lines(metrics: "Metrics") -> list[str]:
     """Give each metric a line, the held-out ones first and with their baselines."""
     lines = []

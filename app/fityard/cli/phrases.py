@@ -11,6 +11,7 @@ import typer
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 BOUND = re.compile(rf"(\w+)\s*(>=|<=)\s*({NUMBER})")
+RANGE = re.compile(rf"({NUMBER})\.\.({NUMBER})(?:,(?:(log)|step=({NUMBER})))?")
 COMPARISON = re.compile(
     rf"(\w+)\s+no_worse_than\s+(\S+)(?:\s+by\s+({NUMBER}%?))?(?:\s+if_missing\s+(pass|fail))?"
 )
@@ -55,6 +56,26 @@ def parameters(given: Iterable[str] | None) -> dict[str, Any]:
         else:
             params[outer] = _value(text)
     return params
+
+
+def space(given: Iterable[str] | None) -> dict[str, Any] | None:
+    """Parse --space: KEY=LOW..HIGH with `,log` or `,step=S`, or KEY=CHOICE,CHOICE."""
+    dimensions: dict[str, Any] = {}
+    for key, text in pairs("--space", given).items():
+        if match := RANGE.fullmatch(text.replace(" ", "")):
+            dimensions[key] = {"low": _value(match[1]), "high": _value(match[2])}
+            if match[3]:
+                dimensions[key]["log"] = True
+            if match[4]:
+                dimensions[key]["step"] = _value(match[4])
+        elif ".." in text or not text.strip():
+            examples = f"{key}=0.01..10,log, {key}=8..64,step=8 or {key}=1,2"
+            raise _refusal("--space", f"Write {text!r} as in {examples}.")
+        elif isinstance(choices := _value(f"[{text}]"), list):  # JSON, so a choice may be a list
+            dimensions[key] = choices
+        else:
+            dimensions[key] = [_value(word.strip()) for word in text.split(",")]
+    return dimensions or None
 
 
 def columns(given: Iterable[str] | None, flag: str = "--features") -> list[str] | None:

@@ -1,15 +1,14 @@
 """The steps of `fityard predict --job`: submit the job, follow it, and download its rows."""
 
-import signal
 import sys
 from pathlib import Path
 from typing import Any
 
 from fityard.cli import display
+from fityard.cli.interrupts import interrupt_on_stop_signals
 from fityard.cli.outputs import STDOUT, table_format
 from fityard.cli.progress import reporter
 from fityard.cli.remote import BAD_CALL, INTERRUPTED, connected, fail, source_of
-from fityard.cli.training import STOP_SIGNALS
 from fityard.client import Client, NotPassed, Unreachable
 from fityard.schemas.jobs import Job, OutputFormat
 
@@ -27,16 +26,14 @@ def run(
     _format_of(output)  # before a long job, as is the next
     if not output.parent.is_dir():
         fail(f"Cannot write {output}: its folder does not exist. Name another file.", BAD_CALL)
-    for number in STOP_SIGNALS:
-        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, signal.default_int_handler)
+    interrupt_on_stop_signals()
     try:
         with connected(url) as client:
             job = _followed(client, model, file, arguments, timeout)
             try:
                 job = client.conclude(job)
             except NotPassed as error:
-                job = error.job
+                job = error.job or job
                 raise
             finally:
                 display.warn(job.warnings)

@@ -1,11 +1,13 @@
-"""The progress of a job, on stderr: bars and a table on a terminal, plain lines in a log."""
+"""Progress, on stderr: bars and a table on a terminal, plain lines in a log."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fityard.cli.display import assignments, note, printable, shown
+from fityard.client.leaderboard import progress_line
 from fityard.schemas.jobs import HistoryEntry, Job
+from fityard.schemas.sweeps import Sweep
 
 
 class Lines:
@@ -50,6 +52,12 @@ class Lines:
                 note(f"predicted {progress.done} of {progress.total} rows")
             self._row_tenths = tenths
 
+    def sweeping(self, sweep: Sweep) -> None:
+        """Report a sweep's trials and its leader, if they have changed."""
+        if (status := progress_line(sweep)) != self._said and not sweep.finished:
+            self.say(status)
+        self._said = status
+
     def _rows(self, unit: str, steps: list[HistoryEntry]) -> None:
         for entry in steps:
             if entry.model_extra:
@@ -85,9 +93,7 @@ class Bars(Lines):
 
     def training(self, job: Job, steps: list[HistoryEntry]) -> None:
         super().training(job, steps)
-        if self.live.tasks[0].description in ("checking the file", "uploading", "reading"):
-            self.live.remove_task(self._bar)  # or the rate of bytes would give the time left
-            self._bar = self.live.add_task(job.state, total=None)
+        self._leave_upload(job.state)
         if job.progress and job.state == "running":
             done, total = job.progress.done, job.progress.total
             text = f"{job.progress.unit} {done}/{total}"
@@ -97,6 +103,16 @@ class Bars(Lines):
 
     def predicting(self, job: Job) -> None:
         self.training(job, [])
+
+    def sweeping(self, sweep: Sweep) -> None:
+        self._leave_upload(sweep.state)
+        done, total = sweep.trials.ended, sweep.max_trials
+        self.live.update(self._bar, description=progress_line(sweep), completed=done, total=total)
+
+    def _leave_upload(self, state: str) -> None:
+        if self.live.tasks[0].description in ("checking the file", "uploading", "reading"):
+            self.live.remove_task(self._bar)  # or the rate of bytes would give the time left
+            self._bar = self.live.add_task(state, total=None)
 
     def _rows(self, unit: str, steps: list[HistoryEntry]) -> None:
         from rich.text import Text

@@ -1,4 +1,4 @@
-"""Commands that list and change what a service holds: jobs, datasets, models and aliases."""
+"""Commands that list and change what a service holds: jobs, sweeps, datasets, models, aliases."""
 
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -11,6 +11,7 @@ from typer import Argument, Option
 from fityard.cli import display, phrases
 from fityard.cli.outputs import STDOUT
 from fityard.cli.remote import AsJson, Url, connected, source_of, with_read_flags
+from fityard.cli.sweeping import show_sweep
 
 commands = typer.Typer()
 datasets, models, aliases = typer.Typer(), typer.Typer(), typer.Typer()
@@ -32,6 +33,12 @@ def _list(items: Iterable[Any], limit: int, as_json: bool, columns: str) -> None
             return ",".join(warning.code for warning in item.warnings)
         if column == "rows" and hasattr(item, "output"):
             return item.output and item.output.rows
+        if column == "trials":
+            return f"{item.trials.ended}/{item.max_trials}"
+        if column == "best":
+            return (
+                display.assignments({item.metric: item.leaderboard[0].value}) if item.best else None
+            )
         if column != "metrics":
             return getattr(item, column)
         name = next((name for name in HEADLINES if name in item.metrics), None)
@@ -63,6 +70,7 @@ def jobs(
     ] = None,
     algorithm: str | None = None,
     label: Annotated[list[str] | None, Option(metavar="K=V")] = None,
+    sweep: Annotated[str | None, Option(help="Only its trials and final job.")] = None,
     limit: Limit = LIMIT,
     output: Annotated[
         Path, Option("--output", "-o", help="For `output`: a .csv or .parquet file; - is stdout.")
@@ -76,7 +84,7 @@ def jobs(
     with connected(url) as client:
         match words or ["list"]:
             case ["list"]:
-                found = client.jobs(state, algorithm, phrases.pairs("--label", label), kind)  # type: ignore[arg-type]
+                found = client.jobs(state, algorithm, phrases.pairs("--label", label), kind, sweep)  # type: ignore[arg-type]
                 result = "dataset rows" if kind == "predict" else "metrics"
                 _list(found, limit, as_json, f"id state algorithm {result} model created_at name")
             case ["output", id]:
@@ -97,11 +105,40 @@ def jobs(
 
 
 @commands.command()
-def cancel(ids: Ids, url: Url = None) -> None:
-    """Cancel jobs. A finished one stays as it is."""
+def sweeps(
+    words: Annotated[list[str] | None, Argument(metavar="[ID | list | delete ID...]")] = None,
+    state: Annotated[
+        str | None, Option(help="queued, running, succeeded, failed, cancelled.")
+    ] = None,
+    algorithm: str | None = None,
+    label: Annotated[list[str] | None, Option(metavar="K=V")] = None,
+    limit: Limit = LIMIT,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """List the sweeps, show one with its best trials, or delete some."""
     with connected(url) as client:
-        for job in map(client.cancel, ids):
-            print(job.id, job.state)
+        match words or ["list"]:
+            case ["list"]:
+                found = client.sweeps(state, algorithm, phrases.pairs("--label", label))  # type: ignore[arg-type]
+                _list(found, limit, as_json, "id state algorithm trials best model created_at name")
+            case ["delete", *ids] if ids:
+                _delete(client.delete_sweep, ids)
+            case [id] if id != "delete":
+                show_sweep(sweep := client.sweep(id), as_json)
+                display.warn(filter(None, [sweep.error]))
+            case _:
+                raise typer.BadParameter("Give one sweep's id, or `delete` and some.")
+
+
+@commands.command()
+def cancel(ids: Ids, url: Url = None) -> None:
+    """Cancel jobs or sweeps. A finished one stays as it is."""
+    with connected(url) as client:
+        for id in ids:
+            print(
+                id, (client.cancel_sweep(id) if id.startswith("swp_") else client.cancel(id)).state
+            )
 
 
 def _lister(group: typer.Typer, kind: str, columns: str) -> None:

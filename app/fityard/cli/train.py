@@ -1,4 +1,4 @@
-"""`fityard train`: its flags, turned into a job."""
+"""`fityard train` and `fityard sweep`: their flags, turned into a job or a sweep."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,11 +18,15 @@ def _text(help: str, metavar: str | None = None) -> Any:
     return Option(help=help, metavar=metavar)
 
 
+@commands.command(
+    "sweep", help="Tune a job's parameters, and exit with 0 only if the winner passes."
+)
 @commands.command()
 @with_read_flags
 def train(
+    context: typer.Context,
     algorithm: Annotated[
-        str, Argument(help="gam, ipm_pa, lasso, generalized_lasso, trend_filter, lda or mlp.")
+        str, Argument(help="auto, gam, ipm_pa, lasso, generalized_lasso, trend_filter, lda or mlp.")
     ],
     file: Annotated[str | None, Argument(help="A path, a dataset's id, or - for stdin.")] = None,
     *,
@@ -83,7 +87,19 @@ def train(
     early_stopping: Annotated[str | None, _text("Stop when it stops improving.", "METRIC")] = None,
     patience: Annotated[int | None, _text("Of early stopping; by default 3.")] = None,
     min_delta: Annotated[float | None, _text("Of early stopping; by default 0.")] = None,
-    time_limit: Annotated[float | None, _text("Keep the model reached in these seconds.")] = None,
+    time_limit: Annotated[
+        float | None, _text("Keep the model reached in these seconds. In a sweep: end the search.")
+    ] = None,
+    space: Annotated[
+        list[str] | None, _text("In a sweep: as in C=0.001..10,log or degree=1,2.", "K=VALUES")
+    ] = None,
+    metric: Annotated[str | None, _text("In a sweep: what judges the trials.")] = None,
+    trials: Annotated[int | None, _text("In a sweep: the most to run.")] = None,
+    parallel: Annotated[int | None, _text("In a sweep: the most trials at a time.")] = None,
+    prune: Annotated[
+        bool | None, Option("--prune/--no-prune", help="In a sweep: stop weak trials early.")
+    ] = None,
+    job_time_limit: Annotated[float | None, _text("In a sweep: seconds for each job.")] = None,
     queue_timeout: Annotated[float | None, _text("Fail unless it starts in these seconds.")] = None,
     snapshot_every: Annotated[float | None, _text("Seconds; by default 30.")] = None,
     resume: Annotated[str | None, _text("Go on from its end. FILE may be left out.", "JOB")] = None,
@@ -132,6 +148,20 @@ def train(
         "labels": phrases.pairs("--label", label),
         "idempotency_key": idempotency_key,
     }
+    search = {
+        "space": phrases.space(space),
+        "metric": metric,
+        "trials": trials,
+        "parallel": parallel,
+        "prune": prune,
+        "job_time_limit": job_time_limit,
+    }
+    sweeps = context.info_name == "sweep" or algorithm == "auto"
+    if (misplaced := [flag for flag, value in search.items() if value is not None]) and not sweeps:
+        message = f"It belongs to a sweep. Run `fityard sweep {algorithm} …` instead."
+        raise typer.BadParameter(message, param_hint=f"--{misplaced[0].replace('_', '-')}")
+    if sweeps and resume:
+        raise typer.BadParameter("A sweep trains afresh. Use --init.", param_hint="--resume")
     if baseline:
         phrases.baseline_name(fields["gate"])  # refused before a service is started
     with suppress(TypeError, ValueError):
@@ -152,6 +182,6 @@ def train(
         for field, path in (("data", file), ("validation", validation))
         if path is not None
     }
-    given = {field: value for field, value in fields.items() if value is not None}
-    request = TrainRequest(algorithm, files, vocabulary, options, given, baseline)
+    given = {field: value for field, value in (fields | search).items() if value is not None}
+    request = TrainRequest(algorithm, files, vocabulary, options, given, baseline, sweeps)
     run(request, ServiceChoice(url, local, data_dir), timeout, as_json, output)

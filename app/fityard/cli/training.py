@@ -1,6 +1,5 @@
 """The steps of `fityard train`: start a service if asked, upload, follow the job, and report."""
 
-import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,15 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fityard.cli import display
 from fityard.cli.baselines import compared_with
+from fityard.cli.interrupts import deferred_interrupt, interrupt_on_stop_signals
 from fityard.cli.outputs import export_format, save
 from fityard.cli.remote import BAD_CALL, INTERRUPTED, connected, fail, source_of
+from fityard.cli.sweeping import conclude_sweep, follow_sweep
 
 if TYPE_CHECKING:
     from fityard.cli.progress import Lines
     from fityard.client import Client
     from fityard.schemas.jobs import Job
-
-STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP  # a CI runner cancels with these
 
 
 class TrainRequest(NamedTuple):
@@ -28,6 +27,7 @@ class TrainRequest(NamedTuple):
     options: dict[str, Any]
     fields: dict[str, Any]
     baseline: Path | None = None  # an export for the gate to compare with
+    sweeps: bool = False  # `fields` are then those of a sweep
 
 
 class ServiceChoice(NamedTuple):
@@ -51,9 +51,7 @@ def run(
             fail(f"{path}: No such file. Check the path.", BAD_CALL)
     if request.baseline and not request.baseline.expanduser().exists():
         fail(f"{request.baseline}: No such file. Check the path of --baseline.", BAD_CALL)
-    for number in STOP_SIGNALS:
-        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, signal.default_int_handler)
+    interrupt_on_stop_signals()
     try:
         with _client(service) as client:
             imported = None
@@ -63,7 +61,14 @@ def run(
             uses_aliases = named - {None, imported} or "promote" in request.fields
             if service.local and not service.data_dir and uses_aliases:
                 display.note("warning: Without --data-dir, --local has no aliases and keeps none.")
-            _conclude(client, _train(client, request, timeout, service.local), as_json, output)
+            if request.sweeps:
+                job = _tune(client, request, timeout, service.local, as_json)
+            else:
+                job = _conclude(client, _train(client, request, timeout, service.local), as_json)
+            if job.algorithm == "lda" and not as_json:
+                display.result(display.topic_table(client.model(job).summary["topics"]))
+            if output:
+                save(client.export(job, export_format(output)), output)
     except KeyboardInterrupt as interrupt:
         fail(f"Interrupted. {interrupt}".strip(), INTERRUPTED)
 
@@ -120,15 +125,12 @@ def _train(client: "Client", request: TrainRequest, timeout: float | None, local
     with reporter() as report:
         fields: dict[str, Any] = request.fields | _upload(client, request, report)
         try:
-            with _deferred_interrupt():
+            with deferred_interrupt():
                 job = client.submit(request.algorithm, **fields)
             report.say(f"{job.id} {job.algorithm} on {job.backend}")
             if local and job.waiting_for:
                 client.cancel(job)
-                raise ValueError(
-                    f"The {job.backend} back end does not work on this machine. "
-                    f"`fityard worker --backends {job.backend}` says why."
-                )
+                raise ValueError(display.lacking_backend(job.backend))
             for latest, steps in client.watch(job, timeout):
                 report.training(latest, steps)
         except KeyboardInterrupt:
@@ -142,44 +144,30 @@ def _train(client: "Client", request: TrainRequest, timeout: float | None, local
     return latest
 
 
-@contextmanager
-def _deferred_interrupt() -> Iterator[None]:
-    """Hold back one stop signal until the block ends. A second one interrupts at once.
+def _tune(
+    client: "Client", request: TrainRequest, timeout: float | None, local: bool, as_json: bool
+) -> "Job":
+    """Run a sweep and print its outcome. Return its final job if that has passed."""
+    from fityard.cli.progress import reporter
 
-    A job cannot be cancelled until its submission has returned its id.
-    """
-    came: list[int] = []
-
-    def remember(number: int, _: object) -> None:
-        if came:
-            raise KeyboardInterrupt
-        came.append(number)
-
-    taken = [n for n in STOP_SIGNALS if signal.getsignal(n) == signal.default_int_handler]
-    for number in taken:
-        signal.signal(number, remember)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.default_int_handler)
-    if came:
-        raise KeyboardInterrupt
+    with reporter() as report:
+        fields = request.fields | _upload(client, request, report)
+        sweep = follow_sweep(client, request.algorithm, fields, report, timeout, local)
+    final = conclude_sweep(client, sweep, as_json).final
+    assert final is not None
+    return final
 
 
-def _conclude(client: "Client", job: "Job", as_json: bool, output: Path | None) -> None:
-    """Print the job's outcome whether or not it has passed, and save the model if it has."""
+def _conclude(client: "Client", job: "Job", as_json: bool) -> "Job":
+    """Print the job's outcome, and return it if it has passed."""
     from fityard.client import NotPassed
 
     try:
         job = client.conclude(job)
     except NotPassed as error:
-        job = error.job
+        job = error.job or job
         raise
     finally:
         display.warn(job.warnings)
         display.result(job.model_dump_json() if as_json else display.outcome(job))
-    if job.algorithm == "lda" and not as_json:
-        display.result(display.topic_table(client.model(job).summary["topics"]))
-    if output:
-        save(client.export(job, export_format(output)), output)
+    return job

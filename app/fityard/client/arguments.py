@@ -14,6 +14,7 @@ from fityard.schemas.aliases import Alias
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.splits import SplitRule
+from fityard.schemas.sweeps import Sweep
 
 Named = str | BaseModel  # an id, or a document that has one
 
@@ -28,16 +29,17 @@ def dataset_id(data: object) -> str | None:
 
 
 def id_of(kind: str, thing: Named) -> str:
-    """Return a record's id. Where a model is asked for, a job or an alias stands for its model.
+    """Return a record's id. Where a model is asked for, a job, sweep or alias stands for its own.
 
     That of a predict job is the one that it predicts with.
     """
     if isinstance(thing, str):
         return thing
-    if kind == "models" and isinstance(thing, Job | Alias):
+    if kind == "models" and isinstance(thing, Job | Sweep | Alias):
         if thing.model is None:
             raise ValueError(
-                "That job has no model. Give one that has succeeded, as `wait` returns it."
+                f"That {type(thing).__name__.lower()} has no model. Give one that has succeeded, "
+                "as `wait` returns it."
             )
         return thing.model
     return str(vars(thing)["id"])

@@ -3,9 +3,7 @@
 The examples run in order, as one session, against a real service in the tests.
 """
 
-import math
 import os
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from secrets import token_hex
@@ -15,6 +13,7 @@ from fityard.client.arguments import (
     Named,
     dataset_id,
     given,
+    id_of,
     is_split_rule,
     json_body,
     path_of,
@@ -24,16 +23,18 @@ from fityard.client.connection import SLOW, Connection
 from fityard.client.errors import NotPassed, Unreachable
 from fityard.client.files import OnProgress, outgoing
 from fityard.client.predicting import CsvPredictions as CsvPredictions
-from fityard.client.predicting import Data, Predicting
+from fityard.client.predicting import Data
+from fityard.client.sweeping import Sweeping
 from fityard.client.uploads import known_dataset, send
+from fityard.client.waiting import LONG_POLL, has_ended, waits
 from fityard.schemas.datasets import DatasetInfo, ReadOptions
 from fityard.schemas.jobs import HistoryEntry, Job, Kind, State
+from fityard.schemas.sweeps import AUTO
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-LONG_POLL = 20.0
 
 
-class Client(Predicting):
+class Client(Sweeping):
     """A fityard service, by default the one of FITYARD_URL and FITYARD_TOKEN.
 
     A request is repeated for `retry_for` seconds while the service is away or busy: by default 5,
@@ -116,6 +117,18 @@ class Client(Predicting):
         >>> queued.algorithm, queued.params["epochs"]
         ('mlp', 3)
         """
+        body = self._job_request(algorithm, data, validation=validation, options=options, **fields)
+        headers = {"Idempotency-Key": (idempotency_key or token_hex(16)).encode()}
+        return self._fetch(Job, "POST", "/jobs", content=json_body(body), headers=headers)
+
+    def _job_request(
+        self,
+        algorithm: str,
+        data: Data,
+        validation: Data = None,
+        options: Mapping[str, Any] | None = None,
+        **fields: Any,
+    ) -> dict[str, Any]:
         if misplaced := fields.keys() & ReadOptions.model_fields.keys() - {"name"}:
             raise TypeError(f"Pass {min(misplaced)} within `options`, which say how to read files.")
         options = dict(options or {})
@@ -130,15 +143,15 @@ class Client(Predicting):
         elif validation is not None:
             options |= {"name": None, "vocabulary": None}
             body["validation"] = dataset_id(validation) or self.upload(validation, **options).id
-        headers = {"Idempotency-Key": (idempotency_key or token_hex(16)).encode()}
-        return self._fetch(Job, "POST", "/jobs", content=json_body(body), headers=headers)
+        return body
 
     def train(
         self, algorithm: str, data: Data = None, *, timeout: float | None = None, **fields: Any
     ) -> Job:
         """Submit a job and return it once it has passed. Otherwise raise NotPassed.
 
-        The arguments are those of `submit`. At `timeout`, or on Ctrl-C, the job is cancelled.
+        The arguments are those of `submit`. At `timeout`, or on Ctrl-C, the job is cancelled. The
+        algorithm "auto" takes those of `tune`, and gives the final job of its sweep.
 
         >>> job = client.train("lasso", flats, target="rent", gate={"val_r2": {"min": 0.9}})
         >>> job.state, round(job.metrics["val_r2"], 2)
@@ -150,6 +163,10 @@ class Client(Predicting):
         ...     print(error.code)
         gate_failed
         """
+        if algorithm == AUTO:
+            final = self.tune(algorithm, data, timeout=timeout, **fields).final
+            assert final is not None
+            return final
         return self._awaited(self.submit(algorithm, data, **fields), timeout)
 
     def _awaited(self, job: Job, timeout: float | None) -> Job:
@@ -162,7 +179,7 @@ class Client(Predicting):
 
     def conclude(self, job: Job) -> Job:
         """Return a job that has passed, or raise NotPassed. An unfinished one is cancelled."""
-        if _ended(job) and not job.finished:
+        if has_ended(job) and not job.finished:
             raise NotPassed("job_failed", f"{job.id} has ended as {job.state}.", job)
         if not job.finished:
             was = f"{job.state}, waiting for {job.waiting_for}" if job.waiting_for else job.state
@@ -179,8 +196,8 @@ class Client(Predicting):
         >>> client.wait(queued).state
         'succeeded'
         """
-        for seconds in _waits(timeout, LONG_POLL, LONG_POLL):
-            if _ended(latest := self.job(job, seconds)):
+        for seconds in waits(timeout, LONG_POLL, LONG_POLL):
+            if has_ended(latest := self.job(job, seconds)):
                 break
         return latest
 
@@ -189,12 +206,12 @@ class Client(Predicting):
     ) -> Iterator[tuple[Job, list[HistoryEntry]]]:
         """Yield the job with its new steps, about once a second, until it ends or `timeout`."""
         after = None
-        for seconds in _waits(timeout, 0.1, 1.0):
+        for seconds in waits(timeout, 0.1, 1.0):
             latest = self.job(job, seconds)  # first, so that a finished job's history is whole
             steps = self.history(job, after)
             after = steps[-1].step if steps else after
             yield latest, steps
-            if _ended(latest):
+            if has_ended(latest):
                 return
 
     def follow(self, job: Named, timeout: float | None = None) -> Iterator[HistoryEntry]:
@@ -220,10 +237,12 @@ class Client(Predicting):
         algorithm: str | None = None,
         labels: Mapping[str, str] | None = None,
         kind: Kind | None = None,
+        sweep: Named | None = None,
     ) -> Iterator[Job]:
         """Yield the jobs that match all the filters, newest first. By default, those that train."""
         label = [f"{key}:{value}" for key, value in (labels or {}).items()]
         query = {"kind": kind, "state": state, "algorithm": algorithm, "label": label}
+        query["sweep"] = None if sweep is None else id_of("sweeps", sweep)
         return self._connection.pages(Job, "/jobs", given(query))
 
     def cancel(self, job: Named) -> Job:
@@ -261,19 +280,3 @@ class Client(Predicting):
         """
         path = path_of("models", model, "export")
         return self._connection.call("GET", path, params={"format": format}, timeout=SLOW).content
-
-
-def _ended(job: Job) -> bool:
-    """A newer service may end a job in a state that this client does not know."""
-    return job.finished or job.finished_at is not None
-
-
-def _waits(timeout: float | None, first: float, longest: float) -> Iterator[float]:
-    """Yield growing lengths of long polls, at least one, which end at `timeout`."""
-    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    seconds = first
-    while True:
-        yield max(0.0, min(seconds, deadline - time.monotonic()))
-        if time.monotonic() >= deadline:
-            return
-        seconds = min(1.5 * seconds, longest)

@@ -1,6 +1,7 @@
 """What the client raises."""
 
 from fityard.schemas.jobs import Job
+from fityard.schemas.sweeps import Sweep
 
 
 class ServiceError(Exception):
@@ -19,9 +20,12 @@ class Unreachable(ServiceError):
 
 
 class NotPassed(ServiceError):
-    """The job failed, failed its gate, stopped short, or has not finished in time."""
+    """The job failed, failed its gate, stopped short, or has not finished in time.
 
-    def __init__(self, code: str, detail: str, job: Job) -> None:
+    For a `sweep`, `job` is its final job, or None if it did not come so far.
+    """
+
+    def __init__(self, code: str, detail: str, job: Job | None, sweep: Sweep | None = None) -> None:
         super().__init__(code, detail, 409)
-        self.job = job
-        self.args = (code, detail, job)  # from which pickle rebuilds it
+        self.job, self.sweep = job, sweep
+        self.args = (code, detail, job, sweep)  # from which pickle rebuilds it

@@ -3,6 +3,7 @@
 That depends on the data, on `validation` and on the seed, and on nothing else.
 """
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -84,6 +85,20 @@ class Splits:
     def whole(self) -> Split:
         """Return the split in which every row trains."""
         return Split(self._rows, self._rows[:0], None, self._warnings, self._dependence)
+
+    def of_training_rows(self, folds: int | None) -> "Splits":
+        """Split the training rows of our one split again by its rule: in two, or in `folds`.
+
+        A sweep's trials are judged on these, so that the held-out rows judge only its winner.
+        """
+        inner = copy(self)
+        inner._rows = self[0].train
+        vars(inner).pop("_key_places", None)
+        inner._validation = inner._rule = self._rule.model_copy(
+            update={"share": None, "folds": folds}
+        )
+        inner._seed = self._seed + 1  # or a `key` would hold the same rows out again
+        return inner
 
     def _with_times(self, rows: Array) -> Array:
         """Leave out the rows that a split by time cannot place."""

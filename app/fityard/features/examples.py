@@ -141,7 +141,11 @@ def examples(
     if selection.task == "signal":  # every row stays in its place, with NaN for a gap
         y = np.array(target_values(dataset, selection))
         signal = Examples(np.empty((len(y), 0)), y, split.train)
-        return TrainingSet(IdEncoder(np.empty(0, np.uint64)), signal, None, NOTHING)
+        held_out = None
+        if len(scored := split.held_out[~np.isnan(y[split.held_out])]):  # they train as gaps
+            held_out = Examples(signal.X, y.copy(), scored)
+            y[scored] = np.nan
+        return TrainingSet(IdEncoder(np.empty(0, np.uint64)), signal, held_out, NOTHING)
     if selection.task == "documents":
         return _documents(dataset, selection, split, encoder, words or WordFilter())
     return _with_targets(dataset, selection, split, encoder, scaled, in_blocks, keep_gaps)

@@ -71,11 +71,13 @@ class _Writer:
         self._lost: list[str] = []
         self._jobs: set[str] = set()
         self._unfinished: set[str] = set()
+        self._members: dict[str, set[str]] = {}  # by sweep: the jobs that it had when it was saved
         self._delivered: list[Job] = []  # the predict jobs that have an output
 
     def write(self) -> BackupReport:
         manifest = {"formats": FORMATS, "version": __version__, "created_at": now().isoformat()}
         self._archive.writestr(MANIFEST, json.dumps(manifest))
+        self._records("sweep", self._sweeps())
         self._records("job", self._jobs_with_history())
         for snapshot in self._artifacts.list(SNAPSHOTS):
             job = snapshot.name.partition(".")[0]
@@ -112,9 +114,24 @@ class _Writer:
                 file.write(json.dumps(fields).encode() + b"\n")
                 self._counts[kind] += 1
 
+    def _sweeps(self) -> Iterator[dict[str, str]]:
+        for fields in every(self._store.redis, "sweep"):
+            sweep, trials = _doc(fields), json.loads(fields["plan"])["trials"]
+            self._members[sweep["id"]] = {sweep["final_job"], *(trial["job"] for trial in trials)}
+            yield fields
+
+    def _follows_its_sweep(self, job: dict[str, Any]) -> bool:
+        """Tell whether a job came after its sweep was saved, which would make it a second time."""
+        if (sweep := job.get("sweep")) in self._members:
+            return job["id"] not in self._members[sweep]
+        return sweep is not None and bool(self._store.redis.exists(keys.record("sweep", sweep)))
+
     def _jobs_with_history(self) -> Iterator[dict[str, Any]]:
         for listed in every(self._store.redis, "job"):
-            name = _doc(listed)["id"]
+            name = (job := _doc(listed))["id"]
+            if self._follows_its_sweep(job):
+                self._unfinished.add(name)
+                continue
             with self._store.redis.pipeline() as pipe:  # of one moment, even while it runs
                 pipe.hgetall(keys.record("job", name))
                 pipe.xrange(keys.history(name))

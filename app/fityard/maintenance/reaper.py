@@ -1,4 +1,4 @@
-"""The sweep that keeps every accepted job moving. The API and the workers take turns at it."""
+"""The round that keeps every accepted job moving. The API and the workers take turns at it."""
 
 import logging
 from threading import Event
@@ -24,7 +24,7 @@ class Reaper:
         self._lease_seconds = lease_seconds
 
     def run(self, stopping: Event) -> None:
-        """Sweep whenever it is this process's turn, until `stopping` is set.
+        """Reap whenever it is this process's turn, until `stopping` is set.
 
         Since this loop visits Redis all the time, it also logs the start and the end of an outage.
         """
@@ -32,11 +32,11 @@ class Reaper:
         enough = GAP_THAT_IS_AN_OUTAGE // INTERVAL
         while not stopping.wait(INTERVAL):
             try:
-                if self._redis.set(keys.SWEEP_TURN, 1, nx=True, px=int(INTERVAL * 900)):
-                    self.sweep()
+                if self._redis.set(keys.REAPER_TURN, 1, nx=True, px=int(INTERVAL * 900)):
+                    self.reap()
             except Exception as error:
                 if not will_pass(error):
-                    log.exception("The sweep failed")
+                    log.exception("The reaper failed")
                     continue
                 failures += 1
                 if failures == enough:
@@ -46,7 +46,7 @@ class Reaper:
                     log.warning("Redis works again")
                 failures = 0
 
-    def sweep(self) -> None:
+    def reap(self) -> None:
         """Deal once with the leases that have ended, and with the queued jobs that are due."""
         self._reap_leases()
         self._waiting.tend(seconds=INTERVAL / 2)  # the rest waits, so that leases never do
@@ -54,13 +54,13 @@ class Reaper:
     def _reap_leases(self) -> None:
         time = clock(self._redis)
         remembered = int(GAP_THAT_IS_AN_OUTAGE * 1000)
-        if not self._redis.set(keys.SWEPT_RECENTLY, 1, px=remembered, get=True):
-            # Nobody could sweep, so perhaps nobody could renew: every lease starts afresh.
+        if not self._redis.set(keys.REAPED_RECENTLY, 1, px=remembered, get=True):
+            # Nobody could reap, so perhaps nobody could renew: every lease starts afresh.
             self._redis.delete(keys.ABSENT)
             for job in self._redis.zrange(keys.LEASES, 0, -1):
                 self._redis.zadd(keys.LEASES, {job: time + self._lease_seconds}, xx=True)
 
-        def reap(change: Change) -> None:
+        def requeue(change: Change) -> None:
             lease_end = change.pipe.zscore(keys.LEASES, change.job.id)
             if lease_end is not None and lease_end <= time:
                 fields = {"action": "reap", "job_id": change.job.id}
@@ -68,4 +68,4 @@ class Reaper:
                 lifecycle.requeue(change, "its worker stopped answering")
 
         for job in self._redis.zrangebyscore(keys.LEASES, "-inf", time):
-            self._jobs.change(job.decode(), reap)
+            self._jobs.change(job.decode(), requeue)

@@ -16,6 +16,7 @@ from fityard.schemas.aliases import Alias
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import ModelInfo
+from fityard.schemas.sweeps import Sweep
 from fityard.schemas.versions import FORMATS, require_readable
 from fityard.store.files.artifacts import SNAPSHOTS
 from fityard.store.files.dataset_files import dataset_key
@@ -26,6 +27,7 @@ from fityard.store.models import StagedModel
 from fityard.store.redis import keys
 from fityard.store.redis.records import indexes_of
 from fityard.store.store import Store
+from fityard.tuning.plan import Plan
 
 MEMBER = re.compile(
     rf"\w+\.jsonl?|models/{keys.ID}\.npz|snapshots/{keys.ID}\.\d+\.npz"
@@ -73,7 +75,8 @@ class _Reader:
         self._datasets()
         self._models()
         lost = self._aliases()
-        self._jobs()  # last, since a worker may start one at once
+        self._jobs()  # after all that they need, since a worker may start one at once
+        self._sweeps()
         return BackupReport(self._counts, lost)
 
     def _datasets(self) -> None:
@@ -117,6 +120,13 @@ class _Reader:
                     self._extract_group(group, staged.path)
                     self._store.jobs.outputs.put(job, staged)
             self._store.jobs.restore(job, metadata, fields["history"])
+
+    def _sweeps(self) -> None:
+        if "sweep.jsonl" not in self._members[""]:  # 0.2.0 had none
+            return
+        for fields in self._records("sweep"):
+            sweep = Sweep.model_validate_json(fields["doc"])
+            self._store.sweeps.restore(sweep, Plan.model_validate_json(fields["plan"]))
 
     def _records(self, kind: keys.Kind) -> Iterator[dict[str, Any]]:
         with self._archive.open(f"{kind}.jsonl") as file:

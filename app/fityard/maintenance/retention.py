@@ -1,4 +1,4 @@
-"""Deleting by age: finished jobs, and then the models and datasets that nothing refers to."""
+"""Deleting by age: finished sweeps and jobs, and then the models and datasets not in use."""
 
 import logging
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from fityard.schemas.base import now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
 from fityard.schemas.models import ModelInfo
+from fityard.schemas.sweeps import Sweep
 from fityard.store.alias_history import recent_models
 from fityard.store.jobs.records import JobMetadata
 from fityard.store.redis import keys
@@ -21,9 +22,16 @@ log = logging.getLogger(__name__)
 
 
 def expire(store: Store, age: timedelta) -> None:
-    """Delete the jobs that ended over `age` ago, and then the old records that nothing needs."""
+    """Delete the sweeps and jobs that ended over `age` ago, and then what is old and unneeded."""
     cutoff = now() - age
     wanted: set[object] = set()
+    for fields in every(store.redis, "sweep"):
+        sweep = Sweep.model_validate_json(fields["doc"])
+        if sweep.finished_at and sweep.finished_at < cutoff:
+            _delete(store.sweeps.delete, sweep.id)
+        else:
+            rules = (sweep.job.get("gate") or {}).values()
+            wanted |= {sweep.dataset, sweep.model, *(rule.get("no_worse_than") for rule in rules)}
     for fields in every(store.redis, "job"):
         job = Job.model_validate_json(fields["doc"])
         if job.finished_at and job.finished_at < cutoff:

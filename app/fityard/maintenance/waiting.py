@@ -1,6 +1,6 @@
-"""The sweep's care of queued jobs: lost queue entries, back ends that come and go, and timeouts.
+"""The reaper's care of queued jobs: lost queue entries, back ends that come and go, and timeouts.
 
-A sweep costs by what is due, and not by what waits. It compares the sizes of Redis's indexes, and
+A round costs by what is due, and not by what waits. It compares the sizes of Redis's indexes, and
 reads a whole queue only while they disagree.
 """
 
@@ -22,7 +22,7 @@ from fityard.store.redis.connection import clock
 from fityard.store.workers import WorkerStore
 
 DEFAULT_PATIENCE = 24 * 3600  # seconds that a job waits for a back end which no worker has
-BATCH = 500  # more jobs than one sweep has time for
+BATCH = 500  # more jobs than one round has time for
 BACKENDS: tuple[Backend, ...] = get_args(Backend)
 QUEUED = keys.index("job", "state", "queued")
 Absences = dict[Backend, float]  # the back ends that no worker has, and for how many seconds
@@ -43,7 +43,7 @@ class WaitingJobs:
         self._lease_seconds = lease_seconds
 
     def tend(self, seconds: float) -> None:
-        """Look after the jobs that are due, for about `seconds`. The next sweep does the rest."""
+        """Look after the jobs that are due, for about `seconds`. The next round does the rest."""
         with self._redis.pipeline() as pipe:  # counts of one moment
             pipe.zcard(QUEUED)
             for backend in BACKENDS:

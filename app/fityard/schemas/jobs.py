@@ -13,11 +13,14 @@ from fityard.schemas.gates import Gate, Rules
 from fityard.schemas.models import Label
 from fityard.schemas.predictions import DRIFT, Explain
 from fityard.schemas.splits import SplitRule, TrainingRows, Validation, rule_of
+from fityard.schemas.trials import Trial
 
 Backend = Literal["cpu", "cuda", "spark"]
 Kind = Literal["train", "predict"]
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-StopReason = Literal["converged", "completed", "early_stopped", "iteration_limit", "time_limit"]
+StopReason = Literal[
+    "converged", "completed", "early_stopped", "iteration_limit", "time_limit", "pruned"
+]
 FINAL_STATES = frozenset({"succeeded", "failed", "cancelled"})
 
 ClassWeight = Annotated[
@@ -198,6 +201,8 @@ class Job(BaseModel):
     promote: str | None = None
     promoted: bool = Field(False, description="Whether this job moved the alias `promote`.")
     model: str | None = Field(None, examples=["mdl_51be7730c8d2a94f"])
+    sweep: str | None = Field(None, description="The sweep whose trial or final job it is.")
+    trial: Trial | None = Field(None, description="Set for a trial. One that loses has no model.")
     keep: list[str] | None = Field(None, description="The columns that a predict job copies.")
     explain: int | Literal["all"] | None = None
     output: Output | None = Field(None, description="Set once a predict job has succeeded.")
@@ -288,7 +293,8 @@ class Outcome(BaseModel):
     stop_reason: StopReason
     warnings: list[Notice]
     timings: dict[str, float]
-    summary: str  # of the model, as JSON
+    summary: str = "{}"  # of the model, as JSON
+    reached: dict[int, float] = {}  # by a trial, at each rung
     gate: Gate | None = None
     held_out_rows: int | None = None  # the rest is as in the model's record
     positive: Label | None = None

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from fityard.schemas.jobs import Backend
+from fityard.schemas.spaces import Space
 
 
 class AlgorithmInfo(BaseModel):
@@ -16,6 +17,7 @@ class AlgorithmInfo(BaseModel):
     task: str = Field(description="What it fits. `documents` takes no target.")
     backends: list[Backend]
     params: dict[str, Any] = Field(description="A JSON Schema.")
+    space: Space = Field({}, description="What a sweep searches unless it is given a space.")
     headlines: list[str] = Field([], description="A list shows the first of these that a job has.")
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from fityard.errors import Conflict
 
-Stored = Literal["store", "backup", "dataset", "job", "model", "alias", "snapshot"]
+Stored = Literal["store", "backup", "dataset", "job", "model", "alias", "snapshot", "sweep"]
 # Each new field is optional, so an older form reads as it is. A job of format 1 has no gate, and
 # one of format 2 no weights, rule of splitting or `init`.
 # A dataset of format 1 has no codes and one target, and such a model no profile of its columns.
@@ -16,6 +16,7 @@ FORMATS: dict[Stored, int] = {
     "model": 2,
     "alias": 1,
     "snapshot": 1,
+    "sweep": 1,
 }
 
 

@@ -26,6 +26,7 @@ from fityard.services.memory import require_fits
 from fityard.services.validation import require_followable
 from fityard.services.warm_starts import WarmStart, require_warm_starts
 from fityard.store.jobs.idempotency import IdempotencyKey
+from fityard.store.jobs.job_store import Draft, require_room_in_queue
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
 
@@ -50,14 +51,8 @@ class JobService:
         A request that repeats an earlier one's idempotency `key` gets that job back.
         """
         # What needs no data is checked first, so that a slip costs no parsing.
-        algorithm = algorithm_named(request.algorithm)
-        resume.require_steps(algorithm, request)
-        require_warm_starts(algorithm, request)
-        params = checked(algorithm.params, request.params, "params")
-        _check_form(algorithm, request, file, validation_file)
-        for field, upload in (("dataset", file), ("validation", validation_file)):
-            if upload:
-                request = request.model_copy(update={field: self._datasets.ingest(upload)[0].id})
+        algorithm, params = checked_form(request)
+        request = self.with_datasets(request, file, validation_file)
 
         jobs = self._store.jobs
         idempotency = None if key is None else IdempotencyKey(key, _digest(request, params))
@@ -87,14 +82,37 @@ class JobService:
         log.info("%s is accepted", job.id, extra={"action": "accept", "job_id": job.id})
         return job
 
+    def with_datasets(
+        self, request: JobRequest, file: Upload | None, validation_file: Upload | None
+    ) -> JobRequest:
+        """Store the files that came with a request, and return it with their datasets' ids."""
+        _check_files(request, file, validation_file)
+        for field, upload in (("dataset", file), ("validation", validation_file)):
+            if upload:
+                request = request.model_copy(update={field: self._datasets.ingest(upload)[0].id})
+        return request
+
+    def draft(self, request: JobRequest) -> Draft:
+        """Check a request that resumes no job, and return its job without queuing it."""
+        algorithm, params = checked_form(request)
+        if init := WarmStart.of(self._store, request, None):
+            request = request.model_copy(update={"params": init.params(algorithm, request.params)})
+            params = checked(algorithm.params, request.params, "params")
+        return Draft(*self._draft(algorithm, params, request, init), request.backend == "auto")
+
+    def require_room(self, purpose: str) -> None:
+        """Refuse more work while Redis or the queue is full."""
+        self._store.redis_memory.require_room(purpose)
+        require_room_in_queue(self._store.redis, self._max_queued)
+
     def _draft(
         self, algorithm: Algorithm[Any], params: Any, request: JobRequest, init: WarmStart | None
     ) -> tuple[Job, list[DatasetInfo]]:
         """Return the job with everything decided, and the datasets that it needs."""
-        dataset = self._dataset("dataset", request.dataset or "")
+        dataset = self.dataset("dataset", request.dataset or "")
         validation = None
         if isinstance(request.validation, str):
-            validation = self._dataset("validation", request.validation)
+            validation = self.dataset("validation", request.validation)
         request = with_exact_encode(with_exact_names(request, dataset, validation), dataset)
         if init:
             request = init.with_columns(init.with_positive(request), dataset)
@@ -107,7 +125,7 @@ class JobService:
         request = request.model_copy(update=named)
         needs = [dataset, validation] if validation else [dataset]
         for field, name in algorithm.inputs(params).items():
-            needs.append(self._dataset(field, name))
+            needs.append(self.dataset(field, name))
             algorithm.check_input(needs[-1], dataset, selection)
         submission = Submission(request, dataset, validation, selection)
         if init:
@@ -153,7 +171,7 @@ class JobService:
         missing = NotFound("job", request.resume)
         raise BadInput(missing.code, f"resume: {missing.detail}")
 
-    def _dataset(self, field: str, name: str) -> DatasetInfo:
+    def dataset(self, field: str, name: str) -> DatasetInfo:
         """Look up the dataset that `field` names. An unknown one is a 422, and not a 404."""
         try:
             return self._store.datasets.get(name)
@@ -169,10 +187,12 @@ def _digest(request: JobRequest, params: BaseModel) -> str:
     return sha256(json.dumps(parsed, sort_keys=True).encode()).hexdigest()
 
 
-def _check_form(
-    algorithm: Algorithm[Any], request: JobRequest, file: Upload | None, validation: Upload | None
-) -> None:
-    """Refuse a request whose fields conflict with its algorithm or with its files."""
+def checked_form(request: JobRequest) -> tuple[Algorithm[Any], Any]:
+    """Return a request's algorithm and parameters, or refuse a field that conflicts with them."""
+    algorithm = algorithm_named(request.algorithm)
+    resume.require_steps(algorithm, request)
+    require_warm_starts(algorithm, request)
+    params = checked(algorithm.params, request.params, "params")
     if request.backend not in ("auto", *algorithm.backends):
         raise BadInput(
             "unsupported_backend",
@@ -181,6 +201,11 @@ def _check_form(
         )
     if isinstance(request.target, list) and not algorithm.many_targets:
         raise BadInput("invalid_field", f"target: {algorithm.name} fits one column. Give its name.")
+    return algorithm, params
+
+
+def _check_files(request: JobRequest, file: Upload | None, validation: Upload | None) -> None:
+    """Refuse a request that names its data twice, or not at all."""
     give_one = "dataset: Give a dataset's id here, or a multipart part `file`"
     if file and request.dataset is not None:
         raise BadInput("invalid_field", f"{give_one}, but not both.")

@@ -44,6 +44,8 @@ def require_training(parent: Job) -> None:
     """Refuse to go on from a job that has trained nothing."""
     if parent.kind != "train":
         raise _cannot_resume(f"{parent.id} is a {parent.kind} job. Name one that has trained.")
+    if parent.trial:
+        raise _cannot_resume(f"{parent.id} is a trial. Name the final job of {parent.sweep}.")
 
 
 def inherit(request: JobRequest, parent: Job) -> JobRequest:

@@ -115,7 +115,7 @@ class DatasetStore:
     def delete(self, name: str) -> None:
         """Delete a dataset, or raise Conflict if an unfinished job needs it."""
         info = self.get(name)
-        record, users = keys.record("dataset", name), keys.dataset_users(name)
+        record, users = keys.record("dataset", name), keys.users_of(name)
 
         def write(pipe: Pipeline) -> None:
             if job := pipe.srandmember(users):

@@ -170,7 +170,7 @@ class ModelStore:
                     f"{name} has the alias {b', '.join(aliases).decode()}. Move that to another "
                     "model, or DELETE /aliases/NAME first.",
                 )
-            if job := pipe.srandmember(keys.model_users(name)):
+            if job := pipe.srandmember(keys.users_of(name)):
                 raise Conflict(
                     "model_in_use",
                     f"The unfinished job {job.decode()} starts from {name}. Wait for it, or "
@@ -180,5 +180,5 @@ class ModelStore:
             pipe.unlink(keys.record("model", name), keys.model_chunks(name))
             pipe.zrem(keys.index("model"), name)
 
-        transact_when_full(self._redis, write, keys.aliases_of(name), keys.model_users(name))
+        transact_when_full(self._redis, write, keys.aliases_of(name), keys.users_of(name))
         self._files.remove(info.id)

@@ -89,6 +89,6 @@ class ServiceMetrics:
         rows, size = self._redis.hmget(keys.OUTPUT_TOTALS, "rows", "bytes")
         return int(rows or 0), int(size or 0)
 
-    def jobs_by_state(self) -> dict[State, int]:
-        """Return how many stored jobs are in each state."""
-        return {s: self._redis.zcard(keys.index("job", "state", s)) for s in get_args(State)}
+    def by_state(self, kind: keys.Kind) -> dict[State, int]:
+        """Return how many stored jobs, or sweeps, are in each state."""
+        return {s: self._redis.zcard(keys.index(kind, "state", s)) for s in get_args(State)}

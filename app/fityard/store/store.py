@@ -16,6 +16,7 @@ from fityard.store.redis.redis_memory import RedisMemory
 from fityard.store.redis.requirements import why_unsuitable
 from fityard.store.service_metrics import ServiceMetrics
 from fityard.store.store_identity import require_known_format
+from fityard.store.sweeps import SweepStore
 from fityard.store.workers import WorkerStore
 
 
@@ -32,6 +33,7 @@ class Store:
         self.models = ModelStore(self.redis, self.folder, self.redis_memory)
         self.aliases = AliasStore(self.redis)
         self.jobs = JobStore(self.redis, self.folder)
+        self.sweeps = SweepStore(self.redis, self.jobs)
         self.attempts = Attempts(
             self.redis, self.jobs, self.models, self.aliases, settings.lease_seconds
         )

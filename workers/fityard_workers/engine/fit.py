@@ -95,7 +95,7 @@ def fit(
         resources.inputs,
         resources.cluster,
         resources.cancelled,
-        watched=stops_early,
+        watched=stops_early or any(extension.watches for extension in extensions),
         init=earlier.grown(data.growth) if earlier and data.growth else None,
     )
     solver = SOLVERS[algorithm.name](algorithm.params.model_validate(params), task)

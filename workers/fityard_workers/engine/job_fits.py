@@ -40,8 +40,7 @@ class JobFits:
     ) -> None:
         self._job, self._algorithm = assignment.job, algorithm
         self._snapshots, self._send, self._stop = snapshots, send, stop
-        self._folds = rule_of(self._job.validation).folds
-        self._count = (self._folds or 1) + 1 if self._job.trains_again else 1
+        self._count = self._count_fits()
         self._log = extensions.Log()
         self._start: Start | None = None
         self._earlier_seconds = 0.0
@@ -49,6 +48,9 @@ class JobFits:
         self.warnings: list[Notice] = []
         self.scored: list[Scored] = []  # the fits that have ended, if the job trains again
         self._restore({name: model.info.id for name, model in assignment.baselines.items()})
+
+    def _count_fits(self) -> int:
+        return (rule_of(self._job.validation).folds or 1) + 1 if self._job.trains_again else 1
 
     def _restore(self, baselines: dict[str, str]) -> None:
         """Take up the snapshot of an earlier attempt, or of the job that this one resumes."""
@@ -86,9 +88,12 @@ class JobFits:
         self.scored.append(scored)
         self._earlier_seconds += fitted.run.elapsed
         self._log = extensions.Log()
-        self._snapshot({})
+        self._save_between_fits()
         if self._stop.message is not None:
             raise Cancelled
+
+    def _save_between_fits(self) -> None:
+        self._snapshot({})
 
     @property
     def steps(self) -> list[Metrics]:
@@ -149,7 +154,7 @@ class JobFits:
         ]
         if self._algorithm.has_snapshots:
             seconds = job.snapshot_every or SNAPSHOT_SECONDS
-            resumable = self._algorithm.length is not None
+            resumable = self._algorithm.length is not None and job.trial is None
             chosen.append(extensions.Snapshot(seconds, self._snapshot, self._leaving, resumable))
         if job.time_limit is not None:
             chosen.append(TimeLimit(job.time_limit / self._count))

@@ -56,7 +56,7 @@ class Report:
 class Succeeded:
     outcome: Outcome
     history: list[Metrics]
-    model: bytes
+    model: bytes | None  # None for a trial that cannot win
     in_file: bool  # the model grows with the rows, and would bloat Redis
     resumable: bool = True  # another job may go on from its last snapshot
 

@@ -8,7 +8,7 @@ import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
@@ -18,6 +18,8 @@ from fityard.settings import load_settings
 from fityard.store.store_identity import require_known_format
 from fityard_workers.engine.channel import Channel
 from fityard_workers.engine.messages import Assignment, Ready, StopRequest
+
+IDLE_SECONDS = 5.0  # after which the encodings that trials share are let go
 
 
 def _listen(worker: Channel, assignments: SimpleQueue[Assignment], stop: StopRequest) -> None:
@@ -52,6 +54,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard_workers.backends.spark import Spark
     from fityard_workers.engine.predict import PredictionJob
     from fityard_workers.engine.train import TrainingJob
+    from fityard_workers.engine.trial import SharedWork, TrialJob
     from fityard_workers.engine.warm_up import warm_up
 
     require_known_format(settings.data_dir)
@@ -62,9 +65,18 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
     gc.enable()
     worker.send(Ready({backend: PROBES[backend]() for backend in backends}))
+    shared = SharedWork()
     while True:
-        assignment = assignments.get()
-        if assignment.job.kind == "predict":
+        try:
+            assignment = assignments.get(timeout=IDLE_SECONDS)
+        except Empty:
+            shared.keep_for(None)
+            assignment = assignments.get()
+        job = assignment.job
+        shared.keep_for(job.sweep if job.trial else None)
+        if job.trial:
+            worker.send(TrialJob(assignment, folder, spark, worker.send, stop, shared).run())
+        elif job.kind == "predict":
             worker.send(PredictionJob(assignment, folder, worker.send, stop).run())
         else:
             worker.send(TrainingJob(assignment, folder, spark, worker.send, stop).run())

@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -26,7 +27,7 @@ from fityard.features.origin import Origin
 from fityard.features.selection import Selection
 from fityard.features.tokens import fitting_with
 from fityard.schemas.base import Notice
-from fityard.schemas.jobs import Outcome, StopReason
+from fityard.schemas.jobs import Outcome
 from fityard.schemas.splits import rule_of
 from fityard.store.files.dataset_files import DatasetFiles
 from fityard.store.files.folder import NO_ROOM, DataFolder
@@ -57,8 +58,6 @@ SHORTFALLS = {
     "Raise max_iter, or tol.",
     "time_limit": "The time limit ended training early. The model is the one reached by then.",
 }
-# If any of a job's fits ends for one of these reasons, the first such is the job's.
-TELLING_REASONS: tuple[StopReason, ...] = ("time_limit", "iteration_limit", "early_stopped")
 ANY_NUMBER = 1 << 30
 log = logging.getLogger(__name__)
 
@@ -83,13 +82,16 @@ class TrainingJob:
         """Return how the job ended. No exception leaves, since the engine must take the next."""
         fits = None
         try:
-            snapshots = Snapshots(self._folder)
-            fits = JobFits(self._assignment, self._algorithm, snapshots, self._send, self._stop)
+            fits = self._new_fits()
             return self._train(fits)
         except Cancelled:
             return Stopped()
         except Exception as error:
             return Failed(self._cause(error), fits.history() if fits else [])
+
+    def _new_fits(self) -> JobFits:
+        snapshots = Snapshots(self._folder)
+        return JobFits(self._assignment, self._algorithm, snapshots, self._send, self._stop)
 
     @cached_property
     def _algorithm(self) -> Algorithm[Any]:
@@ -149,6 +151,9 @@ class TrainingJob:
 
     @cached_property
     def _splits(self) -> Splits:
+        return self._new_splits()
+
+    def _new_splits(self) -> Splits:
         job = self._job
         held_out = self._validation if isinstance(job.validation, str) else job.validation
         return Splits(self._dataset, self._selection, held_out, job.seed)
@@ -167,17 +172,20 @@ class TrainingJob:
             return None
         return Cluster(self._spark, self._folder.staging, self._job.threads or ANY_NUMBER)
 
-    def _train(self, fits: JobFits) -> Succeeded:
+    def _resources(self, fits: JobFits) -> AbstractContextManager[Resources]:
         job, algorithm = self._job, self._algorithm
         named = algorithm.inputs(algorithm.params.model_validate(job.params))
-        with resources_for(
+        return resources_for(
             job.backend,
             self._assignment.threads,
             cluster=self._cluster(),
             inputs={name: self._open(name) for name in named.values()},
             cancelled=fits.cancelled,
-        ) as resources:
-            if not job.trains_again:
+        )
+
+    def _train(self, fits: JobFits) -> Succeeded:
+        with self._resources(fits) as resources:
+            if not self._job.trains_again:
                 data, fitted = self._fit(fits, 0, resources)
                 return self._conclude(fits, data, fitted, [self._scored(fits, data, fitted)])
             for fold in range(len(fits.scored), len(self._splits)):
@@ -261,8 +269,7 @@ class TrainingJob:
         profile = profile_of(self._dataset, data, first=[one.column for one in importance or ()])
         content = replace(trained, profile=profile).to_npz()
         self._lap("save")
-        reasons = {fitted.stop_reason, *(fit.stop_reason for fit in scored)}
-        stop_reason = next((one for one in TELLING_REASONS if one in reasons), fitted.stop_reason)
+        stop_reason = verdict.stop_reason_of(fitted.stop_reason, scored)
         if stop_reason in SHORTFALLS:
             warnings.append(Notice(code=stop_reason, detail=SHORTFALLS[stop_reason]))
         if (rule := job.early_stopping) and "best_step" not in metrics:

@@ -17,6 +17,13 @@ from fityard.schemas.jobs import StopReason
 from fityard_workers.engine.comparison import Compared, over_folds, weighted_means
 
 HELD_OUT_PARTS = ("confusion", "curves", "sample")  # of a summary
+# If any of a job's fits ends for one of these reasons, the first such is the job's.
+TELLING_REASONS: tuple[StopReason, ...] = (
+    "pruned",
+    "time_limit",
+    "iteration_limit",
+    "early_stopped",
+)
 
 
 class Scored(BaseModel):
@@ -31,6 +38,13 @@ class Scored(BaseModel):
     unknown_labels: bool = False
     held_out_rows: int = 0
     importance: dict[str, float] | None = None
+    reached: dict[int, float] = {}  # by a trial, at each rung
+
+
+def stop_reason_of(last: StopReason, fits: Sequence[Scored]) -> StopReason:
+    """Return why a job stopped, given why its `last` fit did, and its scored `fits`."""
+    reasons = {last, *(fit.stop_reason for fit in fits)}
+    return next((one for one in TELLING_REASONS if one in reasons), last)
 
 
 def held_out_parts(summary: str) -> dict[str, Any]:

@@ -30,6 +30,7 @@ class Extension(ABC):
     phase: Phase
     trigger: Trigger
     needs_model = False  # then it waits for a step at which the solver has settled
+    watches = False  # then it wants the held-out metrics along the way, even if they are costly
 
     @property
     def name(self) -> str:

@@ -164,6 +164,8 @@ class Attempt:
     def _save(self, result: Succeeded) -> str:
         """Store the model and finish the job, or fail the job if there is no room."""
         outcome, store = result.outcome, self._store
+        if result.model is None:
+            return self._finish_without_model(result)
         model = StagedModel(new_id("model"), result.model, result.in_file)
 
         def save() -> None:
@@ -197,6 +199,12 @@ class Attempt:
             self._retrying(save)
         except NoRoom as error:
             return self._fail(Notice(code=error.code, detail=error.detail), result.history)
+        return f"finished in {sum(outcome.timings.values()):.3f} s"
+
+    def _finish_without_model(self, result: Succeeded) -> str:
+        outcome, history = result.outcome, self._unwritten + result.history
+        outcome.timings = {name: round(value, 6) for name, value in outcome.timings.items()}
+        self._retrying(partial(self._store.attempts.succeed, self._lease, outcome, history, None))
         return f"finished in {sum(outcome.timings.values()):.3f} s"
 
     def _fail(self, error: Notice, history: list[Metrics]) -> str:

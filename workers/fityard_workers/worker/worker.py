@@ -23,6 +23,7 @@ from rq.worker import DequeueStrategy
 from fityard.errors import CannotStart, FityardError
 from fityard.machine import usable_memory
 from fityard.maintenance.reaper import Reaper
+from fityard.maintenance.sweeps import cover_sweeps
 from fityard.schemas.base import now
 from fityard.schemas.jobs import Backend
 from fityard.schemas.service import WorkerInfo
@@ -87,6 +88,8 @@ class Worker:
         presence.start()
         reaper = Reaper(self._store, self._settings.lease_seconds)
         Thread(target=reaper.run, args=[self.stopping], daemon=True).start()
+        cover = [self._store, self._advance_sweep, self.stopping]
+        Thread(target=cover_sweeps, args=cover, daemon=True).start()
         while not self.stopping.is_set():
             # RQ ends its loop when Redis fails at a bad moment.
             with suppress(redis.RedisError, StopRequested):
@@ -98,6 +101,16 @@ class Worker:
             with suppress(StopRequested):  # RQ leaves its signal handler in place
                 self.stopping.wait(0.5)
         presence.join(2)
+
+    def _advance_sweep(self, name: str) -> None:
+        """Stand in for an API that is away. Until then, this process spares itself that code."""
+        from fityard.services.datasets import DatasetService
+        from fityard.services.jobs import JobService
+        from fityard.services.sweep_driver import SweepDriver
+
+        datasets = DatasetService(self._store, self._settings.max_unpacked_bytes)
+        jobs = JobService(self._store, datasets, self._settings.max_queued_jobs)
+        SweepDriver(self._store, jobs).try_to_advance(name)
 
     def _stay_listed(self, info: WorkerInfo) -> None:
         pause = 0.0

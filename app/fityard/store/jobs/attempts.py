@@ -88,7 +88,7 @@ class Attempts:
         self._while_held(lease, decide)
 
     def succeed(
-        self, lease: Lease, outcome: Outcome, history: list[Metrics], model: StagedModel
+        self, lease: Lease, outcome: Outcome, history: list[Metrics], model: StagedModel | None
     ) -> bool:
         """Finish the job with its staged model, and tell whether that model was published."""
 
@@ -96,7 +96,7 @@ class Attempts:
             lifecycle.succeed(change, outcome, history, model, self._models, self._aliases)
 
         change = self._while_held(lease, decide)
-        return change is not None and change.job.model == model.id
+        return change is not None and model is not None and change.job.model == model.id
 
     def deliver(self, lease: Lease, outcome: PredictOutcome) -> None:
         """Finish a predict job with the output that this attempt has stored, or remove that."""

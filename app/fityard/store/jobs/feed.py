@@ -22,7 +22,7 @@ return documents
 
 
 class JobDocument(NamedTuple):
-    """A job as JSON, and whether it is in a final state."""
+    """A job or a sweep as JSON, and whether it is in a final state."""
 
     json: bytes
     finished: bool
@@ -53,7 +53,14 @@ class Feed:
 
     async def job(self, name: str, wait: float = 0) -> JobDocument:
         """Return a job, after waiting up to `wait` seconds for it to finish."""
-        read = partial(self._job, name)
+        return await self._awaited("job", name, wait)
+
+    async def sweep(self, name: str, wait: float = 0) -> JobDocument:
+        """Return a sweep, after waiting up to `wait` seconds for it to finish."""
+        return await self._awaited("sweep", name, wait)
+
+    async def _awaited(self, kind: keys.Kind, name: str, wait: float) -> JobDocument:
+        read = partial(self._document, kind, name)
         if not wait:
             return await read()
         async with aclosing(self.wakeups.ticks(end_of(name), wait)) as ticks:
@@ -116,17 +123,17 @@ class Feed:
             found = [item for item, score in zip(found, scores, strict=True) if score]
         return found
 
-    async def _job(self, name: str) -> JobDocument:
-        key = keys.record("job", name)
-        fields = readable("job", await self._redis.hmget(key, "format", "doc", "state"))
+    async def _document(self, kind: keys.Kind, name: str) -> JobDocument:
+        key = keys.record(kind, name)
+        fields = readable(kind, await self._redis.hmget(key, "format", "doc", "state"))
         if fields is None:
-            raise NotFound("job", name)
+            raise NotFound(kind, name)
         doc, state = fields
-        return JobDocument(with_kind(doc), state.decode() in FINAL_STATES)
+        return JobDocument(with_kind(doc) if kind == "job" else doc, state.decode() in FINAL_STATES)
 
     async def history(self, name: str, after: int | None, limit: int) -> Documents:
         """Return up to `limit` entries of a job's history, from the step after `after`."""
-        await self._job(name)
+        await self._document("job", name)
         first = "-" if after is None else f"{after + 1}-0"
         entries = await self._redis.xrange(keys.history(name), first, "+", limit + 1)
         cursor = entries[limit - 1][0].decode().partition("-")[0] if len(entries) > limit else None

@@ -1,6 +1,7 @@
 """What users do to jobs: create, find, cancel and delete them."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from fityard.errors import Gone, NotFound, QueueFull
 from fityard.schemas.base import Metrics
@@ -18,6 +19,14 @@ from fityard.store.redis.clients import Pipeline, Redis, transact
 from fityard.store.redis.records import document
 
 MOST_CONCURRENT = 200  # more submissions than can be under way at once
+
+
+class Draft(NamedTuple):
+    """A job that has been checked, and is ready to be queued."""
+
+    job: Job
+    needs: list[DatasetInfo]  # the training set first
+    any_backend: bool  # it may move to cpu
 
 
 class JobStore:
@@ -42,7 +51,7 @@ class JobStore:
 
     def _drop_files(self, job: Job, erased: bool) -> None:
         """Of a job that succeeded, keep its output, or its last snapshot for `resume`."""
-        lasting = job.state == "succeeded" and not erased
+        lasting = job.state == "succeeded" and not erased and job.trial is None
         if job.kind == "predict":
             self.outputs.remove(job.id, *range(1, job.attempt if lasting else job.attempt + 1))
         else:
@@ -91,21 +100,13 @@ class JobStore:
                 queued + MOST_CONCURRENT >= max_queued
             ):  # only then, since every claim changes the queue
                 pipe.watch(queue)
-                if pipe.zcard(queue) >= max_queued:
-                    detail = f"{max_queued} jobs are queued, the most allowed. Try again shortly."
-                    raise QueueFull("queue_full", detail)
+                require_room_in_queue(pipe, max_queued)
             for name, key in datasets.items():
                 if not pipe.exists(key):
                     raise NotFound("dataset", name)
             if job.needed_model and not pipe.exists(keys.record("model", job.needed_model)):
                 raise NotFound("model", job.needed_model)
-            metadata = JobMetadata(
-                sequence=sequence,
-                datasets=list(datasets),
-                any_backend=any_backend,
-                dataset_sha256=needs[0].sha256,
-            )
-            lifecycle.submit(Change(pipe, self.queues, job, metadata, new=True))
+            self.add(pipe, Draft(job, needs, any_backend), sequence)
             if idempotency:
                 idempotency.keep(pipe, job.id)
             return True
@@ -121,6 +122,25 @@ class JobStore:
         return self.replay(idempotency) or self.create(
             job, needs, any_backend, max_queued, idempotency
         )
+
+    def add(self, pipe: Pipeline, draft: Draft, sequence: int) -> None:
+        """Queue a new job in the caller's transaction. `sequence` is its place in lists."""
+        metadata = JobMetadata(
+            sequence=sequence,
+            datasets=list(dict.fromkeys(info.id for info in draft.needs)),
+            any_backend=draft.any_backend,
+            dataset_sha256=draft.needs[0].sha256,
+        )
+        lifecycle.submit(Change(pipe, self.queues, draft.job, metadata, new=True))
+
+    def forget_model(self, name: str) -> None:
+        """Take a deleted model out of its trial's record. This works on a full Redis."""
+
+        def forget(change: Change) -> None:
+            change.job.model = None
+            change.commit()
+
+        self.change(name, forget, when_full=True)
 
     def restore(self, job: Job, metadata: JobMetadata, history: list[Metrics]) -> None:
         """Store a job from a backup."""
@@ -140,3 +160,10 @@ class JobStore:
         """Delete a finished job. This works on a full Redis."""
         if self.change(name, lifecycle.delete, when_full=True) is None:
             raise NotFound("job", name)
+
+
+def require_room_in_queue(redis: Redis, max_queued: int) -> None:
+    """Refuse more work while the most jobs allowed are queued."""
+    if redis.zcard(keys.index("job", "state", "queued")) >= max_queued:
+        detail = f"{max_queued} jobs are queued, the most allowed. Try again shortly."
+        raise QueueFull("queue_full", detail)

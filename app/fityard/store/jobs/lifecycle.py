@@ -70,18 +70,27 @@ def succeed(
     change: Change,
     outcome: Outcome,
     history: Sequence[Metrics],
-    model: StagedModel,
+    model: StagedModel | None,
     models: ModelStore,
     aliases: AliasStore,
 ) -> None:
-    """Finish the job, publish its staged model, and move the alias that it is to promote."""
+    """Finish the job, publish its staged model, and move the alias that it is to promote.
+
+    A trial that cannot win its sweep has no model.
+    """
     job = change.job
     job.state = "succeeded"  # before `objection`, which looks at the state
-    job.model, job.stop_reason = model.id, outcome.stop_reason
+    job.stop_reason = outcome.stop_reason
     job.progress, job.metrics, job.gate = outcome.progress, outcome.metrics, outcome.gate
     job.positive = outcome.positive
     job.warnings += outcome.warnings
     job.timings |= outcome.timings
+    if job.trial:
+        job.trial.reached = outcome.reached
+    if model is None:
+        _end(change, "succeeded", history=history)
+        return
+    job.model = model.id
     info = ModelInfo(
         id=model.id,
         job=job.id,

@@ -60,7 +60,8 @@ class Change:
         `enqueue` gives the job a new entry at that end of its queue, in place of any old one.
         """
         pipe, job, metadata = self.pipe, self.job, self.metadata
-        pipe.multi()
+        if not pipe.explicit_transaction:  # a sweep queues its jobs within its own
+            pipe.multi()
         if metadata.queue_entry and (enqueue or job.state != "queued"):
             self._queues.remove(pipe, self._old_backend, metadata.queue_entry)
             metadata.queue_entry = None
@@ -139,7 +140,7 @@ class Change:
             pipe.zadd(keys.DEADLINES, {job.id: deadline.timestamp()})
 
     def _note_waiting(self) -> None:
-        """Index the job by all that could end its wait, so that no sweep has to read it."""
+        """Index the job by all that could end its wait, so that the reaper need not read it."""
         pipe, job = self.pipe, self.job
         since = job.created_at.timestamp() if job.queue_timeout is None else math.inf
         pipe.zadd(keys.waiting(job.backend), {job.id: since})
@@ -158,18 +159,23 @@ class Change:
             count_end(pipe, job)
             for users in self._users_sets():
                 pipe.srem(users, job.id)
+        if job.finished and job.sweep and self._old_state is not None:
+            pipe.set(keys.latest_end(job.sweep), job.id)
+            pipe.zadd(keys.DUE_SWEEPS, {job.sweep: now().timestamp()}, lt=True)
+            pipe.publish(keys.SWEEP_WAKE_UPS, job.sweep)
 
     def _users_sets(self) -> list[str]:
         """Name the sets that keep the job's datasets and the model it needs from being deleted."""
-        sets = list(map(keys.dataset_users, self.metadata.datasets))
-        if model := self.job.needed_model:
-            sets.append(keys.model_users(model))
-        return sets
+        needed = filter(None, [*self.metadata.datasets, self.job.needed_model])
+        return list(map(keys.users_of, needed))
 
 
 def _fixed_indexes(job: Job) -> list[str]:
-    labels = [keys.index("job", "label", f"{key}:{value}") for key, value in job.labels.items()]
-    return [keys.all_jobs(job.kind), keys.index("job", "algorithm", job.algorithm), *labels]
+    facets = [("label", f"{key}:{value}") for key, value in job.labels.items()]
+    facets.append(("algorithm", job.algorithm))
+    if job.sweep:
+        facets.append(("sweep", job.sweep))
+    return [keys.all_jobs(job.kind), *(keys.index("job", *facet) for facet in facets)]
 
 
 def change_job(

@@ -4,9 +4,9 @@ from datetime import datetime
 from secrets import token_hex
 from typing import Literal
 
-Kind = Literal["dataset", "job", "model", "alias"]
+Kind = Literal["dataset", "job", "model", "alias", "sweep"]
 PREFIX = "fityard"
-ID = "(?:ds|job|mdl)_[0-9a-f]{16}"
+ID = "(?:ds|job|mdl|swp)_[0-9a-f]{16}"
 
 STORE_ID = f"{PREFIX}:store"  # the data folder has the same
 SEQUENCE = f"{PREFIX}:sequence"  # numbers the records, for lists and their cursors
@@ -14,13 +14,15 @@ FINGERPRINTS = f"{PREFIX}:fingerprints"  # hash: a file's bytes and options -> d
 LEASES = f"{PREFIX}:leases"  # running jobs, by when their lease ends
 DEADLINES = f"{PREFIX}:deadlines"  # queued jobs, by their queue_timeout
 MOVABLE = f"{PREFIX}:movable"  # the set of waiting jobs that may go to cpu instead
-WAITING_OF_0_2 = f"{PREFIX}:waiting"  # one set for all back ends, which the sweep empties
+WAITING_OF_0_2 = f"{PREFIX}:waiting"  # one set for all back ends, which the reaper empties
 PROBE = f"{PREFIX}:probe"  # it never exists; deleting it shows whether Redis takes writes
 WORKERS = f"{PREFIX}:workers"  # a set of ids; each one's own key expires
-SWEEP_TURN = f"{PREFIX}:sweep:turn"
-SWEPT_RECENTLY = f"{PREFIX}:sweep:recent"
+REAPER_TURN = f"{PREFIX}:reaper:turn"
+REAPED_RECENTLY = f"{PREFIX}:reaper:recent"
+DUE_SWEEPS = f"{PREFIX}:due-sweeps"  # sweeps, by when they next want a look
+SWEEP_WAKE_UPS = f"{PREFIX}:sweep-wake-ups"  # a channel that tells of one that is due now
 ABSENT = f"{PREFIX}:absent"  # hash: a back end -> since when no worker has had it
-JOB_CHANGES = f"{PREFIX}:job-changes"  # a channel of a job's id and its state
+JOB_CHANGES = f"{PREFIX}:job-changes"  # a channel of a job's or a sweep's id and its state
 FEED = f"{PREFIX}:feed"  # hash: the latest change's number, the oldest usable one, the era
 CHANGES = f"{PREFIX}:changes"  # jobs, by the number of their latest change
 DELETIONS = f"{PREFIX}:deletions"  # those of them that are deleted
@@ -30,7 +32,9 @@ JOB_METADATA = "custody"  # the field of a job's record that holds its `JobMetad
 
 def new_id(kind: Kind) -> str:
     """Return a random id, which begins with its kind."""
-    return {"dataset": "ds", "job": "job", "model": "mdl"}[kind] + "_" + token_hex(8)
+    return (
+        {"dataset": "ds", "job": "job", "model": "mdl", "sweep": "swp"}[kind] + "_" + token_hex(8)
+    )
 
 
 def record(kind: Kind, name: str) -> str:
@@ -81,14 +85,14 @@ def model_chunks(model: str) -> str:
     return f"{PREFIX}:chunks:{model}"
 
 
-def dataset_users(dataset: str) -> str:
-    """Name the set of the unfinished jobs that need a dataset."""
-    return f"{PREFIX}:users:{dataset}"
+def users_of(name: str) -> str:
+    """Name the set of the unfinished jobs and sweeps that need a dataset or a model."""
+    return f"{PREFIX}:users:{name}"
 
 
-def model_users(model: str) -> str:
-    """Name the set of the unfinished jobs that start from a model, or predict with it."""
-    return f"{PREFIX}:users:{model}"
+def latest_end(sweep: str) -> str:
+    """Name the key that changes whenever a job of a sweep ends, for the sweep to watch."""
+    return f"{PREFIX}:latest-end:{sweep}"
 
 
 def aliases_of(model: str) -> str:

@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from fityard.algorithms.decision import Decision
 from fityard.algorithms.lasso import Params
 from fityard.algorithms.lasso_model import LassoClassifier, LassoModel, PathArrays
 from fityard.algorithms.linear import linear_values
 from fityard.data.arrays import Array, taken
 from fityard.errors import quoted
-from fityard.evaluation.calibration import Calibration, best_f1_threshold
 from fityard.schemas.base import Notice
 from fityard_workers.solvers.lasso.family_path import FamilyPath
 from fityard_workers.solvers.lasso.path import Method
 from fityard_workers.solvers.lasso.solver import LassoSolver
+from fityard_workers.solvers.likelihood import likelihood_decision
 from fityard_workers.solvers.linear.losses import loss_of
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.training.solver import Task
@@ -114,17 +113,12 @@ class FamilySolver(LassoSolver):
         model = self._fitted()
         if not isinstance(model, LassoClassifier):
             return model
-        data, train, threshold = self._task.data, self._task.data.train, self._task.data.threshold
-        # Class weights multiply the odds, and the offsets take that back.
-        offsets: Array = np.zeros(len(data.classes))
-        if data.class_weights is not None:
-            offsets = -np.log(data.class_weights)
-        calibration = Calibration(0.5 if model.family == "binomial" else 1.0, offsets)
-        if isinstance(threshold, str):
-            shares = calibration.probabilities(model.scores(train.X, train.rows))[:, train.positive]
-            weights = np.ones(len(shares)) if train.weights is None else train.weights
-            threshold = best_f1_threshold(shares, train.targets == train.positive, weights)
-        return replace(model, decision=Decision(calibration, train.positive, threshold))
+        data = self._task.data
+
+        def scored() -> tuple[Array, Array]:
+            return data.train.rows, model.scores(data.train.X, data.train.rows)
+
+        return replace(model, decision=likelihood_decision(data, model.family, scored))
 
 
 def solver_for(params: Params, task: Task) -> LassoSolver:

@@ -1,6 +1,5 @@
 """Sweeps: beside Optuna in one process, with and without pruning, and what a trial costs."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -12,8 +11,10 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
+from xopen import xopen
 
-from benchmarks.harness import Row, at_most, cached, service, speedup, upload, within
+from benchmarks.harness import Row, at_most, service, speedup, upload, within
+from benchmarks.service import census_file
 from benchmarks.timing import Run, take_turns, timed
 from tests.support.processes import Api
 from tests.support.samples import classes, libsvm_text
@@ -22,13 +23,6 @@ from tests.support.sweeps import run_sweep
 TRIALS, REPEATS = 40, 3
 SPACE = {"C": {"low": 1e-4, "high": 10, "log": True}, "variant": ["pa1", "pa2"]}
 AUC_NOISE = 0.002  # the standard error of an AUC on a9a's held-out rows is about twice that
-
-
-def _rows() -> Path:
-    if folder := os.environ.get("FITYARD_TEST_DATA"):
-        return Path(folder) / "libsvm" / "a9a"
-    text = libsvm_text(*classes(rows=32_000, features=120, density=0.12))
-    return cached("sweep.svm", lambda path: path.write_text(text))
 
 
 def _ours(api: Api, algorithm: str, dataset: dict[str, Any], job: Any = None, **fields: Any) -> Run:
@@ -55,10 +49,15 @@ def _optuna(train: tuple[Any, Any], test: tuple[Any, Any]) -> float:
     return roc_auc_score(test[1], model(**study.best_params).fit(*train).decision_function(test[0]))
 
 
+def _lines(path: Path) -> list[str]:
+    with xopen(path) as file:
+        return list(file)
+
+
 def _beside_optuna(api: Api, path: Path) -> Row:
     X, y = load_svmlight_file(path, dtype=np.float32)
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    lines, first = path.read_text().splitlines(keepends=True), len(y) * 4 // 5
+    lines, first = _lines(path), len(y) * 4 // 5
     train, test = (api.upload("".join(part)) for part in (lines[:first], lines[first:]))
     job = {"validation": test["id"]}
     ours, theirs = take_turns(
@@ -68,7 +67,7 @@ def _beside_optuna(api: Api, path: Path) -> Row:
     )
     auc = ours.result["final"]["metrics"]["val_auc"]
     quality = f"test AUC {auc:.4f} against {theirs.result:.4f}"
-    what = f"{TRIALS} trials of `ipm_pa` on {path.name}"
+    what = f"{TRIALS} trials of `ipm_pa` on a9a"
     row = speedup(what, ours.seconds, "Optuna and SGD", theirs.seconds, 3, quality)
     return row._replace(met=row.met and auc >= theirs.result - AUC_NOISE)
 
@@ -98,6 +97,6 @@ def _cost_of_a_trial(api: Api) -> Row:
 def run(quick: bool) -> Iterator[Row]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with service("--workers", "2") as serve:
-        yield _beside_optuna(serve.api, _rows())
+        yield _beside_optuna(serve.api, census_file())
         yield _cost_of_a_trial(serve.api)
-        yield _pruning(serve.api, upload(serve, _rows()), quick)
+        yield _pruning(serve.api, upload(serve, census_file()), quick)

@@ -109,7 +109,8 @@ class ShuffledProducts:
 
         def by_column(values: Array) -> Array:
             """Sum the entries' values to (columns and then all others, rows)."""
-            return np.bincount(cells, values, size).reshape(-1, rows)
+            sums = np.bincount(cells, values, size)  # of integers, if there are no entries
+            return sums.astype(np.float64, copy=False).reshape(-1, rows)
 
         parts = [by_column(entries.values * own[entries.features]) for own in form.weights.T]
         if form.normalize:  # a last output has the squares, whose sum gives the row's length

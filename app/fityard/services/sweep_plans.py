@@ -158,7 +158,7 @@ class Planner:
         return None
 
     def _checked_space(self, arm: Arm) -> Draft:
-        """Refuse a user's space with all its faults at once. Return the draft of its first point."""
+        """Refuse a user's space with all its faults at once, or draft its first point."""
         algorithm, fixed = ALGORITHMS[arm.algorithm], arm.job.get("params", {})
         for name in arm.space:
             outer, _, inner = name.partition(".")

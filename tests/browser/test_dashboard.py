@@ -205,6 +205,40 @@ def test_a_predictions_warnings_are_shown(visit, demo):
     expect(page.get_by_text("left out as notes")).to_be_visible()
 
 
+def test_a_model_is_explained_without_its_dataset_and_new_rows_show_drift(visit, demo):
+    def flats(least):
+        rows = [[least + k % 50, ["ash", "oak"][k % 2], k % 50 + k % 2 * 9] for k in range(400)]
+        return csv_text([MARKUP, "town", "rent"], rows)
+
+    dataset = demo.api.upload(flats(20), name="flats.csv")
+    job = demo.api.train("lasso", dataset, target="rent")
+    demo.api.delete(f"/datasets/{dataset['id']}").raise_for_status()
+    page = visit(demo, f"#/models/{job['model']}", allowed=["404"])
+    importance = page.locator(".card", has_text="Importance of the columns")
+    expect(importance.locator("td:first-child")).to_have_text([MARKUP, "town"])
+    expect(page.locator("datalist option")).to_have_text(["ash", "oak"])
+    page.get_by_label(MARKUP).fill("69")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator("form .weights td:first-child")).to_have_text([MARKUP, "town"])
+    shoot(page, "explanation")
+    rows = {"name": "a.csv", "mimeType": "text/csv", "buffer": flats(50).encode()}
+    page.locator("input[type=file]").set_input_files(rows)
+    expect(page.get_by_text("400 predictions")).to_be_visible()
+    page.get_by_role("button", name="Evaluate on the file").click()
+    expect(page.locator(".drift td:first-child")).to_have_text([MARKUP])
+    shoot(page, "drift")
+
+    path, files = f"/models/{job['model']}/predictions", {"file": ("a.csv", rows["buffer"])}
+    batch = demo.api.post(path, files=files).raise_for_status().json()
+    page.goto(f"{demo.url}/#/jobs?kind=predict")
+    page.get_by_role("link", name=batch["id"]).click()
+    expect(page.locator(".drift td:first-child")).to_have_text([MARKUP])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert len(download.value.path().read_text().splitlines()) == 401
+    shoot(page, "predict-job")
+
+
 def test_an_alias_shows_its_moves_rolls_back_and_is_evaluated(visit, demo):
     content = csv_text(["x", "y"], [[k, 2 * k] for k in range(50)])
     dataset = demo.api.upload(content)

@@ -3,12 +3,14 @@
 import json
 import tarfile
 
+import numpy as np
 import pytest
 
-from fityard import Client, __version__, load
+from fityard import Client, ServiceError, __version__, load
 from fityard.algorithms.registry import ALGORITHMS
 from tests.support.commands import fityard
 from tests.support.processes import Serve, until
+from tests.support.samples import arrays_of
 from tests.support.stores import STORES, views
 
 
@@ -39,6 +41,27 @@ def assert_can_move(api, view):
         if content is export:
             assert_holds(api.summary(copy), view["model"]["summary"])
             assert reply.json()["metrics"] == view["model"]["metrics"]
+
+
+def assert_scores_with_what_it_has(client, view):
+    """A model without a profile reports no drift and no importance, and still explains its rows."""
+    job, rows = view["job"], view["rows"]
+    info = client.model(job["model"])
+    has_profile = "profile" in arrays_of(client.export(info.id))["header"]
+    assert has_profile or "importance" not in info.summary
+    batch = client.conclude(client.wait(client.submit_predictions(info.id, job["dataset"]), 60))
+    assert batch.output.rows == view["dataset"]["rows"]
+    assert not batch.drift and (has_profile or batch.drift is None)
+    if job["algorithm"] == "lda":
+        with pytest.raises(ServiceError, match="no effects"):
+            client.predict(info.id, rows, explain=1)
+        return
+    answer = client.predict(info.id, rows, explain="all")
+    sums = [sum(one.effect for one in row) for row in answer.explanations] + np.array(answer.base)
+    scores = answer.predictions
+    if answer.classes:
+        scores = [row[1] if len(row) == 2 else max(row) for row in answer.scores]
+    assert sums == pytest.approx(scores, abs=1e-5)  # an mlp predicts in float32
 
 
 def test_this_release_has_a_store():
@@ -82,6 +105,9 @@ def test_a_released_store_opens_whole(path, tmp_path):
         until(lambda: api.job(interrupted)["progress"]["done"] > stood)
         client.cancel(interrupted["id"])
         assert client.wait(expected["queued"]["id"]).state == "succeeded"
+        for view in expected["views"]:  # only now is the worker free for predict jobs
+            if view["rows"]:
+                assert_scores_with_what_it_has(client, view)
         for job in jobs:
             if length := ALGORITHMS[job["algorithm"]].length:
                 gate = {

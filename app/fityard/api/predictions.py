@@ -21,7 +21,7 @@ from fityard.schemas.models import (
     Predictions,
     PredictRequest,
 )
-from fityard.schemas.predictions import MEDIA_TYPES, Explain
+from fityard.schemas.predictions import EXPLAIN_REMEDY, MEDIA_TYPES, MOST_EFFECTS, Explain
 from fityard.services.uploads import Upload
 
 router = APIRouter(tags=["models"])
@@ -69,9 +69,9 @@ def _effects_a_row(explain: str | None) -> Explain:
         return None
     if explain == "all":
         return "all"
-    if re.fullmatch("[1-9][0-9]{0,5}", explain):
+    if re.fullmatch("[1-9][0-9]{0,6}", explain) and int(explain) <= MOST_EFFECTS:
         return int(explain)
-    detail = f"query.explain: Give a number of columns from 1, or all (given: {quoted(explain)})."
+    detail = f"query.explain: {EXPLAIN_REMEDY} (given: {quoted(explain)})."
     raise BadInput("invalid_field", detail)
 
 

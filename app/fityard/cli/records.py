@@ -1,5 +1,6 @@
 """Commands that list and change what a service holds: jobs, sweeps, datasets, models, aliases."""
 
+import json
 from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
@@ -10,7 +11,7 @@ from typer import Argument, Option
 
 from fityard.cli import display, phrases
 from fityard.cli.outputs import STDOUT
-from fityard.cli.remote import AsJson, Url, connected, source_of, with_read_flags
+from fityard.cli.remote import BAD_CALL, AsJson, Url, connected, fail, source_of, with_read_flags
 from fityard.cli.sweeping import show_sweep
 
 commands = typer.Typer()
@@ -221,6 +222,23 @@ def show_model(model: str, url: Url = None) -> None:
     """Describe a model, as JSON."""
     with connected(url) as client:
         print(client.model(model).model_dump_json(indent=2))
+
+
+@models.command()
+def importance(model: str, as_json: AsJson = False, url: Url = None) -> None:
+    """List the columns by how far the held-out R² falls once each is shuffled."""
+    with connected(url) as client:
+        info = client.model(model)
+    if (columns := info.summary.get("importance")) is None:
+        detail = (
+            f"{info.id} has no importance. That needs a target and held-out rows, and release 0.2 "
+            "did not measure it. Train again with those."
+        )
+        fail(detail, BAD_CALL)
+    if as_json:
+        display.result(json.dumps(columns))
+    else:
+        display.table(["column", "importance"], ((c["column"], c["importance"]) for c in columns))
 
 
 @models.command("delete")

@@ -2,6 +2,7 @@
 import { call, follow } from "./api.js";
 import { chart, colour, curve, curveAxes, draw, family, metricsOf } from "./charts.js";
 import { attempt, card, duration, facts, failure, h, link, patch, show, state, table, warnings, when } from "./dom.js";
+import { driftOf, otherWarnings } from "./explanations.js";
 import { baselineOf, PREDICT_WAIT, progressOf, titleOf } from "./jobs.js";
 
 const REQUEST = "algorithm dataset target features exclude encode weight class_weight positive threshold params backend threads seed validation refit early_stopping time_limit snapshot_every queue_timeout name labels";
@@ -41,10 +42,9 @@ async function extend(history, id, signal) {
 
 function outputOf({ id, output, drift }) {
   const download = (format, text) => h("a.button", { href: `jobs/${id}/output?format=${format}`, download: `${id}.${format}` }, text);
-  const shift = ({ column, psi, detail }) => h("tr", {}, [column, show(psi), detail].map((cell) => h("td", {}, cell)));
   return output && [
     card("Output", h("p", {}, `${show(output.rows)} rows of ${output.columns.join(", ")}`), h("p", {}, download("csv", "Download CSV"), " ", download("parquet", "Download Parquet"))),
-    drift && card("Drift", drift.length ? table(["Column", "PSI", "Change"], drift.map(shift)) : h("p", {}, "No column has shifted since training.")),
+    drift && card("Drift", driftOf(drift)),
   ];
 }
 
@@ -58,7 +58,7 @@ async function predictJobPage(view, id, job, signal) {
     job = await call(`jobs/${id}`, { signal });
     patch(head, h("h1", {}, titleOf(job)), h("span", {}, state(job.state), " ", h("span.muted", {}, progressOf(job))),
       !job.finished_at && h("button", { onclick: cancel, name: "cancel" }, "Cancel"));
-    patch(body, job.error && failure(job.error.detail), warnings(job.warnings), outputOf(job), card("Job", facts([
+    patch(body, job.error && failure(job.error.detail), otherWarnings(job.warnings), outputOf(job), card("Job", facts([
       ["id", job.id], ["predicts with", link("models", job.model)], ["dataset", link("datasets", job.dataset)], ["keeps", job.keep?.join(", ")],
       ["explains", job.explain], ["attempt", job.attempt], ["submitted", when(job.created_at)], ["timings", timingsOf(job)], ...Object.entries(job.labels),
     ])));

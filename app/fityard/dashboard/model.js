@@ -1,11 +1,14 @@
 // A model: its picture, a prediction to try, its score on a file, and its export.
 import { call, sendFile } from "./api.js";
 import { draw, weights } from "./charts.js";
-import { attempt, card, field, fill, h, link, show, table, warnings } from "./dom.js";
+import { attempt, card, field, fill, h, link, options, show, table, warnings } from "./dom.js";
+import { driftOf, effectsOf, importanceCard, otherWarnings } from "./explanations.js";
 import { tiles } from "./job.js";
 import { PICTURES } from "./pictures.js";
 
 const MOST_FIELDS = 40;
+const SHOWN_EFFECTS = 8;
+const IN_ONNX = ["ipm_pa", "lasso", "generalized_lasso", "gam", "mlp"];
 
 function answerOf({ predictions, classes, scores, probabilities }) {
   if (predictions.length !== 1) {
@@ -23,29 +26,39 @@ function answerOf({ predictions, classes, scores, probabilities }) {
 const decisionOf = ({ positive, threshold }) =>
   positive != null && h("p.muted", {}, "The positive class is ", h("b", {}, String(positive)), threshold != null && `, predicted from a probability of ${show(threshold)}`, ".");
 
-// The form starts from the dataset's first row, if the dataset is still there.
+// A row to start from: the dataset's first if that is still there, and otherwise a typical one.
+async function firstCells({ inputs, dataset, imported }) {
+  const preview = imported ? null : await call(`datasets/${dataset}/preview?limit=1`).catch(() => null);
+  const first = preview?.rows[0]?.values;
+  if (!inputs) return Object.entries(first ?? {});
+  if (!first) return inputs.map(({ name, typical }) => [name, typical]);
+  const own = inputs.filter(({ name }) => Object.hasOwn(first, name));
+  return own.map(({ name }) => [name, first[name]]);
+}
+
 async function tryCard(model) {
-  const [preview, job] = await Promise.all([`datasets/${model.dataset}/preview?limit=1`, `jobs/${model.job}`].map((path) => call(path).catch(() => null)));
-  const first = preview?.rows[0];
-  const used = ([name]) => ![job?.target].flat().includes(name) && (job?.features?.includes(name) ?? true);
-  const cells = Object.entries(first?.values ?? {}).filter(used);
+  const cells = await firstCells(model);
   const byName = cells.length > 0 && cells.length <= MOST_FIELDS && !cells.every(([name]) => /^\d+$/.test(name));
-  const inputs = byName ? cells.map(([name, value]) => [name, h("input", { value: value ?? "" })]) : [];
+  const levels = byName ? cells.map(([name]) => model.inputs?.find((input) => input.name === name).levels) : [];
+  const choices = levels.map((own, at) => own && h("datalist", { id: `levels-${at}` }, options(own.map((level) => [level]))));
+  const inputs = byName ? cells.map(([name, value], at) => [name, h("input", { value: value ?? "", list: choices[at]?.id })]) : [];
   const text = h("textarea", { rows: 3 }, JSON.stringify(Object.fromEntries(cells)));
   const row = () => (byName ? Object.fromEntries(inputs.map(([name, input]) => [name, input.value])) : JSON.parse(text.value));
   const [path, output] = [`models/${model.id}/predict`, h("div.stack", { "aria-live": "polite" })];
-  const answer = (result) => fill(output, warnings(result.warnings ?? []), answerOf(result));
-  const predict = attempt(output, async () => answer(await call(path, { json: { rows: [row()] } })));
+  const answer = (result) => fill(output, warnings(result.warnings ?? []), answerOf(result), effectsOf(result));
+  const predict = (query) => attempt(output, async () => answer(await call(path, { query, json: { rows: [row()] } })));
   const fromFile = attempt(output, async ({ target }) => target.files[0] && answer(await sendFile(path, target.files[0])));
   const chooser = h("input", { type: "file", onchange: fromFile });
   const evaluate = attempt(output, async () => {
     if (!chooser.files[0]) throw new Error("Choose a file that has the true answers first.");
     const result = await sendFile(`models/${model.id}/evaluate`, chooser.files[0]);
-    fill(output, warnings(result.warnings), h("p", {}, `Scored on ${show(result.rows)} rows:`), tiles(result));
+    fill(output, otherWarnings(result.warnings), h("p", {}, `Scored on ${show(result.rows)} rows:`), tiles(result), driftOf(result.drift));
   });
-  return card("Try a prediction", h("form.stack", { onsubmit: predict },
-    byName ? h("div.fields", {}, inputs.map(([name, input]) => field(name, input))) : field("A row, as JSON", text),
-    h("div.bar", {}, h("button.primary", {}, "Predict"), h("label.muted", {}, "or for a whole file: ", chooser), h("button", { type: "button", onclick: evaluate }, "Evaluate on the file")),
+  return card("Try a prediction", h("form.stack", { onsubmit: predict({}) },
+    byName ? h("div.fields", {}, inputs.map(([name, input]) => field(name, input)), choices) : field("A row, as JSON", text),
+    h("div.bar", {}, h("button.primary", {}, "Predict"),
+      model.algorithm !== "lda" && h("button", { type: "button", onclick: predict({ explain: SHOWN_EFFECTS }) }, "Explain"),
+      h("label.muted", {}, "or for a whole file: ", chooser), h("button", { type: "button", onclick: evaluate }, "Evaluate on the file")),
     output));
 }
 
@@ -53,10 +66,10 @@ export async function modelPage(view, id) {
   const model = await call(`models/${id}`);
   const charts = [];
   const picture = PICTURES[model.summary.kind]?.((...chart) => charts.push(chart), model.summary);
-  const formats = ["npz", "json", ...(model.algorithm === "mlp" ? ["dot"] : [])];
+  const formats = ["npz", "json", ...(IN_ONNX.includes(model.algorithm) ? ["onnx"] : []), ...(model.algorithm === "mlp" ? ["dot"] : [])];
   view(`${model.algorithm} model`,
-    h("div.bar", {}, h("h1", {}, `${model.algorithm} model`), h("span.muted", {}, "from ", link("jobs", model.job), model.aliases.map((name, at) => [at ? ", " : ", known as ", link("aliases", name)])),
+    h("div.bar", {}, h("h1", {}, `${model.algorithm} model`), h("span.muted", {}, model.imported ? "imported" : ["from ", link("jobs", model.job)], model.aliases.map((name, at) => [at ? ", " : ", known as ", link("aliases", name)])),
       formats.map((format) => h("a.button", { href: `models/${id}/export?format=${format}`, download: true }, `Download ${format}`))),
-    decisionOf(model), tiles(model), picture, model.algorithm !== "trend_filter" && (await tryCard(model)));
+    decisionOf(model), tiles(model), importanceCard(model.summary.importance), picture, model.algorithm !== "trend_filter" && (await tryCard(model)));
   for (const chart of charts) await draw(...chart);
 }

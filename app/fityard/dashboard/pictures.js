@@ -79,8 +79,8 @@ export const PICTURES = {
   ipm_pa: (plot, summary) => grid(
     summary.confusion && confusionCard(summary.confusion),
     curveCards(plot, summary.curves),
-    summary.weights.slice(0, 11).map(({ label, strongest }) =>
-      card(`Strongest features for ${label}`, note("Blue speaks for it, and orange against."), weights(strongest.slice(0, 12).map(({ feature, weight }) => [feature, weight])))),
+    !summary.importance && summary.weights.slice(0, 11).map(({ label, strongest }) =>
+      card(`Largest weights for ${label}`, note("Blue speaks for it, and orange against. A rare feature may weigh much and matter little."), weights(strongest.slice(0, 12).map(({ feature, weight }) => [feature, weight])))),
   ),
   gam: (plot, summary) => [
     gamCards(plot, summary, scaleNote(summary)),

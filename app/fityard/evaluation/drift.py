@@ -50,23 +50,28 @@ class Shift(NamedTuple):
     psi: float
     beyond_chance: float  # the PSI, less what samples of these sizes have on average
     chance: float
+    of_gaps: float  # the part of the PSI that missing values make
     shares: Array
 
 
 def drift_of(
-    profile: dict[str, Any] | None, encoder: Encoder, dataset: Dataset
+    profile: dict[str, Any] | None, encoder: Encoder, dataset: Dataset, among: Array | None = None
 ) -> list[Drift] | None:
     """Return the columns of `dataset` that have shifted, largest first. It reads only a sample.
 
-    None means that nothing can be said: there is no profile, or either side has too few rows.
+    `among` are the ascending rows that count, by default all. None means that nothing can be said:
+    there is no profile, or either side has too few rows.
     """
-    if profile is None or len(dataset) < FEWEST_ROWS:
+    count = len(dataset if among is None else among)
+    if profile is None or count < FEWEST_ROWS:
         return None
     trained = read_profile(profile, encoder)
     if trained.rows < FEWEST_ROWS or not trained.columns:
         return None
     size = min(max(SAMPLE_CELLS // len(trained.columns), LEAST_SAMPLE), MOST_SAMPLE)
-    rows, columns = drawn(len(dataset), size), input_columns(encoder)
+    rows, columns = drawn(count, size), input_columns(encoder)
+    if among is not None:
+        rows = among[rows]
     if isinstance(encoder, IdEncoder):
         found = _of_features(trained, encoder, dataset, rows)
     elif isinstance(dataset, Table):
@@ -83,7 +88,7 @@ def drift_of(
             continue
         name = encoder.name(own.column) if isinstance(own.column, int) else own.column
         known = column.known if isinstance(column := columns.get(name), Category) else []
-        detail = _described(own, known, shift.shares, counts / len(values), values)
+        detail = _described(own, known, shift, counts / len(values), values)
         drift.append(Drift(column=name, psi=round(shift.psi, 4), detail=detail))
     return sorted(drift, key=lambda one: -one.psi)
 
@@ -148,20 +153,23 @@ def _shift(shares: Sequence[float], trained_rows: float, counts: Array) -> Shift
     # An empty bin would make the PSI infinite, so it counts as half a row.
     p = np.where(p > 0, p, np.minimum(0.5 / trained_rows, q))
     q = np.where(q > 0, q, np.minimum(0.5 / rows, p))
-    psi = float((q - p) @ np.log(q / p))
+    terms = (q - p) * np.log(q / p)
+    psi = float(terms.sum())
     by_chance = freedom * (1 / trained_rows + 1 / rows)
-    return Shift(psi, psi - by_chance, chdtrc(freedom, max(g, 0)) if freedom else 1.0, all_shares)
+    chance = chdtrc(freedom, max(g, 0)) if freedom else 1.0
+    return Shift(psi, psi - by_chance, chance, terms[-1] if used[-1] else 0.0, all_shares)
 
 
-def _described(own: ColumnProfile, known: list[str], p: Array, q: Array, values: Array) -> str:
-    """Say what changed most, from the shares `p` of training to the shares `q` of `values`."""
+def _described(own: ColumnProfile, known: list[str], shift: Shift, q: Array, values: Array) -> str:
+    """Say what changed most, from the shares of training to the shares `q` of `values`."""
+    p = shift.shares
 
     def went(what: str, bins: slice) -> str:
         return f"{what} went from {p[bins].sum():.0%} to {q[bins].sum():.0%} of the rows."
 
     change = np.abs(q - p)
     # Gaps take their rows from all other bins, and may so change exactly as much as one of them.
-    if 2 * change[-1] >= change[:-1].sum() * 1.5:
+    if 2 * change[-1] >= change[:-1].sum() * 1.5 or 2 * shift.of_gaps > shift.psi:
         return went("Missing values", slice(-1, None))
     most = int(change[:-1].argmax())
     if own.measure == "levels":

@@ -7,6 +7,7 @@ Source: Breiman, "Random Forests" (2001), section 10.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -32,6 +33,7 @@ MOST_COLUMNS, LEADING_COLUMNS = 100, 10
 MOST_SHUFFLES, FEWEST_ROWS = 10, 30
 # How many shuffled rows a job may predict: so many for each training row, within these bounds.
 ROWS_A_TRAINING_ROW, LEAST_ROWS, MOST_ROWS = 2, 4000, 40_000
+LEAST_CELLS = 8_000_000  # very wide rows get only so many values in place of LEAST_ROWS
 LINEAR_ROWS = 20_000  # for a linear model, whose rows cost the same however wide they are
 PIECE_CELLS = 1 << 17
 SCREENING_STEPS = 1
@@ -56,17 +58,18 @@ def importance_of(model: Model, data: TrainingSet) -> dict[str, float] | None:
         model.require_predicts()
         if (form := linear_form(model)) and len(form.weights) == encoder.width:
             entries, rows = entries_of(sample), len(sample.rows)
-            columns = _best(
-                inputs, lambda: screening.by_weights(entries, rows, form.weights, inputs)
-            )
+            screen = partial(screening.by_weights, entries, rows, form.weights, inputs)
+            columns = _best(inputs, screen, MOST_COLUMNS)
             owners = inputs.owners_of(entries.features)
             exchanged = ShuffledProducts(model, form, entries, owners, rows, columns)
             rises = _rises(exchanged, sample, columns, LINEAR_ROWS, cells=1)
         else:
-            shuffled = ShuffledRows(model, sample, inputs)
-            columns = _best(inputs, lambda: _screened(model, shuffled, sample, inputs))
-            budget = min(max(ROWS_A_TRAINING_ROW * len(data.train.rows), LEAST_ROWS), MOST_ROWS)
-            rises = _rises(shuffled, sample, columns, budget, cells_a_row(held.X))
+            shuffled, cells = ShuffledRows(model, sample, inputs), cells_a_row(held.X)
+            least = min(LEAST_ROWS, LEAST_CELLS // cells)
+            budget = min(max(ROWS_A_TRAINING_ROW * len(data.train.rows), least), MOST_ROWS)
+            most = min(max(budget // FEWEST_ROWS, 2 * LEADING_COLUMNS), MOST_COLUMNS)
+            columns = _best(inputs, partial(_screened, model, shuffled, sample, inputs), most)
+            rises = _rises(shuffled, sample, columns, budget, cells)
     except BadInput:  # as when a shuffled row overflows. The model itself is sound
         return None
     if not np.isfinite(rises).all():
@@ -88,12 +91,12 @@ def ranked(folds: Sequence[Mapping[str, float] | None]) -> list[Importance] | No
     return listed if measured else None
 
 
-def _best(inputs: Columns, screen: Callable[[], tuple[Array, Array]]) -> Array:
-    """Return all columns, or of too many those that `screen` finds best. They ascend."""
+def _best(inputs: Columns, screen: Callable[[], tuple[Array, Array]], most: int) -> Array:
+    """Return all columns, or of too many the `most` that `screen` finds best. They ascend."""
     if inputs.count <= MOST_COLUMNS:
         return np.arange(inputs.count)
     columns, sizes = screen()
-    best = np.argsort(-sizes, kind="stable")[:MOST_COLUMNS]
+    best = np.argsort(-sizes, kind="stable")[:most]
     return np.sort(columns[best[sizes[best] > 0]])
 
 
@@ -128,7 +131,7 @@ def _rises(shuffled: Shuffled, sample: HeldOut, columns: Array, budget: int, cel
         donors = (places + shifts + 1) % rows
         weights = sample.weights[places] * sample.weights[donors]
         rises = np.zeros(len(columns))
-        piece_rows = max(PIECE_CELLS // max(cells, outputs), 1)
+        piece_rows = max(PIECE_CELLS // max(cells, outputs), FEWEST_ROWS)
         for span in row_spans(len(places), piece_rows):
             own = places[span]
             for some in row_spans(len(columns), piece_rows // len(own)):

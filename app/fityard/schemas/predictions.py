@@ -19,9 +19,11 @@ DRIFT = (
     "The columns that have shifted since training, the largest first. Null if that cannot be told: "
     "for too few rows, or a model without a profile of its columns."
 )
+MOST_EFFECTS = 1_000_000
+EXPLAIN_REMEDY = f'Give a number of columns from 1 to {MOST_EFFECTS:,}, or "all"'
 Explain = Annotated[
-    Annotated[int, Field(ge=1, le=1_000_000)] | Literal["all"] | None,
-    one_message('Give a number of columns from 1, or "all"'),
+    Annotated[int, Field(ge=1, le=MOST_EFFECTS)] | Literal["all"] | None,
+    one_message(EXPLAIN_REMEDY),
 ]
 
 

@@ -98,7 +98,8 @@ class Scorer:
             data = TrainingSet(encoder, train, examples, classes)
             metrics |= _named(BASELINE, model.baseline(data))
         warnings += mismatches(encoder, dataset)
-        drift = drift_of(self._trained.profile, encoder, dataset)
+        # Training left out the rows without a target too, and those are often unlike the others.
+        drift = drift_of(self._trained.profile, encoder, dataset, examples.rows)
         warnings += drift_warnings(drift)
         return Evaluation(rows=len(examples.rows), metrics=metrics, drift=drift, warnings=warnings)
 

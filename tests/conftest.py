@@ -16,6 +16,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.processes import Serve  # noqa: E402
+from tests.support.s3_server import S3Server  # noqa: E402
 from tests.support.tables import convert_sheet_in_process  # noqa: E402
 
 settings.register_profile(
@@ -86,6 +87,17 @@ def guarded(tmp_path_factory):
     with Serve(tmp_path_factory.mktemp("guarded"), log_level="debug", **tokens) as serve:
         yield serve
     assert "secret" not in serve.log
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """An S3 server. This process and its children get its address and keys."""
+    with S3Server() as server, pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in server.variables.items():
+            patch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture(scope="session")

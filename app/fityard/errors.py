@@ -89,6 +89,14 @@ class Overloaded(Unavailable):
     """The process is short of descriptors, so the answer also closes its connection."""
 
 
+class StoreAway(Unavailable):
+    """The object store is slow or away. Work that needs it waits, and does not fail."""
+
+
+class StoreRefuses(StoreAway):
+    """The object store answers, but has no such bucket or refuses the credentials."""
+
+
 class TimedOut(FityardError):
     """The client stopped sending its request."""
 

@@ -1,5 +1,6 @@
 """Settings, from FITYARD_* environment variables."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -42,6 +43,14 @@ def _redis_url(text: str) -> str:
     )
 
 
+def _store_url(text: str) -> str:
+    if not re.fullmatch(r"s3://[a-z0-9][a-z0-9._-]*(/[\w=+@-][\w=+@.-]*)*/?", text, re.ASCII):
+        raise ValueError(
+            "Write it as in s3://bucket/prefix, and give the server in AWS_ENDPOINT_URL"
+        )
+    return text.rstrip("/")
+
+
 def _size(value: object) -> int:
     try:
         return int(TypeAdapter(ByteSize).validate_python(value))
@@ -61,6 +70,9 @@ class Settings(BaseSettings):
 
     redis_url: Annotated[str, AfterValidator(_redis_url)] | None = None
     data_dir: Path = Field(default_factory=lambda: user_data_path("fityard"))
+    store_url: Annotated[str, AfterValidator(_store_url)] | None = None
+    cache_bytes: Size = Field(10 * 2**30, ge=0)
+    store_timeout_seconds: float = Field(20.0, ge=1, le=3600)
     max_upload_bytes: Size = Field(64 * 2**30, gt=0)
     max_unpacked_bytes: Size = Field(MAX_UNPACKED_BYTES, gt=0)
     max_queued_jobs: int = Field(10_000, gt=0)

@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextlib import ExitStack
 from datetime import timedelta
 
 import httpx
@@ -98,7 +99,7 @@ def test_only_the_attempt_that_succeeded_keeps_its_output(queued, tmp_path):
     deliver(queued, queued.claim(), "second")
     deliver(queued, first, "first")
     assert outputs(queued.store) == [f"{queued.name}-2"]
-    assert queued.jobs.outputs.open(queued.job, "csv").read_text() == "second"
+    assert queued.jobs.outputs.open(queued.job, "csv", ExitStack()).read_text() == "second"
 
     # These were stored by workers that died before they could tidy.
     store_output(queued, first, "first")
@@ -119,7 +120,7 @@ def test_an_output_is_backed_up_and_restored(queued, tmp_path):
         until(lambda: (tmp_path / "redis2" / "redis.sock").exists())
         restore(store, tmp_path / "backup.zip")
         assert (job := store.jobs.find(queued.name)) == queued.job
-        assert store.jobs.outputs.open(job, "parquet").read_text() == "rows"
+        assert store.jobs.outputs.open(job, "parquet", ExitStack()).read_text() == "rows"
         assert store.metrics.output_totals() == (2, 8)
     queued.jobs.outputs.remove(*Lease(queued.name, 1))
     [lost] = back_up(queued.store, tmp_path / "backup.zip").lost

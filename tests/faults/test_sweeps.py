@@ -21,7 +21,7 @@ from fityard.store.jobs.attempts import Lease
 from fityard.store.redis import keys
 from fityard.store.store import Store
 from fityard.store.store_identity import paired
-from tests.support.bench import answers
+from tests.support.failover import answers
 from tests.support.processes import until
 from tests.support.samples import classes, libsvm_text
 from tests.support.sweeps import course_of, post_sweep, run_sweep, sweep_of, trials_of

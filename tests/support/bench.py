@@ -10,16 +10,10 @@ from fityard.services.jobs import JobService
 from fityard.settings import Settings
 from fityard.store.jobs.attempts import Lease
 from fityard.store.redis import keys
-from fityard.store.redis.connection import OUTAGES, connect
+from fityard.store.redis.connection import connect
 from fityard.store.store import Store
+from tests.support.failover import answers
 from tests.support.processes import until
-
-
-def answers(redis):
-    try:
-        return redis.ping()
-    except OUTAGES:
-        return False
 
 
 class Bench:

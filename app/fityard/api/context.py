@@ -24,6 +24,7 @@ class Context:
         self.settings = settings
         self.store = Store(settings)
         self.store.require_suitable_redis()
+        self.store.require_usable_bucket()
         self.feed = Feed(settings.redis_url)
         self.datasets = DatasetService(self.store, settings.max_unpacked_bytes)
         self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)

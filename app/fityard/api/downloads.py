@@ -57,7 +57,7 @@ def download(
 
     `etag` is a token in ASCII, with or without its quotes. It must change whenever the bytes do.
     """
-    return not_modified(request, etag) or _Download(content, etag, media_type, filename)
+    return not_modified(request, etag) or Download(content, etag, media_type, filename)
 
 
 def _cache_headers(etag: str) -> dict[str, str]:
@@ -65,18 +65,32 @@ def _cache_headers(etag: str) -> dict[str, str]:
     return {"ETag": '"' + etag.strip('"') + '"', "Cache-Control": "no-cache"}
 
 
-class _Download(FileResponse):
-    """A FileResponse that also takes bytes, and refuses a range as this API refuses anything."""
+class Download(FileResponse):
+    """A FileResponse that also takes bytes, and refuses a range as this API refuses anything.
+
+    `held` keeps a path in place, and is closed once the answer is sent.
+    """
 
     chunk_size = 1 << 20  # each chunk is a visit to a thread
 
-    def __init__(self, content: bytes | Path, etag: str, media_type: str, filename: str) -> None:
+    def __init__(
+        self,
+        content: bytes | Path,
+        etag: str,
+        media_type: str,
+        filename: str,
+        held: ExitStack | None = None,
+    ) -> None:
         path = content if isinstance(content, Path) else ""
         headers = _cache_headers(etag)
         super().__init__(path, headers=headers, media_type=media_type, filename=filename)
-        self._content = content
+        self._content, self._held = content, held or ExitStack()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._held:
+            await self._send(scope, receive, send)
+
+    async def _send(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not any(name == b"range" for name, _ in scope["headers"]):
             await self._send_whole(scope, receive, send)
             return

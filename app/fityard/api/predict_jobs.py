@@ -1,11 +1,13 @@
 """The routes of predict jobs: submitting one, and downloading its rows. /jobs has all the rest."""
 
+from contextlib import ExitStack
+
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from fityard.api.bodies import Parts, is_multipart, json_body, multipart
 from fityard.api.context import App
-from fityard.api.downloads import download, downloadable
+from fityard.api.downloads import Download, downloadable, not_modified
 from fityard.api.jobs import REJECTED, Key, accepted
 from fityard.api.openapi import BINARY, body_or_multipart
 from fityard.api.predictions import TABLES
@@ -66,6 +68,10 @@ async def _optional_job(parts: Parts) -> PredictJobRequest:
 @downloadable(router, "/jobs/{id}/output", {k: v["schema"] for k, v in TABLES.items()}, 404)
 def get_job_output(id: str, request: Request, app: App, format: OutputFormat = "csv") -> Response:
     """Give the rows of a predict job that has succeeded, in the order of its input."""
-    job, path = app.predict_jobs.output(id, format)
+    job = app.predict_jobs.delivered(id)
     etag = f"{job.id}-{job.attempt}-{format}"
-    return download(request, path, etag, MEDIA_TYPES[format], f"{job.id}.{format}")
+    if unchanged := not_modified(request, etag):
+        return unchanged
+    held = ExitStack()
+    path = app.store.jobs.outputs.open(job, format, held)
+    return Download(path, etag, MEDIA_TYPES[format], f"{job.id}.{format}", held)

@@ -13,7 +13,12 @@ from tempfile import TemporaryDirectory
 from fityard.errors import CannotStart
 from fityard.local.processes import PYTHON_MODULE, Child
 
-OF_ANOTHER_SERVICE = {"FITYARD_REDIS_URL", "FITYARD_READ_TOKEN", "FITYARD_RETENTION_DAYS"}
+OF_ANOTHER_SERVICE = {
+    "FITYARD_REDIS_URL",
+    "FITYARD_STORE_URL",
+    "FITYARD_READ_TOKEN",
+    "FITYARD_RETENTION_DAYS",
+}
 
 
 @contextmanager

@@ -25,7 +25,9 @@ def opened_store(settings: Settings, must_exist: bool) -> Iterator[Store]:
     """
     root = settings.data_dir.expanduser().resolve()
     require_known_format(root)
-    exists = LocalArtifacts(root).was_created() if settings.redis_url else (root / "redis").exists()
+    exists = (root / "redis").exists()
+    if settings.redis_url:
+        exists = settings.store_url is not None or LocalArtifacts(root).was_created()
     if must_exist and not exists:
         raise CannotStart(
             f"{root} holds no store. Give the service's --data-dir, and its FITYARD_REDIS_URL "

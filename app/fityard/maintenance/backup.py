@@ -5,17 +5,18 @@ references, so what a record names is there unless a user deleted it meanwhile.
 """
 
 import json
+import shutil
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple, get_args
+from typing import IO, Any, NamedTuple
 
 from fityard import __version__
 from fityard.errors import BadInput, Conflict, NotFound
 from fityard.schemas.base import now
-from fityard.schemas.jobs import FINAL_STATES, Job, OutputFormat
+from fityard.schemas.jobs import FINAL_STATES, Job
 from fityard.schemas.versions import FORMATS
 from fityard.store.files.artifacts import SNAPSHOTS
 from fityard.store.files.dataset_files import dataset_key
@@ -94,17 +95,18 @@ class _Writer:
 
     def _copy(self, key: str) -> None:
         """Add an object under its key, unless it was deleted just now."""
-        with suppress(FileNotFoundError):
-            path = self._artifacts.open(key)
-            if path.is_file():  # a group within a dataset is none of ours
-                self._archive.write(path, key)
+        with (
+            suppress(FileNotFoundError, IsADirectoryError),  # a group in a dataset is none of ours
+            self._artifacts.reader(key) as file,
+            self._archive.open(key, "w", force_zip64=True) as member,
+        ):
+            shutil.copyfileobj(file, member, 1 << 20)
 
     def _output(self, job: Job) -> None:
         for file in self._artifacts.list(output_key(job.id, job.attempt)):
             self._copy(file.key)
         if self._store.jobs.find(job.id):  # then no deletion took its files meanwhile
-            for format in get_args(OutputFormat):
-                self._store.jobs.outputs.open(job, format)
+            self._store.jobs.outputs.require(job)
 
     def _records(self, kind: keys.Kind, records: Iterable[dict[str, Any]]) -> None:
         member = zipfile.ZipInfo(f"{kind}.jsonl")
@@ -172,7 +174,7 @@ class _Writer:
                 self._copy(file.key)
             # A deletion takes the record first, so if that is still there, no file went missing.
             with self._unless_gone():
-                self._store.datasets.open(name)
+                self._store.datasets.require_files(name)
                 yield fields
 
 

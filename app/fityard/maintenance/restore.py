@@ -23,7 +23,6 @@ from fityard.store.files.dataset_files import dataset_key
 from fityard.store.files.outputs import output_key
 from fityard.store.files.owners import owned_artifacts
 from fityard.store.jobs.records import JobMetadata
-from fityard.store.models import StagedModel
 from fityard.store.redis import keys
 from fityard.store.redis.records import indexes_of
 from fityard.store.store import Store
@@ -90,7 +89,7 @@ class _Reader:
         for fields in self._records("model"):
             info = ModelInfo.model_validate_json(fields["doc"])
             content = self._archive.read(f"models/{info.id}.npz")
-            model = StagedModel(info.id, content, in_file=fields["in_file"] == "1")
+            model = self._store.models.placed(info.id, content, in_file=fields["in_file"] == "1")
             self._store.models.stage(model, still_wanted=lambda: True)
             with self._store.redis.pipeline() as pipe:
                 self._store.models.publish(pipe, info, fields["summary"], model)

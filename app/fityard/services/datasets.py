@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from fityard.data.dataset import Dataset
 from fityard.data.table import Table
-from fityard.errors import Conflict
+from fityard.errors import Conflict, StoreAway
 from fityard.features.columns import identifier_warning
 from fityard.features.description import describe, preview
 from fityard.formats.matrices.vocabulary import name_features, read_words
@@ -66,8 +66,8 @@ class DatasetService:
             if known.options is None:
                 known = known.model_copy(update=origin)
                 self._store.datasets.amend(known)
-            # The dataset is whole without them, so a full disk is no reason to refuse the upload.
-            with suppress(OSError):
+            # The dataset is whole without them, so their failure is no reason to refuse the upload.
+            with suppress(OSError, StoreAway):
                 self._store.datasets.files.add_missing_uploads(known.id, kept)
             return known, False
         self._store.redis_memory.require_room("another dataset")

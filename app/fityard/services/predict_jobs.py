@@ -2,13 +2,12 @@
 
 import logging
 from hashlib import sha256
-from pathlib import Path
 
 from fityard.errors import BadInput, Conflict, NotFound
 from fityard.maintenance.waiting import waiting_for
 from fityard.schemas.base import Notice, now
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.jobs import Job, OutputFormat, PredictJobRequest
+from fityard.schemas.jobs import Job, PredictJobRequest
 from fityard.services.datasets import DatasetService
 from fityard.services.model_inputs import ModelFile
 from fityard.services.models import ModelService
@@ -101,8 +100,8 @@ class PredictJobService:
             slab.column_names(answer.kept)
         return None if answer.kept is None else answer.kept.names
 
-    def output(self, name: str, format: OutputFormat) -> tuple[Job, Path]:
-        """Return a predict job that has succeeded, and a local path with its rows."""
+    def delivered(self, name: str) -> Job:
+        """Return a predict job that has succeeded, or say why there is no output."""
         if (job := self._store.jobs.find(name)) is None:
             raise NotFound("job", name)
         if job.kind != "predict":
@@ -113,7 +112,7 @@ class PredictJobService:
             raise Conflict("no_output", detail)
         if objection := job.objection():
             raise Conflict(objection.code, objection.detail)
-        return job, self._store.jobs.outputs.open(job, format)
+        return job
 
 
 def _digest(model: str, request: PredictJobRequest, file: Upload | None) -> str:

@@ -31,6 +31,7 @@ class DatasetStore:
     def __init__(self, redis: Redis, folder: DataFolder, retention_days: float | None) -> None:
         self._redis, self._retention_days = redis, retention_days
         self.files = DatasetFiles(folder)
+        self._has_bucket = folder.bucket is not None
 
     def get(self, name: str) -> DatasetInfo:
         """Return a dataset's record, or raise NotFound."""
@@ -51,6 +52,12 @@ class DatasetStore:
         except Conflict:
             self._require(name)  # it may have been deleted just now
             raise
+
+    def require_files(self, name: str) -> None:
+        """Raise what `open` would, without fetching a dataset that is whole from a bucket."""
+        self._require(name)
+        if not (self._has_bucket and self.files.has_manifest(name)):
+            self.open(name)
 
     def _require(self, name: str) -> None:
         """Raise NotFound unless the dataset exists. A wide table's record is too long to read."""

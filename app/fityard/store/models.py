@@ -1,8 +1,9 @@
 """Models: a record, and the bytes of an archive.
 
 The bytes lie in Redis, in chunks so that no command stalls other clients. An archive that grows
-with the rows would bloat Redis's log, and is a stored file instead. A worker first stages the
-bytes, and then publishes the record in the transaction that finishes the job.
+with the rows would bloat Redis's log, and is a stored file instead. So is any large one where there
+is a bucket. A worker first stages the bytes, and then publishes the record in the transaction that
+finishes the job.
 """
 
 import io
@@ -23,6 +24,7 @@ from fityard.store.redis.when_full import transact_when_full
 CHUNK_BYTES = 1 << 20
 CHUNKS_A_READ = 4
 UNCLAIMED_SECONDS = 3600
+MOST_BYTES_BESIDE_A_BUCKET = 4 << 20  # of a model in Redis
 
 
 class StagedModel(NamedTuple):
@@ -49,6 +51,12 @@ class ModelStore:
     def __init__(self, redis: Redis, folder: DataFolder, memory: RedisMemory) -> None:
         self._redis, self._memory = redis, memory
         self._files = ModelFiles(folder)
+        self._has_bucket = folder.bucket is not None
+
+    def placed(self, name: str, content: bytes, in_file: bool) -> StagedModel:
+        """Decide where an archive is to lie. With `in_file` it stays out of Redis in any case."""
+        is_large = self._has_bucket and len(content) > MOST_BYTES_BESIDE_A_BUCKET
+        return StagedModel(name, content, in_file or is_large)
 
     def stage(self, model: StagedModel, still_wanted: Callable[[], bool]) -> None:
         """Write the archive, and stop early once `still_wanted` returns False.

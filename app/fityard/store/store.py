@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 
-from fityard.errors import CannotStart, Unavailable
+from fityard.errors import CannotStart, Conflict, StoreAway, StoreRefuses, Unavailable
 from fityard.settings import Settings
 from fityard.store.aliases import AliasStore
 from fityard.store.datasets import DatasetStore
+from fityard.store.files.artifacts import WORK
 from fityard.store.files.folder import DataFolder
 from fityard.store.jobs.attempts import Attempts
 from fityard.store.jobs.job_store import JobStore
@@ -15,7 +16,7 @@ from fityard.store.redis.connection import OUTAGES, connect
 from fityard.store.redis.redis_memory import RedisMemory
 from fityard.store.redis.requirements import why_unsuitable
 from fityard.store.service_metrics import ServiceMetrics
-from fityard.store.store_identity import require_known_format
+from fityard.store.store_identity import id_of_files, require_known_format
 from fityard.store.sweeps import SweepStore
 from fityard.store.workers import WorkerStore
 
@@ -27,7 +28,7 @@ class Store:
         assert settings.redis_url is not None
         require_known_format(settings.data_dir)
         self.redis = connect(settings.redis_url)
-        self.folder = DataFolder(settings.data_dir, settings.min_free_bytes)
+        self.folder = DataFolder.of(settings)
         self.redis_memory = RedisMemory(self.redis)
         self.datasets = DatasetStore(self.redis, self.folder, settings.retention_days)
         self.models = ModelStore(self.redis, self.folder, self.redis_memory)
@@ -51,6 +52,17 @@ class Store:
             if reason := why_unsuitable(self.redis):
                 raise CannotStart(reason)
             self._suitable = True
+
+    def require_usable_bucket(self) -> None:
+        """Refuse to start on a bucket that refuses us, or is a newer release's. It may be away."""
+        try:
+            if self.folder.bucket:
+                self.folder.artifacts.list(WORK)  # a listing tells a missing bucket from a key
+                id_of_files(self)
+        except (StoreRefuses, Conflict) as error:
+            raise CannotStart(error.detail) from None
+        except StoreAway:
+            pass
 
     def require_ready(self) -> None:
         """Raise unless Redis takes writes. A full one passes, since deleting is the way out."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from fityard.errors import CannotStart, Conflict
 from fityard.schemas.versions import FORMATS, require_readable
+from fityard.store.files.artifacts import Artifacts
 from fityard.store.files.local import LocalArtifacts
 from fityard.store.files.owners import owned_artifacts
 from fityard.store.redis import keys
@@ -26,8 +27,7 @@ def require_known_format(data_dir: Path) -> None:
     """Refuse the data folder of a newer release, before anything is started on it or written."""
     root = data_dir.expanduser().resolve()
     try:
-        text = LocalArtifacts(root).open(IDENTITY_KEY).read_text()
-        require_readable(json.loads(text)["format"], "store")
+        _stored_id(LocalArtifacts(root))
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         pass  # the folder is new, or its first use will say what is wrong with it
     except Conflict as error:
@@ -46,7 +46,7 @@ def paired(store: "Store") -> bool:
     """
     if not store.redis.exists(keys.STORE_ID):  # asked first, since a full Redis refuses any SET
         store.redis.set(keys.STORE_ID, token_hex(8), nx=True)
-    redis_id, files_id = _id_of_redis(store), _id_of_files(store)
+    redis_id, files_id = _id_of_redis(store), id_of_files(store)
     if redis_id is None:  # Redis was emptied just now
         return False
     if files_id == redis_id:
@@ -65,7 +65,7 @@ def paired(store: "Store") -> bool:
 def api_uses_another_folder(store: "Store") -> bool | None:
     """Tell whether the API keeps its files elsewhere, or return None until a dataset shows it."""
     redis_id = _id_of_redis(store)
-    if redis_id and redis_id == _id_of_files(store):
+    if redis_id and redis_id == id_of_files(store):
         return False
     newest = store.redis.zrange(keys.index("dataset"), -20, -1)
     if not (redis_id and newest):
@@ -76,7 +76,7 @@ def api_uses_another_folder(store: "Store") -> bool | None:
 def wrong_redis_message(store: "Store") -> str:
     """Say what to do when the files and Redis are not `paired`."""
     return (
-        f"The files in {store.folder.root} belong to another Redis. Check FITYARD_REDIS_URL. If "
+        f"The files in {store.folder.place} belong to another Redis. Check FITYARD_REDIS_URL. If "
         "that Redis is lost for good, delete store.json there; its files will then be swept."
     )
 
@@ -86,9 +86,16 @@ def _id_of_redis(store: "Store") -> str | None:
     return identity.decode() if identity else None
 
 
-def _id_of_files(store: "Store") -> str | None:
+def id_of_files(store: "Store") -> str | None:
+    """Return the id in `store.json`, if there is one. Raise Conflict if its format is newer."""
     try:
-        text = store.folder.artifacts.open(IDENTITY_KEY).read_text()
+        return _stored_id(store.folder.artifacts)
     except FileNotFoundError:
         return None
-    return str(json.loads(text)["id"])
+
+
+def _stored_id(artifacts: Artifacts) -> str:
+    with artifacts.reader(IDENTITY_KEY) as file:
+        identity = json.load(file)
+    require_readable(identity["format"], "store")
+    return str(identity["id"])

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from fityard.data.arrays import ArrayFolder
+from fityard.errors import StoreAway
 from fityard.evaluation.drift import drift_warnings
 from fityard.formats.parallel import map_ahead
 from fityard.schemas.jobs import Output, OutputFormat, PredictOutcome, Progress
@@ -58,7 +59,7 @@ class PredictionJob:
         try:
             with blas_threads(self._assignment.threads):
                 return Predicted(self._predict())
-        except Cancelled:
+        except (Cancelled, StoreAway):  # a wait for the store ends only when we are to stop
             return Stopped()
         except Exception as error:
             return Failed(cause_of(error, self._job.id), [])

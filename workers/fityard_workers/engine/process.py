@@ -58,7 +58,8 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard_workers.engine.warm_up import warm_up
 
     require_known_format(settings.data_dir)
-    folder = DataFolder(settings.data_dir, settings.min_free_bytes)
+    # While a bucket is away the job waits, until it is cancelled or the worker wants it back.
+    folder = DataFolder.of(settings, keep_waiting=lambda: stop.message is None)
     folder.take_temporary_files()
     spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)
     warm_up(memory_is_limited=settings.max_job_bytes is not None)

@@ -1,7 +1,6 @@
 """A job of the kind `train`, from its datasets to its model's bytes."""
 
 import json
-import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -14,7 +13,7 @@ from fityard.algorithms.base import Algorithm
 from fityard.algorithms.decision import Decision
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.dataset import Dataset
-from fityard.errors import BadInput, FityardError
+from fityard.errors import BadInput, StoreAway
 from fityard.evaluation.leaks import leak_warnings
 from fityard.evaluation.profiling import profile_of
 from fityard.evaluation.splits import Splits
@@ -30,13 +29,14 @@ from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Outcome
 from fityard.schemas.splits import rule_of
 from fityard.store.files.dataset_files import DatasetFiles
-from fityard.store.files.folder import NO_ROOM, DataFolder
+from fityard.store.files.folder import DataFolder
 from fityard.store.files.model_files import ModelFiles
 from fityard.store.files.snapshots import Snapshots
 from fityard_workers.backends.spark import Spark
 from fityard_workers.engine import verdict
 from fityard_workers.engine.baseline_model import read_model
 from fityard_workers.engine.comparison import Comparison
+from fityard_workers.engine.failures import cause_of
 from fityard_workers.engine.fit import Fitted, Resources, resources_for
 from fityard_workers.engine.job_fits import JobFits
 from fityard_workers.engine.messages import (
@@ -59,7 +59,6 @@ SHORTFALLS = {
     "time_limit": "The time limit ended training early. The model is the one reached by then.",
 }
 ANY_NUMBER = 1 << 30
-log = logging.getLogger(__name__)
 
 
 class TrainingJob:
@@ -84,10 +83,10 @@ class TrainingJob:
         try:
             fits = self._new_fits()
             return self._train(fits)
-        except Cancelled:
+        except (Cancelled, StoreAway):  # a wait for the store ends only when we are to stop
             return Stopped()
         except Exception as error:
-            return Failed(self._cause(error), fits.history() if fits else [])
+            return Failed(cause_of(error, self._job.id), fits.history() if fits else [])
 
     def _new_fits(self) -> JobFits:
         snapshots = Snapshots(self._folder)
@@ -102,21 +101,6 @@ class TrainingJob:
             )
             raise BadInput("unknown_algorithm", detail)
         return ALGORITHMS[name]
-
-    def _cause(self, error: Exception) -> Notice:
-        if isinstance(error, FityardError):
-            return Notice(code=error.code, detail=error.detail)
-        log.error("%s failed", self._job.id, exc_info=error, extra={"job_id": self._job.id})
-        if isinstance(error, MemoryError):
-            detail = (
-                f"The worker ran out of memory ({error}). Use a smaller job or a larger worker."
-            )
-            return Notice(code="out_of_memory", detail=detail)
-        if isinstance(error, OSError) and error.errno in NO_ROOM:
-            detail = "The data folder's disk is full. Make room, and run the job again."
-            return Notice(code="no_room", detail=detail)
-        detail = f"{type(error).__name__}: {error}. The worker's log has the traceback."
-        return Notice(code="internal_error", detail=detail)
 
     def _lap(self, phase: str) -> None:
         """Count the time since the last call as `phase`."""

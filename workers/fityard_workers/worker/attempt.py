@@ -3,20 +3,19 @@
 import logging
 import math
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from threading import Event
+from threading import Event, Thread
 from typing import TypeVar
 
 import redis
 
-from fityard.errors import FityardError, NoRoom, size_text
+from fityard.errors import FityardError, NoRoom, StoreAway, size_text
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Job
 from fityard.settings import Settings
 from fityard.store.jobs.attempts import Lease
-from fityard.store.models import StagedModel
 from fityard.store.redis.connection import is_full, will_pass
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
@@ -70,7 +69,7 @@ class Attempt:
             self._engine.replace()  # or its answers would be taken for the next job's
             if not will_pass(error):
                 raise
-            ending = "is left until its lease ends: this worker is stopping, and Redis is away"
+            ending = "is left until its lease ends: this worker is stopping, and a store is away"
         log.info("%s %s", job.id, ending, extra=fields | {"action": "end"})
 
     def _start(self) -> str | None:
@@ -152,6 +151,21 @@ class Attempt:
         except redis.RedisError:  # train on: leases get grace after an outage
             return True
 
+    @contextmanager
+    def _renewing(self) -> Iterator[None]:
+        """Keep the lease while this thread waits for a slow disk or object store."""
+        done = Event()
+
+        def renew() -> None:
+            while not done.wait(RENEW_SECONDS):
+                self._still_ours()
+
+        Thread(target=renew, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
     def _abandon(self) -> None:
         """Stop the engine: at its next step if that comes soon, and otherwise by force."""
         self._engine.send(Stop())
@@ -166,7 +180,7 @@ class Attempt:
         outcome, store = result.outcome, self._store
         if result.model is None:
             return self._finish_without_model(result)
-        model = StagedModel(new_id("model"), result.model, result.in_file)
+        model = store.models.placed(new_id("model"), result.model, result.in_file)
 
         def save() -> None:
             """Stage and publish.
@@ -176,6 +190,11 @@ class Attempt:
             started = time.perf_counter()
             try:
                 store.models.stage(model, self._still_ours)
+            except StoreAway:
+                if store.attempts.renew(
+                    self._lease
+                ):  # otherwise it is cancelled, and need not wait
+                    raise
             except (NoRoom, redis.RedisError) as error:
                 if not isinstance(error, NoRoom) and not is_full(error):
                     raise
@@ -196,7 +215,8 @@ class Attempt:
                 store.jobs.snapshots.remove(self._lease.job, self._lease.attempt)
 
         try:
-            self._retrying(save)
+            with self._renewing() if model.in_file else nullcontext():
+                self._retrying(save)
         except NoRoom as error:
             return self._fail(Notice(code=error.code, detail=error.detail), result.history)
         return f"finished in {sum(outcome.timings.values()):.3f} s"
@@ -214,10 +234,10 @@ class Attempt:
         return f"failed: {error.detail}"
 
     def _retrying(self, write: Callable[[], Result]) -> Result:
-        """Repeat a write until Redis is back, or has room. If we must stop, the lease runs out."""
+        """Repeat a write until the stores take it. If we must stop, the lease runs out."""
         while True:
             try:
                 return write()
-            except redis.RedisError as error:
+            except (redis.RedisError, StoreAway) as error:
                 if not will_pass(error) or self._stopping.wait(0.2):
                     raise

@@ -20,8 +20,9 @@ from rq.job import Job as QueueEntry
 from rq.serializers import JSONSerializer
 from rq.worker import DequeueStrategy
 
-from fityard.errors import CannotStart, FityardError
+from fityard.errors import CannotStart, FityardError, StoreAway
 from fityard.machine import usable_memory
+from fityard.maintenance.janitor import Janitor
 from fityard.maintenance.reaper import Reaper
 from fityard.maintenance.sweeps import cover_sweeps
 from fityard.schemas.base import now
@@ -55,14 +56,15 @@ class Worker:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self.stopping.set())
         self._store.require_suitable_redis()
-        with suppress(redis.RedisError):
+        self._store.require_usable_bucket()
+        with suppress(redis.RedisError, StoreAway):
             self._stop_if_elsewhere()
         if ready := self._engine.await_ready(self.stopping):
             self._work(required, ready)
         if self._elsewhere:
             raise CannotStart(
-                f"{self._store.folder.root} holds none of this service's datasets. "
-                "Give the API's data folder as --data-dir or FITYARD_DATA_DIR."
+                f"{self._store.folder.place} holds none of this service's datasets. "
+                "Give the API's FITYARD_STORE_URL, or else its data folder as --data-dir."
             )
 
     def _stop_if_elsewhere(self) -> None:
@@ -88,6 +90,9 @@ class Worker:
         presence.start()
         reaper = Reaper(self._store, self._settings.lease_seconds)
         Thread(target=reaper.run, args=[self.stopping], daemon=True).start()
+        if self._store.folder.bucket:  # otherwise it is the API's folder, and the API tidies it
+            janitor = Janitor(self._store, self._settings)
+            Thread(target=janitor.run, args=[self.stopping, True], daemon=True).start()
         cover = [self._store, self._advance_sweep, self.stopping]
         Thread(target=cover_sweeps, args=cover, daemon=True).start()
         while not self.stopping.is_set():

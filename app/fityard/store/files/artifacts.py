@@ -2,12 +2,14 @@
 
 A key such as `models/mdl_0123456789abcdef.npz` names an object. A key such as
 `datasets/ds_0123456789abcdef` names a group: the objects whose keys continue it after a slash.
+The last part of an object's key has a dot, and that of a group has none.
 
 The interface asks for no more than an object store with a local cache can give:
 
 - An object appears whole or not at all, and is never edited. Storing under a key that is taken
   puts a new object in place of the old one, and whoever has the old one open keeps its bytes.
-  Only snapshots and `store.json` are replaced in that way.
+  Only snapshots and `store.json` are replaced in that way, so they are never `open`ed, which
+  may give a cached copy.
 - A group need not appear or go at once. Its record in Redis says when it is whole.
 - There is no lock and no rename, and no process waits for a key to appear.
 """
@@ -18,7 +20,9 @@ from typing import IO, NamedTuple, Protocol
 
 # The groups at the top, which always exist.
 DATASETS, MODELS, SNAPSHOTS, OUTPUTS = "datasets", "models", "snapshots", "outputs"
-TOP_GROUPS = DATASETS, MODELS, SNAPSHOTS, OUTPUTS
+WORK = "work"  # what a running job shares with Spark's executors. Names begin with the job's id
+TOP_GROUPS = DATASETS, MODELS, SNAPSHOTS, OUTPUTS, WORK
+ATTACHMENT = ".bin"  # the suffix of objects that are seldom read, and not opened with their group
 
 
 class Artifact(NamedTuple):
@@ -34,7 +38,11 @@ class Artifact(NamedTuple):
 
 
 class Artifacts(Protocol):
-    """Puts, opens, lists and deletes stored files. A failure to store raises OSError."""
+    """Puts, opens, lists and deletes stored files.
+
+    A local disk's failure raises OSError, and an object store's raises StoreAway. To ask for the
+    bytes of a key that nothing has raises FileNotFoundError.
+    """
 
     def put(self, key: str, source: Path) -> None:
         """Store a local file as an object, or a folder of files as a new group, durably.
@@ -54,11 +62,17 @@ class Artifacts(Protocol):
     def copy(self, source: str, key: str) -> None:
         """Store the object `source` under a new key too, where it counts as stored just now."""
 
-    def open(self, key: str) -> Path:
-        """Return a local path that holds the key's present object or group, to read or to map.
+    def open(self, key: str) -> AbstractContextManager[Path]:
+        """Lend a local path that holds an object or a group, to read or to map but not to write.
 
-        The caller must not write there. FileNotFoundError means that nothing has that key.
+        No cache drops it before the block ends, and a map or an open file outlasts that too.
         """
+
+    def reader(self, key: str) -> IO[bytes]:
+        """Open a file with an object's present bytes, for one use. No cache keeps them."""
+
+    def read(self, key: str, start: int, stop: int) -> bytes:
+        """Return an object's bytes from `start` up to `stop`, without fetching the others."""
 
     def exists(self, key: str) -> bool:
         """Tell whether an object or a group has this key, without fetching it."""

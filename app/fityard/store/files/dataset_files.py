@@ -7,8 +7,9 @@ the uploaded files from which it can be read again.
 import json
 import os
 import shutil
+import weakref
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal
 
@@ -18,8 +19,8 @@ from fityard.data.matrix import Matrix
 from fityard.data.table import Table
 from fityard.errors import Conflict
 from fityard.schemas.versions import FORMATS, require_readable
-from fityard.store.files.artifacts import DATASETS
-from fityard.store.files.folder import DataFolder
+from fityard.store.files.artifacts import ATTACHMENT, DATASETS
+from fityard.store.files.folder import MUST_SHARE, DataFolder
 from fityard.store.files.local import remove
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def dataset_key(name: str) -> str:
 
 
 def _upload_key(name: str, part: Part) -> str:
-    return f"{dataset_key(name)}/{part}.bin"
+    return f"{dataset_key(name)}/{part}{ATTACHMENT}"
 
 
 class DatasetFiles:
@@ -63,40 +64,48 @@ class DatasetFiles:
         self._artifacts.put(dataset_key(name), staged.path)
 
     def open(self, name: str) -> Dataset:
-        """Return a dataset whose arrays are mapped from its files."""
+        """Return a dataset whose arrays are mapped from its files, which stay while it lives."""
         try:
-            path = self._artifacts.open(dataset_key(name))
-            manifest = json.loads((path / MANIFEST).read_text())
-            require_readable(manifest["format"], "dataset")
-            kind = Table if manifest["kind"] == "table" else Matrix
-            return kind.load(ArrayFolder(path))
+            with ExitStack() as held:
+                path = held.enter_context(self._artifacts.open(dataset_key(name)))
+                manifest = json.loads((path / MANIFEST).read_text())
+                require_readable(manifest["format"], "dataset")
+                kind = Table if manifest["kind"] == "table" else Matrix
+                dataset = kind.load(ArrayFolder(path))
+                weakref.finalize(dataset, held.pop_all().close)
+                return dataset
         except FileNotFoundError:
             raise Conflict(
                 "dataset_files_missing",
-                f"The files of {name} are not in the data folder. The API and every worker must "
-                "share FITYARD_DATA_DIR. If the files are lost, delete and upload it again.",
+                f"The files of {name} are missing. {MUST_SHARE} If the files are lost, delete "
+                "and upload it again.",
             ) from None
 
     def open_kept(self, name: str) -> "KeptCells | None":
         """Map the columns that were kept as written, if the file was read for a predict job."""
         from fityard.formats.tables.kept import load_kept  # a worker's parent does without Arrow
 
-        return load_kept(self._artifacts.open(dataset_key(name)))
+        with self._artifacts.open(dataset_key(name)) as path:
+            return load_kept(path)
 
     def exist(self, name: str) -> bool:
         """Tell whether any files of a dataset are stored here."""
         return self._artifacts.exists(dataset_key(name))
 
+    def has_manifest(self, name: str) -> bool:
+        """Tell whether the file without which a dataset cannot be opened is there."""
+        return self._artifacts.exists(f"{dataset_key(name)}/{MANIFEST}")
+
     def open_upload(self, name: str, part: Part) -> IO[bytes] | None:
         """Open a file that the dataset was read from, or return None if it was not kept."""
         try:
-            return self._artifacts.open(_upload_key(name, part)).open("rb")
+            return self._artifacts.reader(_upload_key(name, part))
         except FileNotFoundError:
             return None
 
     def add_missing_uploads(self, name: str, uploads: Uploads) -> None:
         """Add the uploaded files to a dataset from a release that did not keep them."""
-        if not self._artifacts.exists(f"{dataset_key(name)}/{MANIFEST}"):
+        if not self.has_manifest(name):
             return  # its files are lost, and uploads alone would not mend that
         for part, file in uploads.items():
             key = _upload_key(name, part)
@@ -116,7 +125,7 @@ class DatasetFiles:
         return None
 
     def _stage_upload(self, part: Part, file: IO[bytes], staged: ArrayFolder) -> Path:
-        path = staged.path / f"{part}.bin"
+        path = staged.path / f"{part}{ATTACHMENT}"
         file.flush()
         if received := self._path_of(file):
             with suppress(OSError):  # not every file system has links

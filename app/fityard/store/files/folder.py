@@ -1,7 +1,8 @@
 """The data folder: a process's scratch space, and its way to the stored files.
 
 Whatever is being made, such as the arrays of an upload, is written to `scratch/` first. It becomes
-a stored file only when it is put into `artifacts`.
+a stored file only when it is put into `artifacts`. Those lie in the folder too, or else in a
+bucket, of which the folder then holds a cache.
 """
 
 import errno
@@ -10,39 +11,95 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
-from typing import IO
+from typing import IO, TYPE_CHECKING, NamedTuple, Self
 
 from fityard.data.arrays import ArrayFolder, Spool
 from fityard.errors import CannotStart
-from fityard.store.files.artifacts import Artifacts
+from fityard.store.files.artifacts import DATASETS, Artifacts
 from fityard.store.files.local import LocalArtifacts, remove, sync
 
+if TYPE_CHECKING:
+    from fityard.settings import Settings
+    from fityard.store.files.cache import Cache
+
 NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+MUST_SHARE = "The API and every worker must share FITYARD_STORE_URL, or else FITYARD_DATA_DIR."
 SYNC_SECONDS = 0.1
 ABANDONED_AFTER = 60  # seconds, for a staging folder whose lock nobody holds
 UNCLAIMED_AFTER = 3600  # for anything else in scratch/, which a library may have put there
 
 
-class DataFolder:
-    """The folder `root`, made if need be, on whose disk `reserve` bytes are to stay free."""
+class Bucket(NamedTuple):
+    """How to reach an object store. It holds no credentials, so it may be sent to an executor."""
 
-    def __init__(self, root: Path, reserve: int = 0) -> None:
+    url: str
+    cache_bytes: int
+    timeout: float
+
+
+class DataFolder:
+    """The folder `root`, made if need be, on whose disk `reserve` bytes are to stay free.
+
+    While a `bucket` is away, its use waits for as long as `keep_waiting` returns True.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        reserve: int = 0,
+        bucket: Bucket | None = None,
+        keep_waiting: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.root = root.expanduser().resolve()
         self.scratch = self.root / "scratch"
-        self._reserve = reserve
-        local = LocalArtifacts(self.root)
+        self._reserve, self.bucket = reserve, bucket
+        self.cache: Cache | None = None
         try:
             self.scratch.mkdir(parents=True, exist_ok=True)
-            local.create()
+            self.artifacts = self._local() if bucket is None else self._remote(bucket, keep_waiting)
         except OSError as error:
             detail = f"Cannot use {self.root}: {error.strerror}. Pass another --data-dir."
             raise CannotStart(detail) from None
-        self.artifacts: Artifacts = local
+
+    @classmethod
+    def of(cls, settings: "Settings", keep_waiting: Callable[[], bool] = lambda: False) -> Self:
+        """Return the folder, and the bucket if any, that the settings name."""
+        bucket = None
+        if settings.store_url:
+            bucket = Bucket(
+                settings.store_url, settings.cache_bytes, settings.store_timeout_seconds
+            )
+        return cls(settings.data_dir, settings.min_free_bytes, bucket, keep_waiting)
+
+    def _local(self) -> Artifacts:
+        artifacts = LocalArtifacts(self.root)
+        artifacts.create()
+        return artifacts
+
+    def _remote(self, bucket: Bucket, keep_waiting: Callable[[], bool]) -> Artifacts:
+        from fityard.store.files.bucket import BucketArtifacts
+        from fityard.store.files.cache import Cache
+        from fityard.store.files.s3 import S3
+
+        if LocalArtifacts(self.root).list(DATASETS):
+            raise CannotStart(
+                f"{self.root} holds datasets of its own, which FITYARD_STORE_URL would hide. Move "
+                "them by `fityard backup` without it and `fityard restore` with it, into a new "
+                "data folder."
+            )
+        self.cache = Cache(self.root / "cache", bucket.cache_bytes, self.staging)
+        s3 = S3(bucket.url, bucket.timeout, keep_waiting)
+        return BucketArtifacts(s3, self.cache, self.staging)
+
+    @property
+    def place(self) -> str:
+        """Where the stored files lie, for a message."""
+        return self.bucket.url if self.bucket else str(self.root)
 
     def require_room(self, size: int = 0) -> None:
         """Raise OSError unless `size` more bytes would leave the reserve free.

@@ -70,12 +70,23 @@ class LocalArtifacts:
         path.touch()
         sync(path, path.parent)
 
-    def open(self, key: str) -> Path:
-        """Return the stored file or folder itself."""
+    @contextmanager
+    def open(self, key: str) -> Iterator[Path]:
+        """Lend the stored file or folder itself."""
         path = self._root / key
         if not path.exists():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-        return path
+        yield path
+
+    def reader(self, key: str) -> IO[bytes]:
+        """Open the stored file itself."""
+        return (self._root / key).open("rb")
+
+    def read(self, key: str, start: int, stop: int) -> bytes:
+        """Read a part of the stored file."""
+        with self.reader(key) as file:
+            file.seek(start)
+            return file.read(stop - start)
 
     def exists(self, key: str) -> bool:
         """Tell whether the key's file or folder is there."""

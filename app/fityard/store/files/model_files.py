@@ -6,7 +6,7 @@ from typing import IO
 
 from fityard.errors import Conflict, NoRoom, size_text
 from fityard.store.files.artifacts import MODELS
-from fityard.store.files.folder import DataFolder
+from fityard.store.files.folder import MUST_SHARE, DataFolder
 
 PIECE_BYTES = 32 << 20
 
@@ -47,12 +47,12 @@ class ModelFiles:
     def open(self, name: str) -> IO[bytes]:
         """Open an archive for reading."""
         try:
-            return self._artifacts.open(_key(name)).open("rb")
+            with self._artifacts.open(_key(name)) as path:
+                return path.open("rb")
         except FileNotFoundError:
             raise Conflict(
                 "model_file_missing",
-                f"The file of {name} is not in the data folder. The API and every worker must "
-                "share FITYARD_DATA_DIR. If the file is lost, run the job again.",
+                f"The file of {name} is missing. {MUST_SHARE} If it is lost, run the job again.",
             ) from None
 
     def remove(self, name: str) -> None:

@@ -4,13 +4,15 @@ An attempt stores only its own group, so one that was taken for dead spoils noth
 record says which attempt has succeeded.
 """
 
+from contextlib import ExitStack
 from pathlib import Path
+from typing import get_args
 
 from fityard.data.arrays import ArrayFolder
 from fityard.errors import Conflict
 from fityard.schemas.jobs import Job, OutputFormat
 from fityard.store.files.artifacts import OUTPUTS
-from fityard.store.files.folder import DataFolder
+from fityard.store.files.folder import MUST_SHARE, DataFolder
 
 
 def output_key(job: str, attempt: int) -> str:
@@ -23,6 +25,15 @@ def file_name(format: OutputFormat) -> str:
     return f"predictions.{format}"
 
 
+def _file_key(job: Job, format: OutputFormat) -> str:
+    return f"{output_key(job.id, job.attempt)}/{file_name(format)}"
+
+
+def _missing(job: Job) -> Conflict:
+    detail = f"The output of {job.id} is missing. {MUST_SHARE} If it is lost, run the job again."
+    return Conflict("output_file_missing", detail)
+
+
 class OutputFiles:
     """Stores, opens and deletes the outputs of predict jobs."""
 
@@ -33,16 +44,17 @@ class OutputFiles:
         """Store the files in `staged`, named by `file_name`, as those of the job's attempt."""
         self._artifacts.put(output_key(job.id, job.attempt), staged.path)
 
-    def open(self, job: Job, format: OutputFormat) -> Path:
-        """Return a local path with the output of a job that has succeeded."""
+    def open(self, job: Job, format: OutputFormat, held: ExitStack) -> Path:
+        """Return a local path with a job's output, which stays until `held` closes."""
         try:
-            return self._artifacts.open(f"{output_key(job.id, job.attempt)}/{file_name(format)}")
+            return held.enter_context(self._artifacts.open(_file_key(job, format)))
         except FileNotFoundError:
-            raise Conflict(
-                "output_file_missing",
-                f"The output of {job.id} is not in the data folder. The API and every worker must "
-                "share FITYARD_DATA_DIR. If the file is lost, run the job again.",
-            ) from None
+            raise _missing(job) from None
+
+    def require(self, job: Job) -> None:
+        """Raise Conflict unless the output of a job that has succeeded is there in each format."""
+        if not all(self._artifacts.exists(_file_key(job, one)) for one in get_args(OutputFormat)):
+            raise _missing(job)
 
     def remove(self, job: str, *attempts: int) -> None:
         """Delete what these attempts at a job have stored, if anything."""

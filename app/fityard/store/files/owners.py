@@ -3,7 +3,15 @@
 import re
 from typing import NamedTuple
 
-from fityard.store.files.artifacts import DATASETS, MODELS, OUTPUTS, SNAPSHOTS, Artifact, Artifacts
+from fityard.store.files.artifacts import (
+    DATASETS,
+    MODELS,
+    OUTPUTS,
+    SNAPSHOTS,
+    WORK,
+    Artifact,
+    Artifacts,
+)
 from fityard.store.redis import keys
 
 OWNER_KINDS: dict[str, keys.Kind] = {
@@ -11,6 +19,7 @@ OWNER_KINDS: dict[str, keys.Kind] = {
     MODELS: "model",
     SNAPSHOTS: "job",
     OUTPUTS: "job",
+    WORK: "job",
 }
 
 

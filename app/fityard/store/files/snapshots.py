@@ -6,8 +6,8 @@ that a job resumes from is its attempt 0.
 
 import json
 import zipfile
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
+from typing import IO, Any
 
 import numpy as np
 
@@ -53,8 +53,9 @@ class Snapshots:
     def latest(self, job: str, attempt: int) -> tuple[str | None, dict[str, Any] | None]:
         """Return the newest state from before `attempt`, and the job that saved it."""
         for earlier in reversed(range(attempt)):
-            if self._artifacts.exists(_key(job, earlier)):
-                return _read(self._artifacts.open(_key(job, earlier)))
+            key = _key(job, earlier)
+            with suppress(FileNotFoundError), self._artifacts.reader(key) as file:
+                return _read(file, key.rpartition("/")[2])
         return None, None
 
     def inherit(self, job: str, parent: str, parent_attempt: int) -> bool:
@@ -82,15 +83,15 @@ def _key(job: str, attempt: int) -> str:
     return f"{SNAPSHOTS}/{job}.{attempt}.npz"
 
 
-def _read(path: Path) -> tuple[str, dict[str, Any]]:
+def _read(source: IO[bytes], name: str) -> tuple[str, dict[str, Any]]:
     try:
-        with np.load(path, allow_pickle=False) as file:
+        with np.load(source, allow_pickle=False) as file:
             text = file["header"].item()
             require_readable(json.loads(text)["format"], "snapshot")
             header = json.loads(text, object_hook=lambda o: file[o[ARRAY]] if ARRAY in o else o)
     except (zipfile.BadZipFile, ValueError, EOFError, KeyError) as error:
         raise Conflict(
             "snapshot_damaged",
-            f"The snapshot {path.name} cannot be read: {error}. Run the job from the start.",
+            f"The snapshot {name} cannot be read: {error}. Run the job from the start.",
         ) from error
     return header["job"], header["state"]

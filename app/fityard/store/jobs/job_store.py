@@ -1,9 +1,10 @@
 """What users do to jobs: create, find, cancel and delete them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
-from fityard.errors import Gone, NotFound, QueueFull
+from fityard.errors import Gone, NotFound, QueueFull, StoreAway
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
@@ -46,7 +47,8 @@ class JobStore:
         """
         change = change_job(self._redis, self.queues, name, decide, when_full)
         if change and change.committed and change.job.finished:
-            self._drop_files(change.job, change.erased)
+            with suppress(StoreAway):  # the janitor finds what is left
+                self._drop_files(change.job, change.erased)
         return change
 
     def _drop_files(self, job: Job, erased: bool) -> None:

@@ -18,6 +18,7 @@ from redis.exceptions import (
     NoPermissionError,
 )
 
+from fityard.errors import StoreAway
 from fityard.store.redis.clients import AsyncRedis, Redis
 
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, MasterDownError)
@@ -55,7 +56,7 @@ def is_outage(error: BaseException) -> bool:
 
 def will_pass(error: BaseException) -> bool:
     """Tell whether a command may work later as it is, so that work should wait and not fail."""
-    return is_outage(error) or is_full(error) or isinstance(error, REFUSALS)
+    return is_outage(error) or is_full(error) or isinstance(error, (*REFUSALS, StoreAway))
 
 
 class _NoticesFailover(redis.connection.AbstractConnection):

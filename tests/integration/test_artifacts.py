@@ -1,4 +1,4 @@
-"""What every back end of `Artifacts` must do. One joins by an entry in BACK_ENDS."""
+"""What every back end of `Artifacts` must do."""
 
 import random
 import time
@@ -7,22 +7,17 @@ from itertools import count
 import numpy as np
 import pytest
 
-from fityard.store.files.local import LocalArtifacts
+from fityard.store.files.folder import Bucket, DataFolder
 
 
-def local(tmp_path):
-    artifacts = LocalArtifacts(tmp_path / "data")
-    artifacts.create()
-    return artifacts
-
-
-# Each call gives another client of the same storage, as another process would have.
-BACK_ENDS = [local]
-
-
-@pytest.fixture(params=BACK_ENDS)
+@pytest.fixture(params=["folder", "bucket"])
 def connect(request, tmp_path):
-    return lambda: request.param(tmp_path)
+    """Each call gives another client of the same storage, as another process would have."""
+    if request.param == "folder":
+        return lambda: DataFolder(tmp_path / "data").artifacts
+    bucket = Bucket(request.getfixturevalue("s3").new_url(), cache_bytes=1 << 20, timeout=60)
+    roots = (tmp_path / f"data{number}" for number in count())
+    return lambda: DataFolder(next(roots), bucket=bucket).artifacts
 
 
 @pytest.fixture
@@ -53,6 +48,11 @@ def write(artifacts, key, content):
         file.write(content)
 
 
+def content_of(artifacts, key):
+    with artifacts.reader(key) as file:
+        return file.read()
+
+
 def keys_in(artifacts, group):
     return [artifact.key for artifact in artifacts.list(group)]
 
@@ -60,15 +60,19 @@ def keys_in(artifacts, group):
 def test_another_client_maps_what_was_written(artifacts, connect):
     values = np.arange(1000.0)
     write(artifacts, "models/a.bin", values.tobytes())
-    np.testing.assert_array_equal(np.memmap(connect().open("models/a.bin"), float, "r"), values)
+    with connect().open("models/a.bin") as path:
+        np.testing.assert_array_equal(np.memmap(path, float, "r"), values)
+    assert connect().read("models/a.bin", 80, 160) == values[10:20].tobytes()
+    assert connect().read("models/a.bin", 80, 80) == b""
 
 
 def test_a_group_opens_as_a_folder_and_takes_further_objects(artifacts, connect, staged):
     reader = connect()
     artifacts.put("datasets/d", staged({"x.npy": b"x", "y.npy": b""}))
-    assert sorted(path.name for path in reader.open("datasets/d").iterdir()) == ["x.npy", "y.npy"]
+    with reader.open("datasets/d") as folder:
+        assert sorted(path.name for path in folder.iterdir()) == ["x.npy", "y.npy"]
     artifacts.put("datasets/d/source.bin", staged(b"late"))
-    assert (reader.open("datasets/d") / "source.bin").read_bytes() == b"late"
+    assert content_of(reader, "datasets/d/source.bin") == b"late"
     assert keys_in(reader, "datasets") == ["datasets/d"]
     assert [file.name for file in reader.list("datasets/d")] == ["source.bin", "x.npy", "y.npy"]
 
@@ -82,8 +86,11 @@ def test_deleting_a_group_spares_one_whose_key_begins_alike(artifacts, staged):
 
 
 def test_a_missing_key_is_an_error_only_to_those_who_need_its_bytes(artifacts):
+    for key in ("models/none.npz", "datasets/none"):
+        with pytest.raises(FileNotFoundError), artifacts.open(key):
+            pass
     with pytest.raises(FileNotFoundError):
-        artifacts.open("models/none.npz")
+        artifacts.reader("models/none.npz")
     with pytest.raises(FileNotFoundError):
         artifacts.copy("models/none.npz", "models/copy.npz")
     artifacts.delete("models/none.npz")
@@ -98,7 +105,7 @@ def test_an_object_is_invisible_until_it_is_whole(artifacts, connect):
         reader.discard_unfinished(before=time.time() - 3600)
         assert (reader.exists("models/a.npz"), reader.list("models")) == (False, [])
         file.write(b" two")
-    assert reader.open("models/a.npz").read_bytes() == b"one two"
+    assert content_of(reader, "models/a.npz") == b"one two"
 
 
 def test_a_writer_that_fails_leaves_the_old_object(artifacts):
@@ -109,15 +116,16 @@ def test_a_writer_that_fails_leaves_the_old_object(artifacts):
         raise ZeroDivisionError
     artifacts.discard_unfinished(before=time.time() + 3600)
     assert keys_in(artifacts, "snapshots") == ["snapshots/a.npz"]
-    assert artifacts.open("snapshots/a.npz").read_bytes() == b"old"
+    assert content_of(artifacts, "snapshots/a.npz") == b"old"
 
 
 def test_a_map_keeps_its_bytes_when_the_key_is_replaced_or_deleted(artifacts, connect):
     reader = connect()
     write(artifacts, "snapshots/a.npz", b"old")
-    mapped = np.memmap(reader.open("snapshots/a.npz"), np.uint8, "r")
+    with reader.reader("snapshots/a.npz") as file:
+        mapped = np.memmap(file, np.uint8, "r")
     write(artifacts, "snapshots/a.npz", b"new")
-    assert reader.open("snapshots/a.npz").read_bytes() == b"new"
+    assert content_of(reader, "snapshots/a.npz") == b"new"
     artifacts.delete("snapshots/a.npz")
     assert mapped.tobytes() == b"old"
 
@@ -143,6 +151,4 @@ def test_random_operations_agree_with_a_dict(connect, staged):
                 client.delete(key)
                 expected.pop(key, None)
         assert keys_in(reader, "snapshots") == sorted(expected)
-        assert {
-            key: reader.open(key).read_bytes() for key in keys if reader.exists(key)
-        } == expected
+        assert {key: content_of(reader, key) for key in keys if reader.exists(key)} == expected

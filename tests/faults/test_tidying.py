@@ -1,6 +1,7 @@
 """Orphans and retention."""
 
 import errno
+import io
 import os
 import time
 from datetime import timedelta
@@ -11,6 +12,7 @@ import pytest
 from fityard.maintenance.backup import back_up
 from fityard.maintenance.janitor import Janitor
 from fityard.maintenance.retention import expire
+from fityard.services.imports import import_model
 from fityard.settings import Settings
 from fityard.store.redis import keys
 from fityard.store.store import Store
@@ -109,6 +111,19 @@ def test_retention_spares_what_is_young_aliased_or_referred_to(serve, settings):
     assert [exists(api, "models", job["model"]) for job in jobs] == [False, True, True]
     assert [exists(api, "datasets", d["id"]) for d in data] == [False, True, True, True, False]
     assert not store.redis.exists(keys.history(plain["id"]), keys.model_chunks(plain["model"]))
+
+
+def test_retention_counts_from_a_models_latest_import(serve, settings):
+    api = serve.api
+    dataset = api.upload(libsvm_text(*classes()))
+    exports = [api.export(api.train("ipm_pa", dataset, seed=seed)) for seed in range(3)]
+    plain, aliased, again = (api.import_model(export).json()["id"] for export in exports)
+    api.put("/aliases/arrived", json={"model": aliased})
+    keeping = Store(settings.model_copy(update={"retention_days": 1}))
+    assert not import_model(keeping, io.BytesIO(exports[2]), 1 << 20)[1]
+    expire(Store(settings), timedelta(0))
+    assert [exists(api, "models", name) for name in (plain, aliased, again)] == [False, True, True]
+    api.delete("/aliases/arrived")
 
 
 def test_retention_spares_the_recent_models_of_an_alias(serve, settings):

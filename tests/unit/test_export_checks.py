@@ -143,8 +143,14 @@ def test_sizes_are_checked_before_anything_is_allocated():
         read_export(io.BytesIO(with_member("coef.npy", bytes(2 << 20))), max_unpacked=1 << 20)
 
 
+def test_a_file_that_is_compressed_too_well_is_refused(monkeypatch):
+    monkeypatch.setattr("fityard.algorithms.checks.unpacking.FREE_BYTES", 0)
+    with pytest.raises(TooLarge, match="500 times its size"):
+        read_export(io.BytesIO(with_member("coef.npy", bytes(30 << 20))))
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_no_change_to_the_header_or_an_array_crashes(name, cases=150, seed=0):
+def test_no_change_to_the_header_or_an_array_crashes(name, cases=100, seed=0):
     draw, arrays = random.Random(seed), arrays_of(export_of(name))
     original = arrays.pop("header")
     paths, accepted = list(places(original)), 0

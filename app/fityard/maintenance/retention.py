@@ -51,7 +51,7 @@ def expire(store: Store, age: timedelta) -> None:
         model = ModelInfo.model_validate_json(fields["doc"])
         unwanted = model.created_at < cutoff and model.id not in wanted
         deleted = False
-        if unwanted:
+        if unwanted and not store.redis.exists(keys.retention_hold(model.id)):
             deleted = _delete(store.models.delete, model.id)
         if not deleted:
             wanted.add(model.dataset)

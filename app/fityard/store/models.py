@@ -48,8 +48,10 @@ class StagedModel(NamedTuple):
 class ModelStore:
     """Stages, publishes, reads and deletes models."""
 
-    def __init__(self, redis: Redis, folder: DataFolder, memory: RedisMemory) -> None:
-        self._redis, self._memory = redis, memory
+    def __init__(
+        self, redis: Redis, folder: DataFolder, memory: RedisMemory, retention_days: float | None
+    ) -> None:
+        self._redis, self._memory, self._retention_days = redis, memory, retention_days
         self._files = ModelFiles(folder)
         self._has_bucket = folder.bucket is not None
 
@@ -111,6 +113,9 @@ class ModelStore:
     def add(self, info: ModelInfo, summary: str, model: StagedModel) -> tuple[ModelInfo, bool]:
         """Store a model that no job made, unless its id is there. Say whether it is new."""
         key = keys.record("model", info.id)
+        if self._retention_days:  # also if it is there, since an alias or a job is likely to follow
+            lasting = int(self._retention_days * 86_400_000) + 1
+            self._redis.set(keys.retention_hold(info.id), 1, px=lasting)
 
         def write(pipe: Pipeline) -> tuple[ModelInfo, bool]:
             if (doc := document(pipe, "model", info.id)) is not None:

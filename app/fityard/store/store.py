@@ -31,7 +31,9 @@ class Store:
         self.folder = DataFolder.of(settings)
         self.redis_memory = RedisMemory(self.redis)
         self.datasets = DatasetStore(self.redis, self.folder, settings.retention_days)
-        self.models = ModelStore(self.redis, self.folder, self.redis_memory)
+        self.models = ModelStore(
+            self.redis, self.folder, self.redis_memory, settings.retention_days
+        )
         self.aliases = AliasStore(self.redis)
         self.jobs = JobStore(self.redis, self.folder)
         self.sweeps = SweepStore(self.redis, self.jobs)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from typing import IO, Any
 from zipfile import ZipFile, ZipInfo
 
@@ -12,6 +13,7 @@ from pydantic_core import from_json
 from fityard.algorithms.checks.parts import damaged, require
 from fityard.data.arrays import Array
 from fityard.errors import BadInput, FityardError, TooLarge, quoted, size_text
+from fityard.formats.source import FREE_BYTES, MAX_RATIO
 from fityard.machine import usable_memory
 
 MOST_ARRAYS = 1000
@@ -32,7 +34,8 @@ def unpack(file: IO[bytes], max_unpacked: int | None) -> tuple[dict[str, Any], d
         if "header.npy" not in archive.namelist():
             raise _no_export("It has no array `header`. If it is data, upload it as a dataset.")
         require(len(members) <= MOST_ARRAYS, "arrays", f"There are over {MOST_ARRAYS}.")
-        _require_room(sum(member.file_size for member in members), max_unpacked)
+        size = sum(member.file_size for member in members)
+        _require_room(size, file.seek(0, os.SEEK_END), max_unpacked)
         arrays = {}
         for member in members:
             name = member.filename.removesuffix(".npy")
@@ -53,11 +56,14 @@ def _no_export(fault: str) -> BadInput:
     return BadInput("invalid_model", f"The file is no exported model. {fault} {remedy}")
 
 
-def _require_room(size: int, max_unpacked: int | None) -> None:
+def _require_room(size: int, packed: int, max_unpacked: int | None) -> None:
     fact = f"The model's file unpacks to {size_text(size)}"
     if max_unpacked is not None and size > max_unpacked:
         detail = f"{fact}, over the limit of {max_unpacked} bytes."
         raise TooLarge("too_large", f"{detail} Raise FITYARD_MAX_UNPACKED_BYTES.")
+    if size > FREE_BYTES + MAX_RATIO * packed:
+        detail = f"{fact}, over {MAX_RATIO} times its size."
+        raise TooLarge("too_large", f"{detail} If that is meant, send it without compression.")
     if size > (allowed := usable_memory() * MEMORY_SHARE):
         detail = f"{fact}, and this machine's memory allows {size_text(allowed)}."
         raise TooLarge("too_large", f"{detail} Use a larger machine.")

@@ -100,12 +100,13 @@ def aliases_of(model: str) -> str:
     return index("alias", "model", model)
 
 
-def retention_hold(sha256: str) -> str:
-    """Name the key that keeps a file's datasets for one retention period.
+def retention_hold(name: str) -> str:
+    """Name the key that keeps a file's datasets, or a model, for one retention period.
 
-    It is set when a client uploads that file again, or looks it up.
+    `name` is the file's SHA-256 or the model's id. The key is set when a client sends that file
+    again, or looks it up.
     """
-    return f"{PREFIX}:offered:{sha256}"
+    return f"{PREFIX}:offered:{name}"
 
 
 def idempotency(digest: str) -> str:

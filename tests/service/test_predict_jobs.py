@@ -86,7 +86,7 @@ def test_all_effects_add_up_to_the_score(api, trained, new):
     largest = api.post(f"{path}?explain=1", json=body).json()["explanations"]
     assert largest == [row[:1] for row in answer["explanations"]]
     for bad in ("0", "-1", "some", ""):
-        assert_problem(api.post(f"{path}?explain={bad}", json=body), 422, "invalid_field", "or all")
+        assert_problem(api.post(f"{path}?explain={bad}", json=body), 422, "invalid_field", '"all"')
 
 
 def test_a_job_and_evaluate_report_drift(service, client, trained, new, job):

@@ -5,14 +5,17 @@ A large one waits in temporary files, and takes no memory.
 
 import io
 from collections.abc import Iterator
+from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import Any, Literal
 
 from fityard.data.arrays import RoomCheck
+from fityard.formats.parallel import map_ahead
 from fityard.schemas.base import Notice
 from fityard.services.rendering.csv_lines import csv_text
 from fityard.services.rendering.json_document import write_json
 from fityard.services.rendering.parquet_file import ParquetFile
+from fityard.services.rendering.spelling import SPELLING_THREADS
 from fityard.services.slabs import Answer
 
 AnswerFormat = Literal["json", "csv", "parquet"]
@@ -65,8 +68,9 @@ class Body:
             write_json(answer, self._new_part)
         elif format == "csv":
             part = self._new_part()
-            for rows in answer.slabs:
-                part.write(csv_text(rows, answer.kept))
+            spell = partial(csv_text, kept=answer.kept)
+            for text in map_ahead(spell, answer.slabs, SPELLING_THREADS):
+                part.write(text)
         else:
             with ParquetFile(self._new_part(), answer.kept) as file:
                 for rows in answer.slabs:

@@ -4,7 +4,7 @@ Each field that grows with the rows is written to a part of its own, so that onl
 memory at a time. The document is its parts, one after another.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -13,11 +13,12 @@ from pydantic_core import to_json
 
 from fityard.algorithms.outputs import listed
 from fityard.data.arrays import row_spans
+from fityard.formats.parallel import map_ahead
 from fityard.formats.tables.kept import MIXED
 from fityard.services.kept import Kept
 from fityard.services.rendering.effects import effect_members
-from fityard.services.rendering.spelling import as_bytes, cell_texts, is_literal
-from fityard.services.slabs import Answer
+from fityard.services.rendering.spelling import SPELLING_THREADS, as_bytes, cell_texts, is_literal
+from fityard.services.slabs import Answer, AnsweredRows
 
 BY_ROW = ("predictions", "scores", "probabilities")
 KEPT_ROWS = 1 << 15
@@ -42,13 +43,13 @@ def write_json(answer: Answer, new_part: Callable[[], Part]) -> None:
             lists[name].write(b'%b"%b":[' % (opening, name.encode()))
         lists[name].write(members)
 
-    for rows in answer.slabs:
+    for rows, explanations in _with_explanations(answer.slabs):
         slab = listed(rows.predicted)
         for name in BY_ROW:
             if (values := getattr(slab, name)) is not None:
                 extend(name, _members(values))
         if (effects := rows.effects) is not None:
-            extend("explanations", effect_members(effects))
+            extend("explanations", explanations)
             if not isinstance(effects.base, float):
                 extend("base", _members(effects.base.tolist()))
     for last in lists.values():
@@ -60,6 +61,15 @@ def write_json(answer: Answer, new_part: Callable[[], Part]) -> None:
     if answer.kept is not None:
         _write_kept(answer.kept, last)
     last.write(b',"warnings":%b}' % to_json(answer.warnings()))
+
+
+def _with_explanations(slabs: Iterator[AnsweredRows]) -> Iterator[tuple[AnsweredRows, bytes]]:
+    """Pair each slab with its effects as JSON, which take longer to spell than to find."""
+
+    def spell(rows: AnsweredRows) -> tuple[AnsweredRows, bytes]:
+        return rows, b"" if rows.effects is None else effect_members(rows.effects)
+
+    return map_ahead(spell, slabs, SPELLING_THREADS)
 
 
 def _members(values: Any) -> bytes:

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from fityard.data.arrays import Array
 from fityard.formats.tables.kept import MIXED
 
+SPELLING_THREADS = 2  # of one request, which spell a slab while the next is predicted
 # Between these sizes, Arrow and Python both write a fraction without an exponent.
 LEAST_PLAIN, MOST_PLAIN = 1e-4, 1e9
 
@@ -24,9 +25,26 @@ def number_texts(values: Array) -> pa.Array:
     if whole.any():
         with_point = pc.binary_join_element_wise(texts.filter(whole), ".0", "")
         texts = pc.replace_with_mask(texts, whole, with_point)
-    if (others := ~(plain | whole)).any():
+    # Small numbers are common among probabilities.
+    small = (size > 0) & (size < LEAST_PLAIN)
+    if small.any():
+        texts = pc.replace_with_mask(texts, small, _with_exponents(texts.filter(small)))
+    if (others := ~(plain | whole | small)).any():
         texts = pc.replace_with_mask(texts, others, pa.array(map(repr, values[others].tolist())))
     return texts
+
+
+def _with_exponents(texts: pa.Array) -> pa.Array:
+    """Turn Arrow's 0.000015 into Python's 1.5e-05, and its 1.5e-7 into 1.5e-07."""
+    digits = pc.ascii_ltrim(texts, "-0.")
+    negative = pc.starts_with(texts, "-")
+    before = pc.subtract(pc.binary_length(texts), pc.binary_length(digits))  # a sign, and 0.000…
+    power = pc.subtract(before, pc.add(negative.cast(pa.int32()), 1)).cast(pa.string())
+    mantissa = pc.ascii_rtrim(pc.binary_replace_slice(digits, 1, 1, "."), ".")
+    moved = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), mantissa, "e-0", power, "")
+    short = pc.ends_with(pc.utf8_slice_codeunits(texts, 0, -1), "-")  # an exponent of one digit
+    padded = pc.if_else(short, pc.binary_replace_slice(texts, -1, -1, "0"), texts)
+    return pc.if_else(pc.match_substring(texts, "e"), padded, moved)
 
 
 def joined(texts: pa.Array, count: int, separator: str) -> pa.Array:

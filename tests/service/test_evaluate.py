@@ -99,7 +99,7 @@ def test_every_form_of_a_validation_table_gives_the_jobs_metrics(api, datasets, 
         evaluate(api, job, ("later.csv", HELD)),
         evaluate(api, job, ("bare.csv", body), {"header": False, "names": ",".join(HEADER)}),
     ):
-        assert answer == {"rows": 150, "metrics": held_out(job), "warnings": []}
+        assert answer == {"rows": 150, "metrics": held_out(job), "drift": [], "warnings": []}
 
 
 def test_the_metrics_are_those_of_the_predictions_and_of_the_training_shares(api, classifier):
@@ -133,7 +133,7 @@ def test_numbered_features_are_scored_in_every_form(api):
         evaluate(api, job, rows=lists),
         evaluate(api, job, rows=objects),
     ):
-        assert answer == {"rows": 60, "metrics": held_out(job), "warnings": []}
+        assert answer == {"rows": 60, "metrics": held_out(job), "drift": [], "warnings": []}
     assert_problem(post(api, job, rows=[{"1": 1}]), 422, "invalid_row", "rows.0", "`label`")
     assert_problem(post(api, job, rows=[{"label": "x"}]), 422, "invalid_row", "rows.0.label")
     assert_problem(post(api, job, ("bare.svm", "1:1 2:1\n")), 422, "no_labels")

@@ -92,11 +92,7 @@ def guarded(tmp_path_factory):
 @pytest.fixture(scope="session")
 def s3():
     """An S3 server. This process and its children get its address and keys."""
-    with S3Server() as server, pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        for name, value in server.variables.items():
-            patch.setenv(name, value)
+    with S3Server() as server, server.in_environment():
         yield server
 
 

@@ -18,6 +18,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from fityard.addresses import Address
 from fityard.errors import CannotStart
 from fityard.schemas.datasets import MAX_UNPACKED_BYTES
 
@@ -51,6 +52,12 @@ def _store_url(text: str) -> str:
     return text.rstrip("/")
 
 
+def _prefixes(text: str) -> str:
+    for prefix in listed(text):
+        Address.parse(prefix)
+    return text
+
+
 def _size(value: object) -> int:
     try:
         return int(TypeAdapter(ByteSize).validate_python(value))
@@ -73,6 +80,7 @@ class Settings(BaseSettings):
     store_url: Annotated[str, AfterValidator(_store_url)] | None = None
     cache_bytes: Size = Field(10 * 2**30, ge=0)
     store_timeout_seconds: float = Field(20.0, ge=1, le=3600)
+    import_prefixes: Annotated[str, AfterValidator(_prefixes)] = ""
     max_upload_bytes: Size = Field(64 * 2**30, gt=0)
     max_unpacked_bytes: Size = Field(MAX_UNPACKED_BYTES, gt=0)
     max_queued_jobs: int = Field(10_000, gt=0)

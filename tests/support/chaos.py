@@ -1,6 +1,8 @@
 """A stream of jobs and sweeps through a real service whose processes are killed at random moments.
 
 `python -m tests.support.chaos --jobs 1000 --faults 100 --waiting 5000`
+
+With `--apart` no two processes share a folder. The files lie in an S3 server, which also fails.
 """
 
 import argparse
@@ -12,7 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import cycle, islice
 from threading import Event, Timer
 
@@ -20,8 +22,10 @@ import httpx
 import psutil
 
 from fityard import Client
+from tests.support.apart import APART
 from tests.support.failover import failed_over, free_port
 from tests.support.processes import Export, Serve, until
+from tests.support.s3_server import S3Server
 from tests.support.samples import classes, libsvm_text, themed_text
 
 LEASE = 2
@@ -38,18 +42,29 @@ NEW_ROWS = ROWS * 10
 SWEEP_EVERY = 20  # so many of the jobs go by for each sweep
 SEARCH = {"space": {"C": {"low": 1e-4, "high": 10, "log": True}}, "trials": 10, "parallel": 1}
 FAULTS = ["engine", "worker", "api", "redis", "freeze", "serve", "restart"]
+STORE_FAULTS = ["store stalls", "store restarts"]
 JOB_KINDS = "train", "predict"
 FAULTS_ONCE = ["failover"]
 
 
 class Chaos:
-    def __init__(self, folder, jobs, faults, seed, waiting):
-        """All along, `waiting` other jobs wait for a back end that no worker has."""
+    def __init__(self, folder, jobs, faults, seed, waiting, s3=None):
+        """All along, `waiting` other jobs wait for a back end that no worker has.
+
+        With an `s3` server, whose variables must be set, each process has its own folder.
+        """
         self.jobs, self.waiting, self.random = jobs, waiting, random.Random(seed)
-        self.faults = [*islice(cycle(FAULTS), faults), *FAULTS_ONCE]
+        self.s3, kinds, apart = s3, FAULTS, {}
+        if s3:
+            kinds = [*FAULTS, *STORE_FAULTS]
+            apart = {"program": APART, "store_url": s3.new_url(), "store_timeout_seconds": LEASE}
+            apart["cache_bytes"] = "2MB"  # so that it must drop and fetch all the time
+        self.faults = [*islice(cycle(kinds), faults), *FAULTS_ONCE]
         self.random.shuffle(self.faults)
         port = free_port()  # the same after each restart, as for a real client
-        self.serve = Serve(folder, "--workers", "2", "--port", str(port), lease_seconds=LEASE)
+        self.serve = Serve(
+            folder, "--workers", "2", "--port", str(port), lease_seconds=LEASE, **apart
+        )
         self.client = Client(self.serve.url, retry_for=120)
         self.accepted, self.ends, self.faulted, self.thaws = {}, {}, 0, []
         self.sweeps = []
@@ -185,6 +200,13 @@ class Chaos:
             serve.stop(signal.SIGKILL if fault == "serve" else signal.SIGTERM)
             serve.start()  # at once, while the children of a killed one are still ending
             return True
+        if fault == "store stalls":
+            with self.s3.frozen():
+                time.sleep(2 * LEASE + 1)
+            return True
+        if fault == "store restarts":
+            self.s3.restart()
+            return True
         if fault == "failover":
             with failed_over(serve):
                 # The standby must see a job through, before the primary comes back.
@@ -250,9 +272,14 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.support.chaos")
     for name, default in (("jobs", 1000), ("faults", 100), ("seed", 0), ("waiting", 5000)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    started = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="fityard-chaos-") as folder:
-        chaos = Chaos(folder, **vars(parser.parse_args()))
+    parser.add_argument("--apart", action="store_true")
+    options, started = vars(parser.parse_args()), time.monotonic()
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fityard-chaos-"))
+        if options.pop("apart"):
+            options["s3"] = stack.enter_context(S3Server())
+            stack.enter_context(options["s3"].in_environment())
+        chaos = Chaos(folder, **options)
         try:
             report = chaos.run()
         except BaseException:

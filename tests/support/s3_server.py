@@ -1,6 +1,7 @@
 """SeaweedFS, a real S3 server, on loopback."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
+from unittest.mock import patch
 
 import httpx
 from obstore.exceptions import BaseError
@@ -21,9 +23,12 @@ PORTS = [
     f"{role}.port{kind}" for role in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
 ]
 
+# A new server makes its first volume at once, and would hold writes for 15 s to make six more.
+ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+
 
 class S3Server:
-    """It makes a bucket at the first write to it, and BUCKET exists."""
+    """A server that has the bucket BUCKET. It chooses its ports, and keeps them over a restart."""
 
     def __init__(self):
         self._folder = tempfile.TemporaryDirectory(prefix="s3-")
@@ -40,7 +45,7 @@ class S3Server:
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
-            "master.raftHashicorp": "true",  # it elects itself in a second, and the other in ten
+            "master.peers": "none",  # so it holds no election
             "master.volumeSizeLimitMB": 2000,
             "volume.max": 50,
             "filer.localSocket": folder / "filer.sock",
@@ -51,19 +56,31 @@ class S3Server:
             "s3.config": folder / "s3.json",
         }
         program = conda_prefix("seaweedfs", "4.*") / "bin" / "weed"
-        command = [program, "server", *(f"-{name}={value}" for name, value in options.items())]
-        with (folder / "weed.log").open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder)
+        self._command = [program, "server", *(f"-{name}={v}" for name, v in options.items())]
+        self._ports = ports
+        self._start()
+
+    def _start(self):
+        with Path(self._folder.name, "weed.log").open("a") as log:
+            self.process = subprocess.Popen(
+                self._command,
+                stdout=log,
+                stderr=log,
+                cwd=self._folder.name,
+                env=os.environ | ONE_VOLUME,
+            )
         try:
-            until(lambda: self._takes_writes(ports["filer.port"]), 120, "SeaweedFS to start")
+            until(self._takes_writes, 120, "SeaweedFS to start")
         except BaseException:
             self.stop()
             raise
 
-    def _takes_writes(self, filer_port):
+    def _takes_writes(self):
         assert self.process.poll() is None, Path(self._folder.name, "weed.log").read_text()[-3000:]
         with suppress(BaseError, FileNotFoundError, httpx.TransportError):
-            httpx.post(f"http://127.0.0.1:{filer_port}/buckets/{BUCKET}/", trust_env=False)
+            httpx.post(
+                f"http://127.0.0.1:{self._ports['filer.port']}/buckets/{BUCKET}/", trust_env=False
+            )
             return self.client().put("probe.txt", b"probe")
 
     @property
@@ -97,10 +114,24 @@ class S3Server:
         finally:
             self.process.send_signal(signal.SIGCONT)
 
+    def restart(self):
+        """Kill the server, so that it refuses connections until it is back with all its objects."""
+        self.process.kill()
+        self.process.wait()
+        self._start()
+
+    def in_environment(self):
+        """Within this, clients of this process and of its children use this server and no other."""
+        others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+        return patch.dict(os.environ, others | self.variables, clear=True)
+
     def stop(self):
         self.process.kill()
         self.process.wait()
         self._folder.cleanup()
+        for role in ("master", "volume", "filer", "s3"):  # no option moves these sockets
+            port = self._ports[f"{role}.port.grpc"]
+            Path(f"/tmp/seaweedfs-{role}-grpc-{port}.sock").unlink(missing_ok=True)
 
     def __enter__(self):
         return self

@@ -11,6 +11,7 @@ from fityard.services.jobs import JobService
 from fityard.services.models import ModelService
 from fityard.services.predict_jobs import PredictJobService
 from fityard.services.sweeps import SweepService
+from fityard.services.url_imports import UrlImports
 from fityard.settings import Settings
 from fityard.store.jobs.feed import Feed
 from fityard.store.store import Store
@@ -27,6 +28,7 @@ class Context:
         self.store.require_usable_bucket()
         self.feed = Feed(settings.redis_url)
         self.datasets = DatasetService(self.store, settings.max_unpacked_bytes)
+        self.url_imports = UrlImports(settings, self.store.folder, self.datasets)
         self.jobs = JobService(self.store, self.datasets, settings.max_queued_jobs)
         self.sweeps = SweepService(self.store, self.jobs)
         self.models = ModelService(self.store, self.datasets)

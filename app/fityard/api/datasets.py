@@ -1,5 +1,6 @@
 """The routes under /datasets: uploading a file, reading it again, and describing the result."""
 
+import sys
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -19,6 +20,7 @@ router = APIRouter(tags=["datasets"])
 KNOWN: dict[int | str, dict[str, Any]] = {
     200: {"model": DatasetInfo, "description": "These bytes and options are known."}
 }
+URL = "In place of a body: a file or a folder of parts, under one of FITYARD_IMPORT_PREFIXES."
 Fields = Annotated[
     str | None,
     Query(description="Only these members, as in `id,name,rows`. `columns` may be long."),
@@ -30,14 +32,23 @@ Fields = Annotated[
     status_code=201,
     responses=KNOWN | documented(413, 507),
     openapi_extra=body_or_multipart(
-        "application/octet-stream", BINARY, {"file": BINARY}, vocabulary=BINARY
+        "application/octet-stream", BINARY, {"file": BINARY}, is_needed=False, vocabulary=BINARY
     ),
 )
 async def upload_dataset(
-    request: Request, response: Response, app: App, options: Options
+    request: Request,
+    response: Response,
+    app: App,
+    options: Options,
+    url: Annotated[str | None, Query(max_length=4096, description=URL)] = None,
 ) -> DatasetInfo:
     """Parse and store a file, which may be compressed. A malformed one stores nothing."""
-    if is_multipart(request):
+    if url is not None:
+        address = app.url_imports.allowed(url)
+        await _refuse_body(request, "With `url`, this route")
+        async with app.concurrency.for_size(sys.maxsize):  # its size is not known yet
+            info, new = await run_in_threadpool(app.url_imports.ingest, address, options)
+    elif is_multipart(request):
         async with multipart(request, options, "file", "vocabulary") as parts:
             info, new = await run_in_threadpool(app.datasets.ingest, parts.required_file())
     else:
@@ -64,13 +75,16 @@ async def reread_dataset(
 
     The options in the query are added to those that it was given, or replace them one by one.
     """
-    async for piece in request.stream():
-        if piece.strip() not in (b"", b"{}"):
-            raise BadInput(
-                "invalid_field", "This route takes no body. Put the options in the query."
-            )
+    await _refuse_body(request, "This route")
     info, new = await run_in_threadpool(app.datasets.reread, id, options, reset)
     return _located(info, new, response)
+
+
+async def _refuse_body(request: Request, subject: str) -> None:
+    async for piece in request.stream():
+        if piece.strip() not in (b"", b"{}"):
+            detail = f"{subject} takes no body. Put the options in the query."
+            raise BadInput("invalid_field", detail)
 
 
 def _located(info: DatasetInfo, new: bool, response: Response) -> DatasetInfo:

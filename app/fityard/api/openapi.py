@@ -23,12 +23,16 @@ def reference(kind: type[BaseModel]) -> dict[str, str]:
 
 
 def body_or_multipart(
-    media_type: str, schema: dict[str, Any], required: dict[str, Any], **optional: Any
+    media_type: str,
+    schema: dict[str, Any],
+    required: dict[str, Any],
+    is_needed: bool = True,
+    **optional: Any,
 ) -> dict[str, Any]:
     """Describe a route that takes either a body of `media_type`, or a form with these parts."""
     form = {"type": "object", "properties": required | optional, "required": list(required)}
     content = {media_type: {"schema": schema}, "multipart/form-data": {"schema": form}}
-    return {"parameters": READ_OPTIONS, "requestBody": {"required": True, "content": content}}
+    return {"parameters": READ_OPTIONS, "requestBody": {"required": is_needed, "content": content}}
 
 
 def multipart_only(**required: Any) -> dict[str, Any]:

@@ -29,7 +29,8 @@ NOT_REPEATABLE = {
         "Give one list, with commas.",
     ),
     **dict.fromkeys(
-        ("state", "algorithm", "sha256", "kind", "explain"), "Make a request for each value."
+        ("state", "algorithm", "sha256", "kind", "explain", "sweep", "url"),
+        "Make a request for each value.",
     ),
 }
 READ_OPTIONS = [

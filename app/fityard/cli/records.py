@@ -11,7 +11,17 @@ from typer import Argument, Option
 
 from fityard.cli import display, phrases
 from fityard.cli.outputs import STDOUT
-from fityard.cli.remote import BAD_CALL, AsJson, Url, connected, fail, source_of, with_read_flags
+from fityard.cli.remote import (
+    BAD_CALL,
+    AsJson,
+    FromUrl,
+    Url,
+    connected,
+    fail,
+    require_one_source,
+    source_of,
+    with_read_flags,
+)
 from fityard.cli.sweeping import show_sweep
 
 commands = typer.Typer()
@@ -168,8 +178,9 @@ _lister(aliases, "aliases", "name model updated_at")
 @datasets.command()
 @with_read_flags
 def upload(
-    file: Annotated[str, Argument(help="A path, or - for stdin.")],
+    file: Annotated[str | None, Argument(help="A path, or - for stdin.")] = None,
     *,
+    from_url: FromUrl = None,
     vocabulary: Annotated[Path | None, Option(help="The words of a corpus's ids.")] = None,
     as_json: AsJson = False,
     url: Url = None,
@@ -178,9 +189,10 @@ def upload(
     """Upload a file unless the service has it, and print its dataset's id."""
     from fityard.cli.progress import reporter
 
+    require_one_source(file, from_url)
     with connected(url) as client:
         with reporter() as report:
-            options |= {"vocabulary": vocabulary, "progress": report.sending}
+            options |= {"vocabulary": vocabulary, "progress": report.sending, "url": from_url}
             dataset = client.upload(source_of(file), **options)
         display.warn(dataset.warnings)
         print(dataset.model_dump_json() if as_json else dataset.id)

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 NOT_PASSED, BAD_CALL, NO_SERVICE, INTERRUPTED = 1, 2, 3, 130
 Url = Annotated[str | None, typer.Option(help="The service; by default FITYARD_URL.")]
+FromUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="In place of FILE: the service fetches it.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON, and nothing else, to stdout.")]
 READ_FLAGS: dict[str, tuple[Any, str, str]] = {
     "name": (str, "--file-name", "The dataset's name; by default the file's."),
@@ -59,9 +62,15 @@ def with_read_flags(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def source_of(file: str) -> Any:
+def source_of(file: str | None) -> Any:
     """Return what the client takes for a FILE argument, in which `-` is stdin."""
     return sys.stdin.buffer if file == "-" else file
+
+
+def require_one_source(file: str | None, from_url: str | None) -> None:
+    """Refuse a call with both a FILE and --from-url, or with neither."""
+    if (file is None) == (from_url is None):
+        raise typer.BadParameter("Name a file, or else give --from-url.", param_hint="FILE")
 
 
 def fail(message: str, status: int) -> NoReturn:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from fityard.cli import phrases
 from fityard.cli.outputs import STDOUT
-from fityard.cli.remote import AsJson, Url, with_read_flags
+from fityard.cli.remote import AsJson, FromUrl, Url, require_one_source, with_read_flags
 
 commands = typer.Typer()
 
@@ -30,6 +30,7 @@ def train(
     ],
     file: Annotated[str | None, Argument(help="A path, a dataset's id, or - for stdin.")] = None,
     *,
+    from_url: FromUrl = None,
     target: Annotated[
         list[str] | None, _text("The column to predict. mlp takes several.", "COL")
     ] = None,
@@ -111,8 +112,10 @@ def train(
     options: dict[str, Any],
 ) -> None:
     """Upload a file, train, and exit with 0 only if the job passes."""
-    if file is None and resume is None:
+    if file is None and from_url is None and resume is None:
         raise typer.BadParameter("Name the file to train on.", param_hint="FILE")
+    if from_url is not None:
+        require_one_source(file, from_url)
     if local and url:
         raise typer.BadParameter(
             "It uses no other service. Drop it or --url.", param_hint="--local"
@@ -183,5 +186,5 @@ def train(
         if path is not None
     }
     given = {field: value for field, value in (fields | search).items() if value is not None}
-    request = TrainRequest(algorithm, files, vocabulary, options, given, baseline, sweeps)
+    request = TrainRequest(algorithm, files, vocabulary, options, given, baseline, sweeps, from_url)
     run(request, ServiceChoice(url, local, data_dir), timeout, as_json, output)

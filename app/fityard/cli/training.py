@@ -28,6 +28,7 @@ class TrainRequest(NamedTuple):
     fields: dict[str, Any]
     baseline: Path | None = None  # an export for the gate to compare with
     sweeps: bool = False  # `fields` are then those of a sweep
+    from_url: str | None = None  # in place of the file under `data`
 
 
 class ServiceChoice(NamedTuple):
@@ -98,10 +99,14 @@ def _upload(client: "Client", request: TrainRequest, report: "Lines") -> dict[st
     from fityard.client.arguments import dataset_id
 
     ids = {}
-    for field, path in request.files.items():
-        own = {"vocabulary": request.vocabulary} if field == "data" else {"name": None}
-        if dataset_id(path):
-            dataset = client.dataset(path)
+    files: dict[str, str | None] = {"data": None} if request.from_url else {}
+    files |= request.files
+    for field, path in files.items():
+        own: dict[str, Any] = {"name": None}
+        if field == "data":
+            own = {"vocabulary": request.vocabulary, "url": request.from_url}
+        if stored := dataset_id(path):
+            dataset = client.dataset(stored)
         else:
             dataset = client.upload(
                 source_of(path), progress=report.sending, **request.options | own
@@ -111,7 +116,7 @@ def _upload(client: "Client", request: TrainRequest, report: "Lines") -> dict[st
         )
         display.warn(dataset.warnings, report.say)
         ids[field] = dataset.id
-    if (request.options or request.vocabulary) and all(map(dataset_id, request.files.values())):
+    if (request.options or request.vocabulary) and all(map(dataset_id, files.values())):
         raise ValueError("Options for reading need a file, and a stored dataset is read already.")
     return ids
 

@@ -64,8 +64,9 @@ class Client(Sweeping):
 
     def upload(
         self,
-        data: Data,
+        data: Data = None,
         *,
+        url: str | None = None,
         vocabulary: Data = None,
         progress: OnProgress | None = None,
         **options: Any,
@@ -73,12 +74,18 @@ class Client(Sweeping):
         r"""Return the dataset of `data`. Its bytes are sent only if the service lacks them.
 
         `data` is a path, an open file, bytes, a table, a column, X or (X, y). `options` say how to
-        read it. `progress` is called with the bytes sent and the bytes in all.
+        read it. `progress` is called with the bytes sent and the bytes in all. With `url` in
+        place of `data`, the service fetches the file itself, if its operator allows that address.
 
         >>> shops = client.upload(b"zip;sales\n10115;2,5\n20095;3,25\n", name="shops.csv")
         >>> shops.rows, [(column.name, column.type) for column in shops.columns]
         (2, [('zip', 'number'), ('sales', 'number')])
         """
+        if url is not None:
+            if data is not None or vocabulary is not None:
+                raise ValueError("With a URL to import from, give no file and no vocabulary.")
+            query = query_options(options) | {"url": url}
+            return self._fetch(DatasetInfo, "POST", "/datasets", params=query, timeout=SLOW)
         with ExitStack() as files:
             file = files.enter_context(outgoing(data, progress))
             options = file.read_with(query_options(options))

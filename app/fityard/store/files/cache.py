@@ -6,6 +6,7 @@ shared lock on it, and to drop it takes an exclusive one. A killed process lets 
 
 import fcntl
 import os
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -59,7 +60,7 @@ class Cache:
         """Take a folder of the scratch space as a key's entry."""
         sync(*folder.iterdir(), folder)  # or a power cut could leave it with files cut short
         self.drop(key)
-        os.utime(folder)
+        _mark_used(folder)
         with suppress(OSError):  # an earlier copy is in use, and is as good
             folder.rename(self._path(key))
         self.make_room(0)
@@ -119,5 +120,10 @@ def _lock(path: Path, mode: int, held: ExitStack) -> bool:
 def _pin(path: Path, held: ExitStack) -> bool:
     """Keep an entry until `held` closes, and mark it as used. False means that there is none."""
     if is_there := _lock(path, fcntl.LOCK_SH, held):
-        os.utime(path)
+        _mark_used(path)
     return is_there
+
+
+def _mark_used(path: Path) -> None:
+    now = time.time_ns()  # the file system's own clock ticks only every few milliseconds
+    os.utime(path, ns=(now, now))

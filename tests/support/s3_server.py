@@ -23,9 +23,6 @@ PORTS = [
     f"{role}.port{kind}" for role in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
 ]
 
-# A new server makes its first volume at once, and would hold writes for 15 s to make six more.
-ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-
 
 class S3Server:
     """A server that has the bucket BUCKET. It chooses its ports, and keeps them over a restart."""
@@ -63,11 +60,7 @@ class S3Server:
     def _start(self):
         with Path(self._folder.name, "weed.log").open("a") as log:
             self.process = subprocess.Popen(
-                self._command,
-                stdout=log,
-                stderr=log,
-                cwd=self._folder.name,
-                env=os.environ | ONE_VOLUME,
+                self._command, stdout=log, stderr=log, cwd=self._folder.name
             )
         try:
             until(self._takes_writes, 120, "SeaweedFS to start")
@@ -81,7 +74,8 @@ class S3Server:
             httpx.post(
                 f"http://127.0.0.1:{self._ports['filer.port']}/buckets/{BUCKET}/", trust_env=False
             )
-            return self.client().put("probe.txt", b"probe")
+            # After its first write, a new server holds the next for some 15 s.
+            return [self.client().put(f"probe/{k}.txt", b"probe" * 4000) for k in range(2)]
 
     @property
     def variables(self):

@@ -11,9 +11,11 @@ from sklearn.metrics import d2_tweedie_score, r2_score
 
 from fityard.algorithms.base import Model
 from fityard.data.matrix import SparseRows, as_sparse
+from fityard.evaluation.splits import split_rows
 from fityard.explanations import importance
 from fityard.explanations.importance import MOST_COLUMNS, importance_of, ranked
 from fityard.features.encoders import encoded
+from fityard.features.selection import Selection
 from fityard.schemas.encodings import ColumnEncoding
 from tests.support.trained import customers, matrix_of, rows_for, table_of, train
 
@@ -149,3 +151,18 @@ def test_there_is_none_without_held_out_rows_that_differ():
 def test_folds_are_averaged():
     listed = ranked([{"a": 0.1, "b": 0.4}, None, {"a": 0.5}])
     assert [(one.column, one.importance) for one in listed] == [("a", 0.3), ("b", 0.2)]
+
+
+@pytest.mark.parametrize("name", ["lasso", "ipm_pa", "gam", "mlp"])
+@pytest.mark.parametrize("width", [1, 3 * MOST_COLUMNS])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_model_that_has_learnt_nothing_of_the_held_out_rows_has_no_importance(
+    name, width, sparse
+):
+    """Those rows are empty, and a Lasso has no coefficient either."""
+    X, y = np.random.default_rng(0).normal(size=(40, width)), np.arange(40.0) % 2
+    selection = Selection("classification" if name == "ipm_pa" else "regression")
+    X[split_rows(matrix_of(X, y), selection, 0.25, seed=0).held_out] = 0
+    params = {"alpha": 1e6} if name == "lasso" else {}
+    trained, data = train(name, matrix_of(as_sparse(X) if sparse else X, y), params)
+    assert max(map(abs, importance_of(trained.model, data).values()), default=0) < 1e-9

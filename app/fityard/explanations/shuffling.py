@@ -104,7 +104,7 @@ class ShuffledProducts:
         """`owners` has the column of each entry. Only the ascending `columns` can be shuffled."""
         self._model, self._form, self._columns = model, form, columns
         slots = np.searchsorted(columns, owners)
-        slots[columns.take(slots, mode="clip") != owners] = len(columns)
+        slots[~np.isin(owners, columns, kind="sort")] = len(columns)
         cells, size = slots * rows + entries.places, (len(columns) + 1) * rows
 
         def by_column(values: Array) -> Array:

@@ -15,7 +15,7 @@ x-container: &container
   healthcheck:
     disable: true # the image's check is for the API; /workers lists the live workers
   volumes:
-    - data:/data
+    - ${DATA_MOUNT:-data:/data} # a mere /data gives each container a volume of its own
 
 x-role: &role
   <<: *container
@@ -25,6 +25,9 @@ x-role: &role
   depends_on:
     redis:
       condition: service_healthy
+    s3:
+      condition: service_healthy
+      required: false
 
 x-spark: &spark
   <<: *container
@@ -33,6 +36,11 @@ x-spark: &spark
   entrypoint: ["spark-class"]
   environment:
     SPARK_DAEMON_JAVA_OPTS: -Dspark.master.rest.enabled=false
+    # With a bucket, the executors read it themselves. These are passed on if they are set.
+    AWS_ENDPOINT_URL:
+    AWS_REGION:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
 
 services:
   redis:
@@ -57,6 +65,30 @@ services:
     healthcheck:
       test: ["CMD-SHELL", "redis-cli ping | grep -q PONG"]
       interval: 2s
+      start_period: 5m
+
+  s3:
+    <<: *container
+    profiles: [s3]
+    image: chrislusf/seaweedfs:4.18
+    entrypoint: ["sh", "-c"]
+    # Without keys it would serve anyone. Its other servers ask for none, so they stay on loopback.
+    command:
+      - >-
+        : $${AWS_ACCESS_KEY_ID:?Set it in deploy/.env} $${AWS_SECRET_ACCESS_KEY:?Set it in deploy/.env};
+        exec weed server -dir=/store -ip=127.0.0.1 -master.telemetry=false
+        -master.volumeSizeLimitMB=1024 -volume.max=0 -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+    environment: [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY]
+    volumes:
+      - s3:/store
+    healthcheck:
+      # It is healthy once it has the bucket, which the first check makes.
+      test:
+        - CMD-SHELL
+        - >-
+          echo s3.bucket.list | weed shell | grep -qw fityard ||
+          { echo s3.bucket.create -name fityard | weed shell; exit 1; }
+      interval: 10s
       start_period: 5m
 
   api:
@@ -113,3 +145,4 @@ services:
 volumes:
   data:
   redis:
+  s3:

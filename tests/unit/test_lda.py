@@ -18,7 +18,7 @@ from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lda import layout
 from fityard_workers.solvers.lda.coherence import coherence
 from fityard_workers.solvers.lda.cpu import ThreadSampler
-from fityard_workers.solvers.lda.ring import admit
+from fityard_workers.backends.spark.ring import admit
 from fityard_workers.solvers.lda.sweep import SingleGroup
 
 ALPHA, ETA = 0.3, 0.2

@@ -6,5 +6,5 @@ fit, the engine puts the chosen one into the solver's `Task`. Nothing here knows
     cpu     `threads` runs kernels side by side, `blas` limits the threads of matrix products, and
             `intrinsics` has building blocks for kernels
     cuda    `cuda` lends the GPU as a `device.Device`, and `cuda_kernels` compiles its kernels
-    spark   `spark` keeps the Spark context, and `java` finds a Java for it
+    spark   `spark` runs jobs on a cluster, and `java` finds a Java for it
 """

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from fityard.algorithms.archive import Trained
@@ -33,6 +33,7 @@ from fityard.store.files.folder import DataFolder
 from fityard.store.files.model_files import ModelFiles
 from fityard.store.files.snapshots import Snapshots
 from fityard_workers.backends.spark import Spark
+from fityard_workers.backends.spark.workspace import workspace_of
 from fityard_workers.engine import verdict
 from fityard_workers.engine.baseline_model import read_model
 from fityard_workers.engine.comparison import Comparison
@@ -154,7 +155,8 @@ class TrainingJob:
     def _cluster(self) -> Cluster | None:
         if self._job.backend != "spark":
             return None
-        return Cluster(self._spark, self._folder.staging, self._job.threads or ANY_NUMBER)
+        workspace = partial(workspace_of, self._folder, self._job.id)
+        return Cluster(self._spark, workspace, self._job.threads or ANY_NUMBER)
 
     def _resources(self, fits: JobFits) -> AbstractContextManager[Resources]:
         job, algorithm = self._job, self._algorithm

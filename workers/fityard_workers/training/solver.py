@@ -1,19 +1,21 @@
 """The base classes of solvers, and what a solver is given to work with."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from fityard.algorithms.base import Model
-from fityard.data.arrays import Array, ArrayFolder
+from fityard.data.arrays import Array
 from fityard.data.dataset import Dataset
 from fityard.features.examples import TrainingSet
 from fityard.schemas.base import Notice
 from fityard.schemas.jobs import Backend
 from fityard_workers.backends.device import HOST, Device
 from fityard_workers.backends.spark import Spark
+from fityard_workers.backends.spark.checkpoints import Workspace
+from fityard_workers.backends.spark.jobs import SparkJobs
 from fityard_workers.backends.threads import Threads
 from fityard_workers.training.run import Extension
 from fityard_workers.training.stepper import Observation as Observation
@@ -29,8 +31,16 @@ class Cluster(NamedTuple):
     """A Spark cluster, for the back end `spark`."""
 
     spark: Spark
-    workspace: Callable[[], AbstractContextManager[ArrayFolder]]  # a folder that executors see
+    workspace: Callable[[], AbstractContextManager[Workspace]]
     most_tasks: int
+
+    @contextmanager
+    def jobs(self, check: Callable[[], None], warnings: list[Notice]) -> Iterator[SparkJobs]:
+        """Lend the cluster to one fit. At the end, `warnings` gains what went wrong on it."""
+        with self.spark.in_use(), self.workspace() as workspace:
+            jobs = SparkJobs(self.spark, workspace, self.most_tasks, check)
+            yield jobs
+            warnings += [Notice(code=code, detail=text) for code, text in jobs.warnings.items()]
 
 
 @dataclass(frozen=True)

@@ -10,5 +10,5 @@ There are two samplers, and they give the same model:
 
 - `cpu` holds every shard in this process, and samples a diagonal's blocks on threads.
 - `spark` is the driver of the Spark jobs in `segments`. Their tasks each hold some shards, pass
-  columns round a `ring` of sockets, and exchange files with the driver through `checkpoints`.
+  columns round a ring of sockets, and leave their state in `checkpoints`.
 """

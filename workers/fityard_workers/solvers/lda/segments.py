@@ -1,11 +1,6 @@
-"""The Spark jobs that take the sampler from one checkpoint to the next, and their tasks.
+"""The two ways in which Spark's tasks take the sampler from one checkpoint to the next."""
 
-Executors import this. It needs PySpark, NumPy and numba.
-"""
-
-import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,10 +8,14 @@ from typing import Any
 import numpy as np
 
 from fityard.data.arrays import Array
+from fityard_workers.backends.spark.checkpoints import Checkpoint, part_key, task_name
+from fityard_workers.backends.spark.link import Report
+from fityard_workers.backends.spark.ring import Ring
+from fityard_workers.backends.spark.tasks import Outcome, RingTask, Segment
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lda import priors
-from fityard_workers.solvers.lda.checkpoints import Checkpoint, CheckpointStore, Report
-from fityard_workers.solvers.lda.ring import join_ring
+from fityard_workers.solvers.lda.checkpoints import CheckpointStore
+from fityard_workers.solvers.lda.layout import zeroed_counts
 from fityard_workers.solvers.lda.sweep import (
     Communicator,
     ShardGroup,
@@ -28,102 +27,76 @@ from fityard_workers.solvers.lda.sweep import (
 Message = tuple[int, tuple[str, Any]]  # the receiving task's rank, then a kind and the content
 
 
+def _first_sweep(segment: Segment) -> int:
+    """Sweep 0 gives the tokens their first topics."""
+    return 0 if segment.start is None else segment.start.step + 1
+
+
 @dataclass(frozen=True)
-class Segment:
-    """One attempt at some consecutive sweeps. Every task gets a copy."""
+class _OverRing:
+    """A `Communicator` that passes each column to the task before."""
 
-    checkpoints: CheckpointStore
-    start: Checkpoint | None
-    name: str  # of the checkpoint that it writes
-    last: int  # the job's last sweep
-    until: int  # the last that this segment may do
-    tasks: int
-    seconds: float  # it ends with the first sweep after this time
-    secret: bytes  # admits a neighbour to the ring
+    ring: Ring
+    column_sizes: Array
 
-    @property
-    def first(self) -> int:
-        """The first sweep to do. Sweep 0 gives the tokens their first topics."""
-        return 0 if self.start is None else self.start.sweep + 1
+    def all_reduce(self, own: Array) -> Array:
+        return self.ring.all_reduce(own)
 
-    def load_group(self, rank: int, checkpoint: Checkpoint | None) -> ShardGroup:
-        """Load the shards that belong to the task `rank`."""
-        parts = self.checkpoints.layout.parts
-        shards = range(parts * rank // self.tasks, parts * (rank + 1) // self.tasks)
-        return self.checkpoints.load_group(shards, checkpoint)
+    def rotate(self, leaving: Array, arriving: int) -> Array:
+        return self.ring.exchange(leaving, zeroed_counts(int(self.column_sizes[arriving])))
 
 
-def by_ring(context: Any, segment: Segment) -> Checkpoint:
-    """Do as many sweeps as fit in the segment's time, in one barrier stage."""
-    ranks = context.parallelize(range(segment.tasks), segment.tasks)
-    last_sweeps = ranks.barrier().mapPartitions(partial(_ring_task, segment)).collect()
-    return Checkpoint(segment.name, last_sweeps[0])
+def sweep_in_ring(checkpoints: CheckpointStore, last: int, task: RingTask) -> None:
+    """Sweep one task's shards until the segment ends. `last` is the job's last sweep."""
+    segment, layout, threads = task.segment, checkpoints.layout, Threads(1)
+    group = checkpoints.load_group(task.parts, segment.start)
+    peers = _OverRing(task.ring, layout.column_sizes) if segment.tasks > 1 else SingleGroup()
+    task.start_clock()
+    for sweep in range(_first_sweep(segment), segment.until + 1):
+        group.sweep(sweep, peers, threads)
+        ends, metrics = task.ends_after(sweep), {}
+        if ends or (sweep and is_measured(sweep, last)):
+            metrics = metrics_of(layout, group.prior, group.measure(peers, threads), group.totals)
+        task.report(sweep, metrics)
+        if ends:
+            break
+    checkpoints.put(group, segment.group, task.name)
+    if task.ring.rank == 0:
+        checkpoints.put_prior(group.prior, part_key(segment.group, task.name, "priors"))
 
 
-def _ring_task(segment: Segment, _: object) -> Iterator[int]:
-    """Sweep one task's shards, write them to the checkpoint, and yield the last sweep done."""
-    from pyspark import BarrierTaskContext
-
-    task = BarrierTaskContext.get()
-    checkpoints, threads = segment.checkpoints, Threads(1)
-    rank = task.partitionId()
-    deadline = time.monotonic() + segment.seconds
-    group = segment.load_group(rank, segment.start)
-    joining: AbstractContextManager[Communicator] = nullcontext(SingleGroup())
-    if segment.tasks > 1:
-        host = task.getTaskInfos()[rank].address.rpartition(":")[0].strip("[]")
-        sizes = checkpoints.layout.column_sizes
-        joining = join_ring(host, rank, task.allGather, segment.secret, sizes)
-    with joining as peers:
-        for sweep in range(segment.first, segment.until + 1):
-            group.sweep(sweep, peers, threads)
-            # The first task decides and tells the others, so that all end with the same sweep.
-            due = rank == 0 and (
-                time.monotonic() > deadline or checkpoints.asked_to_end(segment.name)
-            )
-            ends = bool(peers.all_reduce(np.array([due], np.int32))[0]) or sweep == segment.until
-            metrics = {}
-            if ends or (sweep and is_measured(sweep, segment.last)):
-                sums = group.measure(peers, threads)
-                metrics = metrics_of(checkpoints.layout, group.prior, sums, group.totals)
-            if rank == 0:
-                checkpoints.report(segment.name, Report(sweep, metrics, ends))
-            if ends:
-                break
-    checkpoints.put(group, segment.name)
-    if rank == 0:
-        checkpoints.put_prior(group.prior, segment.name)
-    yield sweep
-
-
-def by_shuffle(context: Any, segment: Segment) -> Checkpoint:
+def by_shuffle(checkpoints: CheckpointStore, context: Any, segment: Segment) -> Outcome:
     """Do one sweep with a shuffle after each diagonal. Tasks need neither a barrier nor sockets."""
-    checkpoints = segment.checkpoints
+
+    def load(checkpoint: Checkpoint | None, rank: int) -> ShardGroup:
+        return checkpoints.load_group(segment.parts_of(rank), checkpoint)
+
     ranks = context.parallelize(range(segment.tasks), segment.tasks)
-    groups = ranks.map(lambda rank: (rank, segment.load_group(rank, segment.start)))
+    groups = ranks.map(lambda rank: (rank, load(segment.start, rank)))
     for diagonal in range(checkpoints.layout.parts):
         messages = groups.flatMap(partial(_sample_and_send, segment, diagonal))
         groups = messages.partitionBy(segment.tasks, int).mapPartitions(partial(_gather, diagonal))
-    seen = groups.flatMap(partial(_put_and_tally, segment)).collect()
+    written = groups.map(partial(_put_and_tally, checkpoints, segment)).collect()
 
-    end, prior = Checkpoint(segment.name, segment.first), checkpoints.prior(segment.start)
-    if seen:
-        prior = priors.learnt(prior, priors.summed(seen), checkpoints.totals(end))
-    checkpoints.put_prior(prior, segment.name)
+    end = segment.checkpoint(_first_sweep(segment), [name for name, _ in written])
+    prior, totals = checkpoints.prior(segment.start), checkpoints.totals(end)
+    if checkpoints.layout.learns_after(end.step):
+        prior = priors.learnt(prior, priors.summed([seen for _, seen in written]), totals)
+    checkpoints.put_prior(prior, end.key("priors"))
     peers: Communicator = _FromCheckpoint(checkpoints, end)
-    measured = ranks.map(lambda rank: segment.load_group(rank, end).measure(peers, Threads(1)))
-    sums = np.sum(measured.collect(), axis=0)
-    metrics = metrics_of(checkpoints.layout, prior, sums, checkpoints.totals(end))
-    checkpoints.report(segment.name, Report(end.sweep, metrics, True))
-    return end
+    measured = ranks.map(lambda rank: load(end, rank).measure(peers, Threads(1)))
+    metrics = metrics_of(checkpoints.layout, prior, np.sum(measured.collect(), axis=0), totals)
+    return Outcome([Report(end.step, metrics)], end)
 
 
-def _put_and_tally(segment: Segment, pair: tuple[int, ShardGroup]) -> Iterator[priors.Histograms]:
-    """Write a group to the checkpoint, and yield its histograms if the priors are due."""
+def _put_and_tally(
+    checkpoints: CheckpointStore, segment: Segment, pair: tuple[int, ShardGroup]
+) -> tuple[str, priors.Histograms | None]:
+    """Write a group to the checkpoint. Return the writer, and histograms if the priors are due."""
     _, group = pair
-    segment.checkpoints.put(group, segment.name)
-    if group.layout.learns_after(segment.first):
-        yield group.histograms(Threads(1))
+    checkpoints.put(group, segment.group, task_name())
+    due = group.layout.learns_after(_first_sweep(segment))
+    return task_name(), group.histograms(Threads(1)) if due else None
 
 
 def _sample_and_send(
@@ -135,7 +108,7 @@ def _sample_and_send(
     the topic totals goes to every task.
     """
     rank, group = pair
-    change = group.sample(segment.first, diagonal, Threads(1))
+    change = group.sample(_first_sweep(segment), diagonal, Threads(1))
     leaving, _ = group.moving_columns(diagonal)
     yield (rank - 1) % segment.tasks, ("column", group.columns.pop(leaving))
     yield rank, ("group", group)

@@ -12,7 +12,6 @@ from fityard.data.arrays import Array
 from fityard.data.matrix import SparseRows, as_sparse
 from fityard.schemas.base import Metrics, Notice
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lda.checkpoints import CheckpointStore
 from fityard_workers.solvers.lda.coherence import TOP_WORDS, coherence
 from fityard_workers.solvers.lda.cpu import Sampler, ThreadSampler
 from fityard_workers.solvers.lda.layout import Layout
@@ -38,6 +37,7 @@ class LdaSolver(Solver):
         self._layout = Layout.plan(
             self._X, self._rows, params.topics, priors, parts, task.seed, init, learns
         )
+        self.warnings: list[Notice] = []
         self._model: TopicModel | None = None
         with ExitStack() as resources:
             self._sampler = self._start(resources)
@@ -47,20 +47,9 @@ class LdaSolver(Solver):
         task = self._task
         if task.cluster is None:
             return ThreadSampler(self._layout, self._X, self._rows, task.threads)
-        spark, workspace, most_tasks = task.cluster
-        checkpoints = CheckpointStore(resources.enter_context(workspace()), self._layout)
-        checkpoints.put_corpus(self._X, self._rows)
-        sampler = SparkSampler(spark, checkpoints, most_tasks, task.check, task.watched)
-        resources.callback(self._note_retry_causes, sampler.retry_causes)
+        jobs = resources.enter_context(task.cluster.jobs(task.check, self.warnings))
+        sampler = SparkSampler(jobs, self._layout, self._X, self._rows, self.total, task.watched)
         return resources.enter_context(closing(sampler))
-
-    def _note_retry_causes(self, causes: list[str]) -> None:
-        if causes:
-            detail = (
-                f"{len(causes)} Spark segments were repeated, which changes no result. "
-                f"The last cause: {causes[-1]}."
-            )
-            self.warnings = [Notice(code="segment_repeated", detail=detail)]
 
     def step(self) -> Observation:
         metrics: Metrics = dict(self._sampler.sweep(self.total))

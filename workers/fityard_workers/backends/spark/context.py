@@ -1,13 +1,14 @@
-"""The Spark back end: one context an engine, started by its first job and then kept warm."""
+"""The engine's one Spark context, which starts with a job and stops once it has been idle."""
 
 import importlib.util
 import ipaddress
 import os
 import socket
 import sys
+import threading
 import zipfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,11 +19,14 @@ from fityard.errors import Unavailable
 from fityard_workers.backends.java import require_java
 
 CONNECT_SECONDS = 5
+IDLE_SECONDS = 300
 DEFAULTS = {
     "spark.app.name": "fityard",
     "spark.log.level": "ERROR",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    "spark.cores.max": "16",  # a standalone master would otherwise hand over all that it has
+    "spark.dynamicAllocation.enabled": "false",  # it forbids barrier stages
     "spark.barrier.sync.timeout": "120s",  # the default is a year
     # With too few slots, Spark would by default wait ten minutes before it gives up.
     "spark.scheduler.barrier.maxConcurrentTasksCheck.maxFailures": "2",
@@ -44,6 +48,32 @@ class Spark:
         self._master, self._settings, self._scratch = master, settings, scratch
         self.is_local = master == "local" or master.startswith("local[")
         self._context: Any = None
+        self._idle_seconds = settings.get("spark.fityard.idleSeconds", IDLE_SECONDS)
+        self._lock, self._users = threading.Lock(), 0
+        self._timer: threading.Timer | None = None
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep the context during the block. Some time after the last use, its executors go."""
+        timer = threading.Timer(float(self._idle_seconds), self._stop_if_idle)
+        timer.daemon = True
+        with self._lock:
+            self._users += 1
+            if self._timer:
+                self._timer.cancel()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                self._timer = timer
+                timer.start()
+
+    def _stop_if_idle(self) -> None:
+        with self._lock:
+            latest = threading.current_thread() is self._timer
+            if latest and not self._users and self._context is not None:
+                self._forget()
 
     def setting(self, name: str, default: str) -> str:
         """Return a setting of the running context."""
@@ -88,9 +118,9 @@ class Spark:
         if self._master.startswith("local") or self._reach_master():
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
             settings["spark.driver.host"] = settings["spark.driver.bindAddress"] = "127.0.0.1"
-        os.environ.setdefault(
-            "PYSPARK_PYTHON", self._settings.get("spark.pyspark.python", sys.executable)
-        )
+        # PySpark reads only the variable, though Spark documents that the setting comes first.
+        python = self._settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+        os.environ["PYSPARK_PYTHON"] = python or sys.executable
         try:
             self._context = SparkContext(
                 conf=SparkConf().setAll([*(settings | dict(self._settings)).items()])

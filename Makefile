@@ -8,6 +8,9 @@ PINS := pyproject.toml constraints.txt
 TORCH := torch==2.13.0
 # A peer that pins an old NumPy, and so has an environment of its own.
 ADELIE := adelie==1.1.52
+# The oldest that pyproject.toml allows. It is installed apart, and put first on the path.
+OLDEST_SPARK := pyspark==3.5.7
+OLDEST_SPARK_DIR := $(VENV)/oldest-spark
 # Two processes, each of which takes whole files, in the order that tests/conftest.py gives them.
 PYTEST := $(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # The tests start many processes, and each would compile our sources again.
@@ -19,7 +22,7 @@ EXTRAS := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),$(COMMA)cuda)
 # The GPU targets need only numpy, scipy, numba, cupy, scikit-learn and pytest in this Python.
 GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/pytest),$(VENV)/bin/python,$(PYTHON))
 
-.PHONY: run test test-fast smoke chaos test-gpu lint bench bench-gpu constraints clean
+.PHONY: run test test-fast test-oldest-spark smoke chaos test-gpu lint bench bench-gpu constraints clean
 
 # make run ARGS="--port 9000"
 run: $(VENV)/.run
@@ -30,6 +33,9 @@ test: $(VENV)/.dev
 
 test-fast: $(VENV)/.dev
 	$(PYTEST) tests/unit $(ARGS)
+
+test-oldest-spark: $(VENV)/.dev $(OLDEST_SPARK_DIR)/pyspark
+	PYTHONPATH=$(abspath $(OLDEST_SPARK_DIR)) $(VENV)/bin/pytest tests/spark -k every_algorithm $(ARGS)
 
 smoke: $(VENV)/.dev
 	PATH="$(abspath $(VENV))/bin:$$PATH" deploy/smoke.sh
@@ -71,6 +77,9 @@ $(VENV)/.run: $(PINS) | $(VENV)/bin/python
 $(VENV)/.dev: $(PINS) | $(VENV)/bin/python
 	$(VENV)/bin/python $(INSTALL) --editable '.[dev,spark]'
 	@touch $@
+
+$(OLDEST_SPARK_DIR)/pyspark: | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --target $(@D) $(OLDEST_SPARK)
 
 $(BENCH_VENV)/.bench: $(PINS) | $(BENCH_VENV)/bin/python
 	$(BENCH_VENV)/bin/python $(INSTALL) --editable '.[bench,spark]'

@@ -11,7 +11,8 @@ from benchmarks.page import PAGE, with_table
 
 DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "ingest", "tables", "lasso"]
 DEFAULT_SUITES += ["families", "batch", "sweeps", "bucket"]
-DEFAULT_SUITES += ["trend_filter", "lda", "spark", "mlp", "trainer", "checks", "growth", "quality"]
+DEFAULT_SUITES += ["trend_filter", "lda", "spark", "spark_linear"]
+DEFAULT_SUITES += ["mlp", "trainer", "checks", "growth", "quality"]
 SUITES = [*DEFAULT_SUITES, "auto", "kdda", "table_memory", "predict"]  # `tables` has the last two
 
 

@@ -120,6 +120,16 @@ def test_without_a_writable_folder_kernels_run_and_one_warning_names_the_remedy(
     assert "NUMBA_CACHE_DIR" in warning
 
 
+def test_zipped_code_finds_its_kernels_again_wherever_the_zip_lies(plugin):
+    for name, expected in (("first.zip", "1010 compiled"), ("second.zip", "1010 loaded")):
+        with zipfile.ZipFile(plugin / name, "w") as archive:
+            for file, text in SOURCES.items():
+                archive.writestr(file, text)
+        program = f"import sys; sys.path.insert(0, {str(plugin / name)!r})" + PROGRAM
+        assert run(plugin, program) == (expected, [])
+    assert list((plugin / "cache").rglob("*.nbc"))
+
+
 def test_our_own_kernels_have_the_same_digests_in_every_process(tmp_path):
     program = """
 import gc, fityard.formats.registry, fityard_workers.solvers.registry

@@ -89,7 +89,7 @@ def test_lists_filter_page_and_forget_deleted_jobs(api, dataset):
         ({"dataset": None}, "invalid_field", "`file`"),
         ({"validation": "ds_0"}, "dataset_not_found", "validation: "),
         ({"validation": 1}, "invalid_field", "share"),
-        ({"backend": "spark"}, "unsupported_backend", "cpu"),
+        ({"backend": "cuda"}, "unsupported_backend", "cpu"),
         ({"target": "y"}, "invalid_field", "matrix"),
         ({"seed": -1}, "invalid_field", "seed"),
         ({"name": "\ud800"}, "invalid_json", ""),

@@ -1,4 +1,4 @@
-"""A standalone Spark master and its workers, on loopback."""
+"""A standalone Spark master and its workers, on loopback. They share only compiled kernels."""
 
 import os
 import re
@@ -29,10 +29,17 @@ class Cluster:
 
     def _start(self, role, greeting, *arguments):
         home, log = Path(pyspark.__file__).parent, self._folder / f"spark{len(self._processes)}.log"
+        own = log.with_suffix("")
+        own.mkdir()
         environment = os.environ | {
+            # As in Spark's own images, there is no home to write to: this is a file.
+            "HOME": str(log),
+            "XDG_CACHE_HOME": str(log),
+            "TMPDIR": str(own),
+            "NUMBA_CACHE_DIR": str(self._folder / "kernels"),  # compiling takes most of a test
             "SPARK_HOME": str(home),
             "SPARK_LOCAL_IP": "127.0.0.1",
-            "SPARK_LOCAL_DIRS": str(self._folder),
+            "SPARK_LOCAL_DIRS": str(own),
             "SPARK_DAEMON_JAVA_OPTS": "-Dspark.master.rest.enabled=false",
             "PYSPARK_PYTHON": sys.executable,
         }
@@ -56,6 +63,14 @@ class Cluster:
         return [
             child for worker in workers for child in worker.children() if child.name() == "java"
         ]
+
+    def kill_an_executor(self):
+        """Its Python processes go too, as when a machine is lost."""
+        victim = self.executors()[0]
+        family = [victim, *victim.children(recursive=True)]
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
     def __enter__(self):
         return self

@@ -14,11 +14,11 @@ from benchmarks.generators.corpus import make_corpus
 from fityard.algorithms.lda import default_partitions
 from fityard.algorithms.topic_inference import complete_documents
 from fityard.data.matrix import SparseRows, as_sparse
+from fityard_workers.backends.spark.ring import admit
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lda import layout
 from fityard_workers.solvers.lda.coherence import coherence
 from fityard_workers.solvers.lda.cpu import ThreadSampler
-from fityard_workers.backends.spark.ring import admit
 from fityard_workers.solvers.lda.sweep import SingleGroup
 
 ALPHA, ETA = 0.3, 0.2

@@ -236,6 +236,11 @@ def default_shards(entries: int, weights: int) -> int:
     return power_of_two_at_most(max(most, 1))
 
 
+def _copies(shards: int, on_spark: bool) -> int:
+    """Count the worker's copies of the weights. On Spark it has none for the shards."""
+    return 2 if on_spark else shards + 2
+
+
 def _estimated_entries(dataset: DatasetInfo, selection: Selection) -> int:
     """Estimate the non-zero entries of all encoded rows, before any row is read."""
     if dataset.nonzeros is not None:
@@ -254,7 +259,7 @@ class IpmPa(Algorithm[Params]):
     name = "ipm_pa"
     description = "A linear classifier: Passive-Aggressive with Iterative Parameter Mixing."
     task = "classification"
-    backends = ("cpu",)
+    backends = ("cpu", "spark")
     model = LinearClassifier
     summary = IpmPaSummary
     params = Params
@@ -272,7 +277,8 @@ class IpmPa(Algorithm[Params]):
         return "loss", *super().scores(params)
 
     def complete(self, params: Params, submission: Submission) -> dict[str, Any]:
-        _, dataset, validation, selection = submission
+        request, dataset, validation, selection = submission
+        on_spark = request.backend == "spark"
         width = selection.width
         classes = classification.count_classes(dataset, validation, selection.target)
         entries = _estimated_entries(dataset, selection)
@@ -285,7 +291,7 @@ class IpmPa(Algorithm[Params]):
                 "invalid_field",
                 f"params.shards: {shards} is more than the {dataset.rows} rows. Use fewer.",
             )
-        weights = columns * (classes if classes > 2 else 1) * (shards + 2)
+        weights = columns * (classes if classes > 2 else 1) * _copies(shards, on_spark)
         if weights > MAX_WEIGHTS:
             raise BadInput(
                 "too_large_to_train",
@@ -316,7 +322,8 @@ class IpmPa(Algorithm[Params]):
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         classes = classification.count_classes(dataset, None, job.target)
         columns = width + pair_slots(width, job.params["degree"])
-        return int(4 * columns * (classes if classes > 2 else 1) * (job.params["shards"] + 2))
+        copies = _copies(job.params["shards"], job.backend == "spark")
+        return int(4 * columns * (classes if classes > 2 else 1) * copies)
 
     def examples(
         self,

@@ -37,6 +37,7 @@ from fityard.schemas.splits import rule_of
 
 PATH_ONLY = {"n_alphas", "alpha_min_ratio", "cv", "rule"}
 DEFAULT_PATH_CELLS, MAX_PATH_CELLS, MAX_BATCH_CELLS = 2**25, 2**28, 2**27
+MAX_SPARK_FEATURES = 8192
 NUMBERS_A_SCORE = 10  # a step's start and end each hold a score, a loss and two derivatives
 
 
@@ -79,8 +80,8 @@ class Params(Input):
 
 def _require_descent(params: Params, request: JobRequest, family: str) -> None:
     """Refuse what only the gaussian family has."""
-    if request.backend == "cuda":
-        detail = f"backend: The family {family} does not run on cuda. Use auto or cpu."
+    if request.backend in ("cuda", "spark"):
+        detail = f"backend: The family {family} does not run on {request.backend}. Use auto or cpu."
         raise BadInput("unsupported_backend", detail)
     if params.solver == "admm":
         raise invalid("solver", f"admm does not fit the family {family}. Use auto or cd.")
@@ -133,7 +134,7 @@ class Lasso(Algorithm[Params]):
     name = "lasso"
     description = "Sparse linear models of numbers, classes or counts: the Lasso or elastic net."
     task = "regression"
-    backends = ("cpu", "cuda")
+    backends = ("cpu", "cuda", "spark")
     model = LassoModel
     summary = LassoSummary
     params = Params
@@ -190,6 +191,12 @@ class Lasso(Algorithm[Params]):
             decided["offset"] = families.checked_offset(params.offset, family, submission)
         if params.solver == "cd" and request.backend == "cuda":
             raise invalid("solver", "cd runs on a CPU only. Use auto or admm, or backend cpu.")
+        if request.backend == "spark" and width > MAX_SPARK_FEATURES:
+            raise BadInput(
+                "too_many_features",
+                f"Spark sums the features' Gram matrix, so it takes at most {MAX_SPARK_FEATURES} "
+                f"features, and the dataset has up to {width}. Use backend cpu, or fewer features.",
+            )
         by_admm = params.solver == "admm" or request.backend == "cuda"
         if by_admm:
             linear.require_admm_size(width, "Use solver cd on backend cpu.")
@@ -208,14 +215,15 @@ class Lasso(Algorithm[Params]):
         return int(2 * 8 * job.params.get("n_alphas", 1) * width)
 
     def data_bytes(self, job: Job, submission: Submission) -> int:
-        if job.backend != "cpu":
+        if job.backend == "cuda":
             return 0
         if not _is_gaussian(job.params):
             return _family_bytes(job.params["family"], submission)
         folds = job.params.get("cv", 0)
         if not folds or rule_of(job.validation).time is not None:
             folds += 1  # the first part, which no fold is tested on
-        return linear.products_bytes(submission, folds, by_admm=job.params["solver"] == "admm")
+        by_admm = job.params["solver"] == "admm"
+        return linear.products_bytes(submission, folds, by_admm, job.backend == "spark")
 
     def gpu_wins(self, params: Params, dataset: DatasetInfo, selection: Selection) -> bool:
         if selection.task == "classification" or params.family == "poisson":

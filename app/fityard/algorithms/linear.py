@@ -80,7 +80,9 @@ def training_rows(submission: Submission) -> int:
     return max(rows - held_out_rows("regression", rows, submission.request.validation), 1)
 
 
-def products_bytes(submission: Submission, folds: int, by_admm: bool) -> int:
+def products_bytes(
+    submission: Submission, folds: int, by_admm: bool, on_spark: bool = False
+) -> int:
     """Return a lower bound of the form to which a solver on the CPU reduces the training rows."""
     _, dataset, _, selection = submission
     rows, width = training_rows(submission), selection.width
@@ -89,14 +91,14 @@ def products_bytes(submission: Submission, folds: int, by_admm: bool) -> int:
         return 0
     if by_admm:
         return gram_sizes.least_grams_bytes(width, folds)
-    if dataset.nonzeros is not None:  # sparse rows take whichever form is faster
+    if dataset.nonzeros is not None and not on_spark:  # sparse rows take whichever form is faster
         as_columns = gram_sizes.columns_bytes(rows, 0, folds)
         return min(as_columns, gram_sizes.least_grams_bytes(width, folds))
     numbers = types.count("number") + types.count("date") if types else width
     weighted = selection.weight is not None
     if gram_sizes.counts_fit(rows, numbers, width - numbers, folds, weighted):
         return gram_sizes.counts_bytes(numbers, width - numbers, folds, weighted)
-    if gram_sizes.grams_fit(rows, width, folds):
+    if on_spark or gram_sizes.grams_fit(rows, width, folds):
         return gram_sizes.least_grams_bytes(width, folds)
     only_numbers = all(kind in ("number", "date") for kind in types)
     return gram_sizes.columns_bytes(rows, width if only_numbers else 0, folds)

@@ -84,10 +84,15 @@ class Blocks:
         used = _compress(*self.arrays, rows, indptr, indices, values)
         return SparseRows(indptr, indices[:used], values[:used], self.width)
 
-    def slabs(self, rows: Array) -> Iterator[Array]:
-        """Cut `rows` into runs that are small enough to copy."""
+    @property
+    def slab_rows(self) -> int:
+        """How many rows are few enough to copy."""
         cells = self.numbers.shape[1] + self.codes.shape[1] + self.words.entries / max(len(self), 1)
-        size = max(int(SLAB_ENTRIES / max(cells, 1)), 1)
+        return max(int(SLAB_ENTRIES / max(cells, 1)), 1)
+
+    def slabs(self, rows: Array) -> Iterator[Array]:
+        """Cut `rows` into runs of `slab_rows`."""
+        size = self.slab_rows
         return (rows[first : first + size] for first in range(0, len(rows), size))
 
     def all_sparse(self) -> SparseRows:

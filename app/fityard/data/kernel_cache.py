@@ -12,7 +12,13 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core import config
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    IndexDataCacheFile,
+    ZipCacheLocator,
+)
 
 from fityard.data.kernel_digest import kernel_digest
 
@@ -37,6 +43,24 @@ def _warn_once() -> None:
     )
 
 
+class _ZipLocator(ZipCacheLocator):
+    """Places the cache of zipped code, as Spark's executors get it, by its path within the zip.
+
+    numba's own choice ignores NUMBA_CACHE_DIR, and goes by the zip's path, which is new each time.
+    """
+
+    def get_cache_path(self) -> str:
+        root = getattr(config, "CACHE_DIR", "") or Path(self._cache_path).parent
+        return str(Path(root, "zipped", self._internal_path).parent)
+
+
+class _CacheImpl(CompileResultCacheImpl):
+    _locator_classes = [  # noqa: RUF012 (numba's own is a list)
+        _ZipLocator if locator is ZipCacheLocator else locator
+        for locator in CompileResultCacheImpl._locator_classes
+    ]
+
+
 class KernelCache(FunctionCache):
     """The cache of one kernel, in files named MODULE.KERNEL-LINE.PYTHON.STAMP.DIGEST.nb[ic].
 
@@ -44,6 +68,8 @@ class KernelCache(FunctionCache):
     not only in the index, because numba writes an index before the code that it points to: a second
     process could otherwise load the old code under the new index.
     """
+
+    _impl_class = _CacheImpl
 
     def __init__(self, kernel: Any) -> None:
         super().__init__(kernel.py_func)  # type: ignore[no-untyped-call]

@@ -21,6 +21,11 @@ class Weighting(NamedTuple):
     by_row: Array | None = None  # (all rows,)
     by_class: Array | None = None  # (classes,)
 
+    def of(self, rows: Array, y: Array) -> Array:
+        """Return how much each of `rows` counts. `y` is (all rows,), and numbers the classes."""
+        weights = np.ones(len(rows)) if self.by_row is None else self.by_row[rows]
+        return weights if self.by_class is None else weights * self.by_class[y[rows]]
+
 
 UNWEIGHTED = Weighting()
 
@@ -42,10 +47,7 @@ class Visits:
             return
         self._ends, total = scratch_array(len(rows), np.float64), 0.0
         for span in row_spans(len(rows)):
-            weights = np.ones(span.stop - span.start) if by_row is None else by_row[rows[span]]
-            if by_class is not None:
-                weights = weights * by_class[y[rows[span]]]
-            self._ends[span] = total + np.cumsum(weights)
+            self._ends[span] = total + np.cumsum(weighting.of(rows[span], y))
             total = float(self._ends[span.stop - 1])
         if len(rows) <= total <= MOST_VISITS_A_ROW * len(rows):
             self.count = math.floor(total + 0.5)

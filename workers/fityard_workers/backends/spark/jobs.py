@@ -1,6 +1,7 @@
 """The Spark jobs of one fit: they wait for executors, can be cancelled, and are repeated."""
 
 import logging
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -55,18 +56,26 @@ class SparkJobs:
         return slots
 
     @contextmanager
-    def running(self, job: Callable[[Any, Given], Result], given: Given) -> Iterator[Future[Result]]:
+    def running(
+        self, job: Callable[[Any, Given], Result], given: Given
+    ) -> Iterator[Future[Result]]:
         """Call `job` with the SparkContext and `given`, in a thread. Leaving cancels it."""
-        context, pool = self.spark.context(), ThreadPoolExecutor(1)
-        future = pool.submit(job, context, given)
+        context, pool, name = self.spark.context(), ThreadPoolExecutor(2), secrets.token_hex(8)
+
+        def run() -> Result:
+            context.setJobGroup(name, "fityard")
+            return job(context, given)
+
+        def cancel() -> None:
+            while not future.done():  # a cancel does nothing before the job has reached Spark
+                context.cancelJobGroup(name)
+                wait([future], 0.5)
+
+        future = pool.submit(run)
         try:
             yield future
         finally:
-            # A cancel that comes before the job has reached Spark does nothing.
-            deadline = time.monotonic() + 5
-            while not future.done() and time.monotonic() < deadline:
-                context.cancelAllJobs()
-                wait([future], POLL_SECONDS)
+            pool.submit(cancel)
             pool.shutdown(wait=False)
 
     def has_ended(self, future: Future[Any]) -> bool:

@@ -1,6 +1,7 @@
-"""The solver of `ipm_pa`, which runs on threads. One step is one epoch."""
+"""The solver of `ipm_pa`, on threads or on Spark. One step is one epoch."""
 
 import math
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +13,12 @@ from fityard.data.pairs import expansion_of
 from fityard.evaluation import side_splits
 from fityard.features.examples import Examples, TrainingSet
 from fityard.features.ids import IdEncoder
+from fityard.schemas.base import Notice
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.ipm_pa.kernels import Rule
-from fityard_workers.solvers.ipm_pa.shards import Plan, Shards
+from fityard_workers.solvers.ipm_pa.schedule import Plan
+from fityard_workers.solvers.ipm_pa.shards import Shards
+from fityard_workers.solvers.ipm_pa.spark import SparkShards
 from fityard_workers.solvers.side_fit import SideFit
 from fityard_workers.solvers.visits import Weighting
 from fityard_workers.training.solver import Observation, Solver, State, Task
@@ -35,7 +39,7 @@ class UncalibratedSolver(Solver):
         X = compressed(train.X)
         self._params, self._width = params, X.width
         self.total = params.epochs
-        plan = Plan(
+        self._plan = Plan(
             rule=Rule(params.C, 0.0) if params.variant == "pa1" else Rule(math.inf, 0.5 / params.C),
             expansion=expansion_of(X, params.degree, params.normalize, params.fit_intercept),
             outputs=len(self._classes) if len(self._classes) > 2 else 1,
@@ -46,12 +50,32 @@ class UncalibratedSolver(Solver):
             seed=task.seed,
             weighting=Weighting(train.weight, task.data.class_weights),
         )
-        self._shards = Shards(X, train.y, train.rows, plan, task.threads)
-        if isinstance(task.init, LinearClassifier):
-            self._shards.start_from(task.init.weights)
+        self.warnings: list[Notice] = []
+        self._shards: Shards | SparkShards
+        with ExitStack() as resources:
+            given = X, train.y, train.rows, self._plan
+            if task.cluster is None:
+                self._shards = Shards(*given, task.threads)
+            else:
+                jobs = resources.enter_context(task.cluster.jobs(task.check, self.warnings))
+                self._shards = SparkShards(jobs, *given, self.total, task.watched)
+                resources.callback(self._shards.segments.close)
+                self.scorable = task.watched  # or else the weights stay on the executors
+            if isinstance(task.init, LinearClassifier):
+                self._shards.start_from(task.init.weights)
+            self._resources = resources.pop_all()
+
+    def settle_soon(self) -> None:
+        if isinstance(self._shards, SparkShards):
+            self._shards.segments.settle_soon()
+
+    def close(self) -> None:
+        self._resources.close()
 
     def step(self) -> Observation:
         loss, updates = self._shards.epoch()
+        if isinstance(self._shards, SparkShards):
+            self.settled = self._shards.segments.settled
         finished = self._shards.epochs >= self.total
         return Observation({"loss": loss, "updates": updates}, "completed" if finished else None)
 
@@ -76,16 +100,21 @@ class IpmPaSolver(UncalibratedSolver):
         task = replace(task, data=replace(task.data, train=replace(task.data.train, X=X)))
         super().__init__(params, task)
         self._task = task
-        self._side = SideFit(task, self._side_splits(X), self._twin)
+        try:
+            # The twins are small, and learn in this process on either back end.
+            self._side = SideFit(replace(task, cluster=None), self._side_splits(X), self._twin)
+        except BaseException:
+            self.close()
+            raise
 
     def _side_splits(self, X: SparseRows | Blocks) -> list[side_splits.SideSplit]:
         data, seed = self._task.data, self._task.seed
-        rows, weights = len(data.train.rows), self._shards.weights
-        if _independent_rare_rows(data) >= ROWS_A_WEIGHT * weights.size:
+        rows, weights = len(data.train.rows), self._plan.columns * self._plan.outputs
+        if _independent_rare_rows(data) >= ROWS_A_WEIGHT * weights:
             return side_splits.by_itself(data, seed)
-        row_work = (X.entries / len(X) + 1) ** self._params.degree * weights.shape[1]
+        row_work = (X.entries / len(X) + 1) ** self._params.degree * self._plan.outputs
         affordable = SMALL_WORK / row_work
-        if rows <= min(affordable, MOST_ROWS_IN_FOLDS) and weights.size <= SMALL_WORK:
+        if rows <= min(affordable, MOST_ROWS_IN_FOLDS) and weights <= SMALL_WORK:
             return side_splits.by_folds(data, seed)
         share = TWIN_SHARE * rows / (self._params.shards or 1)
         return side_splits.by_twin(data, round(max(share, affordable, LEAST_TWIN_ROWS)), seed)

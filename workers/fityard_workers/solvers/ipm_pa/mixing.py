@@ -85,17 +85,18 @@ def trial_losses(
     values: Array | None,
     classes: Array,
     order: Array,
-    local: Array,
-    mixed: Array,
+    weights: tuple[Array, Array, Array],
     levels: Array,
     gains: Array,
     expansion: Expansion,
 ) -> Array:
     """Return the hinge loss on the rows in `order` that each row of `gains` would lead to.
 
-    `local` is (shards, weights), `mixed` and `levels` are (weights,), and `gains` is (trials,
+    `weights` has `local`, `start` and `mixed`, whose change is the shards' sum of local - start.
+    `local` is (shards, weights), the others and `levels` are (weights,), and `gains` is (trials,
     levels). The result is (trials,). No weight changes.
     """
+    local, start, mixed = weights
     outputs = U(len(mixed) // (expansion.width + expansion.slots + 1))
     columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
     losses, scores = np.zeros(len(gains)), np.empty((len(gains), np.int64(outputs)))
@@ -106,7 +107,7 @@ def trial_losses(
             for output in range(outputs):
                 j, change = columns[k] * outputs + output, F32(0)
                 for shard in range(len(local)):
-                    change += local[shard, j] - mixed[j]
+                    change += local[shard, j] - start[j]
                 for trial in range(len(gains)):
                     weight = mixed[j] + gains[trial, levels[j]] * change
                     scores[trial, output] += weight * entries[k]
@@ -119,6 +120,11 @@ def trial_losses(
                 margin = own - score.max()
             losses[trial] += max(0.0, 1.0 - margin)
     return losses
+
+
+def least_damping(losses: Array) -> int:
+    """Return the first of the dampings whose `trial_losses` are good enough."""
+    return int(np.argmax(losses <= TOLERATED_LOSS * losses.min()))
 
 
 @kernel

@@ -1,7 +1,6 @@
 """The state of a run and one epoch of it: shards learn on threads, then mix, then average."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,33 +8,14 @@ import numpy as np
 from fityard.data.arrays import Array, row_spans, scratch_array
 from fityard.data.blocks import NUMBER, Blocks
 from fityard.data.matrix import SparseRows
-from fityard.data.pairs import Expansion
 from fityard.features.rows import Slab, sparse_slabs
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.ipm_pa import kernels, mixing
-from fityard_workers.solvers.ipm_pa.kernels import WINDOW_BLOCKS, Rule
-from fityard_workers.solvers.visits import UNWEIGHTED, Visits, Weighting
+from fityard_workers.solvers.ipm_pa.kernels import WINDOW_BLOCKS
+from fityard_workers.solvers.ipm_pa.schedule import Plan, Schedule
+from fityard_workers.solvers.visits import Visits
 
-MAX_ROUNDS = 128
-EPOCHS_OF_A_START = 10  # in the average, a warm start counts as if so many epochs had led to it
-CURVATURE_ROWS, MAX_STRIDE = 50_000, 17  # a sample suffices: only common features are damped
-TRIAL_ROWS, TRIALS_AN_EPOCH = 512, 4
 PARALLEL_WORK = 100_000  # entries or weights; for fewer, waking a thread costs more than it saves
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The settings of a run, in the form that the kernels take."""
-
-    rule: Rule
-    expansion: Expansion
-    outputs: int  # 1 for two classes
-    shards: int
-    accelerated: bool
-    average: bool
-    shuffle: bool
-    seed: int
-    weighting: Weighting = UNWEIGHTED
 
 
 class Shards:
@@ -61,31 +41,27 @@ class Shards:
             training = scratch_array(self._visits.count, np.int64)
         self._training = training  # with weights, a row is here once for each visit of the epoch
         self._draw_visits()
-        expansion = plan.expansion
-        size = (expansion.width + expansion.slots + 1) * plan.outputs
+        size = plan.columns * plan.outputs
         self._local = np.zeros((plan.shards, size), np.float32)
         self._mixed = self._local[0] if plan.shards == 1 else np.zeros(size, np.float32)
         self._mean = np.zeros(size, np.float32) if plan.average else self._mixed
         self._order = scratch_array(len(training), np.int64) if plan.shuffle else training
         self._spans = threads.spans(size, PARALLEL_WORK)
-        self._binary = plan.outputs == 1 and not expansion.slots
         if isinstance(rows, Blocks):
             self._number_features = rows.spans_of(NUMBER)[:, 0].astype(np.uint64)
 
-        length = rows.entries / len(rows) + 1
-        work = len(training) * (length * length / 2 if expansion.slots else length) * plan.outputs
-        self._rounds = _rounds(plan, len(training), work / size)
-        self._parallel = work / self._rounds >= PARALLEL_WORK
+        self._schedule = Schedule.of(plan, rows, len(training))
+        self._rounds = self._schedule.rounds
+        self._parallel = self._schedule.work / self._rounds >= PARALLEL_WORK
         self._gains = mixing.gain_tables(plan.shards, self._rounds)
         self._damping = len(self._gains) - 1  # the plain mean
-        self._adapts = plan.accelerated and plan.shards > 1
-        self._levels = self._measure_curvature() if self._adapts else np.zeros(size, np.uint8)
-        self._mixes_of_start = 0
+        self._levels = self._measure_curvature() if plan.adapts else np.zeros(size, np.uint8)
+        self._warm = False
 
     def start_from(self, weights: Array) -> None:
         """Begin with an earlier model's `weights` in place of zeros, in the average too."""
         self._local[:] = self._mixed[:] = self._mean[:] = weights.ravel()
-        self._mixes_of_start = EPOCHS_OF_A_START * self._rounds
+        self._warm = True
 
     @property
     def weights(self) -> Array:
@@ -118,17 +94,14 @@ class Shards:
             for shard_loss, shard_updates in self._learn_round(round_):
                 loss += shard_loss
                 updates += shard_updates
-            if self._adapts and round_ % max(2, self._rounds // TRIALS_AN_EPOCH) == 0:
+            if self._plan.adapts and self._schedule.has_trial(round_):
                 self._choose_damping(round_)
-            self._mix(self._mixes_of_start + self.epochs * self._rounds + round_)
+            self._mix(self._schedule.average_rate(self.epochs, round_, self._warm))
         self.epochs += 1
         return loss / len(self._order), updates
 
     def _part(self, shard: int, round_: int) -> Array:
-        """A shard is a stretch of the epoch's order, and a round takes a piece of each."""
-        number, parts = shard * self._rounds + round_, self._plan.shards * self._rounds
-        size = len(self._order)
-        return self._order[size * number // parts : size * (number + 1) // parts]
+        return self._order[self._schedule.part(shard, round_)]
 
     def _draw_visits(self) -> None:
         if self._visits.weighted:
@@ -154,10 +127,10 @@ class Shards:
     def _learn(self, order: Array, w: Array) -> tuple[float, int]:
         """Pass over the rows in `order`, changing `w`. Return their summed loss and the updates."""
         X, settings = self._rows, (self._plan.rule, self._plan.expansion)
-        if self._binary and isinstance(X, Blocks) and not X.has_words:
+        if self._plan.binary and isinstance(X, Blocks) and not X.has_words:
             cells = X.numbers, self._number_features, X.codes
             return kernels.learn_binary_blocks(*cells, self._classes, order, w, *settings)
-        learn = kernels.learn_binary if self._binary else kernels.learn_general
+        learn = kernels.learn_binary if self._plan.binary else kernels.learn_general
         loss, updates = 0.0, 0
         for slab in sparse_slabs(X, order):
             found = learn(*slab.X.arrays, self._classes_of(slab), slab.own_rows, w, *settings)
@@ -174,8 +147,7 @@ class Shards:
         plan = self._plan
         # The shards' weights are still zero, so they serve as scratch space.
         scratch, columns = self._local, len(self._mixed) // plan.outputs
-        stride = min(max(len(self._training) // CURVATURE_ROWS, 1), MAX_STRIDE)
-        parts = np.array_split(self._training[::stride].copy(), plan.shards)
+        stride, parts = self._schedule.curvature_sample(self._training)
 
         def measure(shard: int) -> None:
             for X, rows, _ in sparse_slabs(self._rows, parts[shard]):
@@ -191,19 +163,18 @@ class Shards:
 
     def _choose_damping(self, round_: int) -> None:
         """Take the least damping that does well enough on rows of the next round."""
-        shards, coming = self._plan.shards, (round_ + 1) % self._rounds
-        share = math.ceil(TRIAL_ROWS / shards)
-        rows = np.concatenate([self._part(shard, coming)[:share] for shard in range(shards)])
-        state = self._local, self._mixed, self._levels, self._gains, self._plan.expansion
+        parts = (self._schedule.trial_part(shard, round_) for shard in range(self._plan.shards))
+        rows = np.concatenate([self._order[part] for part in parts])
+        weights = self._local, self._mixed, self._mixed
+        state = weights, self._levels, self._gains, self._plan.expansion
         losses = np.zeros(len(self._gains))
         for slab in sparse_slabs(self._rows, rows):
             examples = *slab.X.arrays, self._classes_of(slab), slab.own_rows
             losses += mixing.trial_losses(*examples, *state)
-        self._damping = int(np.argmax(losses <= mixing.TOLERATED_LOSS * losses.min()))
+        self._damping = mixing.least_damping(losses)
 
-    def _mix(self, earlier_mixes: int) -> None:
-        # Mix t counts in proportion to t, so the poor early ones fade whatever the run's length.
-        rate, gains = 2 / (earlier_mixes + 2), self._gains[self._damping]
+    def _mix(self, rate: float) -> None:
+        gains = self._gains[self._damping]
 
         def mix(span: tuple[int, int]) -> None:
             if self._plan.shards > 1:
@@ -212,14 +183,3 @@ class Shards:
                 kernels.update_average(self._mean, self._mixed, rate, *span)
 
         self._threads.map(mix, self._spans)
-
-
-def _rounds(plan: Plan, rows: int, work_per_weight: float) -> int:
-    """Count an epoch's rounds: as many as keep the mixing cheap beside the learning.
-
-    Only the data decides, so that every machine gives the same model.
-    """
-    if not plan.accelerated or (plan.shards == 1 and not plan.average):
-        return 1
-    affordable = int(work_per_weight / (4 * plan.shards))
-    return max(2, min(affordable, rows // max(16 * plan.shards, 64), MAX_ROUNDS))

@@ -64,7 +64,7 @@ def problems_of(data: Regression, threads: Threads) -> tuple[list[LassoProblem],
         numbers, weighted = X.numbers.shape[1], data.weight is not None
         if counts_fit(len(data.rows), numbers, X.width - numbers, len(data.folds), weighted):
             return table_problems(X, data, threads)
-    if not prefers_grams(data):
+    if data.on_cluster is None and not prefers_grams(data):
         return column_problems(data, threads)
     # Copying a narrow block costs as much as multiplying it, and BLAS's threads cannot share the
     # copying. So narrow blocks go to our threads, and wide ones to those of BLAS.

@@ -16,7 +16,8 @@ from fityard_workers.solvers.lasso.admm import PathAdmm
 from fityard_workers.solvers.lasso.descent import PathDescent
 from fityard_workers.solvers.lasso.path import Method, Path, Request
 from fityard_workers.solvers.linear.offsets import without_offset
-from fityard_workers.solvers.linear.regression import Regression, deal_folds, simplest_form
+from fityard_workers.solvers.linear.regression import Regression, Sums, deal_folds, simplest_form
+from fityard_workers.solvers.linear.spark_sums import summed_on_spark
 from fityard_workers.training.solver import Observation, Observations, ScriptedSolver, State, Task
 
 
@@ -67,7 +68,13 @@ class LassoSolver(ScriptedSolver):
             params.dtype,
             data.train.weight,
             forward=data.dependence.times is not None,
+            on_cluster=None if self._task.cluster is None else self._summed_on_spark,
         )
+
+    def _summed_on_spark(self, data: Regression, sums: Sums) -> tuple[Array, ...]:
+        assert self._task.cluster is not None
+        with self._task.cluster.jobs(self._task.check, self.warnings) as jobs:
+            return summed_on_spark(jobs, data, sums)
 
     def _request(self) -> Request:
         names = set(Request.__dataclass_fields__)

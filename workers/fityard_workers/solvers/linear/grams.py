@@ -16,7 +16,7 @@ from fityard.data.blocks import Blocks
 from fityard.data.gram_sizes import grams_bytes
 from fityard.data.matrix import SparseRows
 from fityard.features.rows import dense_rows
-from fityard_workers.backends.device import Device, DeviceArray
+from fityard_workers.backends.device import HOST, Device, DeviceArray
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling, scaling_from_moments
@@ -115,6 +115,8 @@ def _summed(device: Device, data: Regression, threads: Threads) -> tuple[DeviceA
         parts, origin = table_products(X, data, threads).full()
         return xp.asarray(parts), origin
     origin = data.origin()
+    if data.on_cluster is not None:
+        return data.on_cluster(data, _sums_of_piece)[0], origin
     if isinstance(X, SparseRows) and X.entries < SPARSE_SHARE * len(X) * X.width:
         return xp.asarray(sparse_products(X, data, origin, threads)), origin
     parts = xp.zeros((len(data.folds), data.width + 2, data.width + 2))
@@ -126,6 +128,10 @@ def _summed(device: Device, data: Regression, threads: Threads) -> tuple[DeviceA
         for fold, products in blocks:
             parts[fold] += products
     return parts, origin
+
+
+def _sums_of_piece(piece: Regression) -> tuple[Array]:
+    return (_summed(HOST, piece, Threads(1))[0],)
 
 
 def _training_sums(data: Regression, parts: DeviceArray, total: DeviceArray) -> Iterator[Any]:

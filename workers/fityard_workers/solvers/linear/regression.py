@@ -1,5 +1,6 @@
 """The training rows of a regression, and their folds for cross-validation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from fityard.features.rows import dense_rows
 SAMPLE = 101  # about how many rows `Regression.origin` looks at
 WIDE = 5000  # with more columns it looks at a tenth as many, since their medians take a while
 LOPSIDED = 1e-6  # a fold with a smaller share of the weight is lost in the rounding of the total
+Sums = Callable[["Regression"], tuple[Array, ...]]  # its arrays are sums over the rows
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Regression:
     dtype: str = "float64"
     weight: Array | None = None  # (all rows,), positive in the folds. None is 1 for all
     forward: bool = False
+    # If given, it forms the sums of a regression in place of this process: see `spark_sums`.
+    on_cluster: Callable[["Regression", Sums], tuple[Array, ...]] | None = None
 
     @property
     def width(self) -> int:

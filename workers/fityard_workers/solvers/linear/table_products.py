@@ -61,6 +61,9 @@ def table_products(X: Blocks, data: Regression, threads: Threads) -> TableProduc
     features = np.concatenate([numbers, *(np.arange(first, stop) for first, stop in spans)])
     offsets = spans[:, 0] - bounds[:-1]  # from a level's number to its feature
     origin = data.origin()[np.append(numbers, X.width)]
+    if data.on_cluster is not None:
+        dense, sums, counts = data.on_cluster(data, _sums_of_piece)
+        return TableProducts(dense, sums, counts, origin, bounds, features)
     folds, size, levels = len(data.folds), len(numbers) + 2, int(bounds[-1])
     dense, sums = np.zeros((folds, size, size)), np.zeros((folds, levels, size))
     weight, totals = data.relative_weight, np.zeros((folds, 1))
@@ -87,6 +90,12 @@ def table_products(X: Blocks, data: Regression, threads: Threads) -> TableProduc
         dense[:, -1, -1] = totals[:, 0]
     threads.map(lambda fold: _complete(counts[fold], sums[fold], bounds), range(folds))
     return TableProducts(dense, sums, counts, origin, bounds, features)
+
+
+def _sums_of_piece(piece: Regression) -> tuple[Array, Array, Array]:
+    assert isinstance(piece.X, Blocks)
+    products = table_products(piece.X, piece, Threads(1))
+    return products.dense, products.sums, products.counts
 
 
 @kernel

@@ -176,9 +176,9 @@ class TestWithOnlyABucketInCommon:
         assert api.export(job) == api.export(api.train("ipm_pa", dataset, params=params))
 
     def test_a_killed_executor_costs_lda_one_segment(self, api, cluster, corpus):
-        params = {"topics": 8, "partitions": 3, "sweeps": 2000, "optimize_priors": True}
+        params = {"topics": 8, "partitions": 3, "sweeps": 3000, "optimize_priors": True}
         job = api.submit("lda", api.upload(corpus), params=params, backend="spark").json()
-        until(lambda: (api.job(job)["progress"] or {"done": 0})["done"] > 800, 200)
+        until(lambda: (api.job(job)["progress"] or {"done": 0})["done"] > 1200, 200)
         cluster.executors()[0].kill()
         job = api.job(job, wait=250)
         assert_same_as_threads(api, job)

@@ -11,6 +11,7 @@ import socket
 from contextlib import suppress
 from typing import NamedTuple
 
+from fityard.errors import Unavailable
 from fityard_workers.backends.spark.ring import knows, listen
 
 CONNECT_SECONDS = 5.0
@@ -27,7 +28,14 @@ class DriverEnd:
     """Listens for the one task that knows `secret`."""
 
     def __init__(self, host: str, port: int, secret: bytes) -> None:
-        self._server, self._secret = listen(host, port), secret
+        try:
+            self._server, self._secret = listen(host, port), secret
+        except OSError as error:
+            raise Unavailable(
+                "spark_unavailable",
+                f"The worker cannot listen for progress on {host}, port {port}: {error.strerror}. "
+                "Check spark.driver.bindAddress and spark.fityard.port in FITYARD_SPARK_CONF.",
+            ) from error
         self.port: int = self._server.getsockname()[1]
         self._link: socket.socket | None = None
         self._unread, self._end_wanted = b"", False

@@ -26,10 +26,11 @@ from fityard_workers.backends.device import HOST, Device
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.registry import SOLVERS
 from fityard_workers.training import overflow
-from fityard_workers.training.extensions import DivergenceGuard, Evaluator
+from fityard_workers.training.extensions import FOR_THE_HISTORY, DivergenceGuard, Evaluator
 from fityard_workers.training.solver import Cluster, State, Task
 from fityard_workers.training.stopping import Patience
 from fityard_workers.training.trainer import Extension, Run, train
+from fityard_workers.training.triggers import Trigger
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,13 @@ def fit(
     init: Start | None = None,
     seed: int = 0,
     earlier: Model | None = None,
+    scored_at: Trigger = FOR_THE_HISTORY,
 ) -> Fitted:
     """Train on `data.train`, and score `data.held_out`. `params` are complete, as a job shows them.
 
     Beside `extensions`, every fit has a guard against divergence and an evaluator. `init` is a
     snapshot. `earlier` is a model to start from, which must be the origin of `data`'s selection.
+    The held-out rows are scored at the end, at the steps of `scored_at`, and for early stopping.
     """
     stops_early = any(isinstance(extension, Patience) for extension in extensions)
     task = Task(
@@ -102,7 +105,7 @@ def fit(
     own: list[Extension] = [DivergenceGuard()]
     if data.held_out:
         keeps_best = stops_early or any(isinstance(one, Patience) for one in solver.extensions())
-        own.append(Evaluator(data.held_out, keeps_best, data.train))
+        own.append(Evaluator(data.held_out, keeps_best, data.train, scored_at))
     state, same_run = init or (None, True)
     result = train(solver, [*own, *extensions], state, same_run)
     with result.run.timing("evaluate"):

@@ -23,6 +23,7 @@ from fityard_workers.training import extensions
 from fityard_workers.training.solver import Cancelled, State
 from fityard_workers.training.stopping import TimeLimit, early_stopping
 from fityard_workers.training.trainer import Extension
+from fityard_workers.training.triggers import Trigger
 
 SNAPSHOT_SECONDS = 30.0
 
@@ -80,7 +81,11 @@ class JobFits:
                 kind = self._algorithm.model
                 chosen += early_stopping(rule, lambda arrays: kind.restore(arrays, job.params))
         start, self._start = self._start, None
-        return fit(self._algorithm, params, data, resources, chosen, start, job.seed, earlier)
+        others = start, job.seed, earlier, self._scored_at()
+        return fit(self._algorithm, params, data, resources, chosen, *others)
+
+    def _scored_at(self) -> Trigger:
+        return extensions.FOR_THE_HISTORY
 
     def keep(self, fitted: Fitted, scored: Scored) -> None:
         """Report a fit that has ended and save its result, before the next begins."""

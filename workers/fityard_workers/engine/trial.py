@@ -29,6 +29,7 @@ from fityard_workers.engine.verdict import Scored
 from fityard_workers.training.extensions import progress_of
 from fityard_workers.training.pruning import Pruner
 from fityard_workers.training.trainer import Extension
+from fityard_workers.training.triggers import Trigger, at_end
 
 MOST_ENCODINGS = 32
 KEPT_ENTRIES = 1 << 24  # of all encodings. One is kept however large it is
@@ -81,6 +82,10 @@ class TrialFits(JobFits):
         if self._trial.rungs and not self.scored:
             chosen.append(self.pruner)
         return chosen
+
+    def _scored_at(self) -> Trigger:
+        """To score every epoch would take as long as to train it."""
+        return at_end if self.scored else self.pruner.awaits_value
 
     def _save_between_fits(self) -> None:
         """A quick fold is cheaper to repeat than to save."""

@@ -10,7 +10,16 @@ from fityard.schemas.jobs import Progress
 from fityard_workers.training.overflow import diverged, first_not_finite, require_finite_scores
 from fityard_workers.training.solver import Cancelled, State
 from fityard_workers.training.trainer import Extension, Phase, Run
-from fityard_workers.training.triggers import any_of, at_end, every_seconds, every_steps, thinning
+from fityard_workers.training.triggers import (
+    Trigger,
+    any_of,
+    at_end,
+    every_seconds,
+    every_steps,
+    thinning,
+)
+
+FOR_THE_HISTORY = thinning(128)  # the steps at which a run is scored unless it is told others
 
 
 class Cancellation(Extension):
@@ -36,14 +45,21 @@ class DivergenceGuard(Extension):
 
 
 class Evaluator(Extension):
-    """Adds the `val_` metrics. If one is not finite, the rows of `train` help to tell why."""
+    """Adds the `val_` metrics. If one is not finite, the rows of `train` help to tell why.
+
+    It does so at the end, and before that at `every_step` or else whenever `wanted` says.
+    """
 
     phase = Phase.MEASURE
 
     def __init__(
-        self, held_out: Examples, every_step: bool = False, train: Examples | None = None
+        self,
+        held_out: Examples,
+        every_step: bool = False,
+        train: Examples | None = None,
+        wanted: Trigger = FOR_THE_HISTORY,
     ) -> None:
-        self.trigger = every_steps(1) if every_step else any_of(thinning(128), at_end)
+        self.trigger = every_steps(1) if every_step else any_of(wanted, at_end)
         self._held_out, self._train = held_out, train
 
     def __call__(self, run: Run) -> None:

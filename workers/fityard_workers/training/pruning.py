@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fityard.evaluation.metrics import higher_is_better
 from fityard_workers.training.solver import State
 from fityard_workers.training.trainer import Extension, Phase, Run
-from fityard_workers.training.triggers import every_steps
+from fityard_workers.training.triggers import Moment, every_steps
 
 
 class Pruner(Extension):
@@ -21,6 +21,10 @@ class Pruner(Extension):
         self._sign = 1 if higher_is_better(metric) else -1
         self._best: float | None = None
         self.reached: dict[int, float] = {}
+
+    def awaits_value(self, now: Moment, before: Moment) -> bool:
+        """A trigger for the steps at which a rung is still to be judged."""
+        return any(step <= now.step and step not in self.reached for step in self._rungs)
 
     def __call__(self, run: Run) -> None:
         if (value := run.metrics.get(self._metric)) is None:

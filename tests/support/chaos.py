@@ -3,10 +3,12 @@
 `python -m tests.support.chaos --jobs 1000 --faults 100 --waiting 5000`
 
 With `--apart` no two processes share a folder. The files lie in an S3 server, which also fails.
+With `--spark` some jobs run on a standalone cluster, whose executors are killed too.
 """
 
 import argparse
 import io
+import json
 import random
 import signal
 import sys
@@ -27,6 +29,7 @@ from tests.support.failover import failed_over, free_port
 from tests.support.processes import Export, Serve, until
 from tests.support.s3_server import S3Server
 from tests.support.samples import classes, libsvm_text, themed_text
+from tests.support.spark_cluster import Cluster
 
 LEASE = 2
 BACKLOG = 6
@@ -43,15 +46,18 @@ SWEEP_EVERY = 20  # so many of the jobs go by for each sweep
 SEARCH = {"space": {"C": {"low": 1e-4, "high": 10, "log": True}}, "trials": 10, "parallel": 1}
 FAULTS = ["engine", "worker", "api", "redis", "freeze", "serve", "restart"]
 STORE_FAULTS = ["store stalls", "store restarts"]
+SPARK_EVERY = 24  # of so many jobs, one of ipm_pa and one of lda run on Spark
+SPARK_CONF = {"spark.cores.max": "1", "spark.executor.memory": "512m"}
 JOB_KINDS = "train", "predict"
 FAULTS_ONCE = ["failover"]
 
 
 class Chaos:
-    def __init__(self, folder, jobs, faults, seed, waiting, s3=None):
+    def __init__(self, folder, jobs, faults, seed, waiting, s3=None, cluster=None):
         """All along, `waiting` other jobs wait for a back end that no worker has.
 
         With an `s3` server, whose variables must be set, each process has its own folder.
+        Some jobs use the Spark `cluster`, if there is one.
         """
         self.jobs, self.waiting, self.random = jobs, waiting, random.Random(seed)
         self.s3, kinds, apart = s3, FAULTS, {}
@@ -59,6 +65,10 @@ class Chaos:
             kinds = [*FAULTS, *STORE_FAULTS]
             apart = {"program": APART, "store_url": s3.new_url(), "store_timeout_seconds": LEASE}
             apart["cache_bytes"] = "2MB"  # so that it must drop and fetch all the time
+        self.cluster = cluster
+        if cluster:  # each worker takes one of its two executors
+            kinds = [*kinds, "executor"]
+            apart |= {"spark_master": cluster.url, "spark_conf": json.dumps(SPARK_CONF)}
         self.faults = [*islice(cycle(kinds), faults), *FAULTS_ONCE]
         self.random.shuffle(self.faults)
         port = free_port()  # the same after each restart, as for a real client
@@ -121,6 +131,8 @@ class Chaos:
             return self.client.submit_predictions(self.model, rows, name=str(number), **fields)
         algorithm, text, name, params = KINDS[number % len(KINDS)]
         fields = {"params": params, "threads": 1, "snapshot_every": 0.05, "name": str(number)}
+        if self.cluster and role == "chaos" and number % SPARK_EVERY in (4, 14):
+            fields["backend"] = "spark"
         options, labels = {"name": f"{number}-{name}"}, {"role": role}
         return self.client.submit(
             algorithm, text.encode(), options=options, labels=labels, **fields
@@ -181,7 +193,10 @@ class Chaos:
             assert rows == self.reference_rows, f"{job['id']} differs from a quiet run"
         elif job["state"] == "succeeded":
             reference = self.references[int(job["name"]) % len(KINDS)]
-            assert self._result(job["id"]) == reference, f"{job['id']} differs from a quiet run"
+            result = self._result(job["id"])
+            if job["backend"] == "spark":  # it scores fewer steps, so only the model is the same
+                result, reference = result[0], reference[0]
+            assert result == reference, f"{job['id']} differs from a quiet run"
         if job["finished_at"]:
             self.ends[job["id"]] = job
 
@@ -206,6 +221,10 @@ class Chaos:
             return True
         if fault == "store restarts":
             self.s3.restart()
+            return True
+        if fault == "executor":
+            with suppress(IndexError):  # none runs between two Spark contexts
+                self.cluster.kill_an_executor()
             return True
         if fault == "failover":
             with failed_over(serve):
@@ -254,6 +273,7 @@ class Chaos:
         return {
             "accepted": len(jobs),
             "of them predict jobs": sum(job.kind == "predict" for job in jobs),
+            "of them on Spark": sum(job.backend == "spark" for job in jobs),
             **Counter(job.state for job in jobs),
             "sweeps": len(sweeps),
             "of them as a quiet run": len(sweeps) - unlucky,
@@ -273,12 +293,16 @@ def main():
     for name, default in (("jobs", 1000), ("faults", 100), ("seed", 0), ("waiting", 5000)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--apart", action="store_true")
+    parser.add_argument("--spark", action="store_true")
     options, started = vars(parser.parse_args()), time.monotonic()
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fityard-chaos-"))
         if options.pop("apart"):
             options["s3"] = stack.enter_context(S3Server())
             stack.enter_context(options["s3"].in_environment())
+        if options.pop("spark"):
+            own = stack.enter_context(tempfile.TemporaryDirectory(prefix="fityard-spark-"))
+            options["cluster"] = stack.enter_context(Cluster(own))
         chaos = Chaos(folder, **options)
         try:
             report = chaos.run()

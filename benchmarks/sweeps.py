@@ -72,8 +72,8 @@ def _beside_optuna(api: Api, path: Path) -> Row:
     return row._replace(met=row.met and auc >= theirs.result - AUC_NOISE)
 
 
-def _pruning(api: Api, dataset: dict[str, Any], quick: bool) -> Row:
-    trials, job = 10 if quick else TRIALS, {"params": {"epochs": 20}}
+def _pruning(api: Api, dataset: dict[str, Any], params: dict[str, int], quick: bool) -> Row:
+    trials, job = 10 if quick else TRIALS, {"params": params}
     api.train("mlp", dataset, params={"epochs": 1})
     sides = (
         partial(_ours, api, "mlp", dataset, job, trials=trials, prune=p) for p in (True, False)
@@ -81,7 +81,8 @@ def _pruning(api: Api, dataset: dict[str, Any], quick: bool) -> Row:
     pruned, whole = take_turns(1, *sides)
     own, other = (run.result["final"]["metrics"]["val_auc"] for run in (pruned, whole))
     quality = f"AUC {own:.4f} against {other:.4f}; {pruned.result['trials']['pruned']} pruned"
-    what = f"{trials} trials of `mlp`, 20 epochs, pruned"
+    length = f"{params['epochs']} epochs" if params else "stopping early"
+    what = f"{trials} trials of `mlp`, {length}, pruned"
     row = at_most(what, pruned.seconds, "unpruned", whole.seconds, 0.5, quality)
     return row._replace(met=row.met and own >= other - AUC_NOISE)
 
@@ -99,4 +100,5 @@ def run(quick: bool) -> Iterator[Row]:
     with service("--workers", "2") as serve:
         yield _beside_optuna(serve.api, census_file())
         yield _cost_of_a_trial(serve.api)
-        yield _pruning(serve.api, upload(serve, census_file()), quick)
+        for params in ({}, {"epochs": 20}):
+            yield _pruning(serve.api, upload(serve, census_file()), params, quick)

@@ -13,6 +13,7 @@ import pytest
 
 from fityard.schemas.jobs import Job
 from fityard.settings import Settings
+from fityard.store.models import StagedModel
 from fityard_workers.engine.channel import Channel
 from fityard_workers.engine.messages import Baseline, Succeeded
 from fityard_workers.worker import baselines
@@ -54,6 +55,7 @@ def engine(monkeypatch, ends):
 def attempt(engine, *renewals):
     """Run an attempt, and return its store. Each renewal of the lease runs the next function."""
     store, remaining = Mock(), list(renewals)
+    store.models.placed = StagedModel
     store.attempts.renew.side_effect = lambda _: remaining.pop(0)() is not False if remaining else 1
     Attempt(JOB, store, engine, Settings(), Event()).run()
     assert not remaining

@@ -9,6 +9,7 @@ from fityard.tuning.plan import TrialRecord
 
 FACTOR = 3
 RUNS_A_FIRST_RUNG = 40  # so early in a run, its values say too little of its end
+SHORT_RUN = 12  # steps. In a longer run, the very first would only favour a hasty start
 FEWEST_RIVALS = 2
 
 
@@ -17,7 +18,7 @@ def rungs_for(
 ) -> dict[int, float | None]:
     """Return the bar at each rung of a trial of `steps`, or None where it has too few rivals."""
     bars: dict[int, float | None] = {}
-    rung = 1
+    rung = 1 if usual_steps <= SHORT_RUN else FACTOR
     while rung < steps:
         if rung * RUNS_A_FIRST_RUNG >= usual_steps:
             values = [trial.reached[rung] for trial in rivals if rung in trial.reached]

@@ -69,7 +69,7 @@ class Attempt:
             self._engine.replace()  # or its answers would be taken for the next job's
             if not will_pass(error):
                 raise
-            ending = "is left until its lease ends: this worker is stopping, and a store is away"
+            ending = "is left until its lease ends: this worker is stopping, and Redis is away"
         log.info("%s %s", job.id, ending, extra=fields | {"action": "end"})
 
     def _start(self) -> str | None:
@@ -219,6 +219,8 @@ class Attempt:
                 self._retrying(save)
         except NoRoom as error:
             return self._fail(Notice(code=error.code, detail=error.detail), result.history)
+        except StoreAway:  # the wait for it ends only when this worker is stopping
+            return self._give_back()
         return f"finished in {sum(outcome.timings.values()):.3f} s"
 
     def _finish_without_model(self, result: Succeeded) -> str:

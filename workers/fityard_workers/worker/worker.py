@@ -64,7 +64,7 @@ class Worker:
         if self._elsewhere:
             raise CannotStart(
                 f"{self._store.folder.place} holds none of this service's datasets. "
-                "Give the API's FITYARD_STORE_URL, or else its data folder as --data-dir."
+                "Give the API's data folder as --data-dir, or its FITYARD_STORE_URL."
             )
 
     def _stop_if_elsewhere(self) -> None:

@@ -13,7 +13,14 @@ DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "ingest", "tables", "l
 DEFAULT_SUITES += ["families", "batch", "sweeps", "bucket"]
 DEFAULT_SUITES += ["trend_filter", "lda", "spark", "spark_linear"]
 DEFAULT_SUITES += ["mlp", "trainer", "checks", "growth", "quality"]
-SUITES = [*DEFAULT_SUITES, "auto", "kdda", "table_memory", "predict"]  # `tables` has the last two
+SUITES = [
+    *DEFAULT_SUITES,
+    "auto",
+    "ebm",
+    "kdda",
+    "table_memory",
+    "predict",
+]  # `tables` has the last two
 
 
 def run_suite(suite: str, quick: bool, write: bool) -> list[Row]:
@@ -36,7 +43,7 @@ def run_suite(suite: str, quick: bool, write: bool) -> list[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument(
-        "suites", nargs="*", help=f"from {', '.join(SUITES)}; by default not auto and kdda"
+        "suites", nargs="*", help=f"from {', '.join(SUITES)}; by default not auto, ebm or kdda"
     )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="less data; the targets need all of it")

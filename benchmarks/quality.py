@@ -1,4 +1,4 @@
-"""`gam` with its defaults beside gradient boosting and an EBM: test scores, and the time to fit."""
+"""`gam` with its defaults beside gradient boosting: test scores, and the time to fit."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import lightgbm
 import numpy as np
 import pyarrow as pa
-from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from benchmarks.harness import Row, at_most, duration, speedup
@@ -19,7 +18,6 @@ from fityard.machine import usable_cores
 from fityard_workers.engine.fit import fit, resources_for
 
 REPEATS = 3
-MOST_EBM_ROWS = 2000  # it takes minutes on each larger table
 MOST_BEHIND = 0.06
 
 
@@ -31,7 +29,7 @@ class Result(NamedTuple):
     log_loss: float | None
 
 
-def _ours(problem: Problem) -> Run:
+def gam_run(problem: Problem) -> Run:
     """Time the way from the parsed table to the model, with the encoding."""
     gam = ALGORITHMS["gam"]
     params = gam.params(family=problem.family).model_dump()
@@ -47,7 +45,7 @@ def _ours(problem: Problem) -> Run:
     return Run(seconds, answers[problem.split.held_out])
 
 
-def _theirs(problem: Problem, kinds: tuple[type, type], **options: Any) -> Run:
+def peer_run(problem: Problem, kinds: tuple[type, type], **options: Any) -> Run:
     """Time a peer's `fit`. `kinds` are its regressor and its classifier."""
     (frame, y), split = problem.frame, problem.split
     model = kinds[problem.has_classes](**options)
@@ -57,13 +55,10 @@ def _theirs(problem: Problem, kinds: tuple[type, type], **options: Any) -> Run:
 
 
 _lightgbm = partial(
-    _theirs,
+    peer_run,
     kinds=(lightgbm.LGBMRegressor, lightgbm.LGBMClassifier),
     n_jobs=usable_cores(),
     verbose=-1,
-)
-_ebm = partial(
-    _theirs, kinds=(ExplainableBoostingRegressor, ExplainableBoostingClassifier), n_jobs=-1
 )
 
 
@@ -73,20 +68,20 @@ def _stopped_early(problem: Problem) -> Run:
     few = [name for name in levels if levels[name].nunique() <= 255]  # which is its limit
     kinds = HistGradientBoostingRegressor, HistGradientBoostingClassifier
     options = {"early_stopping": True, "max_iter": 1000, "random_state": 0}
-    return _theirs(problem, kinds, categorical_features=few or None, **options)
+    return peer_run(problem, kinds, categorical_features=few or None, **options)
 
 
-def _results(problem: Problem, repeats: int, *sides: Any) -> list[Result]:
+def results_of(problem: Problem, repeats: int, *sides: Any) -> list[Result]:
     runs = take_turns(repeats, *(partial(side, problem) for side in sides))
     return [Result(run.seconds, *problem.scores(run.result)) for run in runs]
 
 
-def _mean(results: list[Result], field: str) -> float:
+def mean_of(results: list[Result], field: str) -> float:
     return float(np.mean([getattr(result, field) for result in results]))
 
 
 def _mean_row(what: str, field: str, ours: list[Result], peer: str, theirs: list[Result]) -> Row:
-    own, other = _mean(ours, field), _mean(theirs, field)
+    own, other = mean_of(ours, field), mean_of(theirs, field)
     lower = field == "log_loss"
     values = f"{own:.4f}", f"{peer} {other:.4f}", f"{own - other:+.4f}"
     return Row(what, *values, "lower" if lower else "higher", (own < other) == lower)
@@ -94,10 +89,10 @@ def _mean_row(what: str, field: str, ours: list[Result], peer: str, theirs: list
 
 def _on_real_tables(quick: bool) -> Iterator[Row]:
     results: dict[bool, list[list[Result]]] = {True: [], False: []}
-    small, behind = [], {}
+    behind = {}
     for problem in problems(quick):
-        ours, theirs = _results(problem, REPEATS, _ours, _lightgbm)
-        results[problem.has_classes].append([ours, theirs, *_results(problem, 1, _stopped_early)])
+        ours, theirs = results_of(problem, REPEATS, gam_run, _lightgbm)
+        results[problem.has_classes].append([ours, theirs, *results_of(problem, 1, _stopped_early)])
         behind[problem.name] = ours.score - theirs.score
         rows, columns = problem.frame[0].shape
         metric = "AUC" if problem.has_classes else "R²"
@@ -105,8 +100,6 @@ def _on_real_tables(quick: bool) -> Iterator[Row]:
         times = duration(ours.seconds), f"LightGBM {duration(theirs.seconds)}"
         ratio = f"{ours.seconds / theirs.seconds:.2f}× its time"
         yield Row(f"{problem.name}, {rows:,} × {columns}", *times, ratio, "", None, quality)
-        if rows <= MOST_EBM_ROWS:
-            small.append(problem)
 
     classes, numbers = (list(map(list, zip(*results[key], strict=True))) for key in (True, False))
     yield _mean_row("mean AUC", "score", classes[0], "LightGBM", classes[1])
@@ -115,17 +108,8 @@ def _on_real_tables(quick: bool) -> Iterator[Row]:
     target, met = f"above −{MOST_BEHIND}", behind[worst] >= -MOST_BEHIND
     yield Row("furthest behind LightGBM", worst, "", f"{behind[worst]:+.3f}", target, met)
     yield _mean_row("mean log loss", "log_loss", classes[0], "boosting, stopped early", classes[2])
-    ours, theirs = (_mean(classes[k] + numbers[k], "seconds") for k in (0, 1))
+    ours, theirs = (mean_of(classes[k] + numbers[k], "seconds") for k in (0, 1))
     yield at_most("mean time", ours, "LightGBM", theirs, 1.5)
-    yield _beside_ebm(small)
-
-
-def _beside_ebm(small: list[Problem]) -> Row:
-    _results(small[0], 1, _ours, _ebm)  # this starts its processes
-    ours, theirs = map(list, zip(*(_results(one, 1, _ours, _ebm) for one in small), strict=True))
-    what = f"mean time on the {len(small)} tables of up to {MOST_EBM_ROWS:,} rows"
-    quality = f"AUC or R² {_mean(ours, 'score'):.4f} against {_mean(theirs, 'score'):.4f}"
-    return speedup(what, _mean(ours, "seconds"), "EBM", _mean(theirs, "seconds"), 10, quality)
 
 
 def generated(rows: int, classes: bool) -> Problem:
@@ -150,7 +134,7 @@ def generated(rows: int, classes: bool) -> Problem:
 def _on_many_rows(rows: int) -> Iterator[Row]:
     for classes, metric in (False, "R²"), (True, "AUC"):
         problem = generated(rows * 4 // 3, classes)
-        ours, theirs = _results(problem, 2, _ours, _lightgbm)
+        ours, theirs = results_of(problem, 2, gam_run, _lightgbm)
         what = f"{rows:,} generated rows of {'classes' if classes else 'numbers'}"
         quality = f"{metric} {ours.score:.4f} against {theirs.score:.4f}"
         row = speedup(what, ours.seconds, "LightGBM", theirs.seconds, 3, quality)

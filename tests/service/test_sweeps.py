@@ -108,6 +108,15 @@ def test_a_seed_gives_the_same_trials_and_weak_ones_are_pruned(api, rows):
         assert (trial["state"], trial["model"]) == ("succeeded", None)
 
 
+def test_a_trial_that_may_be_pruned_stops_early_as_its_job_would(api, table):
+    job = {"target": "line", "features": ["a", "b"]}
+    courses = []
+    for prune in (True, False):
+        sweep = run_sweep(api, "mlp", table, job, space={"learning_rate": [0.02]}, prune=prune)
+        courses.append(course_of(api, sweep))
+    assert courses[0] == courses[1] and courses[0][0][2] == "early_stopped"
+
+
 def test_a_trial_that_diverges_is_bad_and_the_sweep_goes_on(api, table):
     job = {"target": "line", "features": ["a", "b"], "params": {"optimizer": "sgd", "epochs": 3}}
     sweep = run_sweep(api, "mlp", table, job, space={"learning_rate": [1e6, 0.01]})

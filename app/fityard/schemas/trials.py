@@ -13,4 +13,4 @@ class Trial(BaseModel):
     rungs: dict[int, float | None] = Field(
         {}, description="At each of these steps it is pruned unless it has reached that value."
     )
-    reached: dict[int, float] = Field({}, description="Its best value so far at each rung.")
+    reached: dict[int, float] = Field({}, description="Its value at each rung.")

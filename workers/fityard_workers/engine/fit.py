@@ -100,6 +100,7 @@ def fit(
         resources.cancelled,
         watched=stops_early or any(extension.watches for extension in extensions),
         init=earlier.grown(data.growth) if earlier and data.growth else None,
+        stops_early=stops_early,
     )
     solver = SOLVERS[algorithm.name](algorithm.params.model_validate(params), task)
     own: list[Extension] = [DivergenceGuard()]

@@ -9,8 +9,9 @@ from fityard_workers.training.triggers import Moment, every_steps
 
 
 class Pruner(Extension):
-    """Stops a run whose best `metric` so far misses the bar of a rung. `rungs` has them by step.
+    """Stops a run whose `metric` misses the bar of a rung. `rungs` has them by step.
 
+    A run that keeps its best model is judged by its best value, and any other by its latest.
     Some solvers are scored only now and then, so a rung is judged at the first value from it on.
     """
 
@@ -29,7 +30,7 @@ class Pruner(Extension):
     def __call__(self, run: Run) -> None:
         if (value := run.metrics.get(self._metric)) is None:
             return
-        if self._best is None or self._sign * (value - self._best) > 0:
+        if self._best is None or not run.best_step or self._sign * (value - self._best) > 0:
             self._best = value
         for step, bar in self._rungs.items():
             if step <= run.step and step not in self.reached:

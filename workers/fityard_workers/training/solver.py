@@ -55,8 +55,9 @@ class Task:
     inputs: Mapping[str, Dataset] = field(default_factory=dict)  # that the parameters name, by id
     cluster: Cluster | None = None
     cancelled: Callable[[], bool] = lambda: False
-    watched: bool = False  # early stopping wants the model along the way
+    watched: bool = False  # early stopping or pruning wants the model along the way
     init: Model | None = None  # to start from. It has the features and the classes of `data`
+    stops_early: bool = False  # the job has a rule of its own for that
 
     def on_rows(self, rows: Array) -> Self:
         """Return the same task with only these training rows."""

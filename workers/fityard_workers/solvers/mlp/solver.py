@@ -118,7 +118,7 @@ class MlpSolver(UncalibratedSolver):
             unseen = self._holds_back or splits[0].twin_rows is not None
             watchable = unseen and len(splits[0].scored) >= LEAST_WATCHED
             # The job's own `early_stopping` takes the place of `patience`.
-            self._stops = bool(params.patience) and watchable and not task.watched
+            self._stops = bool(params.patience) and watchable and not task.stops_early
             if len(data.classes) or self._stops:
                 self._side = SideFit(task, splits, lambda part: UncalibratedSolver(params, part))
         super().__init__(params, task)

@@ -8,7 +8,7 @@ PINS := pyproject.toml constraints.txt
 TORCH := torch==2.13.0
 # A peer that pins an old NumPy, and so has an environment of its own.
 ADELIE := adelie==1.1.52
-# The oldest that pyproject.toml allows. It is installed apart, and put first on the path.
+# The oldest that pyproject.toml allows. It is installed apart, for the test of a local Spark.
 OLDEST_SPARK := pyspark==3.5.7
 OLDEST_SPARK_DIR := $(VENV)/oldest-spark
 # Two processes, each of which takes whole files, in the order that tests/conftest.py gives them.
@@ -22,20 +22,19 @@ EXTRAS := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),$(COMMA)cuda)
 # The GPU targets need only numpy, scipy, numba, cupy, scikit-learn and pytest in this Python.
 GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/pytest),$(VENV)/bin/python,$(PYTHON))
 
-.PHONY: run test test-fast test-oldest-spark smoke chaos test-gpu lint bench bench-gpu constraints clean
+.PHONY: run test test-fast oldest-spark smoke chaos test-gpu lint bench bench-gpu constraints clean
 
 # make run ARGS="--port 9000"
 run: $(VENV)/.run
 	@exec $(VENV)/bin/fityard serve --demo $(ARGS)
 
-test: $(VENV)/.dev
-	$(PYTEST) $(ARGS)
+test: $(VENV)/.dev oldest-spark
+	FITYARD_TEST_OLDEST_SPARK=$(abspath $(OLDEST_SPARK_DIR)) $(PYTEST) $(ARGS)
 
 test-fast: $(VENV)/.dev
 	$(PYTEST) tests/unit $(ARGS)
 
-test-oldest-spark: $(VENV)/.dev $(OLDEST_SPARK_DIR)/pyspark
-	PYTHONPATH=$(abspath $(OLDEST_SPARK_DIR)) $(VENV)/bin/pytest tests/spark -k every_algorithm $(ARGS)
+oldest-spark: $(OLDEST_SPARK_DIR)/pyspark
 
 smoke: $(VENV)/.dev
 	PATH="$(abspath $(VENV))/bin:$$PATH" deploy/smoke.sh

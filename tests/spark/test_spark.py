@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import socket
 import sys
 import time
@@ -67,8 +68,18 @@ def same_regression(api, dataset, **fields):
             np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-9, atol=1e-9, err_msg=name)
 
 
-def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus):
+@pytest.fixture
+def oldest_spark(monkeypatch):
+    """`make test` installs the oldest PySpark that we allow, and names its folder here."""
+    if folder := os.environ.get("FITYARD_TEST_OLDEST_SPARK"):
+        monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
+    return folder or ""
+
+
+def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus, oldest_spark):
     with Serve(tmp_path) as serve:
+        same_classifier(serve.api, serve.api.upload(cases.sparse_rows(3000)), params={"shards": 2})
+        same_regression(serve.api, serve.api.upload(cases.dense_regression()))
         api, dataset = serve.api, serve.api.upload(corpus)
         for topics, partitions, learns in ((8, 1, False), (8, 5, False), (150, 2, True)):
             params = {"topics": topics, "partitions": partitions, "sweeps": 21}
@@ -77,6 +88,7 @@ def test_local_spark_stays_warm_cancels_and_leaves_nothing(tmp_path, corpus):
             assert job["warnings"] == []
             assert_same_as_threads(api, job)
         (jvm,) = serve.find("java")
+        assert oldest_spark in " ".join(jvm.cmdline())
 
         longer = {"resume": job["id"], "params": {"sweeps": 25}}
         there = api.train("lda", dataset, backend="cpu", **longer)

@@ -8,6 +8,8 @@ PINS := pyproject.toml constraints.txt
 TORCH := torch==2.13.0
 # A peer that pins an old NumPy, and so has an environment of its own.
 ADELIE := adelie==1.1.52
+# A test generates a client with it. Its own bounds would hold back the product's httpx and typer.
+GENERATOR := openapi-python-client==0.29.1
 # The oldest that pyproject.toml allows. It is installed apart, for the test of a local Spark.
 OLDEST_SPARK := pyspark==3.5.7
 OLDEST_SPARK_DIR := $(VENV)/oldest-spark
@@ -75,6 +77,7 @@ $(VENV)/.run: $(PINS) | $(VENV)/bin/python
 
 $(VENV)/.dev: $(PINS) | $(VENV)/bin/python
 	$(VENV)/bin/python $(INSTALL) --editable '.[dev,spark]'
+	$(VENV)/bin/python $(INSTALL) --no-deps $(GENERATOR)
 	@touch $@
 
 $(OLDEST_SPARK_DIR)/pyspark: | $(VENV)/bin/python

@@ -10,7 +10,7 @@ from benchmarks.harness import HEADER, Row, hardware
 from benchmarks.page import PAGE, with_table
 
 DEFAULT_SUITES = ["service", "polling", "load", "ipm_pa", "ingest", "tables", "lasso"]
-DEFAULT_SUITES += ["families", "batch", "sweeps", "bucket"]
+DEFAULT_SUITES += ["families", "batch", "sweeps", "bucket", "teams"]
 DEFAULT_SUITES += ["trend_filter", "lda", "spark", "spark_linear"]
 DEFAULT_SUITES += ["mlp", "trainer", "checks", "growth", "quality"]
 SUITES = [

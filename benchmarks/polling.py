@@ -63,15 +63,16 @@ async def _connect(url: str) -> Link:
     return await asyncio.open_connection(urlsplit(url).hostname, urlsplit(url).port)
 
 
-async def _get(link: Link, path: str) -> bytes:
+async def _get(link: Link, path: str, token: str | None = None) -> bytes:
     reader, writer = link
-    writer.write(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    credentials = f"Authorization: Bearer {token}\r\n" if token else ""
+    writer.write(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n{credentials}\r\n".encode())
     head = await reader.readuntil(b"\r\n\r\n")
     assert head.startswith(b"HTTP/1.1 200"), head
     return await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
 
 
-def _hammer(url: str, paths: list[str], span: float) -> Run:
+def hammer(url: str, paths: list[str], span: float, token: str | None = None) -> Run:
     """Request `paths` in turn on every connection for `span` seconds.
 
     The time is that of the whole run over the number of requests, so its inverse is their rate.
@@ -82,7 +83,7 @@ def _hammer(url: str, paths: list[str], span: float) -> Run:
         count = 0
         while time.perf_counter() < started + span:
             for path in paths:
-                await _get(link, path)
+                await _get(link, path, token)
             count += len(paths)
         link[1].close()
         return count
@@ -108,9 +109,9 @@ def _empty_route() -> Iterator[str]:
 def _poll_rates(serve: Serve, job: dict[str, Any], cursor: str, span: float) -> Iterator[Row]:
     polls = _job_polls(job, cursor)
     with _empty_route() as url:
-        sides = [partial(_hammer, url, ["/"], span)]
+        sides = [partial(hammer, url, ["/"], span)]
         for paths in polls.values():
-            sides.append(partial(_hammer, serve.url, paths, span))
+            sides.append(partial(hammer, serve.url, paths, span))
         ceiling, *rates = (1 / run.seconds for run in take_turns(2, *sides))
 
     def columns(rate: float) -> tuple[str, str, str]:
@@ -174,10 +175,10 @@ def run(quick: bool) -> Iterator[Row]:
 
         for stored in (200, 10_000 if quick else 100_000):
             _store_copies(redis, job["id"], stored)
-            rate = 1 / _hammer(serve.url, ["/jobs?limit=200"], span).seconds
+            rate = 1 / hammer(serve.url, ["/jobs?limit=200"], span).seconds
             what, result = f"a page of 200 jobs, {stored:,} stored", f"{rate / 200:.2f}× the target"
             yield Row(what, f"{rate:,.0f}/s", "", result, "200/s", rate >= 200)
 
-        rate = 1 / _hammer(serve.url, [_changes(cursor), "/jobs"], span).seconds
+        rate = 1 / hammer(serve.url, [_changes(cursor), "/jobs"], span).seconds
         what = f"the dashboard's list: the changes, and a page of 50 jobs, {stored:,} stored"
         yield Row(what, f"{rate:,.0f}/s", "", "", "", None)

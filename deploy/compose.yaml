@@ -98,6 +98,8 @@ services:
       <<: *settings
       FITYARD_TOKEN: ${FITYARD_TOKEN:?Set it in deploy/.env}
       FITYARD_READ_TOKEN: ${FITYARD_READ_TOKEN:-}
+      FITYARD_NOTIFY_PREFIXES: ${FITYARD_NOTIFY_PREFIXES:-}
+      FITYARD_NOTIFY_SECRET: ${FITYARD_NOTIFY_SECRET:-}
       FITYARD_RETENTION_DAYS: ${FITYARD_RETENTION_DAYS:-}
       FITYARD_CORS_ORIGINS: ${FITYARD_CORS_ORIGINS:-}
       # Only this host's proxy reaches the port, so its X-Forwarded-Proto is believed.

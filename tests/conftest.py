@@ -6,8 +6,10 @@ each pytest process that asks for it.
 
 import gc
 import os
-from contextlib import suppress
+import re
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from secrets import token_hex
 
 import httpx
 import pytest
@@ -15,7 +17,9 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.processes import Serve  # noqa: E402
+from fityard import Client  # noqa: E402
+from tests.support.processes import Api, Serve  # noqa: E402
+from tests.support.receiver import Receiver  # noqa: E402
 from tests.support.s3_server import S3Server  # noqa: E402
 from tests.support.tables import convert_sheet_in_process  # noqa: E402
 
@@ -81,12 +85,41 @@ def api(service):
 
 
 @pytest.fixture(scope="session")
-def guarded(tmp_path_factory):
-    """A service that asks for tokens, and must show neither in its most detailed log."""
-    tokens = {"token": "writer-secret", "read_token": "reader-secret"}
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory, receiver):
+    """A service that asks for tokens, and must show none in its most detailed log."""
+    tokens = {"token": "writer-secret", "read_token": "reader-secret"} | receiver.settings
     with Serve(tmp_path_factory.mktemp("guarded"), log_level="debug", **tokens) as serve:
         yield serve
-    assert "secret" not in serve.log
+    assert not re.search("secret|fyk_|whsec_|Traceback", serve.log)
+
+
+@pytest.fixture(scope="session")
+def admin(guarded):
+    with Client(guarded.url, "writer-secret") as client:
+        yield client
+
+
+@pytest.fixture
+def member(guarded, admin):
+    """Makes a key of `guarded`, and returns a `Client` of it that also has `name` and `api`."""
+    with ExitStack() as stack:
+
+        def make(role="train", max_running=None):
+            key = admin.create_key(f"k{token_hex(4)}", role, max_running)
+            client = stack.enter_context(Client(guarded.url, key.token))
+            client.name, client.token = key.name, key.token
+            client.api = stack.enter_context(Api(guarded.url))
+            client.api.headers["Authorization"] = f"Bearer {key.token}"
+            stack.callback(admin.cancel_jobs, owner=key.name)
+            return client
+
+        yield make
 
 
 @pytest.fixture(scope="session")

@@ -28,6 +28,12 @@ class Unauthorized(FityardError):
     status = 401
 
 
+class Forbidden(FityardError):
+    """The caller's key may not do this."""
+
+    status = 403
+
+
 class Gone(FityardError):
     """What the request refers to is no longer kept."""
 
@@ -35,7 +41,7 @@ class Gone(FityardError):
 
 
 class NotFound(FityardError):
-    """There is no dataset, job, model or alias of this name."""
+    """There is no dataset, job, model, alias or key of this name."""
 
     status = 404
 

@@ -9,18 +9,21 @@ from pythonjsonlogger.json import JsonFormatter
 from fityard.settings import Settings
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+owner: ContextVar[str | None] = ContextVar("owner", default=None)  # the request's caller
 
 
-def _add_request_id(record: logging.LogRecord) -> bool:
+def _add_request(record: logging.LogRecord) -> bool:
     if current := request_id.get():
         record.request_id = current
+    if name := owner.get():
+        record.owner = name
     return True
 
 
 def configure(role: str, settings: Settings) -> None:
     """Send this process's log to stderr, with its `role`, such as "api", on each line."""
     handler = logging.StreamHandler()
-    handler.addFilter(_add_request_id)
+    handler.addFilter(_add_request)
     if (settings.log_format or ("text" if sys.stderr.isatty() else "json")) == "json":
         formatter: logging.Formatter = JsonFormatter(
             ["levelname", "message"],

@@ -17,6 +17,7 @@ from pydantic import (
     ValidationError,
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from fityard.addresses import Address
 from fityard.errors import CannotStart
@@ -58,6 +59,20 @@ def _prefixes(text: str) -> str:
     return text
 
 
+def _notify_prefixes(text: str) -> str:
+    if any(Address.parse(prefix).scheme == "s3" for prefix in listed(text)):
+        raise ValueError("Give addresses that begin with https:// or http://")
+    return text
+
+
+def _notify_secret(secret: SecretStr) -> SecretStr:
+    try:
+        Webhook(secret.get_secret_value())
+    except (ValueError, EmptyWebhookSecretError):
+        raise ValueError("Give whsec_ and the output of `openssl rand -base64 32`") from None
+    return secret
+
+
 def _size(value: object) -> int:
     try:
         return int(TypeAdapter(ByteSize).validate_python(value))
@@ -81,6 +96,8 @@ class Settings(BaseSettings):
     cache_bytes: Size = Field(10 * 2**30, ge=0)
     store_timeout_seconds: float = Field(20.0, ge=1, le=3600)
     import_prefixes: Annotated[str, AfterValidator(_prefixes)] = ""
+    notify_prefixes: Annotated[str, AfterValidator(_notify_prefixes)] = ""
+    notify_secret: Annotated[Token, AfterValidator(_notify_secret)] | None = None
     max_upload_bytes: Size = Field(64 * 2**30, gt=0)
     max_unpacked_bytes: Size = Field(MAX_UNPACKED_BYTES, gt=0)
     max_queued_jobs: int = Field(10_000, gt=0)

@@ -1,7 +1,6 @@
 """The rules of a job's state, on a real Redis with no worker to interfere."""
 
 import asyncio
-import json
 import time
 from datetime import timedelta
 
@@ -22,14 +21,14 @@ def test_a_job_whose_queue_entry_was_lost_gets_another(bench):
     bench.redis.lpop(bench.jobs.queues["cpu"].key)
     bench.reaper.reap()
     bench.reaper.reap()
-    assert [entry.args for entry in bench.jobs.queues["cpu"].jobs] == [[bench.name]]
+    assert bench.jobs.queues["cpu"].count == 1
     assert bench.job.waiting_for == "a worker with the cpu back end"
 
 
-def test_a_job_is_claimed_once_and_leaves_no_queue_entry(bench):
+def test_a_job_is_claimed_once_and_leaves_its_line(bench):
     bench.claim()
     assert bench.attempts.claim(bench.name, "another", "cpu") is None
-    assert bench.redis.keys("rq:job:*") == []
+    assert bench.jobs.queues.lines("cpu") == []
 
 
 def test_an_old_attempt_can_change_nothing(bench):
@@ -130,8 +129,3 @@ def test_retention_and_backups_work_on_a_full_redis(bench, tmp_path):
     assert back_up(bench.store, tmp_path / "all.zip").counts == {"job": 1, "dataset": 1}
     Janitor(bench.store, settings).tidy()
     assert not bench.redis.exists(keys.index("job"), keys.index("dataset"))
-
-
-def test_the_metadata_is_stored_under_the_names_that_earlier_releases_read(bench):
-    stored = json.loads(bench.redis.hget(f"fityard:job:{bench.name}", "custody"))
-    assert [stored["ticket"]] == bench.jobs.queues["cpu"].get_job_ids()

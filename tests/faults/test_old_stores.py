@@ -80,6 +80,15 @@ def test_a_released_store_opens_whole(path, tmp_path):
         assert_holds(views(api, jobs, rows), expected["views"])
         assert {job["kind"] for job in api.get("/jobs").json()["items"]} == {"train"}
         assert api.job(jobs[0])["kind"] == "train"
+        for route in ("jobs", "datasets", "models", "aliases"):
+            assert {one["owner"] for one in api.get(f"/{route}").json()["items"]} <= {"admin"}
+        assert {job["id"] for job in jobs} <= {
+            j.id for j in client.jobs(owner="admin", passed=True)
+        }
+        assert (
+            client.count_jobs() == len(list(client.jobs(owner="admin"))) == len(list(client.jobs()))
+        )
+        assert next(client.models("lda", owner="admin")).algorithm == "lda"
         for job in expected["promoted"]:
             assert_holds(api.job(job), job)
             assert client.model("prod").id == job["model"]

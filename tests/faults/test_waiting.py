@@ -1,9 +1,11 @@
 """The sweep's care of queued jobs, on a real Redis with no worker to interfere."""
 
+import json
 import time
 
 import pytest
 
+from fityard.maintenance.upgrade import WAITING_OF_0_2
 from fityard.schemas.base import now
 from fityard.schemas.jobs import JobRequest, Progress
 from fityard.schemas.service import WorkerInfo
@@ -71,17 +73,22 @@ def test_a_lost_queue_entry_is_found_behind_a_backlog(bench):
     submit(bench, 50, backend="cuda")
     bench.redis.lpop(bench.jobs.queues["cpu"].key)
     bench.reaper.reap()
-    assert bench.jobs.queues.depths() == {"cpu": 1, "cuda": 50, "spark": 0}
+    assert [bench.jobs.queues[backend].count for backend in ("cpu", "cuda")] == [1, 50]
 
 
-def test_jobs_that_release_0_2_left_waiting_are_indexed_anew(bench):
+def test_a_job_that_release_0_2_left_waiting_joins_the_admins_line(bench):
     offer(bench, "cpu")
     (name,) = submit(bench, backend="cuda")
-    bench.redis.delete(keys.waiting("cuda"))
-    bench.redis.sadd(keys.WAITING_OF_0_2, name)
+    record, queue = keys.record("job", name), bench.jobs.queues["cuda"]
+    bench.redis.delete(keys.waiting("cuda"), keys.lines("cuda"), queue.key)
+    entry = queue.enqueue("fityard_workers.run", name, job_id=f"{name}-0")
+    metadata = json.loads(bench.redis.hget(record, "custody")) | {"ticket": entry.id, "place": None}
+    bench.redis.hset(record, "custody", json.dumps(metadata))
+    bench.redis.sadd(WAITING_OF_0_2, name)
     offer(bench, "cpu", "cuda")
     bench.reaper.reap()
-    assert (reasons(bench, [name]), bench.redis.exists(keys.WAITING_OF_0_2)) == ({None}, 0)
+    assert (reasons(bench, [name]), bench.redis.exists(WAITING_OF_0_2, entry.key)) == ({None}, 0)
+    assert (queue.count, bench.attempts.claim_next("worker", "cuda").id) == (1, name)
 
 
 def requeued(bench, name, backend):

@@ -11,7 +11,24 @@ from fityard.settings import Settings
 from tests.support.commands import EXAMPLES, ROOT, fityard
 from tests.support.samples import assert_problem
 
-OPEN = {"/healthz", "/readyz"}
+ROLES = ["watch", "read", "train", "admin"]
+ROUTES = {
+    "nobody": "GET /healthz, GET /readyz, DELETE /session",
+    "watch": """GET /session, POST /session, GET /algorithms, GET /workers, GET /metrics, GET /jobs,
+        GET /jobs/{id}, GET /jobs/{id}/events, GET /jobs/{id}/metrics, GET /jobs/{id}/plot.svg,
+        GET /sweeps, GET /sweeps/{id}""",
+    "read": """GET /datasets, GET /datasets/{id}, GET /datasets/{id}/preview, GET /models,
+        GET /models/{model}, GET /models/{model}/export, POST /models/{model}/predict,
+        POST /models/{model}/evaluate, GET /jobs/{id}/output, GET /aliases, GET /aliases/{name},
+        GET /aliases/{name}/history""",
+    "train": """POST /datasets, POST /datasets/{id}/reread, DELETE /datasets/{id}, POST /jobs,
+        POST /jobs/cancel, POST /jobs/{id}/cancel, DELETE /jobs/{id}, POST /sweeps,
+        POST /sweeps/{id}/cancel, DELETE /sweeps/{id}, POST /models, DELETE /models/{model},
+        POST /models/{model}/predictions, PUT /aliases/{name}, POST /aliases/{name}/rollback,
+        DELETE /aliases/{name}""",
+    "admin": "GET /keys, POST /keys, DELETE /keys/{name}",
+}
+LEAST_ROLE = {one.strip(): role for role, text in ROUTES.items() for one in text.split(",")}
 
 
 def routes(api):
@@ -19,18 +36,23 @@ def routes(api):
     return [(method, path) for path, operations in paths.items() for method in operations]
 
 
-def test_tokens_guard_every_route(guarded):
+def test_every_route_with_every_role(guarded, member):
     def status(method, path, token):
         guarded.api.cookies.clear()
         headers = {"Host": "fityard.example"} | ({"Authorization": token} if token else {})
         return guarded.api.request(method, path, headers=headers).status_code
 
-    for method, path in routes(guarded.api):
-        for token in (None, "Bearer wrong", "Bearer", "Basic writer-secret"):
-            assert status(method, path, token) == (200 if path in OPEN else 401)
-        reads = method == "get" or path.endswith(("/predict", "/evaluate", "/session"))
-        assert (status(method, path, "Bearer reader-secret") == 403) == (not reads)
-        assert status(method, path, "Bearer writer-secret") not in (401, 403)
+    tokens = [("admin", "writer-secret"), ("read", "reader-secret")]
+    tokens += [(role, member(role).token) for role in ROLES]
+    assert {f"{m.upper()} {path}" for m, path in routes(guarded.api)} == LEAST_ROLE.keys()
+    for route, least in LEAST_ROLE.items():
+        method, path = route.split()
+        for token in (None, "Bearer wrong", "Bearer fyk_wrong", "Bearer", "Basic writer-secret"):
+            assert status(method, path, token) in ((200, 204) if least == "nobody" else (401,))
+        for role, token in tokens:
+            found = status(method, path, f"Bearer {token}")
+            allowed = least == "nobody" or ROLES.index(role) >= ROLES.index(least)
+            assert found not in (401, 403, 500) if allowed else found == 403, (route, role)
     assert status("get", "/jobs?token=writer-secret", None) == 401
 
 

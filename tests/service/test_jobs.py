@@ -145,8 +145,9 @@ def test_every_error_is_a_problem(api):
 
 def test_a_filter_that_is_repeated_is_refused_since_only_one_would_count(api):
     reply = api.get("/jobs?state=queued&state=running")
-    assert "each value" in reply.json()["detail"]
+    assert "with commas" in reply.json()["detail"]
     assert_problem(reply, 422, "invalid_field")
+    assert "each value" in api.get("/jobs?owner=a&owner=b").json()["detail"]
     assert api.get("/jobs?state=queued&state=queued").status_code == 200
     reply = api.post("/datasets?types=a:category&types=b:category", content="a,b\n1,2\n")
     assert "with commas" in reply.json()["detail"]

@@ -27,9 +27,11 @@ from fityard import Client
 from tests.support.apart import APART
 from tests.support.failover import failed_over, free_port
 from tests.support.processes import Export, Serve, until
+from tests.support.receiver import Receiver
 from tests.support.s3_server import S3Server
 from tests.support.samples import classes, libsvm_text, themed_text
 from tests.support.spark_cluster import Cluster
+from tests.support.team import Team
 
 LEASE = 2
 BACKLOG = 6
@@ -50,12 +52,14 @@ SPARK_EVERY = 24  # of so many jobs, one of ipm_pa and one of lda run on Spark
 SPARK_CONF = {"spark.cores.max": "1", "spark.executor.memory": "512m"}
 JOB_KINDS = "train", "predict"
 FAULTS_ONCE = ["failover"]
+TOKEN = "of the admin"
 
 
 class Chaos:
-    def __init__(self, folder, jobs, faults, seed, waiting, s3=None, cluster=None):
+    def __init__(self, folder, jobs, faults, seed, waiting, outage, s3=None, cluster=None):
         """All along, `waiting` other jobs wait for a back end that no worker has.
 
+        The receiver of the webhooks is down for `outage` seconds.
         With an `s3` server, whose variables must be set, each process has its own folder.
         Some jobs use the Spark `cluster`, if there is one.
         """
@@ -72,16 +76,19 @@ class Chaos:
         self.faults = [*islice(cycle(kinds), faults), *FAULTS_ONCE]
         self.random.shuffle(self.faults)
         port = free_port()  # the same after each restart, as for a real client
+        self.receiver, self.outage = Receiver(), outage
+        apart |= self.receiver.settings | {"token": TOKEN}
         self.serve = Serve(
             folder, "--workers", "2", "--port", str(port), lease_seconds=LEASE, **apart
         )
-        self.client = Client(self.serve.url, retry_for=120)
+        self.client = Client(self.serve.url, TOKEN, retry_for=120)
         self.accepted, self.ends, self.faulted, self.thaws = {}, {}, 0, []
         self.sweeps = []
         self.done = Event()
 
     def run(self):
-        with self.serve, ThreadPoolExecutor(3) as pool:
+        with self.serve, self.receiver, ThreadPoolExecutor(3) as pool:
+            self.team = Team(self.client, self.serve.url, self.receiver)
             self.references = [self._result(self._submit(-n, "reference")) for n in (3, 2, 1)]
             self.model = next(self.client.jobs(algorithm="mlp")).model
             self.reference_rows = self._rows(self.client.predict_job(self.model, NEW_ROWS.encode()))
@@ -102,14 +109,18 @@ class Chaos:
                 injector.result()
                 for thaw in self.thaws:
                     thaw.join()
-            return self._audit()
+            return self.team.audit() | self._audit()
+
+    def _api(self, token=TOKEN):
+        self.serve.api.headers["Authorization"] = f"Bearer {token}"
+        return self.serve.api
 
     def _queue_backlog(self):
         """These jobs must be queued still at the end. With a GPU they would run, so none is."""
-        api = self.serve.api
+        api = self._api(self.team.tokens["bulk"])
         if any("cuda" in worker["backends"] for worker in api.get("/workers").json()["items"]):
             self.waiting = 0
-        dataset = api.upload(ROWS)
+        dataset = self.bulk_dataset = api.upload(ROWS)
         for _ in range(self.waiting):
             api.submit("mlp", dataset, backend="cuda").raise_for_status()
 
@@ -125,18 +136,17 @@ class Chaos:
 
     def _submit(self, number, role="chaos"):
         """Each job has a file of its own, so that uploads are cut too."""
+        client = self.team.client_for(number) if role == "chaos" else self.client
+        common = {"name": str(number), "labels": {"role": role}, "notify": self.receiver.prefix}
         if role == "chaos" and number % PREDICT_EVERY == 1:
-            fields = {"options": {"name": f"{number}.svm"}, "labels": {"role": role}}
-            rows = NEW_ROWS.encode()
-            return self.client.submit_predictions(self.model, rows, name=str(number), **fields)
+            rows, options = NEW_ROWS.encode(), {"name": f"{number}.svm"}
+            return client.submit_predictions(self.model, rows, options=options, **common)
         algorithm, text, name, params = KINDS[number % len(KINDS)]
-        fields = {"params": params, "threads": 1, "snapshot_every": 0.05, "name": str(number)}
+        fields = {"params": params, "threads": 1, "snapshot_every": 0.05} | common
         if self.cluster and role == "chaos" and number % SPARK_EVERY in (4, 14):
             fields["backend"] = "spark"
-        options, labels = {"name": f"{number}-{name}"}, {"role": role}
-        return self.client.submit(
-            algorithm, text.encode(), options=options, labels=labels, **fields
-        )
+        options = {"name": f"{number}-{name}"}
+        return client.submit(algorithm, text.encode(), options=options, **fields)
 
     def _result(self, job):
         steps = [step.model_dump() | {"elapsed": 0} for step in self.client.follow(job)]
@@ -168,11 +178,15 @@ class Chaos:
             self.accepted[self._submit(number).id] = number
             if number % SWEEP_EVERY == 0:
                 self.sweeps.append(self._start_sweep())
+                self.team.burst(self.bulk_dataset["id"])
+            if number == self.jobs // 3:
+                self.team.take_the_receiver_down(self.outage)
 
     def _watch(self, kind):
         """Look at each job as soon as it has ended: its result must be whole, its end final."""
         query = {"changed_since": "0", "wait": 0.5, "label": "role:chaos", "kind": kind}
         with httpx.Client(base_url=self.serve.url, trust_env=False) as http:
+            http.headers["Authorization"] = f"Bearer {TOKEN}"
             while not self.done.is_set():
                 try:
                     reply = http.get("/jobs", params=query)
@@ -187,6 +201,7 @@ class Chaos:
                 query["changed_since"] = reply.json()["next"]
 
     def _see(self, job):
+        job |= {"delivery": None}  # which alone may change after the end
         assert self.ends.get(job["id"], job) == job, f"{job['id']} changed after its end"
         if job["state"] == "succeeded" and job["kind"] == "predict":
             rows = self._rows(job["id"])
@@ -251,7 +266,7 @@ class Chaos:
         assert len(jobs) == self.jobs
         assert {job.id: int(job.name) for job in jobs} == self.accepted
         for job in jobs:
-            assert job.model_dump(mode="json") == self.ends[job.id]
+            assert job.model_dump(mode="json") | {"delivery": None} == self.ends[job.id]
             assert job.state == "succeeded" or job.error.code == "worker_crashed", job.error
         models = Counter(model.job for model in client.models() if model.job in self.accepted)
         succeeded = [job for job in jobs if job.state == "succeeded"]
@@ -265,11 +280,11 @@ class Chaos:
             else:
                 assert self._course(sweep) == self.reference_course, f"{sweep.id} differs"
         datasets = list(client.datasets())
-        assert len(datasets) == self.jobs + len(KINDS) + 2  # and the backlog's, and NEW_ROWS
+        assert len(datasets) == self.jobs + len(KINDS) + 3  # and bulk's, the sweeps' and NEW_ROWS
         waiting = [job.waiting_for for job in client.jobs(state="queued")]
         assert waiting == ["a worker with the cuda back end"] * self.waiting
         for dataset in datasets:
-            self.serve.api.get(f"/datasets/{dataset.id}/preview?limit=1").raise_for_status()
+            self._api().get(f"/datasets/{dataset.id}/preview?limit=1").raise_for_status()
         return {
             "accepted": len(jobs),
             "of them predict jobs": sum(job.kind == "predict" for job in jobs),
@@ -290,7 +305,8 @@ def _thaw(process):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.support.chaos")
-    for name, default in (("jobs", 1000), ("faults", 100), ("seed", 0), ("waiting", 5000)):
+    defaults = {"jobs": 1000, "faults": 100, "seed": 0, "waiting": 5000, "outage": 60}
+    for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--apart", action="store_true")
     parser.add_argument("--spark", action="store_true")

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from fityard.api.access import caller
+from fityard.api.access import Who, moved_by
 from fityard.api.bodies import json_body
 from fityard.api.context import App
 from fityard.api.openapi import json_only
@@ -36,13 +36,14 @@ def get_alias(name: str, app: App) -> Alias:
 @router.put(
     "/aliases/{name}", responses=documented(404, 413), openapi_extra=json_only(AliasRequest)
 )
-async def set_alias(name: AliasName, request: Request, app: App) -> Alias:
+async def set_alias(name: AliasName, request: Request, app: App, caller: Who) -> Alias:
     """Make or move an alias. It then serves wherever a model's id does.
 
     `warnings` says if the model is worse than the one before, or has another target.
     """
     spec = await json_body(request, AliasRequest)
-    return await run_in_threadpool(app.models.set_alias, name, spec.model, caller(app.settings))
+    by = moved_by(caller, app.settings)
+    return await run_in_threadpool(app.models.set_alias, name, spec.model, caller, by)
 
 
 @router.get("/aliases/{name}/history", responses=documented(404))
@@ -56,12 +57,14 @@ def alias_history(name: str, app: App, limit: Limit = 50, after: After = None) -
 
 
 @router.post("/aliases/{name}/rollback", responses=documented(404, 409))
-def roll_back_alias(name: str, app: App, idempotency_key: Key = None) -> Alias:
+def roll_back_alias(name: str, app: App, caller: Who, idempotency_key: Key = None) -> Alias:
     """Move an alias back to the model before. Each further rollback goes back by one more."""
-    return app.store.aliases.roll_back(name, caller(app.settings), idempotency_key)
+    return app.store.aliases.roll_back(
+        name, caller, moved_by(caller, app.settings), idempotency_key
+    )
 
 
 @router.delete("/aliases/{name}", status_code=204, responses=documented(404))
-def delete_alias(name: str, app: App) -> None:
+def delete_alias(name: str, app: App, caller: Who) -> None:
     """Delete an alias and its history. Its models stay."""
-    app.store.aliases.delete(name)
+    app.store.aliases.delete(name, caller)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from threading import Event, Thread
 
+import redis
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
@@ -15,7 +16,9 @@ from fityard.api import (
     access,
     aliases,
     datasets,
+    job_lists,
     jobs,
+    keys,
     models,
     monitoring,
     openapi,
@@ -27,8 +30,8 @@ from fityard.api import (
     service,
     sweeps,
 )
-from fityard.api.answers import WARNINGS_HEADER
 from fityard.api.context import Context
+from fityard.api.openapi_replies import HEADERS
 from fityard.api.origins import OriginGuard
 from fityard.api.plain_routes import PlainRoute
 from fityard.api.proxies import PrefixedLocations
@@ -44,7 +47,7 @@ from fityard.settings import Settings
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    """Run the warm-up, the maintenance and the wake-ups for as long as the API serves."""
+    """Run the warm-up, the maintenance, the wake-ups and the webhooks while the API serves."""
     context: Context = app.state.context
     context.store.folder.take_temporary_files()
 
@@ -57,6 +60,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             gc.freeze()
         finally:  # a failure is in the log, and must not keep the service from starting
             context.warm.set()
+        with suppress(redis.RedisError):  # so that the first search need not read every job
+            context.catalogs["train"].refresh()
 
     stopping = Event()
     janitor = Janitor(context.store, context.settings)
@@ -66,12 +71,15 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     drive = partial(drive_sweeps, context.store, context.sweeps.driver.try_to_advance)
     for loop in (janitor.run, reaper.run, drive, flush_metrics):
         Thread(target=loop, args=[stopping], daemon=True).start()
-    listener = asyncio.create_task(context.feed.wakeups.listen())
+    tasks = [
+        asyncio.create_task(run()) for run in (context.feed.wakeups.listen, context.webhooks.run)
+    ]
     yield
     stopping.set()
-    listener.cancel()
-    with suppress(asyncio.CancelledError):
-        await listener
+    for task in tasks:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
     await context.feed.close()
 
 
@@ -94,19 +102,21 @@ def create_app(settings: Settings) -> FastAPI:
         PlainRoute("GET", "/jobs/{id}", polling.plain_poll, polling.PLAIN_QUERY),
         PlainRoute("POST", "/models/{model}/predict", predictions.plain_predict),
     ]
-    resources = jobs, sweeps, datasets, models, predictions, predict_jobs, aliases
-    for module in (*resources, service, monitoring, access):
+    resources = jobs, job_lists, sweeps, datasets, models, predictions, predict_jobs, aliases
+    for module in (*resources, service, monitoring, access, keys):
         app.include_router(module.router)
     pages.install(app)
-    guard = access.TokenGuard if settings.token else OriginGuard
-    app.add_middleware(guard, settings=settings)
+    if settings.token:
+        app.add_middleware(access.TokenGuard, callers=app.state.context.callers)
+    else:
+        app.add_middleware(OriginGuard, settings=settings)
     if settings.origins:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["ETag", "Location", "Retry-After", "X-Request-ID", WARNINGS_HEADER],
+            expose_headers=list(HEADERS),
         )
     app.add_middleware(monitoring.RequestTimer, metrics=app.state.context.store.metrics)
     app.add_middleware(PrefixedLocations)

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from fityard.api.access import Who
 from fityard.api.bodies import is_multipart, multipart, raw_upload
 from fityard.api.context import App
+from fityard.api.fields import chosen_fields, narrowed
 from fityard.api.openapi import BINARY, body_or_multipart
-from fityard.api.polling import chosen_fields, narrowed
 from fityard.api.problems import documented
 from fityard.api.queries import READ_OPTIONS, After, Limit, Options, page_response
 from fityard.errors import BadInput
@@ -39,6 +40,7 @@ async def upload_dataset(
     request: Request,
     response: Response,
     app: App,
+    caller: Who,
     options: Options,
     url: Annotated[str | None, Query(max_length=4096, description=URL)] = None,
 ) -> DatasetInfo:
@@ -47,13 +49,17 @@ async def upload_dataset(
         address = app.url_imports.allowed(url)
         await _refuse_body(request, "With `url`, this route")
         async with app.concurrency.for_size(sys.maxsize):  # its size is not known yet
-            info, new = await run_in_threadpool(app.url_imports.ingest, address, options)
+            info, new = await run_in_threadpool(
+                app.url_imports.ingest, address, options, caller.name
+            )
     elif is_multipart(request):
         async with multipart(request, options, "file", "vocabulary") as parts:
-            info, new = await run_in_threadpool(app.datasets.ingest, parts.required_file())
+            info, new = await run_in_threadpool(
+                app.datasets.ingest, parts.required_file(), caller.name
+            )
     else:
         async with raw_upload(request, options) as upload:
-            info, new = await run_in_threadpool(app.datasets.ingest, upload)
+            info, new = await run_in_threadpool(app.datasets.ingest, upload, caller.name)
     return _located(info, new, response)
 
 
@@ -68,6 +74,7 @@ async def reread_dataset(
     request: Request,
     response: Response,
     app: App,
+    caller: Who,
     options: Options,
     reset: Annotated[bool, Query(description="Forget the options that it was given.")] = False,
 ) -> DatasetInfo:
@@ -76,7 +83,7 @@ async def reread_dataset(
     The options in the query are added to those that it was given, or replace them one by one.
     """
     await _refuse_body(request, "This route")
-    info, new = await run_in_threadpool(app.datasets.reread, id, options, reset)
+    info, new = await run_in_threadpool(app.datasets.reread, id, options, reset, caller.name)
     return _located(info, new, response)
 
 
@@ -127,6 +134,7 @@ def preview_dataset(id: str, app: App, limit: Limit = 10) -> Preview:
 
 
 @router.delete("/datasets/{id}", status_code=204, responses=documented(404, 409))
-def delete_dataset(id: str, app: App) -> None:
+def delete_dataset(id: str, app: App, caller: Who) -> None:
     """Delete a dataset that no unfinished job needs. Its models stay."""
+    caller.require_own(id, app.store.datasets.get(id).owner)
     app.store.datasets.delete(id)

@@ -4,21 +4,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse
-from pydantic import Field
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
-from fityard.algorithms.registry import algorithm_named
 from fityard.api import polling
+from fityard.api.access import Who
 from fityard.api.bodies import is_multipart, json_body, multipart
 from fityard.api.context import App
+from fityard.api.fields import Fields, chosen_fields, narrowed
 from fityard.api.openapi import BINARY, body_or_multipart, reference
-from fityard.api.polling import MAX_HISTORY, NOT_MODIFIED, Fields
+from fityard.api.polling import MAX_HISTORY, NOT_MODIFIED
 from fityard.api.problems import documented, rejection
 from fityard.api.queries import (
-    LONGEST_WAIT,
-    After,
-    Limit,
     Options,
     Require,
     Wait,
@@ -26,19 +23,16 @@ from fityard.api.queries import (
     page_json,
     seconds_to_wait,
 )
-from fityard.errors import BadInput, Overloaded
+from fityard.errors import Overloaded
 from fityard.schemas.base import Page
-from fityard.schemas.jobs import Deletion, HistoryEntry, Job, JobRequest, Kind, State
+from fityard.schemas.jobs import HistoryEntry, Job, JobRequest
+from fityard.schemas.sweeps import Sweep
 from fityard.services import plots
 from fityard.store.jobs.feed import JobDocument
 from fityard.store.redis.connection import OUTAGES
 
 SVG = "image/svg+xml"
 router = APIRouter(tags=["jobs"])
-Labels = Annotated[
-    list[Annotated[str, Field(pattern=":")]] | None,
-    Query(description="key:value. Repeat it to require several."),
-]
 Key = Annotated[
     str | None,
     Header(min_length=1, max_length=255, description="For 24 hours it gives the same job."),
@@ -65,6 +59,7 @@ REJECTED = documented(409, schema="Rejection")
 async def submit_job(
     request: Request,
     app: App,
+    caller: Who,
     options: Options,
     wait: Wait = None,
     require: Require = None,
@@ -77,65 +72,24 @@ async def submit_job(
         ) as parts:
             spec = await parts.json("job", JobRequest)
             files = parts.file("file"), parts.file("validation_file")
-            job = await run_in_threadpool(app.jobs.submit, spec, *files, idempotency_key)
+            job = await run_in_threadpool(app.jobs.submit, spec, *files, idempotency_key, caller)
     else:
         spec = await json_body(request, JobRequest, options)
-        job = await run_in_threadpool(app.jobs.submit, spec, key=idempotency_key)
+        job = await run_in_threadpool(app.jobs.submit, spec, key=idempotency_key, caller=caller)
     return await accepted(app, job, wait, require)
 
 
-async def accepted(app: App, job: Job, wait: float | None, require: str | None) -> Response:
-    """Answer with a job that was just submitted, after waiting for its end if that is asked."""
+async def accepted(app: App, job: Job | Sweep, wait: float | None, require: str | None) -> Response:
+    """Answer with a job or sweep that was just submitted, after its end if that is asked."""
+    read, route = (app.feed.job, "jobs") if isinstance(job, Job) else (app.feed.sweep, "sweeps")
     try:
-        document = await app.feed.job(job.id, seconds_to_wait(wait, require))
-    except (Overloaded, *OUTAGES):  # the job is accepted, and a 503 would have it sent twice
+        document = await read(job.id, seconds_to_wait(wait, require))
+    except (Overloaded, *OUTAGES):  # it is accepted, and a 503 would have it sent twice
         document = JobDocument(job.model_dump_json().encode(), job.finished)
-    response = rejection(document.json, document.json) if require else None
+    response = rejection(document.json, document.json, type(job)) if require else None
     response = response or json_response(document.json, 200 if document.finished else 202)
-    response.headers["Location"] = f"/jobs/{job.id}"
+    response.headers["Location"] = f"/{route}/{job.id}"
     return response
-
-
-@router.get("/jobs", response_model=Page[Job | Deletion], responses=NOT_MODIFIED | documented(410))
-async def list_jobs(
-    request: Request,
-    app: App,
-    kind: Kind = "train",
-    state: State | None = None,
-    algorithm: str | None = None,
-    label: Labels = None,
-    sweep: Annotated[str | None, Query(description="Only its trials and final job.")] = None,
-    fields: Fields = None,
-    limit: Limit = 50,
-    after: After = None,
-    changed_since: Annotated[str | None, Query(description="0, `now`, or the last `next`.")] = None,
-    wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds, for a change.")] = 0,
-) -> Response:
-    """List one kind of job, newest first; or with `changed_since` in the order of change."""
-    names = polling.chosen_fields(fields)
-    facets = [("label", pair) for pair in label or []]
-    if algorithm is not None:
-        facets.append(("algorithm", algorithm_named(algorithm).name))
-    if sweep is not None:
-        facets.append(("sweep", sweep))
-    if changed_since is None:
-        if wait:
-            raise BadInput("invalid_field", "query.wait: A list waits only with `changed_since`.")
-        if state:
-            facets.append(("state", state))
-        page = await app.feed.page("job", facets, after, limit, kind)
-    elif state is not None or after is not None:
-        raise BadInput(
-            "invalid_field",
-            "query.changed_since: It takes neither `state` nor `after`, since you would miss jobs "
-            "that leave a state. Follow them all, and filter your own copy.",
-        )
-    else:
-        page = await app.feed.changes(changed_since, facets, limit, wait, kind)
-        if names:
-            names = ["id", *names]  # or the caller could not tell which job has changed
-    items = [polling.narrowed(item, names) for item in page.items]
-    return polling.conditional(request, page_json(page._replace(items=items)))
 
 
 @router.get("/jobs/{id}", response_model=Job, responses=NOT_MODIFIED | documented(404) | REJECTED)
@@ -148,9 +102,9 @@ async def get_job(
     fields: Fields = None,
 ) -> Response:
     """Give a job's state, progress and metrics."""
-    names = polling.chosen_fields(fields)
+    names = chosen_fields(fields)
     document = (await app.feed.job(id, seconds_to_wait(wait, require))).json
-    shown = polling.narrowed(document, names)
+    shown = narrowed(document, names)
     return (rejection(document, shown) if require else None) or polling.conditional(request, shown)
 
 
@@ -202,12 +156,14 @@ async def plot_job(
 
 
 @router.post("/jobs/{id}/cancel", responses=documented(404))
-def cancel_job(id: str, app: App) -> Job:
+def cancel_job(id: str, app: App, caller: Who) -> Job:
     """Cancel a queued or running job. A finished one is returned as it is."""
+    caller.require_own(id, app.store.jobs.get(id).owner)
     return app.store.jobs.cancel(id)
 
 
 @router.delete("/jobs/{id}", status_code=204, responses=documented(404, 409))
-def delete_job(id: str, app: App) -> None:
+def delete_job(id: str, app: App, caller: Who) -> None:
     """Delete a finished job, with its history or its output. Its model stays."""
+    caller.require_own(id, app.store.jobs.get(id).owner)
     app.store.jobs.delete(id)

@@ -4,22 +4,31 @@ import functools
 import operator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, create_model
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 from starlette.concurrency import run_in_threadpool
 
-from fityard.algorithms.registry import ALGORITHMS
+from fityard.algorithms.registry import ALGORITHMS, algorithm_named
+from fityard.api.access import Who
 from fityard.api.bodies import is_multipart, multipart
 from fityard.api.context import App
 from fityard.api.downloads import download, downloadable, not_modified
 from fityard.api.openapi import BINARY, multipart_only
 from fityard.api.problems import documented
-from fityard.api.queries import After, Limit, json_response, page_response
+from fityard.api.queries import (
+    After,
+    Labels,
+    Limit,
+    OwnerName,
+    facets_of,
+    json_response,
+    page_response,
+)
 from fityard.errors import BadInput
 from fityard.schemas.base import Page
 from fityard.schemas.datasets import ReadOptions
-from fityard.schemas.models import DescribedModel, ModelInfo, NoSummary
+from fityard.schemas.models import DescribedModel, ListedModel, ModelInfo, NoSummary
 from fityard.services import imports
 from fityard.services.exports import Export, ExportFormat
 
@@ -44,10 +53,27 @@ EXPORT_SCHEMAS = {
 }
 
 
-@router.get("/models", response_model=Page[ModelInfo])
-async def list_models(app: App, limit: Limit = 50, after: After = None) -> Response:
-    """List the models, newest first."""
-    return page_response(await app.feed.page("model", [], after, limit))
+@router.get("/models", response_model=Page[ListedModel])
+async def list_models(
+    app: App,
+    algorithm: str | None = None,
+    label: Labels = None,
+    owner: OwnerName = None,
+    aliased: Annotated[bool | None, Query(description="Whether it has an alias.")] = None,
+    limit: Limit = 50,
+    after: After = None,
+) -> Response:
+    """List the models with their aliases, newest first."""
+    aliases = await app.feed.aliases_by_model()
+
+    def has_the_aliases(name: bytes) -> bool:
+        return aliased in (None, name.decode() in aliases)
+
+    facets = facets_of(label, algorithm=algorithm and algorithm_named(algorithm).name, owner=owner)
+    page = await app.feed.page("model", facets, after, limit, wanted=has_the_aliases)
+    models = map(from_json, page.items)
+    items = [to_json(model | {"aliases": aliases.get(model["id"], [])}) for model in models]
+    return page_response(page._replace(items=items))
 
 
 @router.get("/models/{model}", response_model=ModelDetail, responses=documented(404))
@@ -67,7 +93,7 @@ def get_model(model: str, app: App) -> Response:
     | documented(413),
     openapi_extra=multipart_only(file=BINARY),
 )
-async def import_model(request: Request, app: App) -> Response:
+async def import_model(request: Request, app: App, caller: Who) -> Response:
     """Import an npz export, as from another service. The same file again gives the same model."""
     if not is_multipart(request):
         raise BadInput(
@@ -75,7 +101,9 @@ async def import_model(request: Request, app: App) -> Response:
         )
     async with multipart(request, ReadOptions(), "file") as parts:
         file, limit = parts.required_file().file, app.settings.max_unpacked_bytes
-        info, is_new = await run_in_threadpool(imports.import_model, app.store, file, limit)
+        info, is_new = await run_in_threadpool(
+            imports.import_model, app.store, file, limit, caller.name
+        )
     headers = {"Location": f"/models/{info.id}"}
     return Response(info.model_dump_json(), 201 if is_new else 200, headers, "application/json")
 
@@ -93,6 +121,8 @@ def export_model(model: str, request: Request, app: App, format: ExportFormat = 
 
 
 @router.delete("/models/{model}", status_code=204, responses=documented(404, 409))
-def delete_model(model: str, app: App) -> None:
+def delete_model(model: str, app: App, caller: Who) -> None:
     """Delete a model that has no alias. Its job stays."""
-    app.store.models.delete(app.store.aliases.model_id(model))
+    info, _ = app.store.models.get(app.store.aliases.model_id(model))
+    caller.require_own(info.id, info.owner)
+    app.store.models.delete(info.id)

@@ -1,6 +1,7 @@
 """/metrics, for Prometheus, and the timing of requests."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import accumulate
@@ -20,7 +21,11 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fityard.api.context import App
+from fityard.schemas.aliases import Alias
+from fityard.schemas.base import now
 from fityard.schemas.jobs import Backend
+from fityard.schemas.models import ModelInfo
+from fityard.store.redis.records import document, every
 from fityard.store.service_metrics import (
     PREDICTIONS,
     REQUESTS,
@@ -80,6 +85,14 @@ class _StoreCollector(Collector):
         yield _gauge("jobs", "Stored jobs.", "state", metrics.by_state("job"))
         yield _gauge("sweeps", "Stored sweeps.", "state", metrics.by_state("sweep"))
         yield _gauge("queue_depth", "Jobs that wait for a worker.", "backend", depths)
+        queued: Counter[str] = Counter()
+        for backend in get_args(Backend):
+            queued.update({one.owner: one.length for one in self._store.jobs.queues.lines(backend)})
+        yield _gauge("owner_queued_jobs", "Queued jobs, also those held by a cap.", "owner", queued)
+        yield GaugeMetricFamily(
+            "fityard_webhooks_pending", "Messages not yet delivered.", self._store.outbox.count()
+        )
+        yield from self._aliases()
         yield _gauge(
             "workers", "Live workers.", "state", {"busy": busy, "idle": len(workers) - busy}
         )
@@ -97,6 +110,24 @@ class _StoreCollector(Collector):
         labels = "method route status held"
         yield self._histogram("request_duration", "Until the answer starts.", REQUESTS, labels)
 
+    def _aliases(self) -> Iterator[Metric]:
+        scores = GaugeMetricFamily(
+            "fityard_alias_metric", "A metric of an alias's model.", labels=["alias", "metric"]
+        )
+        moved, trained, present = {}, {}, now()
+        for fields in every(self._store.redis, "alias"):
+            alias = Alias.model_validate_json(fields["doc"])
+            if doc := document(self._store.redis, "model", alias.model):
+                model = ModelInfo.model_validate_json(doc)
+                moved[alias.name] = (present - alias.updated_at).total_seconds()
+                trained[alias.name] = (present - model.created_at).total_seconds()
+                for name, value in model.metrics.items():
+                    if value is not None:
+                        scores.add_metric([alias.name, name], value)
+        yield scores
+        yield _gauge("alias_age_seconds", "Since an alias was last set.", "alias", moved)
+        yield _gauge("alias_model_age_seconds", "Since its model was stored.", "alias", trained)
+
     def _histogram(self, name: str, text: str, histogram: Histogram, labels: str) -> Metric:
         family = HistogramMetricFamily(f"fityard_{name}_seconds", text, labels=labels.split())
         bounds = [*(str(float(bound)) for bound in histogram.bounds), "+Inf"]
@@ -106,7 +137,7 @@ class _StoreCollector(Collector):
         return family
 
 
-def _gauge(name: str, text: str, label: str, values: Mapping[Any, int]) -> Metric:
+def _gauge(name: str, text: str, label: str, values: Mapping[Any, float]) -> Metric:
     family = GaugeMetricFamily(f"fityard_{name}", text, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)

@@ -6,7 +6,9 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from fityard.api.openapi_replies import allow_partial_records, declare_headers
 from fityard.api.queries import READ_OPTIONS
+from fityard.schemas.access import KeyRequest
 from fityard.schemas.aliases import AliasRequest
 from fityard.schemas.base import Problem
 from fityard.schemas.jobs import JobRequest, Rejection
@@ -58,9 +60,12 @@ def complete(app: FastAPI) -> None:
         PredictRequest,
         EvaluateRequest,
         AliasRequest,
+        KeyRequest,
     )
     _, schemas = models_json_schema([(k, "validation") for k in kinds], ref_template=REFERENCE)
     components = app.openapi()["components"]
     components["schemas"] = schemas["$defs"] | components["schemas"]
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     app.openapi()["security"] = [{"token": []}, {}]  # needed only where one is set
+    declare_headers(app.openapi())
+    allow_partial_records(app.openapi())

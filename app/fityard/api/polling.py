@@ -1,16 +1,14 @@
-"""What makes a poll cheap: ETags, a choice of fields, and events in place of polls."""
+"""What makes a poll cheap: ETags, and events in place of polls."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from hashlib import sha1
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Query, Request, Response
-from pydantic import BaseModel
-from pydantic_core import from_json, to_json
+from fastapi import Request, Response
+from pydantic_core import from_json
 
-from fityard.errors import BadInput, NotFound, Overloaded, quoted, suggestion
-from fityard.schemas.jobs import Job
+from fityard.errors import NotFound, Overloaded
 from fityard.store.jobs.feed import Feed
 from fityard.store.redis.connection import OUTAGES
 
@@ -19,7 +17,6 @@ PLAIN_QUERY = rb"(wait=[0-9]{1,4}(\.[0-9]+)?)?"  # as our clients poll, and with
 NOT_MODIFIED: dict[int | str, dict[str, Any]] = {
     304: {"description": "It still has the ETag of If-None-Match."}
 }
-Fields = Annotated[str | None, Query(description="Only these members of a job, as in `id,state`.")]
 
 
 def conditional(request: Request, body: bytes) -> Response:
@@ -37,28 +34,6 @@ async def plain_poll(request: Request) -> Response:
     wait = float(request.scope["query_string"].removeprefix(b"wait=") or 0)
     job = await request.app.state.context.feed.job(request.path_params["id"], wait)
     return conditional(request, job.json)
-
-
-def chosen_fields(
-    fields: str | None, kind: type[BaseModel] = Job, noun: str = "job"
-) -> list[str] | None:
-    """Return the names in the query's `fields`, or None for all. An unknown one is refused."""
-    if fields is None:
-        return None
-    names = [name.strip() for name in fields.split(",")]
-    for name in names:
-        if name not in kind.model_fields:
-            hint = suggestion(name, kind.model_fields)
-            raise BadInput("unknown_field", f"query.fields: A {noun} has no {quoted(name)}. {hint}")
-    return names
-
-
-def narrowed(document: bytes, names: list[str] | None) -> bytes:
-    """Return a record's JSON with only the fields `names`. A notice of deletion stays whole."""
-    if names is None:
-        return document
-    record = from_json(document)
-    return document if "deleted" in record else to_json({name: record.get(name) for name in names})
 
 
 async def events(feed: Feed, name: str, after: int | None) -> AsyncIterator[bytes]:

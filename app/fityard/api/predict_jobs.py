@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from fityard.api.access import Who
 from fityard.api.bodies import Parts, is_multipart, json_body, multipart
 from fityard.api.context import App
 from fityard.api.downloads import Download, downloadable, not_modified
@@ -39,6 +40,7 @@ async def submit_predict_job(
     model: str,
     request: Request,
     app: App,
+    caller: Who,
     options: Options,
     wait: Wait = None,
     require: Require = None,
@@ -49,10 +51,12 @@ async def submit_predict_job(
     if is_multipart(request):
         async with multipart(request, options, "job", "file") as parts:
             spec = await _optional_job(parts)
-            job = await run_in_threadpool(submit, model, spec, parts.file("file"), idempotency_key)
+            job = await run_in_threadpool(
+                submit, model, spec, parts.file("file"), idempotency_key, caller
+            )
     else:
         spec = await json_body(request, PredictJobRequest, options)
-        job = await run_in_threadpool(submit, model, spec, key=idempotency_key)
+        job = await run_in_threadpool(submit, model, spec, key=idempotency_key, caller=caller)
     return await accepted(app, job, wait, require)
 
 

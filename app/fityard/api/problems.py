@@ -53,7 +53,7 @@ def documented(*statuses: int, schema: str = "Problem") -> dict[int | str, dict[
     }
 
 
-async def _reply(request: Request, error: Exception) -> Response:
+async def reply_to(request: Request, error: Exception) -> Response:
     """Turn an expected error into its reply, and raise any other again."""
     if isinstance(error, RequestValidationError):
         error = invalid(list(error.errors()))
@@ -100,5 +100,5 @@ def install(app: FastAPI) -> None:
     """Make `app` answer every exception with a problem document."""
     expected = (FityardError, RequestValidationError, HTTPException, ClientDisconnect)
     for kind in (*expected, redis.RedisError, OSError):
-        app.add_exception_handler(kind, _reply)
+        app.add_exception_handler(kind, reply_to)
     app.add_exception_handler(Exception, _internal_error)

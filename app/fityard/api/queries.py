@@ -3,15 +3,21 @@
 from typing import Annotated, Literal
 
 from fastapi import Depends, Query, Request, Response
+from pydantic import Field
 from pydantic_core import to_json
 
 from fityard.errors import BadInput, quoted, suggestion
 from fityard.schemas.base import checked
 from fityard.schemas.datasets import ReadOptions
-from fityard.store.jobs.feed import Documents
+from fityard.store.jobs.feed import Documents, Facets
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 After = Annotated[int | None, Query(ge=0, lt=2**53, description="The `next` of the last page.")]
+Labels = Annotated[
+    list[Annotated[str, Field(pattern=":")]] | None,
+    Query(description="key:value. Repeat it to require several."),
+]
+OwnerName = Annotated[str | None, Query(min_length=1, description="A key's name, or `admin`.")]
 LONGEST_WAIT = 86_400
 Wait = Annotated[
     float | None,
@@ -25,11 +31,11 @@ Require = Annotated[
 # up, so repeating one is refused, with this remedy.
 NOT_REPEATABLE = {
     **dict.fromkeys(
-        ("names", "types", "missing", "drop_lines", "fields", "metrics"),
+        ("names", "types", "missing", "drop_lines", "fields", "metrics", "state"),
         "Give one list, with commas.",
     ),
     **dict.fromkeys(
-        ("state", "algorithm", "sha256", "kind", "explain", "sweep", "url"),
+        ("algorithm", "sha256", "kind", "explain", "sweep", "url", "owner", "q", "sort"),
         "Make a request for each value.",
     ),
 }
@@ -37,6 +43,12 @@ READ_OPTIONS = [
     {"name": name, "in": "query", "schema": schema, "description": schema.get("description", "")}
     for name, schema in ReadOptions.model_json_schema()["properties"].items()
 ]
+
+
+def facets_of(labels: list[str] | None, **values: str | None) -> Facets:
+    """Return a query's filters as facets: its labels, and those `values` that it gives."""
+    given = [(facet, value) for facet, value in values.items() if value is not None]
+    return [("label", pair) for pair in labels or []] + given
 
 
 def seconds_to_wait(wait: float | None, require: str | None) -> float:
@@ -77,7 +89,8 @@ def json_response(content: bytes | str, status: int = 200) -> Response:
 
 def page_json(page: Documents) -> bytes:
     """Join stored JSON documents into a `Page`, without parsing them."""
-    return b'{"items":[%b],"next":%b}' % (b",".join(page.items), to_json(page.next))
+    total = b"" if page.total is None else b',"total":%d' % page.total
+    return b'{"items":[%b],"next":%b%b}' % (b",".join(page.items), to_json(page.next), total)
 
 
 def page_response(page: Documents) -> Response:

@@ -7,7 +7,7 @@ from random import getrandbits
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fityard.logs import request_id
+from fityard.logs import owner, request_id
 
 HEADER = b"x-request-id"
 USABLE = re.compile(rb"[\w.:-]{1,100}")
@@ -29,6 +29,7 @@ class RequestLog:
         given = next((value for name, value in scope["headers"] if name == HEADER), b"")
         ours = given if USABLE.fullmatch(given) else b"%016x" % getrandbits(64)
         request_id.set(ours.decode())
+        owner.set(None)  # a connection may hand on the context of its last request
         started = time.perf_counter()
 
         async def logged(message: Message) -> None:
@@ -48,6 +49,6 @@ def _log(scope: Scope, status: int, seconds: float) -> None:
         # As it was sent, so without line breaks; and without the query, where a token may stray.
         path = scope["raw_path"][:200].decode("latin-1")
         fields = {"action": "request", "method": method, "path": path, "status": status}
-        log.log(
-            level, "%s %s %d", method, path, status, extra=fields | {"seconds": round(seconds, 4)}
-        )
+        by = f" by {owner.get()}" if owner.get() else ""
+        fields["seconds"] = round(seconds, 4)
+        log.log(level, "%s %s %d%s", method, path, status, by, extra=fields)

@@ -5,30 +5,31 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from fityard.algorithms.registry import algorithm_named
 from fityard.api import polling
+from fityard.api.access import Who
 from fityard.api.bodies import is_multipart, json_body, multipart
 from fityard.api.context import App
-from fityard.api.jobs import Key, Labels
+from fityard.api.fields import chosen_fields, narrowed
+from fityard.api.job_lists import algorithm_or_auto
+from fityard.api.jobs import Key, accepted
 from fityard.api.openapi import BINARY, body_or_multipart, reference
 from fityard.api.polling import NOT_MODIFIED
 from fityard.api.problems import documented, rejection
 from fityard.api.queries import (
     After,
+    Labels,
     Limit,
     Options,
+    OwnerName,
     Require,
     Wait,
-    json_response,
+    facets_of,
     page_json,
     seconds_to_wait,
 )
-from fityard.errors import Overloaded
 from fityard.schemas.base import Page
 from fityard.schemas.jobs import State
-from fityard.schemas.sweeps import AUTO, Sweep, SweepRequest
-from fityard.store.jobs.feed import JobDocument
-from fityard.store.redis.connection import OUTAGES
+from fityard.schemas.sweeps import Sweep, SweepRequest
 
 router = APIRouter(tags=["sweeps"])
 Fields = Annotated[str | None, Query(description="Only these members, as in `id,state,trials`.")]
@@ -54,6 +55,7 @@ REJECTED = documented(409, schema="SweepRejection")
 async def submit_sweep(
     request: Request,
     app: App,
+    caller: Who,
     options: Options,
     wait: Wait = None,
     require: Require = None,
@@ -65,18 +67,13 @@ async def submit_sweep(
         async with multipart(request, options, *known) as parts:
             spec = await parts.json("sweep", SweepRequest)
             files = parts.file("file"), parts.file("validation_file")
-            sweep = await run_in_threadpool(app.sweeps.submit, spec, *files, idempotency_key)
+            sweep = await run_in_threadpool(
+                app.sweeps.submit, spec, *files, idempotency_key, caller
+            )
     else:
         spec = await json_body(request, SweepRequest, options)
-        sweep = await run_in_threadpool(app.sweeps.submit, spec, key=idempotency_key)
-    try:
-        document = await app.feed.sweep(sweep.id, seconds_to_wait(wait, require))
-    except (Overloaded, *OUTAGES):  # it is accepted, and a 503 would have it sent twice
-        document = JobDocument(sweep.model_dump_json().encode(), sweep.finished)
-    response = rejection(document.json, document.json, Sweep) if require else None
-    response = response or json_response(document.json, 200 if document.finished else 202)
-    response.headers["Location"] = f"/sweeps/{sweep.id}"
-    return response
+        sweep = await run_in_threadpool(app.sweeps.submit, spec, key=idempotency_key, caller=caller)
+    return await accepted(app, sweep, wait, require)
 
 
 @router.get("/sweeps", response_model=Page[Sweep], responses=NOT_MODIFIED)
@@ -86,19 +83,16 @@ async def list_sweeps(
     state: State | None = None,
     algorithm: str | None = None,
     label: Labels = None,
+    owner: OwnerName = None,
     fields: Fields = None,
     limit: Limit = 50,
     after: After = None,
 ) -> Response:
     """List the sweeps, newest first. `GET /jobs?sweep=` lists the jobs of one."""
-    names = polling.chosen_fields(fields, Sweep, "sweep")
-    facets = [("label", pair) for pair in label or []]
-    if algorithm is not None:
-        facets.append(("algorithm", AUTO if algorithm == AUTO else algorithm_named(algorithm).name))
-    if state:
-        facets.append(("state", state))
+    names = chosen_fields(fields, Sweep, "sweep")
+    facets = facets_of(label, algorithm=algorithm_or_auto(algorithm), state=state, owner=owner)
     page = await app.feed.page("sweep", facets, after, limit)
-    items = [polling.narrowed(item, names) for item in page.items]
+    items = [narrowed(item, names) for item in page.items]
     return polling.conditional(request, page_json(page._replace(items=items)))
 
 
@@ -114,20 +108,22 @@ async def get_sweep(
     fields: Fields = None,
 ) -> Response:
     """Give a sweep's state, its counts of trials, its leaderboard and at its end the winner."""
-    names = polling.chosen_fields(fields, Sweep, "sweep")
+    names = chosen_fields(fields, Sweep, "sweep")
     document = (await app.feed.sweep(id, seconds_to_wait(wait, require))).json
-    shown = polling.narrowed(document, names)
+    shown = narrowed(document, names)
     refusal = rejection(document, shown, Sweep) if require else None
     return refusal or polling.conditional(request, shown)
 
 
 @router.post("/sweeps/{id}/cancel", responses=documented(404))
-def cancel_sweep(id: str, app: App) -> Sweep:
+def cancel_sweep(id: str, app: App, caller: Who) -> Sweep:
     """Cancel a sweep with its queued and running jobs. A finished one is returned as it is."""
+    caller.require_own(id, app.store.sweeps.get(id).owner)
     return app.sweeps.cancel(id)
 
 
 @router.delete("/sweeps/{id}", status_code=204, responses=documented(404, 409))
-def delete_sweep(id: str, app: App) -> None:
+def delete_sweep(id: str, app: App, caller: Who) -> None:
     """Delete a finished sweep and its trials. The final job and its model stay."""
+    caller.require_own(id, app.store.sweeps.get(id).owner)
     app.sweeps.delete(id)

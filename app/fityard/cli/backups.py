@@ -30,7 +30,7 @@ def backup(
     file: Annotated[Path, typer.Argument(help="A zip file, or - for stdout.")],
     data_dir: DataDir = None,
 ) -> None:
-    """Save all datasets, jobs, models and aliases to one file. The service may be running."""
+    """Save all datasets, jobs, models, aliases and keys to one file. The service may be running."""
     from fityard.local.stores import opened_store
     from fityard.maintenance.backup import back_up
 

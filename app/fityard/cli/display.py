@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fityard.schemas.base import Metrics, Notice
     from fityard.schemas.drift import Drift
     from fityard.schemas.jobs import Job
+    from fityard.schemas.sweeps import Sweep
 
 SHOWN_TOPICS, SHOWN_WORDS, SHOWN_ROWS = 50, 8, 3
 
@@ -116,10 +117,22 @@ def topic_table(topics: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(map(printable, lines))
 
 
+def state(record: "Job | Sweep") -> str:
+    """Give a record's state as one word, which tells if it has succeeded but not passed."""
+    if record.state == "succeeded" and record.passed is False:
+        return "succeeded,not-passed"
+    position = getattr(record, "queue_position", None)
+    return f"{record.state},#{position}" if position else record.state
+
+
 def outcome(job: "Job") -> str:
     """Summarise a job in a few lines: its state, metrics, gate checks and model, or its rows."""
     why = f"waiting for {job.waiting_for}" if job.waiting_for else job.stop_reason
     lines = [f"{job.id} {job.state}" + (f", {why}" if why else "")]
+    if job.queue_position:
+        lines[0] += f", number {job.queue_position} in the queue"
+    if delivery := job.delivery:
+        lines.append(f"webhook {delivery.state}. {delivery.last_error or ''}".rstrip())
     if job.kind == "predict":
         rows = f"{job.output.rows} rows of " if job.output else ""
         lines += [f"{rows}{job.dataset}, by the model {job.model}", *drift_lines(job.drift)]

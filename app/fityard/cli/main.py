@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fityard import __version__
-from fityard.cli import backups, model_files, models, records, roles, train
+from fityard.cli import backups, jobs, model_files, models, records, roles, train
 from fityard.cli.remote import BAD_CALL
 from fityard.distribution import NeedsFullPackage, may_need_full_package
 from fityard.errors import CannotStart
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (train, models, model_files, records, roles, backups):
+for module in (train, models, model_files, jobs, records, roles, backups):
     app.add_typer(module.commands)
 
 

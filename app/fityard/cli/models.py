@@ -53,6 +53,8 @@ def predict(
     label: Annotated[list[str] | None, _for_a_job("a label for it.", "K=V")] = None,
     timeout: Annotated[float | None, _for_a_job("cancel it after these seconds.")] = None,
     queue_timeout: Annotated[float | None, _for_a_job("fail unless it starts in time.")] = None,
+    priority: Annotated[int | None, _for_a_job("of your queued jobs, the highest is next.")] = None,
+    notify: Annotated[str | None, _for_a_job("a webhook that is told of its end.", "URL")] = None,
     idempotency_key: Annotated[str | None, _for_a_job("the same key gives the same job.")] = None,
     as_json: AsJson = False,
     url: Url = None,
@@ -67,6 +69,8 @@ def predict(
         "name": name,
         "labels": phrases.pairs("--label", label) or None,
         "queue_timeout": queue_timeout,
+        "priority": priority,
+        "notify": notify,
         "idempotency_key": idempotency_key,
     }
     if job and _is_a_file(model):

@@ -1,8 +1,6 @@
-"""Commands that list and change what a service holds: jobs, sweeps, datasets, models, aliases."""
+"""Commands that list and change what a service holds: datasets, models, aliases and keys."""
 
 import json
-from collections.abc import Callable, Iterable
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from fityard.cli import display, phrases
-from fityard.cli.outputs import STDOUT
+from fityard.cli.listing import LIMIT, Ids, Labels, Limit, Owner, delete_each, show_list
 from fityard.cli.remote import (
     BAD_CALL,
     AsJson,
@@ -22,134 +20,13 @@ from fityard.cli.remote import (
     source_of,
     with_read_flags,
 )
-from fityard.cli.sweeping import show_sweep
 
 commands = typer.Typer()
-datasets, models, aliases = typer.Typer(), typer.Typer(), typer.Typer()
+datasets, models, aliases, keys = (typer.Typer() for _ in range(4))
 commands.add_typer(datasets, name="datasets")
 commands.add_typer(models, name="models")
 commands.add_typer(aliases, name="aliases")
-LIMIT = 50
-Limit = Annotated[int, Option(min=1, help="The most to list, newest first.")]
-Ids = Annotated[list[str], Argument(metavar="ID...")]
-
-
-def _list(items: Iterable[Any], limit: int, as_json: bool, columns: str) -> None:
-    from pydantic_core import to_json
-
-    from fityard.evaluation.metrics import HEADLINES
-
-    def cell(item: Any, column: str) -> object:
-        if column == "warnings":
-            return ",".join(warning.code for warning in item.warnings)
-        if column == "rows" and hasattr(item, "output"):
-            return item.output and item.output.rows
-        if column == "trials":
-            return f"{item.trials.ended}/{item.max_trials}"
-        if column == "best":
-            return (
-                display.assignments({item.metric: item.leaderboard[0].value}) if item.best else None
-            )
-        if column != "metrics":
-            return getattr(item, column)
-        name = next((name for name in HEADLINES if name in item.metrics), None)
-        return name and display.assignments({name: item.metrics[name]})
-
-    found, names = list(islice(items, limit + 1)), columns.split()
-    if as_json:
-        print(to_json(found[:limit]).decode())
-    else:
-        display.table(names, ([cell(item, name) for name in names] for item in found[:limit]))
-    if len(found) > limit:
-        display.note(f"There are more than these {limit}. Raise --limit to see them.")
-
-
-def _delete(delete: Callable[[str], None], names: list[str]) -> None:
-    for name in names:
-        delete(name)
-        display.note(f"deleted {name}")
-
-
-@commands.command()
-def jobs(
-    words: Annotated[
-        list[str] | None, Argument(metavar="[ID | list | output ID | delete ID...]")
-    ] = None,
-    kind: Annotated[str | None, Option(help="train, which is the default, or predict.")] = None,
-    state: Annotated[
-        str | None, Option(help="queued, running, succeeded, failed, cancelled.")
-    ] = None,
-    algorithm: str | None = None,
-    label: Annotated[list[str] | None, Option(metavar="K=V")] = None,
-    sweep: Annotated[str | None, Option(help="Only its trials and final job.")] = None,
-    limit: Limit = LIMIT,
-    output: Annotated[
-        Path, Option("--output", "-o", help="For `output`: a .csv or .parquet file; - is stdout.")
-    ] = STDOUT,
-    as_json: AsJson = False,
-    url: Url = None,
-) -> None:
-    """List the jobs, show one, download a predict job's rows, or delete some."""
-    if output != STDOUT and (words or [""])[0] != "output":
-        raise typer.BadParameter("It goes with `jobs output ID`.", param_hint="--output")
-    with connected(url) as client:
-        match words or ["list"]:
-            case ["list"]:
-                found = client.jobs(state, algorithm, phrases.pairs("--label", label), kind, sweep)  # type: ignore[arg-type]
-                result = "dataset rows" if kind == "predict" else "metrics"
-                _list(found, limit, as_json, f"id state algorithm {result} model created_at name")
-            case ["output", id]:
-                from fityard.cli.predict_job import save_output
-
-                save_output(client, id, output)
-            case ["delete", *ids] if ids:
-                _delete(client.delete_job, ids)
-            case [id] if as_json:
-                print(client.job(id).model_dump_json())
-            case [id] if id not in ("delete", "output"):
-                print(display.outcome(job := client.job(id)))
-                display.warn([*job.warnings, *filter(None, [job.error])])
-            case _:
-                raise typer.BadParameter(
-                    "Give one job's id, `output` and one, or `delete` and some."
-                )
-
-
-@commands.command()
-def sweeps(
-    words: Annotated[list[str] | None, Argument(metavar="[ID | list | delete ID...]")] = None,
-    state: Annotated[
-        str | None, Option(help="queued, running, succeeded, failed, cancelled.")
-    ] = None,
-    algorithm: str | None = None,
-    label: Annotated[list[str] | None, Option(metavar="K=V")] = None,
-    limit: Limit = LIMIT,
-    as_json: AsJson = False,
-    url: Url = None,
-) -> None:
-    """List the sweeps, show one with its best trials, or delete some."""
-    with connected(url) as client:
-        match words or ["list"]:
-            case ["list"]:
-                found = client.sweeps(state, algorithm, phrases.pairs("--label", label))  # type: ignore[arg-type]
-                _list(found, limit, as_json, "id state algorithm trials best model created_at name")
-            case ["delete", *ids] if ids:
-                _delete(client.delete_sweep, ids)
-            case [id] if id != "delete":
-                show_sweep(sweep := client.sweep(id), as_json)
-                display.warn(filter(None, [sweep.error]))
-            case _:
-                raise typer.BadParameter("Give one sweep's id, or `delete` and some.")
-
-
-@commands.command()
-def cancel(ids: Ids, url: Url = None) -> None:
-    """Cancel jobs or sweeps. A finished one stays as it is."""
-    with connected(url) as client:
-        for id in ids:
-            print(
-                id, (client.cancel_sweep(id) if id.startswith("swp_") else client.cancel(id)).state
-            )
+commands.add_typer(keys, name="keys")
 
 
 def _lister(group: typer.Typer, kind: str, columns: str) -> None:
@@ -162,7 +39,7 @@ def _lister(group: typer.Typer, kind: str, columns: str) -> None:
             with connected(url) as client:
                 # Only the JSON shows a dataset's own columns, which may take megabytes.
                 options = {"columns": as_json} if kind == "datasets" else {}
-                _list(getattr(client, kind)(**options), limit, as_json, columns)
+                show_list(getattr(client, kind)(**options), limit, as_json, columns)
         elif url or as_json or limit != LIMIT:
             raise typer.BadParameter(f"Put the flags after `{context.invoked_subcommand}`.")
 
@@ -170,9 +47,9 @@ def _lister(group: typer.Typer, kind: str, columns: str) -> None:
     group.command("list", help=f"List the {kind}.")(list_records)
 
 
-_lister(datasets, "datasets", "id format rows features created_at name")
-_lister(models, "models", "id algorithm metrics job bytes created_at")
-_lister(aliases, "aliases", "name model updated_at")
+_lister(datasets, "datasets", "id format rows features created_at owner name")
+_lister(keys, "keys", "name role max_running created_at owner")
+_lister(aliases, "aliases", "name model updated_at owner")
 
 
 @datasets.command()
@@ -226,7 +103,29 @@ def show(id: str, url: Url = None) -> None:
 def delete_datasets(ids: Ids, url: Url = None) -> None:
     """Delete datasets. Their models stay."""
     with connected(url) as client:
-        _delete(client.delete_dataset, ids)
+        delete_each(client.delete_dataset, ids)
+
+
+@models.command("list", help="List the models.")
+@models.callback(invoke_without_command=True, help="List or change the models.")
+def list_models(
+    context: typer.Context,
+    algorithm: str | None = None,
+    label: Labels = None,
+    owner: Owner = None,
+    aliased: Annotated[bool | None, Option("--aliased/--not-aliased")] = None,
+    limit: Limit = LIMIT,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    if context.invoked_subcommand is None:
+        labels = phrases.pairs("--label", label)
+        with connected(url) as client:
+            found = client.models(algorithm, labels, aliased=aliased, owner=owner)
+            columns = "id algorithm metrics job bytes created_at owner aliases"
+            show_list(found, limit, as_json, columns)
+    elif any((url, as_json, limit != LIMIT, algorithm, label, owner, aliased is not None)):
+        raise typer.BadParameter(f"Put the flags after `{context.invoked_subcommand}`.")
 
 
 @models.command("show")
@@ -257,7 +156,7 @@ def importance(model: str, as_json: AsJson = False, url: Url = None) -> None:
 def delete_models(ids: Ids, url: Url = None) -> None:
     """Delete models that have no alias."""
     with connected(url) as client:
-        _delete(client.delete_model, ids)
+        delete_each(client.delete_model, ids)
 
 
 @aliases.command("set")
@@ -274,7 +173,7 @@ def history(name: str, limit: Limit = LIMIT, as_json: AsJson = False, url: Url =
     """List an alias's moves, each with its model's score."""
     with connected(url) as client:
         columns = "number kind model metrics at by warnings"
-        _list(client.alias_history(name), limit, as_json, columns)
+        show_list(client.alias_history(name), limit, as_json, columns)
 
 
 @aliases.command()
@@ -295,4 +194,36 @@ def rollback(
 def delete_aliases(names: list[str], url: Url = None) -> None:
     """Delete aliases and their histories. Their models stay."""
     with connected(url) as client:
-        _delete(client.delete_alias, names)
+        delete_each(client.delete_alias, names)
+
+
+@keys.command("create")
+def create_key(
+    name: str,
+    role: Annotated[str, Option(help="admin, train, read or watch.")],
+    max_running: Annotated[int | None, Option(help="The most of its jobs at a time.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Make a key, and print its token. That is shown only this once."""
+    with connected(url) as client:
+        key = client.create_key(name, role, max_running)  # type: ignore[arg-type]
+        print(key.model_dump_json() if as_json else key.token)
+
+
+@keys.command("delete", hidden=True)
+@keys.command()
+def revoke(names: list[str], url: Url = None) -> None:
+    """Revoke keys. Their things stay, and their jobs go on."""
+    with connected(url) as client:
+        for name in names:
+            client.revoke_key(name)
+            display.note(f"revoked {name}")
+
+
+@commands.command()
+def whoami(as_json: AsJson = False, url: Url = None) -> None:
+    """Print the name and the role of FITYARD_TOKEN."""
+    with connected(url) as client:
+        session = client.session()
+        print(session.model_dump_json() if as_json else f"{session.name} {session.role}")

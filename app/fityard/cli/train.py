@@ -102,6 +102,8 @@ def train(
     ] = None,
     job_time_limit: Annotated[float | None, _text("In a sweep: seconds for each job.")] = None,
     queue_timeout: Annotated[float | None, _text("Fail unless it starts in these seconds.")] = None,
+    priority: Annotated[int | None, _text("Of your queued jobs, the highest is next.")] = None,
+    notify: Annotated[str | None, _text("A webhook that is told of the end.", "URL")] = None,
     snapshot_every: Annotated[float | None, _text("Seconds; by default 30.")] = None,
     resume: Annotated[str | None, _text("Go on from its end. FILE may be left out.", "JOB")] = None,
     name: Annotated[str | None, _text("The job's name.")] = None,
@@ -120,6 +122,9 @@ def train(
         raise typer.BadParameter(
             "It uses no other service. Drop it or --url.", param_hint="--local"
         )
+    if local and notify:
+        message = "The service of --local ends with the job, and sends no webhook."
+        raise typer.BadParameter(message, param_hint="--notify")
     if data_dir and not local:
         raise typer.BadParameter("It applies only with --local.", param_hint="--data-dir")
     if output and (output == STDOUT or output.is_dir() or not output.parent.is_dir()):
@@ -145,6 +150,8 @@ def train(
         "early_stopping": {k: v for k, v in stopping.items() if v is not None} or None,
         "time_limit": time_limit,
         "queue_timeout": queue_timeout,
+        "priority": priority,
+        "notify": notify,
         "snapshot_every": snapshot_every,
         "resume": resume,
         "name": name,

@@ -57,6 +57,11 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def label_filters(labels: Mapping[str, str] | None) -> list[str]:
+    """Return labels as the values of a query's `label`."""
+    return [f"{key}:{value}" for key, value in (labels or {}).items()]
+
+
 def query_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return options as a query has them, with commas between a list's or a dict's items."""
 

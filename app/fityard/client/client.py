@@ -9,11 +9,10 @@ from contextlib import ExitStack
 from secrets import token_hex
 from typing import Any, Literal, Self
 
+from fityard.client.access import Access
 from fityard.client.arguments import (
     Named,
     dataset_id,
-    given,
-    id_of,
     is_split_rule,
     json_body,
     path_of,
@@ -22,19 +21,20 @@ from fityard.client.arguments import (
 from fityard.client.connection import SLOW, Connection
 from fityard.client.errors import NotPassed, Unreachable
 from fityard.client.files import OnProgress, outgoing
+from fityard.client.job_lists import JobLists
 from fityard.client.predicting import CsvPredictions as CsvPredictions
 from fityard.client.predicting import Data
 from fityard.client.sweeping import Sweeping
 from fityard.client.uploads import known_dataset, send
 from fityard.client.waiting import LONG_POLL, has_ended, waits
 from fityard.schemas.datasets import DatasetInfo, ReadOptions
-from fityard.schemas.jobs import HistoryEntry, Job, Kind, State
+from fityard.schemas.jobs import HistoryEntry, Job
 from fityard.schemas.sweeps import AUTO
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 
-class Client(Sweeping):
+class Client(Sweeping, JobLists, Access):
     """A fityard service, by default the one of FITYARD_URL and FITYARD_TOKEN.
 
     A request is repeated for `retry_for` seconds while the service is away or busy: by default 5,
@@ -237,20 +237,6 @@ class Client(Sweeping):
     def job(self, job: Named, wait: float = 0) -> Job:
         """Return a job as it is now, or when it ends if that is within `wait` seconds."""
         return self._fetch(Job, "GET", path_of("jobs", job), params={"wait": wait})
-
-    def jobs(
-        self,
-        state: State | None = None,
-        algorithm: str | None = None,
-        labels: Mapping[str, str] | None = None,
-        kind: Kind | None = None,
-        sweep: Named | None = None,
-    ) -> Iterator[Job]:
-        """Yield the jobs that match all the filters, newest first. By default, those that train."""
-        label = [f"{key}:{value}" for key, value in (labels or {}).items()]
-        query = {"kind": kind, "state": state, "algorithm": algorithm, "label": label}
-        query["sweep"] = None if sweep is None else id_of("sweeps", sweep)
-        return self._connection.pages(Job, "/jobs", given(query))
 
     def cancel(self, job: Named) -> Job:
         """Cancel a queued or running job. A finished one is returned as it is."""

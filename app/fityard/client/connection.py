@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import httpx
 
 from fityard.client.documents import Document, parse
 from fityard.client.errors import ServiceError, Unreachable
-from fityard.schemas.base import Page, Problem
+from fityard.schemas.access import Session
+from fityard.schemas.base import Problem
 
 BUSY = {429, 502, 503, 504}
 FIRST_RETRY_SECONDS, LATER_RETRY_SECONDS = 5.0, 60.0
@@ -141,14 +143,10 @@ class Connection:
         except ValueError as error:
             raise self._foreign(reply) from error
 
-    def pages(self, kind: type[Document], path: str, query: dict[str, Any]) -> Iterator[Document]:
-        """Yield the items of a list, fetching each page when it is reached."""
-        while True:
-            page = self.parsed(Page[kind], self.call("GET", path, params=query))  # type: ignore[valid-type]
-            yield from page.items
-            if page.next is None:
-                return
-            query = query | {"after": page.next}
+    @cached_property
+    def session(self) -> Session:
+        """The name and the role of this connection's token."""
+        return self.parsed(Session, self.call("GET", "/session"))
 
     def _error_of(self, reply: httpx.Response) -> ServiceError:
         """Return what a refusal stands for, as Unreachable if another try may help."""

@@ -3,12 +3,12 @@
 Its examples go on from those of `client.py`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from os import PathLike
 from secrets import token_hex
 from typing import IO, Any
 
-from fityard.client.arguments import Named, given, id_of, json_body, path_of
+from fityard.client.arguments import Named, given, id_of, json_body, label_filters, path_of
 from fityard.client.connection import SLOW, Connection
 from fityard.client.documents import Document
 from fityard.client.errors import ServiceError
@@ -16,7 +16,7 @@ from fityard.client.files import outgoing
 from fityard.schemas.aliases import Alias, AliasMove
 from fityard.schemas.base import Page
 from fityard.schemas.datasets import DatasetInfo
-from fityard.schemas.models import DescribedModel, ModelInfo
+from fityard.schemas.models import DescribedModel, ListedModel, ModelInfo
 
 ALL_BUT_COLUMNS = ",".join(name for name in DatasetInfo.model_fields if name != "columns")
 
@@ -30,9 +30,17 @@ class Records:
         """Describe a model, which may be given by an alias or by its job."""
         return self._fetch(DescribedModel, "GET", path_of("models", model))
 
-    def models(self) -> Iterator[ModelInfo]:
-        """Yield the models, newest first."""
-        return self._pages(ModelInfo, "/models")
+    def models(
+        self,
+        algorithm: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        *,
+        aliased: bool | None = None,
+        owner: str | None = None,
+    ) -> Iterator[ListedModel]:
+        """Yield the models that match all the filters, newest first."""
+        query = {"algorithm": algorithm, "aliased": aliased, "owner": owner}
+        return self._pages(ListedModel, "/models", label=label_filters(labels), **query)
 
     def import_model(self, export: str | PathLike[str] | bytes | IO[bytes]) -> ModelInfo:
         """Store an npz export, as from another service. The same file gives the same model.
@@ -122,7 +130,7 @@ class Records:
     def _fetch(self, kind: type[Document], method: str, path: str, **options: Any) -> Document:
         return self._connection.parsed(kind, self._connection.call(method, path, **options))
 
-    def _pages(self, kind: type[Document], path: str, **query: Any) -> Iterator[Document]:
+    def _pages(self, kind: type[Document], path: str, /, **query: Any) -> Iterator[Document]:
         """Yield the items of a list, fetching each page when it is reached."""
         while True:
             page = self._fetch(Page[kind], "GET", path, params=given(query))  # type: ignore[valid-type]

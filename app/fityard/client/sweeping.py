@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from secrets import token_hex
 from typing import Any
 
-from fityard.client.arguments import Named, given, json_body, path_of
+from fityard.client.arguments import Named, given, json_body, label_filters, path_of
 from fityard.client.errors import NotPassed, Unreachable
 from fityard.client.leaderboard import leaderboard_table, progress_line
 from fityard.client.predicting import Data, Predicting
@@ -37,13 +37,15 @@ class Sweeping(Predicting, ABC):
         parallel: int | None = None,
         prune: bool | None = None,
         job_time_limit: float | None = None,
+        notify: str | None = None,
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> Sweep:
         """Start a sweep, and return it without waiting. `algorithm` may be "auto".
 
         `fields` are those of `submit`, and describe the job to tune. Its `seed` also seeds the
-        search. `time_limit` bounds the search, and `job_time_limit` each of its jobs.
+        search. `time_limit` bounds the search, and `job_time_limit` each of its jobs. `notify` is
+        told of the sweep's end.
         """
         fields |= given({"time_limit": job_time_limit})
         body = {
@@ -54,6 +56,7 @@ class Sweeping(Predicting, ABC):
             "time_limit": time_limit,
             "parallel": parallel,
             "prune": prune,
+            "notify": notify,
             "seed": fields.get("seed"),
         }
         headers = {"Idempotency-Key": (idempotency_key or token_hex(16)).encode()}
@@ -118,10 +121,11 @@ class Sweeping(Predicting, ABC):
         state: State | None = None,
         algorithm: str | None = None,
         labels: Mapping[str, str] | None = None,
+        owner: str | None = None,
     ) -> Iterator[Sweep]:
         """Yield the sweeps that match all the filters, newest first."""
-        label = [f"{key}:{value}" for key, value in (labels or {}).items()]
-        return self._pages(Sweep, "/sweeps", state=state, algorithm=algorithm, label=label)
+        query = {"state": state, "algorithm": algorithm, "owner": owner}
+        return self._pages(Sweep, "/sweeps", label=label_filters(labels), **query)
 
     def cancel_sweep(self, sweep: Named) -> Sweep:
         """Cancel a sweep with its unfinished jobs. A finished one is returned as it is."""

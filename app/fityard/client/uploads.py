@@ -34,6 +34,9 @@ def known_dataset(
         and info.vocabulary_sha256 == (vocabulary.sha256 if vocabulary else None)
         and (info.options == wanted or ("name" not in options and _renamed(info.options, wanted)))
     ]
+    # Another owner's could be deleted at any time. A service of release 0.2 records no owners.
+    if matches and "owner" in matches[0].model_fields_set and connection.session.role != "read":
+        matches = [info for info in matches if info.owner == connection.session.name]
     # The oldest, so that a request that is repeated names the same dataset.
     return matches[-1] if matches else None
 

@@ -78,6 +78,7 @@ class _Writer:
     def write(self) -> BackupReport:
         manifest = {"formats": FORMATS, "version": __version__, "created_at": now().isoformat()}
         self._archive.writestr(MANIFEST, json.dumps(manifest))
+        self._records("key", every(self._store.redis, "key"))
         self._records("sweep", self._sweeps())
         self._records("job", self._jobs_with_history())
         for snapshot in self._artifacts.list(SNAPSHOTS):

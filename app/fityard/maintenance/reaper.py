@@ -3,6 +3,7 @@
 import logging
 from threading import Event
 
+from fityard.maintenance.upgrade import upgrade
 from fityard.maintenance.waiting import WaitingJobs
 from fityard.store.jobs import lifecycle
 from fityard.store.jobs.records import Change
@@ -19,7 +20,7 @@ class Reaper:
     """Requeues the jobs whose lease has run out, and looks after those that are queued."""
 
     def __init__(self, store: Store, lease_seconds: float) -> None:
-        self._redis, self._jobs = store.redis, store.jobs
+        self._store, self._redis, self._jobs = store, store.redis, store.jobs
         self._waiting = WaitingJobs(store.redis, store.jobs, store.workers, lease_seconds)
         self._lease_seconds = lease_seconds
 
@@ -49,6 +50,8 @@ class Reaper:
     def reap(self) -> None:
         """Deal once with the leases that have ended, and with the queued jobs that are due."""
         self._reap_leases()
+        upgrade(self._store)  # in case Redis was away or full when the API started
+        self._jobs.queues.top_up()
         self._waiting.tend(seconds=INTERVAL / 2)  # the rest waits, so that leases never do
 
     def _reap_leases(self) -> None:

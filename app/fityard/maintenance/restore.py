@@ -12,6 +12,8 @@ from typing import IO, Any, get_args
 
 from fityard.errors import BadInput, Conflict
 from fityard.maintenance.backup import MANIFEST, BackupReport
+from fityard.maintenance.upgrade import upgrade
+from fityard.schemas.access import KeyInfo
 from fityard.schemas.aliases import Alias
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
@@ -71,12 +73,20 @@ class _Reader:
             self._members[member.rpartition("/")[0]].append(member)
 
     def read(self) -> BackupReport:
+        self._keys()
         self._datasets()
         self._models()
         lost = self._aliases()
         self._jobs()  # after all that they need, since a worker may start one at once
         self._sweeps()
+        if "key.jsonl" not in self._members[""]:  # it is from before records had owners
+            self._store.redis.delete(keys.UPGRADED)
+            upgrade(self._store)
         return BackupReport(self._counts, lost)
+
+    def _keys(self) -> None:
+        for fields in self._records("key"):
+            self._store.keys.add(KeyInfo.model_validate_json(fields["doc"]), fields["digests"])
 
     def _datasets(self) -> None:
         for fields in self._records("dataset"):
@@ -121,13 +131,13 @@ class _Reader:
             self._store.jobs.restore(job, metadata, fields["history"])
 
     def _sweeps(self) -> None:
-        if "sweep.jsonl" not in self._members[""]:  # 0.2.0 had none
-            return
         for fields in self._records("sweep"):
             sweep = Sweep.model_validate_json(fields["doc"])
             self._store.sweeps.restore(sweep, Plan.model_validate_json(fields["plan"]))
 
     def _records(self, kind: keys.Kind) -> Iterator[dict[str, Any]]:
+        if kind in ("key", "sweep") and f"{kind}.jsonl" not in self._members[""]:  # as in 0.2
+            return
         with self._archive.open(f"{kind}.jsonl") as file:
             for line in file:
                 fields = json.loads(line)

@@ -1,4 +1,4 @@
-"""The reaper's care of queued jobs: lost queue entries, back ends that come and go, and timeouts.
+"""The reaper's care of queued jobs: back ends that come and go, and timeouts.
 
 A round costs by what is due, and not by what waits. It compares the sizes of Redis's indexes, and
 reads a whole queue only while they disagree.
@@ -8,13 +8,13 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import get_args
 
 from fityard.errors import Conflict
 from fityard.schemas.base import Notice, now
 from fityard.schemas.jobs import Backend, Job
 from fityard.store.jobs import lifecycle
 from fityard.store.jobs.job_store import JobStore
+from fityard.store.jobs.queue import BACKENDS
 from fityard.store.jobs.records import Change
 from fityard.store.redis import keys
 from fityard.store.redis.clients import Redis
@@ -23,8 +23,6 @@ from fityard.store.workers import WorkerStore
 
 DEFAULT_PATIENCE = 24 * 3600  # seconds that a job waits for a back end which no worker has
 BATCH = 500  # more jobs than one round has time for
-BACKENDS: tuple[Backend, ...] = get_args(Backend)
-QUEUED = keys.index("job", "state", "queued")
 Absences = dict[Backend, float]  # the back ends that no worker has, and for how many seconds
 
 
@@ -34,7 +32,7 @@ def waiting_for(backend: Backend, offered: set[Backend]) -> str | None:
 
 
 class WaitingJobs:
-    """Enqueues lost jobs again, moves others to cpu, and fails those that waited too long."""
+    """Says what queued jobs wait for, moves some to cpu, and fails those that waited too long."""
 
     def __init__(
         self, redis: Redis, jobs: JobStore, workers: WorkerStore, lease_seconds: float
@@ -45,27 +43,25 @@ class WaitingJobs:
     def tend(self, seconds: float) -> None:
         """Look after the jobs that are due, for about `seconds`. The next round does the rest."""
         with self._redis.pipeline() as pipe:  # counts of one moment
-            pipe.zcard(QUEUED)
             for backend in BACKENDS:
-                pipe.llen(self._jobs.queues[backend].key)
+                pipe.zcard(keys.lines(backend))
                 pipe.zcard(keys.waiting(backend))
-            queued, *sizes = pipe.execute()
-        if not queued:
+            sizes = pipe.execute()
+        if not any(sizes):
             self._redis.delete(keys.ABSENT)
             return
         # A flagged job is one whose `waiting_for` says that no worker has its back end.
-        entries, flagged = sizes[::2], sizes[1::2]
+        queued, flagged = sizes[::2], sizes[1::2]
         absences = self._absences()
         end = time.monotonic() + seconds
         unflagged = [
             backend
-            for backend, in_queue, with_flag in zip(BACKENDS, entries, flagged, strict=True)
+            for backend, in_queue, with_flag in zip(BACKENDS, queued, flagged, strict=True)
             if backend in absences and in_queue > with_flag
         ]
-        lost = self._missing_from_queues() if queued > sum(entries) else set()
-        for name in self._due(lost, unflagged, absences):
+        for name in self._due(unflagged, absences):
             with suppress(Conflict):  # a job of a newer release must not hold up the others
-                self._jobs.change(name, partial(self._decide, absences, name in lost))
+                self._jobs.change(name, partial(self._decide, absences))
             if time.monotonic() > end:
                 return
 
@@ -83,14 +79,9 @@ class WaitingJobs:
                 self._redis.hset(keys.ABSENT, backend, present)
         return {b: present - known.get(b, present) for b in BACKENDS if b not in offered}
 
-    def _missing_from_queues(self) -> set[str]:
-        queued = {name.decode() for name in self._redis.zrange(QUEUED, 0, -1)}
-        return queued.difference(*map(self._jobs.queues.jobs_in, BACKENDS))
-
-    def _due(self, lost: set[str], unflagged: list[Backend], absences: Absences) -> Iterator[str]:
+    def _due(self, unflagged: list[Backend], absences: Absences) -> Iterator[str]:
         """Yield the jobs to look at, the most urgent first."""
         redis, present = self._redis, now().timestamp()
-        yield from lost
         names = redis.zrangebyscore(keys.DEADLINES, "-inf", present, 0, BATCH)
         if "cpu" not in absences:
             names += redis.srandmember(keys.MOVABLE, BATCH)
@@ -100,13 +91,12 @@ class WaitingJobs:
             elif absences[backend] > DEFAULT_PATIENCE:
                 submitted = present - DEFAULT_PATIENCE
                 names += redis.zrangebyscore(keys.waiting(backend), "-inf", submitted, 0, BATCH)
-        names += redis.srandmember(keys.WAITING_OF_0_2, BATCH)
         yield from map(bytes.decode, names)
         for backend in unflagged:
             flagged = map(bytes.decode, redis.zrange(keys.waiting(backend), 0, -1))
             yield from self._jobs.queues.jobs_in(backend).difference(flagged)
 
-    def _decide(self, absences: Absences, lost: bool, change: Change) -> None:
+    def _decide(self, absences: Absences, change: Change) -> None:
         job, backend = change.job, change.job.backend
         if job.state != "queued":
             return
@@ -117,8 +107,7 @@ class WaitingJobs:
             lifecycle.fail(change, _no_worker(job, reason))
             return
         job.waiting_for = reason
-        # A worker may die between RQ's pop and its claim. One that is only slow still gets the job.
-        change.commit(enqueue="front" if lost or job.backend != backend else None)
+        change.commit()
         if job.attempt and reason is None:
             change.pipe.zrem(keys.DEADLINES, job.id)
 
@@ -129,7 +118,7 @@ class WaitingJobs:
             return absence is not None and min(age, absence) >= DEFAULT_PATIENCE
         if not job.attempt:
             return age >= job.queue_timeout
-        # It has started before, and is first in its queue. A worker gets a lease's time to restart.
+        # It has started before. A worker gets a lease's time to restart.
         patience = max(job.queue_timeout, self._lease_seconds)
         return job.waiting_for is not None and absence is not None and absence >= patience
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from fityard.errors import quoted
+from fityard.schemas.access import ADMIN, Owner
 from fityard.schemas.base import Input, Metrics, Notice
 
 MODEL_PREFIX = "mdl_"
@@ -37,6 +38,7 @@ class Alias(BaseModel):
 
     name: str = Field(examples=["prod"])
     model: str = Field(examples=["mdl_51be7730c8d2a94f"])
+    owner: Owner = ADMIN
     updated_at: datetime
     warnings: list[Notice] = Field([], description="What was doubtful when it was last set.")
 
@@ -50,9 +52,10 @@ class AliasMove(BaseModel):
     previous: str | None = Field(description="The model that the alias named before.")
     at: datetime
     by: str | None = Field(
-        description="The job that promoted it. Otherwise `write`, the role of the caller's token, "
-        "or `anonymous` on a service without tokens.",
+        description="The job that promoted it. Otherwise the key's name, `write` for "
+        "FITYARD_TOKEN, or `anonymous` on a service without tokens.",
         examples=["job_9d02c4e17ab35f68"],
     )
+    owner: str = Field(ADMIN, description="The key that moved it, or whose job did; or `admin`.")
     metrics: Metrics = Field(description="The model's, as its job measured them.")
     warnings: list[Notice] = []

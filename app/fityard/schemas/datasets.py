@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, Field, field_validator
 
 from fityard.errors import quoted
+from fityard.schemas.access import ADMIN, Owner
 from fityard.schemas.base import Notice
 
 MAX_UNPACKED_BYTES = 256 << 30
@@ -158,6 +159,7 @@ class DatasetInfo(BaseModel):
     id: str = Field(examples=["ds_4f1c9a7be02d58c3"])
     state: Literal["ready"] = "ready"
     name: str | None = Field(examples=["a9a.gz"])
+    owner: Owner = ADMIN
     kind: Literal["matrix", "table"]
     format: Format
     sha256: str = Field(description="Of the bytes as they were uploaded.")

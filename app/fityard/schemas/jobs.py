@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from fityard.schemas.access import ADMIN, Owner
 from fityard.schemas.aliases import NAME, AliasName
 from fityard.schemas.base import Input, Metrics, Notice, Problem, one_message
 from fityard.schemas.drift import Drift
@@ -14,6 +15,7 @@ from fityard.schemas.models import Label
 from fityard.schemas.predictions import DRIFT, Explain
 from fityard.schemas.splits import SplitRule, TrainingRows, Validation, rule_of
 from fityard.schemas.trials import Trial
+from fityard.schemas.webhooks import Delivery, Notify
 
 Backend = Literal["cpu", "cuda", "spark"]
 Kind = Literal["train", "predict"]
@@ -35,6 +37,16 @@ Positive = Annotated[Label | None, one_message("Give the label of one class")]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^:]+$")]
 LabelValue = Annotated[str, Field(max_length=500)]
 OutputFormat = Literal["csv", "parquet"]
+HIGHEST_PRIORITY = 1_000_000
+Priority = Annotated[
+    int,
+    Field(
+        ge=-HIGHEST_PRIORITY,
+        le=HIGHEST_PRIORITY,
+        description="Among one owner's jobs, a higher one starts first.",
+    ),
+]
+QueueReason = Literal["worker", "max_running", "backend"]
 
 
 class EarlyStopping(Input):
@@ -112,6 +124,8 @@ class JobRequest(Input):
         description="Fail with `no_worker` unless a worker starts the job within these seconds. "
         "By default it waits behind busy workers for ever, and a day for a missing back end.",
     )
+    priority: Priority = 0
+    notify: Notify = None
     name: str | None = Field(None, max_length=200)
     labels: dict[LabelKey, LabelValue] = Field({}, max_length=32)
     gate: Rules | None = Field(None, description="For each metric, the bounds that it must keep.")
@@ -133,6 +147,8 @@ class PredictJobRequest(Input):
     queue_timeout: float | None = Field(
         None, gt=0, le=1e9, description="Fail unless a worker starts the job within these seconds."
     )
+    priority: Priority = 0
+    notify: Notify = None
     name: str | None = Field(None, max_length=200)
     labels: dict[LabelKey, LabelValue] = Field({}, max_length=32)
 
@@ -163,6 +179,7 @@ class Job(BaseModel):
     id: str = Field(examples=["job_9d02c4e17ab35f68"])
     kind: Kind = Field("train", description="What the job does.")
     name: str | None
+    owner: Owner = ADMIN
     labels: dict[str, str]
     algorithm: str = Field(examples=["ipm_pa"])
     dataset: str
@@ -188,8 +205,21 @@ class Job(BaseModel):
     snapshot_every: float | None = None
     resume: str | None = None
     queue_timeout: float | None
+    priority: int = 0
+    notify: str | None = None
     state: State = "queued"
-    waiting_for: str | None = Field(None, description="Set while no worker has the back end.")
+    passed: bool | None = Field(None, description="What `require=pass` asks. Null until it ends.")
+    queue_position: int | None = Field(
+        None, description="While it is queued: 1 if it is the next of its back end to start."
+    )
+    queue_reason: QueueReason | None = Field(
+        None,
+        description="While it is queued, what it waits for: a free `worker`, the end of a job of "
+        "a key that is at its `max_running`, or a worker that has its `backend`.",
+    )
+    waiting_for: str | None = Field(
+        None, description="Set while a free worker would not be enough to start it."
+    )
     backend: Backend
     attempt: int = Field(0, description="How many times a worker has started it.")
     progress: Progress | None = None
@@ -207,6 +237,7 @@ class Job(BaseModel):
     explain: int | Literal["all"] | None = None
     output: Output | None = Field(None, description="Set once a predict job has succeeded.")
     drift: list[Drift] | None = Field(None, description=DRIFT)
+    delivery: Delivery | None = Field(None, description="Set once a job with `notify` has ended.")
     timings: dict[str, float] = Field(
         {}, description="Seconds: queued, load, train or predict, evaluate, save."
     )
@@ -255,6 +286,14 @@ class Rejection(Problem):
     """The error with which `require=pass` answers for a job that has not passed, and that job."""
 
     job: Job | None = None
+
+
+class Cancelled(BaseModel):
+    """The jobs and the sweeps that one request has cancelled, by their ids."""
+
+    cancelled: int = Field(description="How many jobs.")
+    jobs: list[str]
+    sweeps: list[str]
 
 
 class Deletion(BaseModel):

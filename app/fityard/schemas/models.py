@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from fityard.schemas.access import ADMIN, Owner
 from fityard.schemas.base import Metrics
 from fityard.schemas.inputs import ModelInput
 from fityard.schemas.predictions import EvaluateRequest as EvaluateRequest
@@ -15,6 +16,7 @@ from fityard.schemas.predictions import PredictRequest as PredictRequest
 from fityard.schemas.splits import TrainingRows
 
 UNKNOWN = "unknown"  # the `job` and `dataset` of an imported file that does not name them
+OF_THIS_SERVICE = {"name", "labels", "owner"}  # no file has these fields of a record
 
 
 class ModelInfo(TrainingRows):
@@ -23,6 +25,9 @@ class ModelInfo(TrainingRows):
     id: str = Field(examples=["mdl_51be7730c8d2a94f"])
     algorithm: str = Field(examples=["ipm_pa"])
     job: str
+    name: str | None = Field(None, description="Its job's, as are its labels.")
+    labels: dict[str, str] = Field({})
+    owner: Owner = ADMIN
     init: str | None = Field(None, description="The id of the model that it started from.")
     earlier_training: list[TrainingRows] = Field(
         [], description="The rows that it knows through `init`, newest first."
@@ -54,10 +59,15 @@ class NoSummary(BaseModel):
     kind: Literal["none"] = "none"
 
 
-class DescribedModel(ModelInfo):
-    """A model with the aliases that name it, its inputs, and its algorithm's summary of it."""
+class ListedModel(ModelInfo):
+    """A model with the aliases that name it."""
 
     aliases: list[str] = Field([])
+
+
+class DescribedModel(ListedModel):
+    """A model with the aliases that name it, its inputs, and its algorithm's summary of it."""
+
     inputs: list[ModelInput] | None = Field(
         None,
         description="The columns of a row to predict, in order. Null for a model that reads no "

@@ -5,9 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from fityard.schemas.access import ADMIN, Owner
 from fityard.schemas.base import Input, Metrics, Notice, Problem
 from fityard.schemas.jobs import FINAL_STATES, Job, JobRequest, State
 from fityard.schemas.spaces import Space
+from fityard.schemas.webhooks import Delivery, Notify
 
 AUTO = "auto"
 MOST_TRIALS, MOST_PARALLEL, MOST_SECONDS = 1000, 64, 30 * 86_400
@@ -50,6 +52,7 @@ class SweepRequest(Input):
     prune: bool | None = Field(
         None, description="Whether weak trials stop early; by default yes, but not for lda's space."
     )
+    notify: Notify = None
 
 
 class TrialCounts(BaseModel):
@@ -87,6 +90,7 @@ class Sweep(BaseModel):
     labels: dict[str, str]
     algorithm: str
     dataset: str
+    owner: Owner = ADMIN
     job: dict[str, Any] = Field(description="As posted.")
     space: Space | None = Field(description="Null for auto, which searches each algorithm's own.")
     algorithms: list[str] = Field(description="Those that it tries, in their order.")
@@ -96,7 +100,9 @@ class Sweep(BaseModel):
     parallel: int
     seed: int
     prune: bool
+    notify: str | None = None
     state: State = "queued"
+    passed: bool | None = Field(None, description="What `require=pass` asks. Null until it ends.")
     waiting_for: str | None = Field(None, description="Set while no worker has the back end.")
     trials: TrialCounts = TrialCounts()
     best: str | None = Field(None, description="The job of the leading trial, which has a model.")
@@ -108,6 +114,7 @@ class Sweep(BaseModel):
     model: str | None = Field(None, description="That job's.")
     warnings: list[Notice] = []
     error: Notice | None = None
+    delivery: Delivery | None = Field(None, description="Set once one with `notify` has ended.")
     created_at: datetime
     finished_at: datetime | None = None
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from fityard.errors import Conflict
 
-Stored = Literal["store", "backup", "dataset", "job", "model", "alias", "snapshot", "sweep"]
+Stored = Literal["store", "backup", "dataset", "job", "model", "alias", "snapshot", "sweep", "key"]
 # Each new field is optional, so an older form reads as it is. A job of format 1 has no gate, and
-# one of format 2 no weights, rule of splitting or `init`.
+# one of format 2 no weights, rule of splitting, `init` or owner.
 # A dataset of format 1 has no codes and one target, and such a model no profile of its columns.
 FORMATS: dict[Stored, int] = {
     "store": 1,
@@ -17,6 +17,7 @@ FORMATS: dict[Stored, int] = {
     "alias": 1,
     "snapshot": 1,
     "sweep": 1,
+    "key": 1,
 }
 
 

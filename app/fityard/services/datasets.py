@@ -15,6 +15,7 @@ from fityard.formats.matrices.vocabulary import name_features, read_words
 from fityard.formats.registry import READERS, read, read_as
 from fityard.formats.source import Source
 from fityard.machine import usable_cores
+from fityard.schemas.access import ADMIN
 from fityard.schemas.base import now
 from fityard.schemas.datasets import (
     MAX_UNPACKED_BYTES,
@@ -39,10 +40,13 @@ class DatasetService:
         self._store = store
         self.workspace = Workspace(store.folder.staging, max_unpacked)
 
-    def ingest(self, upload: Upload, afresh: bool = False) -> tuple[DatasetInfo, bool]:
+    def ingest(
+        self, upload: Upload, owner: str = ADMIN, afresh: bool = False
+    ) -> tuple[DatasetInfo, bool]:
         """Parse and store a file. Return its dataset, and whether that is new.
 
-        With `afresh`, a dataset that an earlier release made of the file is not taken for it.
+        Each owner gets a dataset of its own, which no other can delete. With `afresh`, a dataset
+        that an earlier release made of the file is not taken for it.
         """
         sha256 = upload.digest()
         size = upload.file.seek(0, os.SEEK_END)
@@ -50,7 +54,7 @@ class DatasetService:
         words = []
         if vocabulary := upload.vocabulary:
             words = read_words(Source(vocabulary.file, vocabulary.options))
-        fingerprint = hashlib.sha256("\n".join([sha256 + options, *words]).encode()).hexdigest()
+        fingerprint = _fingerprint("\n".join([sha256 + options, *words]), owner)
         # With these a client can tell that a file need not be sent.
         origin: dict[str, Any] = {
             "options": upload.options.model_dump(exclude_none=True),
@@ -79,11 +83,11 @@ class DatasetService:
                 dataset = name_features(dataset, format_, words, source, staged)
             if isinstance(dataset, Table):
                 source.warnings += map(identifier_warning, dataset.identifiers)
-            info = _record(dataset, source, sha256, size, **origin)
+            info = _record(dataset, source, sha256, size, owner=owner, **origin)
             stored = self._store.datasets.add(info, fingerprint, staged, kept)
         return stored, stored.id == info.id
 
-    def ingest_for_model(self, file: ModelFile) -> DatasetInfo:
+    def ingest_for_model(self, file: ModelFile, owner: str) -> DatasetInfo:
         """Store a file as a prediction reads it: in the model's types, and with its empty rows.
 
         The record has no `options`, so that no client takes it for a plain upload of that file.
@@ -91,7 +95,7 @@ class DatasetService:
         upload, datasets = file.upload, self._store.datasets
         sha256, size = upload.digest(), upload.file.seek(0, os.SEEK_END)
         way = upload.options.model_dump_json(exclude_none=True) + json.dumps(file.reading)
-        fingerprint = hashlib.sha256(f"{sha256} for a model {way}".encode()).hexdigest()
+        fingerprint = _fingerprint(f"{sha256} for a model {way}", owner)
         datasets.renew(sha256)
         if known := datasets.find(fingerprint):
             return known
@@ -101,9 +105,12 @@ class DatasetService:
                 dataset, source = file.read(self.workspace, staged)
             if isinstance(dataset, Table):
                 dataset.save_columns(staged)
-            return datasets.add(_record(dataset, source, sha256, size), fingerprint, staged, kept)
+            info = _record(dataset, source, sha256, size, owner=owner)
+            return datasets.add(info, fingerprint, staged, kept)
 
-    def reread(self, name: str, changes: ReadOptions, reset: bool) -> tuple[DatasetInfo, bool]:
+    def reread(
+        self, name: str, changes: ReadOptions, reset: bool, owner: str = ADMIN
+    ) -> tuple[DatasetInfo, bool]:
         """Ingest a dataset's bytes again, with its name and vocabulary and with other options."""
         info = self._store.datasets.get(name)
         options = _changed(info, changes, reset)
@@ -113,7 +120,7 @@ class DatasetService:
             if info.vocabulary_sha256:
                 words = files.enter_context(self._kept(info, "vocabulary"))
                 vocabulary = Upload(words, options.model_copy(update={"name": "vocabulary"}))
-            return self.ingest(Upload(file, options, vocabulary, info.sha256), afresh=True)
+            return self.ingest(Upload(file, options, vocabulary, info.sha256), owner, afresh=True)
 
     def _kept(self, info: DatasetInfo, part: Part) -> IO[bytes]:
         if file := self._store.datasets.files.open_upload(info.id, part):
@@ -131,6 +138,13 @@ class DatasetService:
     def preview(self, name: str, limit: int) -> Preview:
         """Return the first `limit` rows of a dataset."""
         return preview(self._store.datasets.open(name), limit)
+
+
+def _fingerprint(reading: str, owner: str) -> str:
+    """Hash what decides a dataset. The admin's are as earlier releases stored them."""
+    return hashlib.sha256(
+        (reading if owner == ADMIN else f"{owner} {reading}").encode()
+    ).hexdigest()
 
 
 def _record(dataset: Dataset, source: Source, sha256: str, size: int, **origin: Any) -> DatasetInfo:

@@ -15,7 +15,7 @@ from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.arrays import Array
 from fityard.features.columns import names_in
 from fityard.schemas.base import Metrics, now
-from fityard.schemas.models import UNKNOWN, ModelInfo, NoSummary
+from fityard.schemas.models import OF_THIS_SERVICE, UNKNOWN, ModelInfo, NoSummary
 from fityard.schemas.splits import TrainingRows
 from fityard.store.redis import keys
 
@@ -69,7 +69,7 @@ def _record(trained: Trained, provenance: _Provenance) -> ModelInfo:
         "dataset": UNKNOWN,
         "target": targets[0] if len(targets) == 1 else targets or None,
         "created_at": now().isoformat(),
-        **provenance.record,
+        **{name: one for name, one in provenance.record.items() if name not in OF_THIS_SERVICE},
         **provenance.model_dump(include={"job", "dataset_sha256", "metrics"}),
         "id": UNKNOWN if provenance.model is None else provenance.model,
         "algorithm": trained.algorithm,

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from fityard import __version__
 from fityard.algorithms.archive import Trained, with_header_members
 from fityard.onnx_export import to_onnx
-from fityard.schemas.models import ModelInfo
+from fityard.schemas.models import OF_THIS_SERVICE, ModelInfo
 from fityard.services.models import ModelService
 from fityard.store.store import Store
 
@@ -23,7 +23,9 @@ def provenance_of(info: ModelInfo, summary: bytes) -> dict[str, Any]:
     return {
         "model": info.id,
         **info.model_dump(mode="json", include={"job", "dataset_sha256", "metrics"}),
-        "record": info.model_dump(mode="json", exclude=ELSEWHERE_IN_HEADER | {"bytes"}),
+        "record": info.model_dump(
+            mode="json", exclude=ELSEWHERE_IN_HEADER | OF_THIS_SERVICE | {"bytes"}
+        ),
         "summary": json.loads(summary),
     }
 

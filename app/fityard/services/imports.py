@@ -5,6 +5,7 @@ from hashlib import sha256
 from typing import IO
 
 from fityard.algorithms.archive import packed
+from fityard.schemas.access import ADMIN
 from fityard.schemas.aliases import MODEL_PREFIX
 from fityard.schemas.base import now
 from fityard.schemas.models import UNKNOWN, ModelInfo
@@ -15,9 +16,12 @@ from fityard.store.store import Store
 ID_DIGITS = 16
 
 
-def import_model(store: Store, file: IO[bytes], max_unpacked: int) -> tuple[ModelInfo, bool]:
-    """Store an export as a model. Return its record, and whether that is new."""
+def import_model(
+    store: Store, file: IO[bytes], max_unpacked: int, owner: str = ADMIN
+) -> tuple[ModelInfo, bool]:
+    """Store an export as a model of `owner`. Return its record, and whether that is new."""
     trained, info, summary, header, arrays = read_export(file, max_unpacked)
+    info.owner = owner
     content, summary_json = packed(header, arrays), json.dumps(summary)
     # The id follows from all that is stored. The file's own id could be claimed by any file.
     digest = sha256(content)

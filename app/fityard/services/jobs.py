@@ -13,6 +13,7 @@ from fityard.errors import BadInput, NotFound
 from fityard.features.roles import with_exact_names
 from fityard.features.selection import select
 from fityard.maintenance.waiting import waiting_for
+from fityard.schemas.access import AS_ADMIN, Caller
 from fityard.schemas.base import Notice, checked, now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.gates import Gate
@@ -25,6 +26,7 @@ from fityard.services.gates import require_reported_metrics
 from fityard.services.memory import require_fits
 from fityard.services.validation import require_followable
 from fityard.services.warm_starts import WarmStart, require_warm_starts
+from fityard.services.webhooks import Receivers
 from fityard.store.jobs.idempotency import IdempotencyKey
 from fityard.store.jobs.job_store import Draft, require_room_in_queue
 from fityard.store.redis.keys import new_id
@@ -36,8 +38,15 @@ log = logging.getLogger(__name__)
 class JobService:
     """Turns a request into a queued job, or refuses it with the field at fault."""
 
-    def __init__(self, store: Store, datasets: DatasetService, max_queued: int) -> None:
+    def __init__(
+        self,
+        store: Store,
+        datasets: DatasetService,
+        max_queued: int,
+        receivers: Receivers | None = None,
+    ) -> None:
         self._store, self._datasets, self._max_queued = store, datasets, max_queued
+        self.receivers = receivers or Receivers()
 
     def submit(
         self,
@@ -45,6 +54,7 @@ class JobService:
         file: Upload | None = None,
         validation_file: Upload | None = None,
         key: str | None = None,
+        caller: Caller = AS_ADMIN,
     ) -> Job:
         """Check a request, store any files that came with it, and queue its job.
 
@@ -52,10 +62,13 @@ class JobService:
         """
         # What needs no data is checked first, so that a slip costs no parsing.
         algorithm, params = checked_form(request)
-        request = self.with_datasets(request, file, validation_file)
+        self.require_allowed(request, caller)
+        request = self.with_datasets(request, file, validation_file, caller.name)
 
         jobs = self._store.jobs
-        idempotency = None if key is None else IdempotencyKey(key, _digest(request, params))
+        idempotency = None
+        if key is not None:
+            idempotency = IdempotencyKey(key, _digest(request, params), caller.name)
         if idempotency and (earlier := jobs.replay(idempotency)):
             return earlier
         restart = None
@@ -68,7 +81,8 @@ class JobService:
             request = request.model_copy(update={"params": init.params(algorithm, request.params)})
             params = checked(algorithm.params, request.params, "params")
         self._store.redis_memory.require_room("another job")
-        job, needs = self._draft(algorithm, params, request, init)
+        draft = self._draft(algorithm, params, request, init, caller)
+        job = draft.job
         if parent and restart:
             resume.require_same_shape(algorithm, job, parent)
             job.warnings.append(resume.restart_warning(algorithm, job, parent))
@@ -78,36 +92,48 @@ class JobService:
                 detail = f"resume: The snapshot of {parent.id} is gone. Start a new job."
                 raise BadInput("cannot_resume", detail)
         # A snapshot whose job is then refused is an orphan, and is swept.
-        job = jobs.create(job, needs, request.backend == "auto", self._max_queued, idempotency)
+        job = jobs.create(draft, self._max_queued, idempotency)
         log.info("%s is accepted", job.id, extra={"action": "accept", "job_id": job.id})
         return job
 
+    def require_allowed(self, request: JobRequest, caller: Caller, place: str = "") -> None:
+        """Refuse an address that is not the operator's, or an alias that is not the caller's."""
+        self.receivers.require_allowed(request.notify, f"{place}notify")
+        if request.promote and (alias := self._store.aliases.find(request.promote)):
+            caller.require_own(f"{place}promote: The alias {alias.name}", alias.owner)
+
     def with_datasets(
-        self, request: JobRequest, file: Upload | None, validation_file: Upload | None
+        self, request: JobRequest, file: Upload | None, validation_file: Upload | None, owner: str
     ) -> JobRequest:
         """Store the files that came with a request, and return it with their datasets' ids."""
         _check_files(request, file, validation_file)
         for field, upload in (("dataset", file), ("validation", validation_file)):
             if upload:
-                request = request.model_copy(update={field: self._datasets.ingest(upload)[0].id})
+                dataset, _ = self._datasets.ingest(upload, owner)
+                request = request.model_copy(update={field: dataset.id})
         return request
 
-    def draft(self, request: JobRequest) -> Draft:
+    def draft(self, request: JobRequest, caller: Caller = AS_ADMIN) -> Draft:
         """Check a request that resumes no job, and return its job without queuing it."""
         algorithm, params = checked_form(request)
         if init := WarmStart.of(self._store, request, None):
             request = request.model_copy(update={"params": init.params(algorithm, request.params)})
             params = checked(algorithm.params, request.params, "params")
-        return Draft(*self._draft(algorithm, params, request, init), request.backend == "auto")
+        return self._draft(algorithm, params, request, init, caller)
 
-    def require_room(self, purpose: str) -> None:
-        """Refuse more work while Redis or the queue is full."""
+    def require_room(self, purpose: str, owner: str) -> None:
+        """Refuse more work while Redis or the owner's queue is full."""
         self._store.redis_memory.require_room(purpose)
-        require_room_in_queue(self._store.redis, self._max_queued)
+        require_room_in_queue(self._store.redis, owner, self._max_queued)
 
     def _draft(
-        self, algorithm: Algorithm[Any], params: Any, request: JobRequest, init: WarmStart | None
-    ) -> tuple[Job, list[DatasetInfo]]:
+        self,
+        algorithm: Algorithm[Any],
+        params: Any,
+        request: JobRequest,
+        init: WarmStart | None,
+        caller: Caller,
+    ) -> Draft:
         """Return the job with everything decided, and the datasets that it needs."""
         dataset = self.dataset("dataset", request.dataset or "")
         validation = None
@@ -139,6 +165,7 @@ class JobService:
             wins = "cuda" in offered and algorithm.gpu_wins(params, dataset, submission.selection)
             backend = "cuda" if wins else "cpu"
         decided = {
+            "owner": caller.name,
             "params": resolved,
             "positive": checked_positive(algorithm, submission, self._store.datasets.open),
             "backend": backend,
@@ -159,7 +186,7 @@ class JobService:
         require_followable(algorithm, job, holds_out)
         require_reported_metrics(algorithm, job, holds_out)
         require_fits(algorithm, job, submission, workers)
-        return job, needs
+        return Draft(job, needs, request.backend == "auto", caller.role)
 
     def _parent(self, request: JobRequest) -> Job | None:
         """Return the job that the request resumes, if it names one."""

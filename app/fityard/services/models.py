@@ -11,6 +11,7 @@ from fityard.algorithms.archive import Trained
 from fityard.algorithms.registry import algorithm_named
 from fityard.errors import BadInput, FityardError, NotFound
 from fityard.explanations.inputs import inputs_of
+from fityard.schemas.access import Caller
 from fityard.schemas.aliases import Alias
 from fityard.schemas.base import Notice
 from fityard.schemas.inputs import ModelInput
@@ -67,10 +68,10 @@ class ModelService:
         except FityardError:  # the record still answers if its plug-in or its file is gone
             return None
 
-    def set_alias(self, name: str, model: str, by: str) -> Alias:
+    def set_alias(self, name: str, model: str, caller: Caller, by: str) -> Alias:
         """Point an alias at a model. An unknown model is a fault of the request's body."""
         try:
-            return self._store.aliases.set(name, model, by)
+            return self._store.aliases.set(name, model, caller, by)
         except NotFound as error:
             raise BadInput(error.code, f"model: {error.detail}") from None
 

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from fityard.errors import BadInput, Conflict, NotFound
 from fityard.maintenance.waiting import waiting_for
+from fityard.schemas.access import AS_ADMIN, Caller
 from fityard.schemas.base import Notice, now
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job, PredictJobRequest
@@ -14,7 +15,9 @@ from fityard.services.models import ModelService
 from fityard.services.predictor import Predictor
 from fityard.services.slabs import first_rows
 from fityard.services.uploads import Upload
+from fityard.services.webhooks import Receivers
 from fityard.store.jobs.idempotency import IdempotencyKey
+from fityard.store.jobs.job_store import Draft
 from fityard.store.redis.keys import new_id
 from fityard.store.store import Store
 
@@ -27,10 +30,15 @@ class PredictJobService:
     """Turns a request into a queued predict job, or refuses it with the field at fault."""
 
     def __init__(
-        self, store: Store, datasets: DatasetService, models: ModelService, max_queued: int
+        self,
+        store: Store,
+        datasets: DatasetService,
+        models: ModelService,
+        max_queued: int,
+        receivers: Receivers,
     ) -> None:
         self._store, self._datasets, self._models = store, datasets, models
-        self._max_queued = max_queued
+        self._max_queued, self._receivers = max_queued, receivers
 
     def submit(
         self,
@@ -38,6 +46,7 @@ class PredictJobService:
         request: PredictJobRequest,
         file: Upload | None = None,
         key: str | None = None,
+        caller: Caller = AS_ADMIN,
     ) -> Job:
         """Queue a job for the model that `model` names now, on a dataset or on a `file`.
 
@@ -47,23 +56,27 @@ class PredictJobService:
         if (file is None) == (request.dataset is None):
             detail = "dataset: Give either a dataset's id here, or a multipart part `file`."
             raise BadInput("invalid_field", detail)
+        self._receivers.require_allowed(request.notify)
         if file:
             file = file._replace(sha256=file.digest())
         jobs = self._store.jobs
-        idempotency = None if key is None else IdempotencyKey(key, _digest(model, request, file))
+        idempotency = None
+        if key is not None:
+            idempotency = IdempotencyKey(key, _digest(model, request, file), caller.name)
         if idempotency and (earlier := jobs.replay(idempotency)):
             return earlier
         info, _ = self._store.models.get(self._store.aliases.model_id(model))
         predictor = self._models.predictor(info.id)
         predictor.trained.model.require_predicts()
         self._store.redis_memory.require_room("another job")
-        dataset, warnings = self._input(predictor, request, file)
+        dataset, warnings = self._input(predictor, request, file, caller.name)
         keep = self._tried(predictor, dataset, request)
         numbers = dataset.rows * predictor.trained.model.outputs()
         self._store.folder.require_room(numbers * LEAST_BYTES_A_NUMBER)
         job = Job(
             id=new_id("job"),
             kind="predict",
+            owner=caller.name,
             algorithm=info.algorithm,
             model=info.id,
             backend="cpu",
@@ -73,17 +86,17 @@ class PredictJobService:
             **dict.fromkeys(("target", "features", "threads", "validation")),
             **request.model_dump() | {"dataset": dataset.id, "keep": keep, "params": {}, "seed": 0},
         )
-        job = jobs.create(job, [dataset], False, self._max_queued, idempotency)
+        job = jobs.create(Draft(job, [dataset], False, caller.role), self._max_queued, idempotency)
         log.info("%s is accepted", job.id, extra={"action": "accept", "job_id": job.id})
         return job
 
     def _input(
-        self, predictor: Predictor, request: PredictJobRequest, file: Upload | None
+        self, predictor: Predictor, request: PredictJobRequest, file: Upload | None, owner: str
     ) -> tuple[DatasetInfo, list[Notice]]:
         """Return the job's dataset, and what reading its file has warned of, if that came now."""
         if file:
             encoder, keep = predictor.trained.encoder, request.keep or ()
-            dataset = self._datasets.ingest_for_model(ModelFile(encoder, file, keep=keep))
+            dataset = self._datasets.ingest_for_model(ModelFile(encoder, file, keep=keep), owner)
             return dataset, list(dataset.warnings)
         try:
             return self._store.datasets.get(request.dataset or ""), []
@@ -102,8 +115,7 @@ class PredictJobService:
 
     def delivered(self, name: str) -> Job:
         """Return a predict job that has succeeded, or say why there is no output."""
-        if (job := self._store.jobs.find(name)) is None:
-            raise NotFound("job", name)
+        job = self._store.jobs.get(name)
         if job.kind != "predict":
             detail = (
                 f"{job.id} trains a model, and has no output. GET /models/MODEL/export gives the "

@@ -184,11 +184,12 @@ class _Step:
         own = {
             "gate": None,
             "promote": None,
+            "notify": None,
             "refit": False,
             "time_limit": min(limits, default=None),
         }
         try:
-            draft = self._jobs.draft(request.model_copy(update=own))
+            draft = self._jobs.draft(request.model_copy(update=own), plan.caller)
         except BadInput as error:
             self._fail(trial, Notice(code=error.code, detail=error.detail))
             return
@@ -210,7 +211,7 @@ class _Step:
         arm = self._plan.arms[winner.arm]
         try:
             draft = self._jobs.draft(
-                arm.request(with_point(arm.job.get("params", {}), winner.point))
+                arm.request(with_point(arm.job.get("params", {}), winner.point)), self._plan.caller
             )
         except BadInput as error:
             self._end("failed", Notice(code=error.code, detail=error.detail))
@@ -230,7 +231,9 @@ class _Step:
             assert winner is not None
             self._queue_final(winner)
         elif job.finished:
-            self._sweep.final, self._sweep.model = job, job.model
+            # The copy would not follow the job's own webhook.
+            self._sweep.final = job.model_copy(update={"delivery": None})
+            self._sweep.model = job.model
             self._end(job.state, job.error)
 
     def _warn(self) -> None:

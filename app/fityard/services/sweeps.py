@@ -8,6 +8,7 @@ from hashlib import sha256
 from fityard.algorithms.registry import ALGORITHMS, algorithm_named
 from fityard.errors import BadInput, Conflict, NotFound
 from fityard.evaluation.splits import held_out_count, held_out_rows
+from fityard.schemas.access import AS_ADMIN, Caller
 from fityard.schemas.base import now
 from fityard.schemas.jobs import Job
 from fityard.schemas.splits import rule_of
@@ -44,22 +45,26 @@ class SweepService:
         file: Upload | None = None,
         validation_file: Upload | None = None,
         key: str | None = None,
+        caller: Caller = AS_ADMIN,
     ) -> Sweep:
         """Check a request, store any files that came with it, and queue its first trials."""
         if request.job.algorithm != AUTO:
             algorithm_named(request.job.algorithm)  # so that a slip costs no parsing
-        job = self._jobs.with_datasets(request.job, file, validation_file)
+        self._jobs.receivers.require_allowed(request.notify)
+        self._jobs.require_allowed(request.job, caller, "job.")
+        job = self._jobs.with_datasets(request.job, file, validation_file, caller.name)
         request = request.model_copy(update={"job": job})
         meaning = json.dumps(["sweep", request.model_dump(exclude_defaults=True)], sort_keys=True)
-        idempotency = key and IdempotencyKey(key, sha256(meaning.encode()).hexdigest())
+        digest = sha256(meaning.encode()).hexdigest()
+        idempotency = key and IdempotencyKey(key, digest, caller.name)
         if idempotency and (earlier := self._store.sweeps.replay(idempotency)):
             return earlier
-        self._jobs.require_room("another sweep")
-        sweep = self._store.sweeps.create(*self._planned(request), idempotency or None)
+        self._jobs.require_room("another sweep", caller.name)
+        sweep = self._store.sweeps.create(*self._planned(request, caller), idempotency or None)
         log.info("%s is accepted", sweep.id, extra={"action": "accept", "sweep_id": sweep.id})
         return self.driver.try_to_advance(sweep.id) or sweep
 
-    def _planned(self, request: SweepRequest) -> tuple[Sweep, Plan]:
+    def _planned(self, request: SweepRequest, caller: Caller) -> tuple[Sweep, Plan]:
         job, is_auto = request.job, request.job.algorithm == AUTO
         dataset = self._jobs.dataset("job.dataset", job.dataset or "")
         planner = Planner(request, dataset, self._jobs.draft)
@@ -82,6 +87,7 @@ class SweepService:
         holds = {info.id for draft in planner.drafts for info in draft.needs}
         plan = Plan(
             arms=arms,
+            caller=caller,
             folds=folds,
             judged_rows=rows if folds else held_out_count(rows, None),
             holds=sorted(holds | {first.init_model} if first.init_model else holds),
@@ -95,6 +101,8 @@ class SweepService:
             labels=job.labels,
             algorithm=job.algorithm,
             dataset=dataset.id,
+            owner=caller.name,
+            notify=request.notify,
             job=job.model_dump(exclude_unset=True, mode="json"),
             space=None if is_auto else arms[0].space,
             algorithms=[arm.algorithm for arm in arms],

@@ -43,7 +43,9 @@ class UrlImports:
             )
         return address
 
-    def ingest(self, address: Address, options: ReadOptions) -> tuple[DatasetInfo, bool]:
+    def ingest(
+        self, address: Address, options: ReadOptions, owner: str
+    ) -> tuple[DatasetInfo, bool]:
         """Fetch and store what lies at an `allowed` address. Tell whether the dataset is new."""
         name = options.name or (address.host, *address.segments)[-1][-LONGEST_NAME:]
         with self._folder.incoming() as file:
@@ -51,7 +53,9 @@ class UrlImports:
                 options = self._from_bucket(address, options, file)
             else:
                 self._from_web(address, file)
-            return self._datasets.ingest(Upload(file, options.model_copy(update={"name": name})))
+            return self._datasets.ingest(
+                Upload(file, options.model_copy(update={"name": name})), owner
+            )
 
     def _require_room(self, total: int, more: int) -> None:
         if total > (limit := self._settings.max_upload_bytes):

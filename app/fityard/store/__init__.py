@@ -1,8 +1,8 @@
 """All that the service keeps: records in Redis, and the files that they name.
 
-`Store` joins the parts. `datasets`, `models`, `aliases`, `workers`, `sweeps` and `jobs` each read
-and write one kind of record, `redis` has the connections and the keys, and `files` has the
-stored files.
+`Store` joins the parts. `datasets`, `models`, `aliases`, `workers`, `sweeps`, `jobs`, `api_keys`
+and `outbox` each read and write one kind of record. `redis` has the connections and the names of
+Redis's keys, and `files` has the stored files.
 
 A request comes from `services`, and a result from a worker. Large content is stored first, and one
 transaction then writes the record that makes it visible. A record holds its document as ready-made

@@ -5,16 +5,17 @@ record, so the two are moved, backed up and deleted together.
 """
 
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import NamedTuple
 
 from fityard.errors import Conflict, NotFound
 from fityard.evaluation.promotion import Standing, promotion_warnings
+from fityard.schemas.access import Caller
 from fityard.schemas.aliases import MODEL_PREFIX, Alias, AliasMove, MoveKind
 from fityard.schemas.base import Notice, now
 from fityard.schemas.models import ModelInfo
 from fityard.schemas.versions import FORMATS
 from fityard.store.alias_history import KEPT_MOVES, MOVES, StoredMove, standing_moves, with_move
+from fityard.store.jobs.idempotency import key_digest
 from fityard.store.redis import keys
 from fityard.store.redis.clients import Fields, Pipeline, Redis, transact
 from fityard.store.redis.records import document, readable
@@ -45,10 +46,11 @@ class AliasRecord(NamedTuple):
         kind: MoveKind,
         new: Standing,
         by: str,
+        mover: str,
         warnings: Sequence[Notice] = (),
         key: str | None = None,
     ) -> "AliasRecord":
-        """Return the record after one more move."""
+        """Return the record after one more move. An alias stays with the `mover` who made it."""
         move = AliasMove(
             number=self.history[0].move.number + 1 if self.history else 1,
             kind=kind,
@@ -56,11 +58,18 @@ class AliasRecord(NamedTuple):
             previous=self.model,
             at=now(),
             by=by,
+            owner=mover,
             metrics=new.metrics,
             warnings=list(warnings),
         )
         stored = StoredMove(move=move, standing=new, key=key)
-        return AliasRecord(self.name, _after(self.name, move), with_move(self.history, stored))
+        alias = _after(self.name, move, self.alias.owner if self.alias else mover)
+        return AliasRecord(self.name, alias, with_move(self.history, stored))
+
+    def require_own(self, caller: Caller) -> None:
+        """Refuse a change unless the alias is the caller's, or does not exist."""
+        if self.alias:
+            caller.require_own(f"The alias {self.name}", self.alias.owner)
 
 
 class AliasStore:
@@ -95,7 +104,7 @@ class AliasStore:
             raise NotFound("alias", name)
         return record.history
 
-    def set(self, name: str, model: str, by: str) -> Alias:
+    def set(self, name: str, model: str, caller: Caller, by: str) -> Alias:
         """Point an alias at a model, which is given by its id or by another alias."""
         model = self.model_id(model)
 
@@ -103,29 +112,33 @@ class AliasStore:
             if (info := _model(pipe, model)) is None:
                 raise NotFound("model", model)
             before, new = self.watch(pipe, name), Standing.of(info)
-            if before.model == model:  # no move, so a repeated request costs no rollback
-                after = before._replace(alias=Alias(name=name, model=model, updated_at=now()))
+            before.require_own(caller)
+            if before.alias and before.model == model:  # so that a repeat costs no rollback
+                same = Alias(name=name, model=model, owner=before.alias.owner, updated_at=now())
+                after = before._replace(alias=same)
             else:
-                after = before.moved("set", new, by, before.warnings_for(new))
+                after = before.moved("set", new, by, caller.name, before.warnings_for(new))
             pipe.multi()
             return self.write(pipe, after, before.model)
 
         return transact(self._redis, write, keys.record("model", model))
 
-    def roll_back(self, name: str, by: str, key: str | None) -> Alias:
+    def roll_back(self, name: str, caller: Caller, by: str, key: str | None) -> Alias:
         """Undo the latest move that still stands. The same `key` again gives the same answer."""
-        digest = None if key is None else sha256(key.encode()).hexdigest()
+        digest = None if key is None else key_digest(key, caller.name)
 
         def write(pipe: Pipeline) -> Alias:
             before = self.watch(pipe, name)
             if before.alias is None:
                 raise NotFound("alias", name)
+            before.require_own(caller)
             for stored in before.history:
                 if digest is not None and stored.key == digest:
-                    return _after(name, stored.move)
+                    return _after(name, stored.move, before.alias.owner)
             earlier = _rollback_target(pipe, before)
+            after = before.moved("rollback", earlier, by, caller.name, key=digest)
             pipe.multi()
-            return self.write(pipe, before.moved("rollback", earlier, by, key=digest), before.model)
+            return self.write(pipe, after, before.model)
 
         return transact(self._redis, write, keys.record("alias", name))
 
@@ -158,12 +171,13 @@ class AliasStore:
         pipe.zadd(keys.aliases_of(alias.model), place)
         return alias
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, caller: Caller) -> None:
         """Delete an alias with its history, and leave its models."""
 
         def write(pipe: Pipeline) -> None:
             if (alias := _read(pipe, name)) is None:
                 raise NotFound("alias", name)
+            caller.require_own(f"The alias {name}", alias.owner)
             pipe.multi()
             pipe.delete(keys.record("alias", name))
             pipe.zrem(keys.index("alias"), name)
@@ -172,8 +186,10 @@ class AliasStore:
         transact_when_full(self._redis, write, keys.record("alias", name))
 
 
-def _after(name: str, move: AliasMove) -> Alias:
-    return Alias(name=name, model=move.model, updated_at=move.at, warnings=move.warnings)
+def _after(name: str, move: AliasMove, owner: str) -> Alias:
+    return Alias(
+        name=name, model=move.model, owner=owner, updated_at=move.at, warnings=move.warnings
+    )
 
 
 def _read(redis: Redis, name: str) -> Alias | None:

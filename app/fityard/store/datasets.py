@@ -1,7 +1,7 @@
 """Datasets: a record in Redis, and a group of stored files.
 
-A fingerprint is the hash of an upload's bytes and options. It lets a repeated upload find the
-dataset that was made of it before.
+A fingerprint is the hash of an upload's bytes, options and owner. It lets a repeated upload find
+the dataset that was made of it before.
 """
 
 from pydantic import BaseModel

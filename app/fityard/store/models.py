@@ -108,7 +108,7 @@ class ModelStore:
         if model.is_small:
             pipe.rpush(keys.model_chunks(info.id), model.content)
         pipe.persist(keys.model_chunks(info.id))
-        pipe.zadd(keys.index("model"), {info.id: keys.place(info.created_at)})
+        index_model(pipe, info)
 
     def add(self, info: ModelInfo, summary: str, model: StagedModel) -> tuple[ModelInfo, bool]:
         """Store a model that no job made, unless its id is there. Say whether it is new."""
@@ -191,7 +191,20 @@ class ModelStore:
                 )
             pipe.multi()
             pipe.unlink(keys.record("model", name), keys.model_chunks(name))
-            pipe.zrem(keys.index("model"), name)
+            for index in _indexes(info):
+                pipe.zrem(index, name)
 
         transact_when_full(self._redis, write, keys.aliases_of(name), keys.users_of(name))
         self._files.remove(info.id)
+
+
+def index_model(pipe: Pipeline, info: ModelInfo) -> None:
+    """Put a model into its lists, in the caller's transaction."""
+    for index in _indexes(info):
+        pipe.zadd(index, {info.id: keys.place(info.created_at)})
+
+
+def _indexes(info: ModelInfo) -> list[str]:
+    labels = [("label", f"{key}:{value}") for key, value in info.labels.items()]
+    facets = [("all", ""), ("algorithm", info.algorithm), ("owner", info.owner), *labels]
+    return [keys.index("model", *facet) for facet in facets]

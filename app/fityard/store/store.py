@@ -5,12 +5,14 @@ from contextlib import suppress
 from fityard.errors import CannotStart, Conflict, StoreAway, StoreRefuses, Unavailable
 from fityard.settings import Settings
 from fityard.store.aliases import AliasStore
+from fityard.store.api_keys import KeyStore
 from fityard.store.datasets import DatasetStore
 from fityard.store.files.artifacts import WORK
 from fityard.store.files.folder import DataFolder
 from fityard.store.jobs.attempts import Attempts
 from fityard.store.jobs.job_store import JobStore
 from fityard.store.models import ModelStore
+from fityard.store.outbox import Outbox
 from fityard.store.redis import keys
 from fityard.store.redis.connection import OUTAGES, connect
 from fityard.store.redis.redis_memory import RedisMemory
@@ -41,6 +43,7 @@ class Store:
             self.redis, self.jobs, self.models, self.aliases, settings.lease_seconds
         )
         self.workers = WorkerStore(self.redis, settings.lease_seconds)
+        self.keys, self.outbox = KeyStore(self.redis), Outbox(self.redis)
         self.metrics = ServiceMetrics(self.redis)
         self._suitable = False
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from fityard.errors import Conflict, Gone, NotFound, QueueFull
 from fityard.schemas.sweeps import Sweep
 from fityard.schemas.versions import FORMATS
+from fityard.store import outbox
 from fityard.store.jobs.idempotency import IdempotencyKey
 from fityard.store.jobs.job_store import Draft, JobStore
 from fityard.store.redis import keys
@@ -27,11 +28,17 @@ class SweepChange:
         self.pipe, self.sweep, self.plan = pipe, sweep, plan
         self._jobs, self._old_state = jobs, sweep.state
 
-    def commit(self, drafts: Sequence[Draft] = (), due_at: float | None = None) -> None:
+    def commit(
+        self, drafts: Sequence[Draft] = (), due_at: float | None = None, restored: bool = False
+    ) -> None:
         """Write the record and queue the `drafts`. Without `due_at`, only a job's end wakes it."""
         pipe, sweep = self.pipe, self.sweep
         last = pipe.incrby(keys.SEQUENCE, len(drafts)) if drafts else 0
         pipe.multi()
+        if sweep.finished:
+            sweep.passed = sweep.objection() is None
+        if sweep.finished and (restored or sweep.state != self._old_state):
+            outbox.post(pipe, sweep)
         fields: Fields = {
             "format": FORMATS["sweep"],
             "doc": sweep.model_dump_json(),
@@ -56,6 +63,7 @@ class SweepChange:
 def _indexes(sweep: Sweep) -> list[str]:
     labels = [("label", f"{key}:{value}") for key, value in sweep.labels.items()]
     facets = [("all", ""), ("state", sweep.state), ("algorithm", sweep.algorithm), *labels]
+    facets.append(("owner", sweep.owner))
     return [keys.index("sweep", *facet) for facet in facets]
 
 
@@ -111,7 +119,9 @@ class SweepStore:
     def restore(self, sweep: Sweep, plan: Plan) -> None:
         """Store a sweep from a backup."""
         with self._redis.pipeline() as pipe:
-            SweepChange(pipe, self._jobs, sweep, plan).commit(due_at=None if sweep.finished else 0)
+            SweepChange(pipe, self._jobs, sweep, plan).commit(
+                due_at=None if sweep.finished else 0, restored=True
+            )
             pipe.execute()
 
     def change(

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from fityard.schemas.access import AS_ADMIN, Caller
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import JobRequest
 from fityard.schemas.spaces import Space
@@ -53,6 +54,7 @@ class Plan(BaseModel):
     judged_rows: int  # about how many rows give a trial its value
     rarer_share: float = 0.5  # of them, outside the commonest class
     holds: list[str]  # the datasets and models that cannot be deleted before it ends
+    caller: Caller = AS_ADMIN  # who submitted it, and so its jobs
     trials: list[TrialRecord] = []
     first_error: Notice | None = None
     stopping: Literal["cancelled", "failed"] | None = None  # it ends so once its jobs have

@@ -13,6 +13,7 @@ secrets: {}
   # redisUrl: redis://:PASSWORD@HOST:6379     # FITYARD_REDIS_URL
   # token: ...                                # FITYARD_TOKEN
   # readToken: ...                            # FITYARD_READ_TOKEN, which autoscaling needs
+  # notifySecret: whsec_...                   # FITYARD_NOTIFY_SECRET, which signs webhooks
   # awsAccessKeyId: ...                       # AWS_ACCESS_KEY_ID, unless the account has a role
   # awsSecretAccessKey: ...                   # AWS_SECRET_ACCESS_KEY
 

@@ -57,6 +57,7 @@ class Attempt:
         """Carry out the attempt, and leave the engine free for the next."""
         job = self._job
         fields = {"job_id": job.id, "algorithm": job.algorithm, "attempt": job.attempt}
+        fields["owner"] = job.owner
         log.info("%s starts", job.id, extra=fields | {"action": "start"})
         try:
             try:

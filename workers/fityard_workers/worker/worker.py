@@ -128,18 +128,20 @@ class Worker:
         with suppress(redis.RedisError):
             self._store.workers.withdraw(info.id)
 
-    def take(self, name: str, backend: Backend) -> None:
-        """Claim a job and run it. If it stays queued instead, the reaper enqueues it again."""
+    def take(self, backend: Backend) -> None:
+        """Claim the job whose turn it is, and run it. If that fails, the reaper wakes a worker."""
         try:
             self._stop_if_elsewhere()
             if not self._engine_is_warm():
                 return
-            job = self._store.attempts.claim(name, self._id, backend)
+            job = self._store.attempts.claim_next(self._id, backend)
         except (redis.RedisError, FityardError) as error:
-            log.warning("%s cannot be claimed: %s", name, error, extra={"job_id": name})
+            log.warning("No job can be claimed: %s", error)
             return
         if job:
             Attempt(job, self._store, self._engine, self._settings, self.stopping).run()
+            with suppress(redis.RedisError):  # its key may have been at its cap
+                self._store.jobs.queues.top_up()
             self._engine_is_warm()  # leave the next job to a warm worker
 
     def _engine_is_warm(self) -> bool:
@@ -193,6 +195,9 @@ class _Listener(SimpleWorker):
     def heartbeat(self, timeout: int | None = None, pipeline: object = None) -> None:
         """Do nothing, since RQ would send nine commands a job for a key that nobody reads."""
 
+    def run_maintenance_tasks(self) -> None:
+        """Do nothing, since RQ's registries are not used."""
+
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         """Handle a signal: leave RQ's wait at once, but let a running attempt end in order."""
         already = self._worker.stopping.is_set()
@@ -209,9 +214,11 @@ class _Listener(SimpleWorker):
         return super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
 
     def execute_job(self, job: QueueEntry, queue: Queue) -> None:
-        """Hand the entry's job to the worker, instead of calling the function that it names."""
+        """Let the worker take a job, instead of calling the function that the entry names."""
         self._busy = True
         try:
-            self._worker.take(job.args[0], self._backends[queue.name])
+            self._worker.take(self._backends[queue.name])
+            if len(self._backends) == 1:  # RQ then keeps a copy of each entry that it hands out
+                self.connection.delete(queue.intermediate_queue_key)
         finally:
             self._busy = False

@@ -5,11 +5,13 @@ worker that was taken for dead, or whose job was cancelled, can change nothing w
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from fityard.errors import Conflict
 from fityard.schemas.base import Metrics, Notice
-from fityard.schemas.jobs import Job, Outcome, PredictOutcome, Progress
+from fityard.schemas.jobs import Backend, Job, Outcome, PredictOutcome, Progress
 from fityard.store.aliases import AliasStore
 from fityard.store.jobs import lifecycle
 from fityard.store.jobs.job_store import JobStore
@@ -48,6 +50,18 @@ class Attempts:
         self._jobs, self._models, self._aliases = jobs, models, aliases
         self._lease_seconds = lease_seconds
         self._renew = redis.register_script(RENEW)
+
+    def claim_next(self, worker: str, backend: Backend) -> Job | None:
+        """Start an attempt at the job whose turn it is, or return None if none can start."""
+        tried: set[str] = set()  # another worker may be quicker
+        while True:
+            heads = (line.head for line in self._jobs.queues.lines(backend) if line.startable)
+            if (name := next((head for head in heads if head not in tried), None)) is None:
+                return None
+            tried.add(name)
+            with suppress(Conflict):  # a job of a newer release must not hold up other owners
+                if job := self.claim(name, worker, backend):
+                    return job
 
     def claim(self, name: str, worker: str, backend: str) -> Job | None:
         """Start an attempt and return its job, or None if that is not queued for `backend`."""

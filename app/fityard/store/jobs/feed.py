@@ -1,12 +1,17 @@
 """Reads for pollers: asynchronous, and of ready-made JSON, so that they cost little."""
 
+from collections.abc import Callable
 from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple
 
+from pydantic_core import from_json
+
 from fityard.errors import NotFound
+from fityard.schemas.access import Caller
 from fityard.schemas.jobs import FINAL_STATES, Kind
 from fityard.store.jobs.changes import cursor_from
+from fityard.store.jobs.positions import Positions
 from fityard.store.redis import keys
 from fityard.store.redis.connection import connect_async
 from fityard.store.redis.records import readable
@@ -14,10 +19,15 @@ from fityard.store.redis.wakeups import ANY_JOB, Wakeups, end_of
 
 Facets = list[tuple[str, str]]
 # One command for a page: a pipeline of as many costs several times more in the client.
-DOCUMENTS = """
-local documents = {}
-for i = 2, #ARGV do documents[i - 1] = redis.call('HGET', ARGV[1] .. ARGV[i], 'doc') end
-return documents
+DOCUMENTS = f"""
+local documents = {{}}
+local queued = {{}}
+for i = 2, #ARGV do
+  local fields = redis.call('HMGET', ARGV[1] .. ARGV[i], 'doc', '{keys.JOB_PLACE}')
+  documents[i - 1] = fields[1]
+  if fields[2] and fields[2] ~= '' then queued[#queued + 1] = {{i - 2, fields[2]}} end
+end
+return {{documents, queued}}
 """
 
 
@@ -33,14 +43,7 @@ class Documents(NamedTuple):
 
     items: list[bytes]
     next: str | None
-
-
-def with_kind(doc: bytes) -> bytes:
-    """Complete a job's JSON from before 0.3, when every job trained. `kind` follows the id."""
-    position = doc.index(b",") + 1
-    if doc.startswith(b'"kind"', position):
-        return doc
-    return doc[:position] + b'"kind":"train",' + doc[position:]
+    total: int | None = None
 
 
 class Feed:
@@ -50,6 +53,7 @@ class Feed:
         self._redis = connect_async(url)
         self.wakeups = Wakeups(self._redis)
         self._fetch = self._redis.register_script(DOCUMENTS)
+        self._positions = Positions(self._redis)
 
     async def job(self, name: str, wait: float = 0) -> JobDocument:
         """Return a job, after waiting up to `wait` seconds for it to finish."""
@@ -100,7 +104,7 @@ class Feed:
                 for name, _ in await self._having(changed, [keys.index("job", *f) for f in facets])
             }
             for (name, number), doc in zip(
-                changed, await self._documents("job", names), strict=True
+                changed, await self.documents("job", names), strict=True
             ):
                 if doc is not None and name in wanted:
                     items.append(doc)
@@ -110,9 +114,16 @@ class Feed:
             if items or len(changed) < limit:
                 return Documents(items, text)
 
-    async def _documents(self, kind: keys.Kind, names: list[bytes]) -> list[bytes | None]:
-        docs = await self._fetch([], [keys.record(kind, ""), *names]) if names else []
-        return [with_kind(doc) if doc and kind == "job" else doc for doc in docs]
+    async def documents(self, kind: keys.Kind, names: list[bytes]) -> list[bytes | None]:
+        """Return the JSON of some records, with None for each that is gone."""
+        if not names:
+            return []
+        docs, queued = await self._fetch([], [keys.record(kind, ""), *names])
+        if queued:
+            placed = await self._positions.added_to({place: docs[at] for at, place in queued})
+            for at, place in queued:
+                docs[at] = placed[place]
+        return list(docs)
 
     async def _having(
         self, found: list[tuple[bytes, float]], indexes: list[str]
@@ -125,11 +136,14 @@ class Feed:
 
     async def _document(self, kind: keys.Kind, name: str) -> JobDocument:
         key = keys.record(kind, name)
-        fields = readable(kind, await self._redis.hmget(key, "format", "doc", "state"))
+        reply = await self._redis.hmget(key, "format", "doc", "state", keys.JOB_PLACE)
+        fields = readable(kind, reply)
         if fields is None:
             raise NotFound(kind, name)
-        doc, state = fields
-        return JobDocument(with_kind(doc) if kind == "job" else doc, state.decode() in FINAL_STATES)
+        doc, state, place = fields
+        if place:
+            doc = (await self._positions.added_to({place: doc}))[place]
+        return JobDocument(doc, state.decode() in FINAL_STATES)
 
     async def history(self, name: str, after: int | None, limit: int) -> Documents:
         """Return up to `limit` entries of a job's history, from the step after `after`."""
@@ -146,21 +160,29 @@ class Feed:
         after: int | None,
         limit: int,
         job_kind: Kind = "train",
+        wanted: Callable[[bytes], bool] | None = None,
     ) -> Documents:
-        """List the records that have every one of `facets`, newest first."""
+        """List the records that have every one of `facets`, newest first.
+
+        `wanted` is a further test of each one's id.
+        """
         indexes = [keys.index(kind, *facet) for facet in facets]
         if kind == "job" or not indexes:  # a facet's index holds the jobs of every kind
             indexes.append(keys.all_jobs(job_kind) if kind == "job" else keys.index(kind))
         if len(indexes) > 1:
             sizes = {index: await self._redis.zcard(index) for index in indexes}
             indexes.sort(key=sizes.__getitem__)
-        found = await self._intersect(indexes, after, limit + 1)
-        docs = await self._documents(kind, [name for name, _ in found[:limit]])
+        found = await self._intersect(indexes, after, limit + 1, wanted)
+        docs = await self.documents(kind, [name for name, _ in found[:limit]])
         cursor = str(int(found[limit - 1][1])) if len(found) > limit else None
         return Documents([doc for doc in docs if doc is not None], cursor)
 
     async def _intersect(
-        self, indexes: list[str], after: int | None, count: int
+        self,
+        indexes: list[str],
+        after: int | None,
+        count: int,
+        wanted: Callable[[bytes], bool] | None,
     ) -> list[tuple[bytes, float]]:
         found: list[tuple[bytes, float]] = []
         below = "+inf" if after is None else f"({after}"
@@ -169,11 +191,25 @@ class Feed:
             batch = await self._redis.zrevrangebyscore(
                 indexes[0], below, "-inf", 0, size, withscores=True
             )
-            found += await self._having(batch, indexes[1:])
+            kept = batch if wanted is None else [item for item in batch if wanted(item[0])]
+            found += await self._having(kept, indexes[1:])
             if len(batch) < size:
                 break
             below, size = f"({int(batch[-1][1])}", max(count, 1000)
         return found
+
+    async def aliases_by_model(self) -> dict[str, list[str]]:
+        """Return the names of the aliases of each model that has any, the oldest first."""
+        names = await self._redis.zrange(keys.index("alias"), 0, -1)
+        by_model: dict[str, list[str]] = {}
+        for alias in map(from_json, filter(None, await self.documents("alias", names))):
+            by_model.setdefault(alias["model"], []).append(alias["name"])
+        return by_model
+
+    async def caller(self, digest: str) -> Caller | None:
+        """Return the key whose token or cookie has this hash, if there is one."""
+        (found,) = await self._redis.hmget(keys.KEY_DIGESTS, digest)
+        return None if found is None else Caller.model_validate_json(found)
 
     async def close(self) -> None:
         """Close the connections to Redis."""

@@ -4,10 +4,17 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from fityard.errors import BadInput
+from fityard.schemas.access import ADMIN
 from fityard.store.redis import keys
 from fityard.store.redis.clients import Pipeline, Redis
 
 KEPT_SECONDS = 24 * 3600
+
+
+def key_digest(text: str, owner: str) -> str:
+    """Hash an owner's Idempotency-Key. Those of the admin are as earlier releases stored them."""
+    digest = sha256(text.encode()).hexdigest()
+    return digest if owner == ADMIN else f"{owner}:{digest}"
 
 
 class IdempotencyKey(NamedTuple):
@@ -15,11 +22,12 @@ class IdempotencyKey(NamedTuple):
 
     text: str
     digest: str  # of the parsed request and its datasets' ids
+    owner: str  # each has keys of its own
 
     @property
     def record(self) -> str:
         """The Redis key under which it is remembered."""
-        return keys.idempotency(sha256(self.text.encode()).hexdigest())
+        return keys.idempotency(key_digest(self.text, self.owner))
 
     def earlier_job(self, redis: Redis) -> str | None:
         """Return the id of the job that the key made. Its use for another request raises."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from fityard.errors import Gone, NotFound, QueueFull, StoreAway
+from fityard.schemas.access import Role
 from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.jobs import Job
@@ -13,7 +14,8 @@ from fityard.store.files.outputs import OutputFiles
 from fityard.store.files.snapshots import Snapshots
 from fityard.store.jobs import lifecycle
 from fityard.store.jobs.idempotency import IdempotencyKey
-from fityard.store.jobs.queue import JobQueues
+from fityard.store.jobs.lines import span_of
+from fityard.store.jobs.queue import BACKENDS, JobQueues
 from fityard.store.jobs.records import Change, JobMetadata, change_job
 from fityard.store.redis import keys
 from fityard.store.redis.clients import Pipeline, Redis, transact
@@ -28,6 +30,7 @@ class Draft(NamedTuple):
     job: Job
     needs: list[DatasetInfo]  # the training set first
     any_backend: bool  # it may move to cpu
+    role: Role  # of its owner
 
 
 class JobStore:
@@ -64,6 +67,12 @@ class JobStore:
         doc = document(self._redis, "job", name)
         return None if doc is None else Job.model_validate_json(doc)
 
+    def get(self, name: str) -> Job:
+        """Return a job, or raise NotFound."""
+        if job := self.find(name):
+            return job
+        raise NotFound("job", name)
+
     def replay(self, idempotency: IdempotencyKey) -> Job | None:
         """Return the job that an Idempotency-Key has made already."""
         if (name := idempotency.earlier_job(self._redis)) is None:
@@ -73,42 +82,34 @@ class JobStore:
         detail = f"Idempotency-Key: It made {name}, which was deleted since. Use a new key."
         raise Gone("job_deleted", detail)
 
-    def create(
-        self,
-        job: Job,
-        needs: list[DatasetInfo],
-        any_backend: bool,
-        max_queued: int,
-        idempotency: IdempotencyKey | None = None,
-    ) -> Job:
-        """Store and enqueue `job`, and return it.
+    def create(self, draft: Draft, max_queued: int, idempotency: IdempotencyKey | None) -> Job:
+        """Store and enqueue a job, and return it.
 
-        `needs` are its datasets, the training set first, and `any_backend` lets it move to cpu. If
-        a request with the same Idempotency-Key was quicker, that request's job is returned instead.
+        If a request with the same Idempotency-Key was quicker, its job is returned instead.
         """
-        queue = keys.index("job", "state", "queued")
+        job, queue = draft.job, keys.index("job", "state", "queued")
         with self._redis.pipeline(transaction=False) as pipe:
             pipe.incr(keys.SEQUENCE)
             pipe.zcard(queue)
             sequence, queued = pipe.execute()
-        datasets = {info.id: keys.record("dataset", info.id) for info in needs}
+        datasets = {info.id: keys.record("dataset", info.id) for info in draft.needs}
 
         def write(pipe: Pipeline) -> bool:
             if pipe.exists(keys.record("job", job.id)):  # written, but the reply was lost
                 return True
             if idempotency and idempotency.earlier_job(pipe):
                 return False
-            if (
-                queued + MOST_CONCURRENT >= max_queued
-            ):  # only then, since every claim changes the queue
-                pipe.watch(queue)
-                require_room_in_queue(pipe, max_queued)
+            if queued + MOST_CONCURRENT >= max_queued:
+                # Only then, since every claim changes the queue.
+                if queued_of(pipe, job.owner) + MOST_CONCURRENT >= max_queued:
+                    pipe.watch(queue)
+                require_room_in_queue(pipe, job.owner, max_queued)
             for name, key in datasets.items():
                 if not pipe.exists(key):
                     raise NotFound("dataset", name)
             if job.needed_model and not pipe.exists(keys.record("model", job.needed_model)):
                 raise NotFound("model", job.needed_model)
-            self.add(pipe, Draft(job, needs, any_backend), sequence)
+            self.add(pipe, draft, sequence)
             if idempotency:
                 idempotency.keep(pipe, job.id)
             return True
@@ -121,9 +122,7 @@ class JobStore:
         if transact(self._redis, write, *watched):
             return job
         assert idempotency is not None
-        return self.replay(idempotency) or self.create(
-            job, needs, any_backend, max_queued, idempotency
-        )
+        return self.replay(idempotency) or self.create(draft, max_queued, idempotency)
 
     def add(self, pipe: Pipeline, draft: Draft, sequence: int) -> None:
         """Queue a new job in the caller's transaction. `sequence` is its place in lists."""
@@ -131,6 +130,7 @@ class JobStore:
             sequence=sequence,
             datasets=list(dict.fromkeys(info.id for info in draft.needs)),
             any_backend=draft.any_backend,
+            role=draft.role,
             dataset_sha256=draft.needs[0].sha256,
         )
         lifecycle.submit(Change(pipe, self.queues, draft.job, metadata, new=True))
@@ -147,7 +147,7 @@ class JobStore:
     def restore(self, job: Job, metadata: JobMetadata, history: list[Metrics]) -> None:
         """Store a job from a backup."""
         metadata.sequence = self._redis.incr(keys.SEQUENCE)
-        metadata.queue_entry = None
+        metadata.place = None
         with self._redis.pipeline() as pipe:
             lifecycle.restore(Change(pipe, self.queues, job, metadata, new=True), history)
             pipe.execute()
@@ -164,8 +164,13 @@ class JobStore:
             raise NotFound("job", name)
 
 
-def require_room_in_queue(redis: Redis, max_queued: int) -> None:
-    """Refuse more work while the most jobs allowed are queued."""
-    if redis.zcard(keys.index("job", "state", "queued")) >= max_queued:
-        detail = f"{max_queued} jobs are queued, the most allowed. Try again shortly."
+def queued_of(redis: Redis, owner: str) -> int:
+    """Count an owner's queued jobs."""
+    return sum(redis.zlexcount(keys.lines(backend), *span_of(owner)) for backend in BACKENDS)
+
+
+def require_room_in_queue(redis: Redis, owner: str, max_queued: int) -> None:
+    """Refuse more work while an owner has the most queued jobs allowed."""
+    if queued_of(redis, owner) >= max_queued:
+        detail = f"{max_queued} jobs of {owner} are queued, the most allowed. Try again shortly."
         raise QueueFull("queue_full", detail)

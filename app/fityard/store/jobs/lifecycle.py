@@ -21,6 +21,7 @@ from collections.abc import Sequence
 
 from fityard.errors import Conflict
 from fityard.evaluation.promotion import Standing
+from fityard.schemas.access import Caller
 from fityard.schemas.base import Metrics, Notice, now
 from fityard.schemas.jobs import Job, Outcome, PredictOutcome, Progress, State
 from fityard.schemas.models import ModelInfo
@@ -28,17 +29,18 @@ from fityard.store.aliases import AliasRecord, AliasStore
 from fityard.store.jobs.records import Change
 from fityard.store.models import ModelStore, StagedModel
 from fityard.store.redis import keys
+from fityard.store.redis.clients import Pipeline
 from fityard.store.redis.connection import clock
 
 MAX_CRASHES = 3
 SHARED_WITH_MODEL = {"algorithm", "dataset", "target", "validation", "seed", "params", "metrics"}
-SHARED_WITH_MODEL |= {"weight", "refit"}
+SHARED_WITH_MODEL |= {"weight", "refit", "name", "labels", "owner"}
 
 
 def submit(change: Change) -> None:
-    """Put a new job at the back of its queue."""
+    """Put a new job into its owner's line."""
     change.job.state = "queued"
-    change.commit(enqueue="back")
+    change.commit()
 
 
 def restore(change: Change, history: list[Metrics]) -> None:
@@ -51,9 +53,12 @@ def restore(change: Change, history: list[Metrics]) -> None:
 
 
 def start(change: Change, worker: str, backend: str, lease_seconds: float) -> None:
-    """Begin a new attempt with a fresh lease, if the job is still queued for that back end."""
+    """Begin a new attempt with a fresh lease, if the job is still queued for that back end.
+
+    That uses up its owner's turn. Nothing starts for a key that is at its `max_running`.
+    """
     job = change.job
-    if job.state != "queued" or job.backend != backend:
+    if job.state != "queued" or job.backend != backend or _is_at_its_cap(change.pipe, job.owner):
         return
     job.state = "running"
     job.waiting_for = None
@@ -61,9 +66,18 @@ def start(change: Change, worker: str, backend: str, lease_seconds: float) -> No
     job.started_at = job.started_at or now()
     job.timings = {"queued": max(0.0, (job.started_at - job.created_at).total_seconds())}
     change.metadata.worker = worker
-    lease_end = clock(change.pipe) + lease_seconds
+    time = clock(change.pipe)
     change.commit()
-    change.pipe.zadd(keys.LEASES, {job.id: lease_end})
+    change.pipe.zadd(keys.LEASES, {job.id: time + lease_seconds})
+    change.pipe.hset(keys.turns(backend), job.owner, time)
+
+
+def _is_at_its_cap(pipe: Pipeline, owner: str) -> bool:
+    """The transaction fails if another of a capped owner's jobs starts meanwhile."""
+    if (cap := pipe.hget(keys.MAX_RUNNING, owner)) is None:
+        return False
+    pipe.watch(keys.running(owner))
+    return pipe.scard(keys.running(owner)) >= int(cap)
 
 
 def succeed(
@@ -108,7 +122,7 @@ def succeed(
     before = after = None
     if job.promote and job.objection() is None:
         before = aliases.watch(change.pipe, job.promote)
-        after = _promoted(job, info, before)
+        after = _promoted(job, info, before, Caller(name=job.owner, role=change.metadata.role))
     _end(change, "succeeded", history=history)
     models.publish(change.pipe, info, outcome.summary, model)
     if before and after:
@@ -126,7 +140,7 @@ def deliver(change: Change, outcome: PredictOutcome) -> None:
 
 
 def requeue(change: Change, crash: str | None) -> None:
-    """Put a running job at the front of its queue, or fail it after too many crashes.
+    """Give a running job its old place in the queue, or fail it after too many crashes.
 
     `crash` says how the attempt was cut off. An orderly shutdown gives None, and does not count.
     """
@@ -140,7 +154,7 @@ def requeue(change: Change, crash: str | None) -> None:
         fail(change, Notice(code="worker_crashed", detail=detail))
     else:
         change.job.state = "queued"
-        change.commit(enqueue="front")
+        change.commit()
 
 
 def fail(change: Change, error: Notice, history: Sequence[Metrics] = ()) -> None:
@@ -179,11 +193,18 @@ def _end(
     change.append_history(new_steps)
 
 
-def _promoted(job: Job, model: ModelInfo, alias: AliasRecord) -> AliasRecord | None:
+def _promoted(job: Job, model: ModelInfo, alias: AliasRecord, caller: Caller) -> AliasRecord | None:
     """Return the alias as the job moves it, or None, and note the outcome in the job.
 
     A model takes an alias only from the model that it was compared with.
     """
+    if alias.alias and not caller.may_change(alias.alias.owner):
+        detail = (
+            f"{alias.alias.owner} has made the alias {job.promote} since this job was submitted, "
+            "so it is left as it is. Give the model another alias."
+        )
+        job.warnings.append(Notice(code="not_owner", detail=detail))
+        return None
     gate, current = job.gate, alias.model
     job.promoted = gate is None or all(
         check.baseline == current
@@ -201,4 +222,4 @@ def _promoted(job: Job, model: ModelInfo, alias: AliasRecord) -> AliasRecord | N
     new = Standing.of(model, [check for check in checks if check.baseline == current])
     warnings = alias.warnings_for(new)
     job.warnings += warnings
-    return alias.moved("promote", new, job.id, warnings)
+    return alias.moved("promote", new, job.id, job.owner, warnings)

@@ -1,21 +1,24 @@
 """A job's record, and the one transaction through which it changes.
 
-The record is watched while a change is decided. The change, the indexes, the lease and the entry in
-RQ's queue are then written together or not at all. `lifecycle` decides the states.
+The record is watched while a change is decided. The change, the indexes, the lease, the place in
+the queue and the webhook's message are then written together or not at all.
+`lifecycle` decides the states.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from pydantic_core import to_json
 
+from fityard.schemas.access import Role
 from fityard.schemas.base import Metrics, now
 from fityard.schemas.jobs import Job
 from fityard.schemas.versions import FORMATS
+from fityard.store import outbox
 from fityard.store.jobs.changes import note_change
+from fityard.store.jobs.lines import place_of
 from fityard.store.jobs.queue import JobQueues
 from fityard.store.redis import keys
 from fityard.store.redis.clients import Fields, Pipeline, Redis, transact
@@ -31,7 +34,8 @@ class JobMetadata(BaseModel):
     datasets: list[str]  # none can be deleted before the job ends
     any_backend: bool  # the request said `auto`
     dataset_sha256: str | None = None  # for the model's record
-    queue_entry: str | None = Field(default=None, alias="ticket")  # its id in RQ, while queued
+    role: Role = "admin"  # of its owner, which says whose aliases it may move
+    place: str | None = None  # in its back end's lines, while it is queued
     worker: str | None = None
     crashes: int = 0
     last_step: int = -1  # the latest step that the history holds
@@ -54,27 +58,23 @@ class Change:
         self._waited = not new and job.waiting_for is not None
         self.committed = self.erased = False
 
-    def commit(self, enqueue: Literal["front", "back"] | None = None) -> None:
-        """Write the record, and all that must agree with it.
-
-        `enqueue` gives the job a new entry at that end of its queue, in place of any old one.
-        """
+    def commit(self) -> None:
+        """Write the record, and all that must agree with it."""
         pipe, job, metadata = self.pipe, self.job, self.metadata
         if not pipe.explicit_transaction:  # a sweep queues its jobs within its own
             pipe.multi()
-        if metadata.queue_entry and (enqueue or job.state != "queued"):
-            self._queues.remove(pipe, self._old_backend, metadata.queue_entry)
-            metadata.queue_entry = None
-        if enqueue:
-            metadata.queue_entry = self._queues.enqueue(
-                pipe, job.backend, job.id, enqueue == "front"
-            )
+        self._keep_its_place()
+        if job.finished:
+            job.passed = job.objection() is None
+        if job.finished and job.state != self._old_state:
+            outbox.post(pipe, job)
         fields: Fields = {
             "format": FORMATS["job"],
             "doc": job.model_dump_json(),
             "state": job.state,
             "attempt": job.attempt,
-            keys.JOB_METADATA: metadata.model_dump_json(by_alias=True),
+            keys.JOB_METADATA: metadata.model_dump_json(),
+            keys.JOB_PLACE: metadata.place or "",
         }
         pipe.hset(keys.record("job", job.id), mapping=fields)
         if self._old_state is None:
@@ -84,13 +84,22 @@ class Change:
         if self._waited:
             pipe.zrem(keys.waiting(self._old_backend), job.id)
             pipe.srem(keys.MOVABLE, job.id)
-            pipe.srem(keys.WAITING_OF_0_2, job.id)
         if job.waiting_for is not None:
             self._note_waiting()
         if job.backend != self._old_backend:
             pipe.unlink(keys.history(job.id))
         note_change(pipe, job.id, job.state, job.kind)
         self.committed = True
+
+    def _keep_its_place(self) -> None:
+        """See that the job is in its back end's lines just while it is queued."""
+        job, metadata = self.job, self.metadata
+        if metadata.place and (job.state != "queued" or job.backend != self._old_backend):
+            self._queues.leave(self.pipe, self._old_backend, metadata.place, job.state == "running")
+            metadata.place = None
+        if job.state == "queued" and metadata.place is None:
+            metadata.place = place_of(job, metadata.sequence)
+            self._queues.join(self.pipe, job.backend, metadata.place)
 
     def move_to_cpu(self) -> None:
         """Give the job to the cpu back end, and start its history again.
@@ -155,6 +164,10 @@ class Change:
         if self._old_state is not None:
             pipe.zrem(keys.index("job", "state", self._old_state), job.id)
             pipe.zrem(keys.LEASES if self._old_state == "running" else keys.DEADLINES, job.id)
+        if job.state == "running":
+            pipe.sadd(keys.running(job.owner), job.id)
+        elif self._old_state == "running":
+            pipe.srem(keys.running(job.owner), job.id)
         if job.finished:
             count_end(pipe, job)
             for users in self._users_sets():
@@ -172,7 +185,7 @@ class Change:
 
 def _fixed_indexes(job: Job) -> list[str]:
     facets = [("label", f"{key}:{value}") for key, value in job.labels.items()]
-    facets.append(("algorithm", job.algorithm))
+    facets += [("algorithm", job.algorithm), ("owner", job.owner)]
     if job.sweep:
         facets.append(("sweep", job.sweep))
     return [keys.all_jobs(job.kind), *(keys.index("job", *facet) for facet in facets)]

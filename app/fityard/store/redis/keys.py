@@ -4,7 +4,7 @@ from datetime import datetime
 from secrets import token_hex
 from typing import Literal
 
-Kind = Literal["dataset", "job", "model", "alias", "sweep"]
+Kind = Literal["dataset", "job", "model", "alias", "sweep", "key"]
 PREFIX = "fityard"
 ID = "(?:ds|job|mdl|swp)_[0-9a-f]{16}"
 
@@ -14,7 +14,11 @@ FINGERPRINTS = f"{PREFIX}:fingerprints"  # hash: a file's bytes and options -> d
 LEASES = f"{PREFIX}:leases"  # running jobs, by when their lease ends
 DEADLINES = f"{PREFIX}:deadlines"  # queued jobs, by their queue_timeout
 MOVABLE = f"{PREFIX}:movable"  # the set of waiting jobs that may go to cpu instead
-WAITING_OF_0_2 = f"{PREFIX}:waiting"  # one set for all back ends, which the reaper empties
+UPGRADED = f"{PREFIX}:upgraded"  # it exists once no record is as an earlier release left it
+KEY_DIGESTS = f"{PREFIX}:key-digests"  # hash: the SHA-256 of a token or a cookie -> its caller
+MAX_RUNNING = f"{PREFIX}:max-running"  # hash: a key's name -> its cap
+RECEIVERS = f"{PREFIX}:receivers"  # those that have an outbox, by when it next wants a look
+UNDELIVERED = f"{PREFIX}:undelivered"  # the set of the jobs and sweeps that have a message
 PROBE = f"{PREFIX}:probe"  # it never exists; deleting it shows whether Redis takes writes
 WORKERS = f"{PREFIX}:workers"  # a set of ids; each one's own key expires
 REAPER_TURN = f"{PREFIX}:reaper:turn"
@@ -28,6 +32,7 @@ CHANGES = f"{PREFIX}:changes"  # jobs, by the number of their latest change
 DELETIONS = f"{PREFIX}:deletions"  # those of them that are deleted
 OUTPUT_TOTALS = f"{PREFIX}:outputs"  # hash: the `bytes` that are stored, and all `rows` so far
 JOB_METADATA = "custody"  # the field of a job's record that holds its `JobMetadata`
+JOB_PLACE = "place"  # the field that holds its member of `lines`, while it is queued
 
 
 def new_id(kind: Kind) -> str:
@@ -73,6 +78,31 @@ def waiting(backend: str) -> str:
     A job with a `queue_timeout` of its own stands at infinity, since no default applies to it.
     """
     return f"{PREFIX}:waiting:{backend}"
+
+
+def lines(backend: str) -> str:
+    """Name the sorted set of a back end's queued jobs. `store.jobs.lines` describes its members."""
+    return f"{PREFIX}:lines:{backend}"
+
+
+def turns(backend: str) -> str:
+    """Name the hash of when each owner last had a job started on a back end."""
+    return f"{PREFIX}:turns:{backend}"
+
+
+def running(owner: str) -> str:
+    """Name the set of an owner's running jobs."""
+    return f"{PREFIX}:running:{owner}"
+
+
+def outbox(receiver: str) -> str:
+    """Name the sorted set of the jobs and sweeps that an address is to hear of, by when."""
+    return f"{PREFIX}:outbox:{receiver}"
+
+
+def message(name: str) -> str:
+    """Name the key that holds the undelivered message about a job or a sweep."""
+    return f"{PREFIX}:message:{name}"
 
 
 def history(job: str) -> str:

@@ -40,6 +40,7 @@
 {{- define "fityard.checkSetting" -}}
 {{- $instead := dict
   "REDIS_URL" "secrets.redisUrl" "TOKEN" "secrets.token" "READ_TOKEN" "secrets.readToken"
+  "NOTIFY_SECRET" "secrets.notifySecret"
   "STORE_URL" "store.url" "CACHE_BYTES" "store.cacheGiB" "SHUTDOWN_SECONDS" "shutdownSeconds"
   "DATA_DIR" "scratchGiB for the size of /data" -}}
 {{- if hasKey $instead . -}}

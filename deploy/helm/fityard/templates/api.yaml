@@ -29,6 +29,7 @@ spec:
           env:
             {{- include "fityard.secretEnv" (list . "FITYARD_TOKEN" false) | nindent 12 }}
             {{- include "fityard.secretEnv" (list . "FITYARD_READ_TOKEN" true) | nindent 12 }}
+            {{- include "fityard.secretEnv" (list . "FITYARD_NOTIFY_SECRET" true) | nindent 12 }}
             {{- if .Values.ingress.enabled }}
             {{- /* The controller's X-Forwarded-Proto makes the session's cookie a secure one. */}}
             - { name: FORWARDED_ALLOW_IPS, value: "*" }

@@ -2,6 +2,7 @@
 {{- if not $secrets.existing -}}
 {{- $variables := dict
   "redisUrl" "FITYARD_REDIS_URL" "token" "FITYARD_TOKEN" "readToken" "FITYARD_READ_TOKEN"
+  "notifySecret" "FITYARD_NOTIFY_SECRET"
   "awsAccessKeyId" "AWS_ACCESS_KEY_ID" "awsSecretAccessKey" "AWS_SECRET_ACCESS_KEY" -}}
 apiVersion: v1
 kind: Secret

@@ -1,47 +1,26 @@
 """The service behind a real nginx, set up as the manual has it: under a prefix, on another port."""
 
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import httpx
 import pytest
 
 from fityard import Client, ServiceError
-from tests.support.failover import free_port
-from tests.support.processes import Api, until
+from tests.support.nginx import documented_location, nginx
+from tests.support.processes import Api
 from tests.support.samples import assert_problem, classes, libsvm_text
 
-pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="nginx is not on PATH")
 TOKEN = "writer-secret"
 ROWS = libsvm_text(*classes())
-CONFIGURATION = """
-daemon off; master_process off; pid nginx.pid; events {}
-http {
-    access_log off;
-    client_body_temp_path body; proxy_temp_path proxy;
-    fastcgi_temp_path other; uwsgi_temp_path other; scgi_temp_path other;
-    server { listen 127.0.0.1:%d; %s }
-}
-"""
 
 
 @pytest.fixture(scope="module")
 def proxy(guarded, tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("proxy"), free_port()
-    manual = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
-    (block,) = re.findall(r"```nginx\n(.*?)```", manual, re.DOTALL)
-    block = block.replace("http://127.0.0.1:8000", guarded.url)
     careless = f"location /small/ {{ proxy_pass {guarded.url}/; client_max_body_size 1k; }}"
-    (folder / "nginx.conf").write_text(CONFIGURATION % (port, block + careless))
-    process = subprocess.Popen(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"])
-    try:
-        until((folder / "nginx.pid").exists)
+    with nginx(
+        tmp_path_factory.mktemp("proxy"), documented_location(guarded.url) + careless
+    ) as port:
         yield f"http://127.0.0.1:{port}"
-    finally:
-        process.terminate()
-        process.wait()
 
 
 @pytest.fixture

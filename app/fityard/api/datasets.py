@@ -12,7 +12,7 @@ from fityard.api.context import App
 from fityard.api.fields import chosen_fields, narrowed
 from fityard.api.openapi import BINARY, body_or_multipart
 from fityard.api.problems import documented
-from fityard.api.queries import READ_OPTIONS, After, Limit, Options, page_response
+from fityard.api.queries import READ_OPTIONS, After, Limit, Options, json_response, page_response
 from fityard.errors import BadInput
 from fityard.schemas.base import Page
 from fityard.schemas.datasets import DatasetInfo, Preview
@@ -22,6 +22,7 @@ KNOWN: dict[int | str, dict[str, Any]] = {
     200: {"model": DatasetInfo, "description": "These bytes and options are known."}
 }
 URL = "In place of a body: a file or a folder of parts, under one of FITYARD_IMPORT_PREFIXES."
+Skipped = Annotated[int, Query(ge=0, description="Of a table, whose next 200 are shown.")]
 Fields = Annotated[
     str | None,
     Query(description="Only these members, as in `id,name,rows`. `columns` may be long."),
@@ -121,16 +122,17 @@ async def list_datasets(
     return page_response(page)
 
 
-@router.get("/datasets/{id}", responses=documented(404))
-def get_dataset(id: str, app: App) -> DatasetInfo:
+@router.get("/datasets/{id}", response_model=DatasetInfo, responses=documented(404))
+def get_dataset(id: str, app: App, fields: Fields = None) -> Response:
     """Describe a dataset."""
-    return app.store.datasets.get(id)
+    paths = chosen_fields(fields, DatasetInfo, "dataset")
+    return json_response(narrowed(app.store.datasets.get(id).model_dump_json().encode(), paths))
 
 
 @router.get("/datasets/{id}/preview", responses=documented(404))
-def preview_dataset(id: str, app: App, limit: Limit = 10) -> Preview:
+def preview_dataset(id: str, app: App, limit: Limit = 10, skip_columns: Skipped = 0) -> Preview:
     """Show the first rows as they were read."""
-    return app.datasets.preview(id, limit)
+    return app.datasets.preview(id, limit, skip_columns)
 
 
 @router.delete("/datasets/{id}", status_code=204, responses=documented(404, 409))

@@ -14,6 +14,7 @@ from fityard.api.access import Who
 from fityard.api.bodies import is_multipart, multipart
 from fityard.api.context import App
 from fityard.api.downloads import download, downloadable, not_modified
+from fityard.api.fields import Fields, chosen_fields, narrowed
 from fityard.api.openapi import BINARY, multipart_only
 from fityard.api.problems import documented
 from fityard.api.queries import (
@@ -77,12 +78,15 @@ async def list_models(
 
 
 @router.get("/models/{model}", response_model=ModelDetail, responses=documented(404))
-def get_model(model: str, app: App) -> Response:
+def get_model(model: str, app: App, fields: Fields = None) -> Response:
     """Describe a model, with its input columns and a summary for a person or a chart."""
     info, summary = app.store.models.get(app.store.aliases.model_id(model))
-    more = {"aliases": app.store.aliases.of_model(info.id), "inputs": app.models.inputs(info)}
+    paths = chosen_fields(fields, DescribedModel, "model")
+    # Finding the inputs loads the model's archive.
+    inputs = app.models.inputs(info) if paths is None or ("inputs",) in paths else None
+    more = {"aliases": app.store.aliases.of_model(info.id), "inputs": inputs}
     head = to_json(info.model_dump() | more)
-    return json_response(b'%b,"summary":%b}' % (head[:-1], summary))
+    return json_response(narrowed(b'%b,"summary":%b}' % (head[:-1], summary), paths))
 
 
 @router.post(

@@ -63,5 +63,6 @@ def install(app: FastAPI) -> None:
     app.add_route("/docs", _docs, include_in_schema=False)
     app.add_route("/openapi.json", _openapi, include_in_schema=False)
     app.mount("/static/plotly", _Revalidated(directory=_folder_of("plotly", "package_data")))
+    app.mount("/static/vue", _Revalidated(directory=_folder_of("trame_client", "module/vue3-www")))
     app.mount("/static/swagger", _Revalidated(directory=_folder_of("fastapi_swagger", "resources")))
     app.mount("/static", _Revalidated(directory=DASHBOARD))

@@ -6,7 +6,7 @@ from fityard import __version__
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.api.context import App
 from fityard.errors import Unavailable
-from fityard.evaluation.metrics import HEADLINES
+from fityard.evaluation.metrics import HEADLINES, METRICS
 from fityard.schemas.base import Page
 from fityard.schemas.service import AlgorithmInfo, Health, WorkerInfo
 
@@ -25,6 +25,9 @@ def list_algorithms() -> Page[AlgorithmInfo]:
             params=algorithm.params.model_json_schema(),
             space=algorithm.space,
             headlines=list(HEADLINES),
+            higher_is_better={name: one.higher_is_better for name, one in METRICS.items()},
+            length=algorithm.length,
+            many_targets=algorithm.many_targets,
         )
         for algorithm in ALGORITHMS.values()
     ]

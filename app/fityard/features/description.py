@@ -58,10 +58,11 @@ def _labels(matrix: Matrix) -> Labels | None:
     return Labels(distinct=len(labels), counts=[LabelCount(label=a, rows=n) for a, n in pairs])
 
 
-def preview(dataset: Dataset, limit: int) -> Preview:
+def preview(dataset: Dataset, limit: int, skip_columns: int = 0) -> Preview:
     """Return the first `limit` rows as they were read, with up to PREVIEW_VALUES values each."""
     if isinstance(dataset, Table):
-        cells = dataset.cells.select(list(dataset.types)[:PREVIEW_VALUES]).slice(0, limit)
+        names = list(dataset.types)[skip_columns:][:PREVIEW_VALUES]
+        cells = dataset.cells.select(names).slice(0, limit)
         dates = [name for name in cells.column_names if dataset.types[name] == "date"]
         written = (
             row | {name: iso_text(row[name]) for name in dates if row[name] is not None}

@@ -19,6 +19,11 @@ class AlgorithmInfo(BaseModel):
     params: dict[str, Any] = Field(description="A JSON Schema.")
     space: Space = Field({}, description="What a sweep searches unless it is given a space.")
     headlines: list[str] = Field([], description="A list shows the first of these that a job has.")
+    higher_is_better: dict[str, bool] = Field({}, description="By metric, without its `val_`.")
+    length: str | None = Field(
+        None, description="The parameter that counts its steps, if it can stop early and resume."
+    )
+    many_targets: bool = Field(False, description="Whether `target` may be a list.")
 
 
 class WorkerInfo(BaseModel):

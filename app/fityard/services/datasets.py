@@ -135,9 +135,9 @@ class DatasetService:
             "Upload it again, with the options that you want.",
         )
 
-    def preview(self, name: str, limit: int) -> Preview:
+    def preview(self, name: str, limit: int, skip_columns: int = 0) -> Preview:
         """Return the first `limit` rows of a dataset."""
-        return preview(self._store.datasets.open(name), limit)
+        return preview(self._store.datasets.open(name), limit, skip_columns)
 
 
 def _fingerprint(reading: str, owner: str) -> str:

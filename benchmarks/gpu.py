@@ -18,7 +18,7 @@ from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import admm, descent
 from fityard_workers.solvers.lasso.path import Method, Path, Request
-from fityard_workers.solvers.linear import grams
+from fityard_workers.solvers.linear import device_products
 from fityard_workers.solvers.linear.regression import Regression, deal_folds
 
 
@@ -34,7 +34,7 @@ def compare(device: Device, rows: int, features: int) -> list[str]:
     folds, cores = deal_folds(np.arange(rows), 5, 0), os.cpu_count() or 1
 
     def transfer() -> None:
-        size = grams.DEVICE_SLAB_BYTES // X[0].nbytes
+        size = device_products.DEVICE_SLAB_BYTES // X[0].nbytes
         for first in range(0, rows, size):
             slab = device.xp.asarray(X[first : first + size])
         device.to_host(slab[0])

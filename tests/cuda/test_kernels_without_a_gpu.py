@@ -17,7 +17,7 @@ from fityard_workers.backends.device import Device
 from fityard_workers.solvers.admm import steps
 from fityard_workers.solvers.lasso import admm
 from fityard_workers.solvers.lasso.path import Request
-from fityard_workers.solvers.linear import grams
+from fityard_workers.solvers.linear import device_products
 from tests.cuda.stand_in.compilers import ARCHITECTURES, compile_with_cupy, compile_with_nvrtc
 from tests.cuda.stand_in.host_module import KernelError
 from tests.cuda.stand_in.strict_cupy import StrictCupy
@@ -106,7 +106,7 @@ def test_the_stand_in_refuses_what_cupy_would_get_wrong(mistake, error):
 
 
 def test_the_host_is_read_once_a_round_and_rows_cross_in_slabs(monkeypatch):
-    monkeypatch.setattr(grams, "DEVICE_SLAB_BYTES", 4000)
+    monkeypatch.setattr(device_products, "DEVICE_SLAB_BYTES", 4000)
     xp, data = StrictCupy(), regression(*plain(rows=1000), folds=3)
     rounds = len(list(admm.PathAdmm(Device(xp), data, Request(n_alphas=8, tol=1e-12))))
     assert rounds > 1

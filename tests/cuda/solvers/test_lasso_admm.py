@@ -4,7 +4,7 @@ import pytest
 from fityard_workers.backends.device import HOST
 from fityard_workers.solvers.lasso import admm
 from fityard_workers.solvers.lasso.path import Path, Request
-from fityard_workers.solvers.linear import grams
+from fityard_workers.solvers.linear import device_products
 from fityard_workers.solvers.linear.regression import Regression
 from tests.support.lasso_cases import (
     AWKWARD,
@@ -50,7 +50,7 @@ def test_the_elastic_net(device, options):
 
 @pytest.mark.parametrize("design", [np.asarray, sparse])
 def test_cross_validation_over_many_slabs(device, design, monkeypatch):
-    monkeypatch.setattr(grams, "DEVICE_SLAB_BYTES", 8 * 8 * 7)
+    monkeypatch.setattr(device_products, "DEVICE_SLAB_BYTES", 8 * 8 * 7)
     X, y = plain()
     data = regression(design(X), y, folds=4)
     assert_cross_validated(fit(device, data, tol=1e-11, **SHORT), data, X, y)
@@ -59,7 +59,7 @@ def test_cross_validation_over_many_slabs(device, design, monkeypatch):
 @pytest.mark.parametrize("forward", [False, True])
 @pytest.mark.parametrize("design", [np.asarray, sparse])
 def test_weights_and_uneven_folds_over_many_slabs(device, design, forward, monkeypatch):
-    monkeypatch.setattr(grams, "DEVICE_SLAB_BYTES", 8 * 8 * 7)
+    monkeypatch.setattr(device_products, "DEVICE_SLAB_BYTES", 8 * 8 * 7)
     (X, y), weight = plain(), uneven_weights(60)
     data = Regression(
         design(X), y, np.split(np.arange(60), [15, 40]), weight=weight, forward=forward

@@ -15,7 +15,8 @@ from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.solvers.admm.batch import ROUND, Batch, Splitting
 from fityard_workers.solvers.admm.systems import Eigenbasis
 from fityard_workers.solvers.generalized_lasso import polish
-from fityard_workers.solvers.linear.grams import Grams, reduce_rows, require_admm_memory
+from fityard_workers.solvers.linear.device_products import require_admm_memory
+from fityard_workers.solvers.linear.grams import Grams, reduce_rows
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling
 

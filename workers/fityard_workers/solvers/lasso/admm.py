@@ -9,7 +9,8 @@ from fityard_workers.solvers.admm.batch import Batch, Splitting
 from fityard_workers.solvers.admm.systems import Eigenbasis
 from fityard_workers.solvers.lasso.certificate import Penalty, certify
 from fityard_workers.solvers.lasso.path import Method, Path, Request, State
-from fityard_workers.solvers.linear.grams import fold_errors, reduce_rows, require_admm_memory
+from fityard_workers.solvers.linear.device_products import require_admm_memory
+from fityard_workers.solvers.linear.grams import fold_errors, reduce_rows
 from fityard_workers.solvers.linear.regression import Regression
 
 

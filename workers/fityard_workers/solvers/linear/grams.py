@@ -13,21 +13,20 @@ import numpy as np
 
 from fityard.data.arrays import Array
 from fityard.data.blocks import Blocks
-from fityard.data.gram_sizes import grams_bytes
 from fityard.data.matrix import SparseRows
 from fityard.features.rows import dense_rows
 from fityard_workers.backends.device import HOST, Device, DeviceArray
 from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.linear.device_products import device_products
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling, scaling_from_moments
 from fityard_workers.solvers.linear.sparse_products import sparse_products
 from fityard_workers.solvers.linear.table_products import table_products
 
 HOST_BLOCK_ROWS = 2048
-DEVICE_SLAB_BYTES = 128 << 20
 BATCH_BYTES = 32 << 20
 SPARSE_SHARE = 0.1  # of the cells. With fewer entries, their pairs cost less than BLAS's products
-FoldProducts = tuple[int, DeviceArray]
+FoldProducts = tuple[int, Array]
 
 
 @dataclass(frozen=True)
@@ -44,46 +43,18 @@ class Grams:
     scaling: Scaling
 
 
-def require_admm_memory(device: Device, data: Regression, penalties: int) -> None:
-    """Refuse a problem whose matrices and ADMM iterates would not fit on the GPU."""
-    folds, width = len(data.folds), data.width
-    slabs = 4 * min(DEVICE_SLAB_BYTES, 8 * width * len(data.y))
-    size = 3 * grams_bytes(width, folds) + slabs + 12 * 8 * (folds + 1) * penalties * width
-    device.require_memory(size, f"{width} features, {folds} folds and {penalties} penalties")
-
-
-def _products(xp: Any, X: DeviceArray, data: Regression, rows: Array, origin: DeviceArray) -> Any:
+def _products(X: Array, data: Regression, rows: Array, origin: Array) -> Array:
     """Return B'WB, (columns + 2, columns + 2), where B's rows are (x, y) - origin and then 1.
 
     X holds the `rows` of `data`, and W their weights. The column of ones makes the last row hold
     the sums, and the last entry the total weight.
     """
-    block = xp.empty((len(rows), len(origin) + 1), dtype=data.dtype)
-    xp.subtract(X, origin[:-1], out=block[:, :-2])
-    block[:, -2], block[:, -1] = xp.asarray(data.y[rows]) - origin[-1], 1
+    block = np.empty((len(rows), len(origin) + 1), dtype=data.dtype)
+    np.subtract(X, origin[:-1], out=block[:, :-2])
+    block[:, -2], block[:, -1] = data.y[rows] - origin[-1], 1
     if data.relative_weight is not None:  # with a root on each side, BLAS forms only half
-        block *= xp.asarray(np.sqrt(data.relative_weight[rows]).astype(data.dtype))[:, None]
+        block *= np.sqrt(data.relative_weight[rows]).astype(data.dtype)[:, None]
     return block.T @ block
-
-
-def _on_device(device: Device, data: Regression, origin: DeviceArray) -> Iterator[FoldProducts]:
-    """Yield a fold's number and its products, for each slab of rows and each fold in it."""
-    xp, X, rows = device.xp, data.X, data.rows
-    size = max(DEVICE_SLAB_BYTES // (8 * data.width), 1)
-    for first in range(int(rows[0]), int(rows[-1]) + 1, size):
-        # A dense slab crosses the bus as it lies, and is dealt into folds on the other side.
-        slab = xp.asarray(X[first : first + size]) if isinstance(X, np.ndarray) else None
-        for number, fold in enumerate(data.folds):
-            own = fold[slice(*np.searchsorted(fold, [first, first + size]))]
-            if not len(own):
-                continue
-            if slab is None:
-                block = xp.asarray(dense_rows(X, own))
-            elif len(own) == len(slab):
-                block = slab
-            else:
-                block = slab.take(xp.asarray(own - first), axis=0)
-            yield number, _products(xp, block, data, own, origin)
 
 
 def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[FoldProducts]:
@@ -101,7 +72,7 @@ def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[Fold
     @np.errstate(over="ignore", invalid="ignore")
     def multiply(block: tuple[int, Array]) -> FoldProducts:
         number, own = block
-        return number, _products(np, dense_rows(data.X, own), data, own, origin)
+        return number, _products(dense_rows(data.X, own), data, own, origin)
 
     batch = max(threads.count, min(8 * threads.count, BATCH_BYTES // (8 * data.width**2)))
     for first in range(0, len(blocks), batch):
@@ -119,13 +90,11 @@ def _summed(device: Device, data: Regression, threads: Threads) -> tuple[DeviceA
         return data.on_cluster(data, _sums_of_piece)[0], origin
     if isinstance(X, SparseRows) and X.entries < SPARSE_SHARE * len(X) * X.width:
         return xp.asarray(sparse_products(X, data, origin, threads)), origin
-    parts = xp.zeros((len(data.folds), data.width + 2, data.width + 2))
-    if device.is_host:
-        blocks = _on_host(data, origin, threads)
-    else:
-        blocks = _on_device(device, data, xp.asarray(origin))
+    if not device.is_host:
+        return device_products(device, data, origin, threads), origin
+    parts = np.zeros((len(data.folds), data.width + 2, data.width + 2))
     with np.errstate(over="ignore", invalid="ignore"):
-        for fold, products in blocks:
+        for fold, products in _on_host(data, origin, threads):
             parts[fold] += products
     return parts, origin
 

@@ -2,13 +2,15 @@
 
 import os
 import statistics
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
-from benchmarks.harness import Row, cached, cancelling, service, speedup, within
+from benchmarks.harness import Row, cached, cancelling, duration, service, speedup, within
 from benchmarks.timing import take_turns, timed
-from tests.support.commands import fityard
+from tests.support.commands import EXAMPLES, fityard
 from tests.support.processes import Serve, until
 from tests.support.samples import classes, libsvm_text
 
@@ -55,12 +57,18 @@ def _queue(workers: int, jobs: int) -> float:
         return fastest.seconds
 
 
+def _first_result(algorithm: str, *arguments: object) -> float:
+    """Time `train --local` with no compiled kernel, as after an install."""
+    with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+        return timed(fityard, "train", algorithm, *arguments, "--local").seconds
+
+
 def run(quick: bool) -> Iterator[Row]:
     repeats, jobs = (1, 6) if quick else (5, 30)
     with service() as serve:
         dataset = serve.api.upload(libsvm_text(*classes(rows=270, features=13, density=1)))
         tiny = _median(200, partial(serve.api.train, "ipm_pa", dataset))
-        yield within("a 270-row job, submit to done", tiny, 0.015)
+        yield within("a 270-row job, submit to done", tiny, 0.012)
         yield cancelling(serve, serve.api.start("ipm_pa", dataset, params={"epochs": 10**6}))
         yield from _command_line(serve, repeats)
         starts = []
@@ -68,5 +76,9 @@ def run(quick: bool) -> Iterator[Row]:
             serve.stop()
             starts.append(timed(serve.start).seconds)
         yield within("a second `serve`, to ready", statistics.median(starts), 3)
+    first = _first_result("ipm_pa", EXAMPLES / "classes.svm")
+    yield within("the first result after an install, of `ipm_pa`", first, 15)
+    first = _first_result("gam", EXAMPLES / "readings.csv", "--target", "yield")
+    yield Row("the same of `gam`", duration(first), "", "", "", None)
     what = f"{jobs} one-thread jobs on two workers"
     yield speedup(what, _queue(2, jobs), "one worker", _queue(1, jobs), 1.8)

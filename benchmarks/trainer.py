@@ -36,7 +36,7 @@ def _times(job: Job, folder: DataFolder) -> tuple[dict[str, float], float]:
 
 
 def run(quick: bool) -> Iterator[Row]:
-    for warm_up in WARM_UPS:
+    for warm_up in WARM_UPS.values():
         warm_up()
     with service() as serve:
         dataset = serve.api.upload(libsvm_text(*classes(rows=30_000, features=40)))

@@ -280,7 +280,10 @@ class Chaos:
             else:
                 assert self._course(sweep) == self.reference_course, f"{sweep.id} differs"
         datasets = list(client.datasets())
-        assert len(datasets) == self.jobs + len(KINDS) + 3  # and bulk's, the sweeps' and NEW_ROWS
+        owned = Counter(dataset.owner for dataset in datasets)
+        assert owned.pop("ann") + owned.pop("bob") == self.jobs
+        # The admin has the references' files, the failover's, the sweeps' and NEW_ROWS.
+        assert owned == {"bulk": 1, "admin": len(KINDS) + 3}, owned
         waiting = [job.waiting_for for job in client.jobs(state="queued")]
         assert waiting == ["a worker with the cuda back end"] * self.waiting
         for dataset in datasets:
@@ -323,7 +326,7 @@ def main():
         try:
             report = chaos.run()
         except BaseException:
-            print(chaos.serve.log[-20_000:], file=sys.stderr)
+            print(chaos.serve.log[-5_000:], file=sys.stderr)
             raise
     for name, value in report.items():
         print(f"{name}: {value}")

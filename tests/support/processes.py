@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -37,6 +38,14 @@ def running(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@cache
+def compile_kernels():
+    """Fill the cache before the first service, or its first jobs would be slow to start."""
+    modules = "fityard.services.warm_up", "fityard_workers.engine.warm_up"
+    processes = [subprocess.Popen([sys.executable, "-P", "-m", module]) for module in modules]
+    assert [process.wait() for process in processes] == [0, 0]
 
 
 class Export(bytes):
@@ -126,6 +135,7 @@ class Serve:
         self.folder, self.data_dir = Path(folder), Path(folder) / "data"
         self._command = [*program, "serve", "--port", "0", "--data-dir", self.data_dir, *arguments]
         self._environment = environment(**settings)
+        compile_kernels()
         self.start()
 
     @property

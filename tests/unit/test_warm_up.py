@@ -12,7 +12,7 @@ from fityard_workers.engine import warm_up
     ("limited", "compiles", "restarted", "restarts"),
     [
         (True, True, False, 1),
-        (False, True, False, 0),
+        (False, False, False, 0),
         (True, True, True, 0),
         (True, False, False, 0),
     ],
@@ -23,7 +23,7 @@ def test_it_starts_afresh_once_and_only_after_compiling(
     calls = []
     monkeypatch.setattr(os, "execve", lambda *arguments: calls.append(arguments))
     monkeypatch.setattr(warm_up, "TABLE_FITS", [])
-    monkeypatch.setattr(warm_up, "WARM_UPS", [numba.njit(lambda: 0)] if compiles else [])
+    monkeypatch.setattr(warm_up, "WARM_UPS", {"any": numba.njit(lambda: 0)} if compiles else {})
     if restarted:
         monkeypatch.setenv(warm_up.RESTARTED, "1")
     warm_up.warm_up(limited)

@@ -37,11 +37,11 @@ from fityard.api.plain_routes import PlainRoute
 from fityard.api.proxies import PrefixedLocations
 from fityard.api.queries import refuse_unknown_parameters
 from fityard.api.request_log import RequestLog
-from fityard.formats.registry import warm_up
+from fityard.data.kernel_loading import load_or_compile_behind
 from fityard.maintenance.janitor import Janitor
 from fityard.maintenance.reaper import Reaper
 from fityard.maintenance.sweeps import drive_sweeps
-from fityard.services.warm_up import warm_up_predictions
+from fityard.services.warm_up import warm_up
 from fityard.settings import Settings
 
 
@@ -53,8 +53,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
     def prepare() -> None:
         try:
-            warm_up()
-            warm_up_predictions()
+            load_or_compile_behind(warm_up, warm_up.__module__)
             # Otherwise each full collection walks numba's many objects, for a tenth of a second.
             gc.collect()
             gc.freeze()

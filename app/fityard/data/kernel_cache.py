@@ -35,6 +35,11 @@ def enable_cache(kernel: Any) -> None:
         _warn_once()
 
 
+def can_be_saved() -> bool:
+    """Tell whether every kernel so far has found a folder for its cache."""
+    return not _warn_once.cache_info().currsize
+
+
 @cache
 def _warn_once() -> None:
     log.warning(

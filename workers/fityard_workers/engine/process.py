@@ -55,14 +55,14 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
     from fityard_workers.engine.predict import PredictionJob
     from fityard_workers.engine.train import TrainingJob
     from fityard_workers.engine.trial import SharedWork, TrialJob
-    from fityard_workers.engine.warm_up import warm_up
+    from fityard_workers.engine.warm_up import prepare_for, warm_up
 
     require_known_format(settings.data_dir)
     # While a bucket is away the job waits, until it is cancelled or the worker wants it back.
     folder = DataFolder.of(settings, keep_waiting=lambda: stop.message is None)
     folder.take_temporary_files()
     spark = Spark(settings.spark_master or f"local[{threads}]", settings.spark_conf, private)
-    warm_up(memory_is_limited=settings.max_job_bytes is not None)
+    cold = warm_up(memory_is_limited=settings.max_job_bytes is not None)
     gc.freeze()  # numba leaves many objects, and a full collection would pause a small job
     gc.enable()
     worker.send(Ready({backend: PROBES[backend]() for backend in backends}))
@@ -74,6 +74,7 @@ def main(descriptor: int, threads: int, private: Path, backends: list[Any]) -> N
             shared.keep_for(None)
             assignment = assignments.get()
         job = assignment.job
+        prepare_for(job, cold)
         shared.keep_for(job.sweep if job.trial else None)
         if job.trial:
             worker.send(TrialJob(assignment, folder, spark, worker.send, stop, shared).run())

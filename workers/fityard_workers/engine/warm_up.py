@@ -11,10 +11,12 @@ from numba.core.event import install_recorder
 from fityard.algorithms.ipm_pa import RESIDENT_CELLS
 from fityard.algorithms.registry import ALGORITHMS
 from fityard.data.gram_sizes import LEAST_LEVELS
+from fityard.data.kernel_loading import load_or_compile_behind, yield_to_parent
 from fityard.data.table import ColumnType, Table
 from fityard.evaluation.splits import split_rows
 from fityard.features.selection import Selection
 from fityard.schemas.base import Task
+from fityard.schemas.jobs import Job
 from fityard_workers.engine.fit import fit, resources_for
 from fityard_workers.solvers.registry import WARM_UPS
 
@@ -30,20 +32,32 @@ TABLE_FITS: list[tuple[str, Task, dict[str, Any]]] = [
 ]
 
 
-def warm_up(memory_is_limited: bool) -> None:
-    """Load the common kernels, or compile them.
+def warm_up(memory_is_limited: bool) -> set[str]:
+    """Load the common kernels, and return the algorithms whose own are yet to be compiled.
 
-    The compiler keeps about 200 MB, which a limit would count against every job. Under a limit, the
-    kernels of large tables are therefore compiled now too, and the process then starts afresh and
-    finds them all in the cache.
+    The compiler keeps about 200 MB, which a limit would count against every job. Under a limit, all
+    kernels are therefore compiled now, and the process then starts afresh and finds them cached.
     """
+    if not memory_is_limited:
+        return set() if load_or_compile_behind(_run_each, __name__) else set(WARM_UPS)
     with install_recorder("numba:compile") as compiled:
-        for one in WARM_UPS:
-            one()
-        if memory_is_limited:
-            _fit_a_table()
-    if memory_is_limited and compiled.buffer and RESTARTED not in os.environ:
+        _run_each()
+        _fit_a_table()
+    if compiled.buffer and RESTARTED not in os.environ:
         os.execve(sys.executable, sys.orig_argv, os.environ | {RESTARTED: "1"})
+    return set()
+
+
+def prepare_for(job: Job, cold: set[str]) -> None:
+    """Compile a `cold` algorithm before a job whose time limit that would otherwise use up."""
+    if job.time_limit is not None and job.algorithm in cold:
+        WARM_UPS[job.algorithm]()
+        cold.remove(job.algorithm)
+
+
+def _run_each() -> None:
+    for one in WARM_UPS.values():
+        one()
 
 
 def _fit_a_table() -> None:
@@ -58,3 +72,8 @@ def _fit_a_table() -> None:
             algorithm, selection = ALGORITHMS[name], Selection(task, "y")
             split = split_rows(table, selection, None, seed=0)
             fit(algorithm, params, algorithm.examples(params, table, selection, split), resources)
+
+
+if __name__ == "__main__":
+    yield_to_parent()
+    _run_each()

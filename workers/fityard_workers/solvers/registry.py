@@ -26,11 +26,12 @@ SOLVERS: dict[str, Callable[[Any, Task], Solver]] = {
 }
 SOLVERS |= load_plugins("fityard.solvers", SOLVERS)
 # Each loads or compiles an algorithm's kernels, so that no job waits for that.
-WARM_UPS: list[Callable[[], None]] = [
-    ipm_pa.warm_up,
-    lda.warm_up,
-    lasso.warm_up,
-    trend_filter.warm_up,
-    mlp.warm_up,
-    gam_warm_up.warm_up,
-]
+# They are in the order in which a newcomer is likely to need them.
+WARM_UPS: dict[str, Callable[[], None]] = {
+    "gam": gam_warm_up.warm_up,
+    "lasso": lasso.warm_up,
+    "ipm_pa": ipm_pa.warm_up,
+    "mlp": mlp.warm_up,
+    "lda": lda.warm_up,
+    "trend_filter": trend_filter.warm_up,
+}

@@ -15,8 +15,9 @@ from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso import kernels, sparse_columns
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock
 from fityard_workers.solvers.lasso.certificate import Penalty
-from fityard_workers.solvers.lasso.dense_columns import fill_columns
-from fityard_workers.solvers.lasso.problem import LassoProblem
+from fityard_workers.solvers.lasso.dense_columns import add_dense, dot_dense, fill_columns
+from fityard_workers.solvers.lasso.problem import DirectProblem, LassoProblem
+from fityard_workers.solvers.lasso.screen import LEAST_SCREENED, Screen
 from fityard_workers.solvers.lasso.sparse_columns import SparseColumns
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling
@@ -83,11 +84,15 @@ class ColumnProblem(LassoProblem):
         self._subtract(chosen, w, residual)
         return residual
 
-    def correlation(self, w: Array) -> Array:
-        support = np.flatnonzero(w)
-        residual = self.residual(support, w[support])
+    def weighted_residual(self, chosen: Array, w: Array) -> Array:
+        """Return `residual` times `train`."""
+        residual = self.residual(chosen, w)
         residual *= self.train
-        return self._correlate(residual)
+        return residual
+
+    def correlation(self, w: Array) -> Array:
+        support = np.flatnonzero(w != 0)
+        return self._correlate(self.weighted_residual(support, w[support]))
 
     def block(self, chosen: Array) -> Block:
         # One working set is much like the last, so only the newcomers' products are formed.
@@ -101,7 +106,7 @@ class ColumnProblem(LassoProblem):
         return GramBlock(gram, self.xty[chosen], self.yty)
 
     def error(self, w: Array) -> float:
-        support, rows = np.flatnonzero(w), self._rows
+        support, rows = np.flatnonzero(w != 0), self._rows
         test = rows.folds == rows.tested
         squares = self.residual(support, w[support])[test] ** 2
         return float(
@@ -116,11 +121,13 @@ class ColumnProblem(LassoProblem):
             self._chosen, self._gram = state["chosen"], state["gram"]
 
 
-class DenseProblem(ColumnProblem):
-    """`columns` is (columns, rows)."""
+class DenseProblem(ColumnProblem, DirectProblem):
+    """`columns` is (columns, rows), and `screen` is their rounded copy, if they have one."""
 
-    def __init__(self, columns: Array, rows: Rows, intercept: bool, threads: Threads) -> None:
-        self._columns, self._threads = columns, threads
+    def __init__(
+        self, columns: Array, screen: Screen | None, rows: Rows, intercept: bool, threads: Threads
+    ) -> None:
+        self._columns, self._screen, self._threads = columns, screen, threads
         super().__init__(rows, intercept)
 
     def _correlate(self, vector: Array) -> Array:
@@ -130,11 +137,30 @@ class DenseProblem(ColumnProblem):
         return np.asarray(np.concatenate(products) / self.count, np.float64)
 
     def _subtract(self, chosen: Array, w: Array, vector: Array) -> None:
-        vector -= w @ self._columns[chosen]
+        add_dense(self._columns, chosen, -w, vector)
 
     def _products(self, chosen: Array, new: Array) -> Array:
         columns = self._columns[chosen].astype(np.float64, copy=False)
         return np.asarray((columns[new] * self.train) @ columns.T)
+
+    def products(self, left: Array, right: Array) -> Array:
+        weighted = self._columns[left] * (self.train / self.count)
+        products = dot_dense(self._columns, right, weighted, 0)
+        return np.asarray(products - np.outer(self.means[left], self.means[right]))
+
+    def correlation_of(self, chosen: Array, support: Array, w: Array) -> Array:
+        residual = self.weighted_residual(support, w) / self.count
+        return np.asarray(dot_dense(self._columns, chosen, residual[None], 0)[0])
+
+    def screened_correlation(self, w: Array, level: float) -> Array:
+        if self._screen is None:
+            return self.correlation(w)
+        support = np.flatnonzero(w != 0)
+        residual = self.weighted_residual(support, w[support]) / self.count
+        correlation = self._screen.correlate(residual, level)
+        rough = support[np.abs(correlation[support]) < level]
+        correlation[rough] = dot_dense(self._columns, rough, residual[None], 0)[0]
+        return correlation
 
 
 class SparseProblem(ColumnProblem):
@@ -175,9 +201,7 @@ class SparseBlock(Block):
         self.xty, self.yty = problem.xty[chosen], problem.yty
 
     def _residual(self, w: Array) -> Array:
-        residual = self._problem.residual(self._chosen, w)
-        residual *= self._problem.train
-        return residual
+        return self._problem.weighted_residual(self._chosen, w)
 
     def correlation(self, w: Array) -> Array:
         products = sparse_columns.correlate(self._problem.columns, self._chosen, self._residual(w))
@@ -205,7 +229,9 @@ def column_problems(data: Regression, threads: Threads) -> tuple[list[LassoProbl
     scaling = fill_columns(dense, data.X, data, weight, y_mean)
     dense = dense.astype(data.dtype, copy=False)
     own = threads if len(data.folds) == 1 else Threads(1)  # folds have a thread each already
-    return [DenseProblem(dense, rows, data.intercept, own) for rows in views], scaling
+    screened = data.width >= LEAST_SCREENED and dense.dtype == np.float64
+    screen = Screen(dense) if screened else None
+    return [DenseProblem(dense, screen, rows, data.intercept, own) for rows in views], scaling
 
 
 def fold_numbers(data: Regression) -> Array:

@@ -1,18 +1,20 @@
-"""The Lasso path by working-set coordinate descent. The folds advance together, on threads."""
+"""The Lasso path by descent on working sets. The folds advance together, on threads."""
 
 import numpy as np
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.blas import blas_threads
 from fityard_workers.backends.threads import Threads
+from fityard_workers.solvers.lasso.active_set import ActiveSet
 from fityard_workers.solvers.lasso.certificate import Penalty
 from fityard_workers.solvers.lasso.kernels import certify_one
 from fityard_workers.solvers.lasso.path import Method, Path, Request, State, packed, unpacked
-from fityard_workers.solvers.lasso.problem import LassoProblem
+from fityard_workers.solvers.lasso.problem import DirectProblem, LassoProblem
 from fityard_workers.solvers.lasso.problems import problems_of
 from fityard_workers.solvers.linear.regression import Regression
 
 SPARE_COLUMNS = 20
+NEAR = 0.7  # only the columns above this share of the threshold are ranked, if there are enough
 PARALLEL_SUPPORT = 300  # with fewer, the time is Python's, and threads only contend for it
 PARALLEL_WIDTH = 4000
 
@@ -28,6 +30,11 @@ class Descent:
         self._before = self.w
         self.objective = self.gap = np.inf
         self._budget = 0  # the passes that are left for this alpha
+        self._level = 0.0  # correlations within this may be rough
+        self._slack = 0.3 * request.tol
+        self._active: ActiveSet | None = None
+        if isinstance(problem, DirectProblem) and request.l1_ratio == 1:
+            self._active = ActiveSet(problem)
 
     @property
     def converged(self) -> bool:
@@ -42,6 +49,11 @@ class Descent:
         state = self.w, self._correlation, self.problem.xty, self.problem.yty
         self.objective, self.gap = certify_one(*state, *penalty)
 
+    def _move_to(self, w: Array, penalty: Penalty) -> None:
+        self.w, self._level = w, penalty.l1
+        self._correlation = self.problem.screened_correlation(w, self._level)
+        self._certify(penalty)
+
     def start_from(self, w: Array, penalty: Penalty) -> None:
         """Take `w` as the solution so far, unless zero has a lower objective."""
         correlation, problem = self.problem.correlation(w), self.problem
@@ -52,7 +64,9 @@ class Descent:
     def begin(self, penalty: Penalty, ratio: float) -> None:
         """Do the first round for a penalty that is `ratio` times the last."""
         self._certify(penalty)
-        start = self._predicted(ratio)
+        if self.converged and self._level > penalty.l1:  # rough correlations prove nothing
+            self._move_to(self.w, penalty)
+        start = self._predicted(ratio) if self._active is None else self.w
         self._before = self.w
         self._budget = self._max_iter
         if not self.converged and (
@@ -74,18 +88,21 @@ class Descent:
 
         The duality gap over all columns then says whether another round is needed.
         """
-        score = np.where(self.w != 0, np.inf, np.abs(self._correlation))
-        wanted = int(np.count_nonzero(score > threshold))
-        size = min(len(score), SPARE_COLUMNS + min(wanted, 2 * int(np.count_nonzero(self.w))))
-        chosen = np.sort(np.argpartition(score, -size)[-size:])
-        complete = np.count_nonzero(score > penalty.l1) <= size
+        chosen, complete = _working_set(self.w, self._correlation, threshold, penalty.l1)
+        if self._active is not None:
+            before, limits = self.objective, (penalty.l1, self._slack, self._budget)
+            w, used = self._active.descend(chosen, self.w, self._correlation, *limits)
+            self._budget -= used
+            self._move_to(w, penalty)
+            if self.done or self.objective < before:
+                return
+            start = w  # rounding has stalled the Newton steps, so coordinate descent takes a turn
         tol = 0.3 * self._tol if complete else 0.1 * self.gap
         part, used = self.problem.block(chosen).descend(start[chosen], penalty, tol, self._budget)
-        self.w = np.zeros(len(score))
-        self.w[chosen] = part
-        self._correlation = self.problem.correlation(self.w)
+        w = np.zeros(len(start))
+        w[chosen] = part
         self._budget -= used
-        self._certify(penalty)
+        self._move_to(w, penalty)
 
     def _predicted(self, ratio: float) -> Array:
         """Extrapolate the last two solutions to the next alpha, without changing a sign.
@@ -93,14 +110,20 @@ class Descent:
         While the support stays the same, w is linear in alpha, and each step in alpha is `ratio`
         times the one before.
         """
-        ahead = self.w + ratio * (self.w - self._before)
-        return np.where(ahead * self.w > 0, ahead, 0.0)
+        support, start = np.flatnonzero(self.w != 0), np.zeros(len(self.w))
+        now = self.w[support]
+        ahead = now + ratio * (now - self._before[support])
+        start[support] = np.where(ahead * now > 0, ahead, 0.0)
+        return start
 
     def state(self) -> State:
         """Return all that later rounds depend on."""
         return {
             "w": packed(self.w),
             "before": packed(self._before),
+            "objective": float(self.objective),
+            "level": float(self._level),
+            "active": None if self._active is None else self._active.state(),
             "gap": float(self.gap),
             "budget": int(self._budget),
             "problem": self.problem.state(),
@@ -111,7 +134,30 @@ class Descent:
         self.w, self._before = unpacked(state["w"]), unpacked(state["before"])
         self.gap, self._budget = state["gap"], state["budget"]
         self.problem.restore(state["problem"])
-        self._correlation = self.problem.correlation(self.w)
+        self.objective, self._level = state["objective"], state["level"]
+        if self._active is not None and state["active"] is not None:
+            self._active.restore(state["active"])
+        if self._level:
+            self._correlation = self.problem.screened_correlation(self.w, self._level)
+        elif self.w.any():
+            self._correlation = self.problem.correlation(self.w)
+
+
+def _working_set(w: Array, correlation: Array, threshold: float, l1: float) -> tuple[Array, bool]:
+    """Choose the support, the best columns that pass `threshold`, and a few spare ones.
+
+    Also tell whether they include every column that passes `l1`.
+    """
+    score, support = np.abs(correlation), np.flatnonzero(w != 0)
+    score[support] = np.inf
+    near = np.flatnonzero(score > NEAR * threshold)
+    if len(near) < len(support) + SPARE_COLUMNS:
+        near = np.arange(len(score))
+    score = score[near]
+    wanted = int(np.count_nonzero(score > threshold))
+    size = min(len(near), SPARE_COLUMNS + min(wanted, 2 * len(support)))
+    chosen = near[np.sort(np.argpartition(score, -size)[-size:])]
+    return chosen, bool(np.count_nonzero(score > l1) <= size)
 
 
 class PathDescent(Method):

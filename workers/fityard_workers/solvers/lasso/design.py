@@ -19,13 +19,12 @@ from fityard_workers.solvers.lasso.dense_columns import (
     dot_dense,
     fill_columns,
 )
-from fityard_workers.solvers.lasso.screen import Screen
+from fityard_workers.solvers.lasso.screen import LEAST_SCREENED, Screen
 from fityard_workers.solvers.lasso.sparse_columns import SparseColumns, pieces_of, scaled_columns
 from fityard_workers.solvers.linear.regression import Regression
 from fityard_workers.solvers.linear.scaling import Scaling
 
 RESIDENT_CELLS = 1 << 24  # fewer are kept in memory, as mapping a file costs a tenth of a path
-LEAST_SCREENED = 1000  # with fewer columns, the working set soon has a good part of them
 
 Compressed = tuple[Array, Array | None, Array]  # as `column_kernels` takes them
 

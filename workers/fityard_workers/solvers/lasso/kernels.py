@@ -87,13 +87,18 @@ def sweep_sparse(
 
 
 @kernel
-def submatrix(matrix: Array, chosen: Array) -> Array:
-    """Copy the `chosen` rows and columns of a square matrix."""
-    block = np.empty((len(chosen), len(chosen)))
-    for a, i in enumerate(chosen):
-        for b, j in enumerate(chosen):
+def entries(matrix: Array, left: Array, right: Array) -> Array:
+    """Copy the rows `left` and the columns `right` of a matrix."""
+    block = np.empty((len(left), len(right)))
+    for a, i in enumerate(left):
+        for b, j in enumerate(right):
             block[a, b] = matrix[U(i), U(j)]
     return block
+
+
+def submatrix(matrix: Array, chosen: Array) -> Array:
+    """Copy the `chosen` rows and columns of a square matrix."""
+    return entries(matrix, chosen, chosen)
 
 
 @kernel
@@ -109,18 +114,6 @@ def schur_complement(matrix: Array, chosen: Array, left: Array, right: Array) ->
             for b in range(U(len(chosen))):
                 row[b] -= times * right[k, b]
     return block
-
-
-@kernel
-def combine(matrix: Array, w: Array) -> Array:
-    """Return w @ matrix[:len(w)], reading only the rows where w is not zero."""
-    total = np.zeros(matrix.shape[1])
-    for j in range(len(w)):
-        if w[j] != 0:
-            weight, row = w[j], matrix[j]
-            for i in range(U(len(total))):
-                total[i] += weight * row[i]
-    return total
 
 
 @kernel

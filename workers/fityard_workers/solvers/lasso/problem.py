@@ -29,6 +29,10 @@ class LassoProblem(ABC):
     def correlation(self, w: Array) -> Array:
         """Return X'(y - Xw) / n over the training rows, of shape (columns,)."""
 
+    def screened_correlation(self, w: Array, level: float) -> Array:
+        """Like `correlation`, but where w is zero, an entry within ±`level` may be rough."""
+        return self.correlation(w)
+
     @abstractmethod
     def block(self, chosen: Array) -> Block:
         """Return the problem restricted to the ascending columns `chosen`."""
@@ -50,3 +54,15 @@ class LassoProblem(ABC):
 
     def restore(self, state: dict[str, Array]) -> None:  # noqa: B027 (some remember nothing)
         """Take up what `state` returned. That of another form of problem is ignored."""
+
+
+class DirectProblem(LassoProblem):
+    """A problem whose Gram matrix is dense, so that a Cholesky factor is the way to solve it."""
+
+    @abstractmethod
+    def products(self, left: Array, right: Array) -> Array:
+        """Return a new (len(left), len(right)) array: those rows and columns of X'X / n."""
+
+    @abstractmethod
+    def correlation_of(self, chosen: Array, support: Array, w: Array) -> Array:
+        """Return the `correlation` of the `chosen` columns, if only the `support` has `w`."""

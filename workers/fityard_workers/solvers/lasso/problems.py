@@ -15,8 +15,9 @@ from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.lasso.blocks import Block, GramBlock
 from fityard_workers.solvers.lasso.column_problems import column_problems
-from fityard_workers.solvers.lasso.kernels import combine, submatrix
-from fityard_workers.solvers.lasso.problem import LassoProblem
+from fityard_workers.solvers.lasso.dense_columns import add_dense, dot_dense
+from fityard_workers.solvers.lasso.kernels import entries, submatrix
+from fityard_workers.solvers.lasso.problem import DirectProblem, LassoProblem
 from fityard_workers.solvers.lasso.table_problem import table_problems
 from fityard_workers.solvers.linear.grams import reduce_rows
 from fityard_workers.solvers.linear.regression import Regression
@@ -26,16 +27,26 @@ NARROW = 1000
 DENSE_SPEED = 200  # BLAS does about this many products in the time of one sparse step
 
 
-class GramProblem(LassoProblem):
+class GramProblem(DirectProblem):
     """A problem held as one `train` and one `test` matrix of `linear.grams.Grams`."""
 
     def __init__(self, train: Array, test: Array | None) -> None:
         self._train = train
         self._test = None if test is None else np.ascontiguousarray(test)
-        self.xty, self.yty = train[-1, :-1], max(float(train[-1, -1]), 0.0)
+        self.xty, self.yty = train[-1, :-1].copy(), max(float(train[-1, -1]), 0.0)
 
     def correlation(self, w: Array) -> Array:
-        return np.asarray(self.xty - combine(self._train, w)[:-1])
+        support, correlation = np.flatnonzero(w != 0), self.xty.copy()
+        add_dense(self._train, support, -w[support], correlation)
+        return correlation
+
+    def correlation_of(self, chosen: Array, support: Array, w: Array) -> Array:
+        whole = np.zeros((1, len(self.xty)))
+        whole[0, support] = w
+        return np.asarray(self.xty[chosen] - dot_dense(self._train, chosen, whole, 0)[0])
+
+    def products(self, left: Array, right: Array) -> Array:
+        return entries(self._train, left, right)
 
     def block(self, chosen: Array) -> Block:
         return GramBlock(submatrix(self._train, chosen), self.xty[chosen], self.yty)
@@ -43,7 +54,9 @@ class GramProblem(LassoProblem):
     def error(self, w: Array) -> float:
         assert self._test is not None
         with_y = np.append(w, -1)
-        return max(float(combine(self._test, with_y) @ with_y), 0.0)
+        support = np.flatnonzero(with_y)
+        products = dot_dense(self._test, support, with_y[None], 0)[0]
+        return max(float(products @ with_y[support]), 0.0)
 
 
 def prefers_grams(data: Regression) -> bool:

@@ -16,6 +16,7 @@ from fityard.data.compiled import kernel, summing_kernel
 from fityard_workers.solvers.lasso.dense_columns import dot_dense
 
 U = np.uint64
+LEAST_SCREENED = 1000  # with fewer columns, the working set soon has a good part of them
 LARGEST = 127
 LANES = 64  # rows are padded to a multiple of this, so that SIMD leaves no slow remainder
 

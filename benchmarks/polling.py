@@ -36,8 +36,8 @@ def _cursor(api: Api) -> str:
 
 
 def _changes(cursor: str) -> str:
-    """Return the long poll with which every page of the dashboard waits: `follow` in api.js."""
-    return f"/jobs?changed_since={cursor}&wait=30&fields=id&limit=1000"
+    """Return the long poll with which the dashboard's pages wait, as in its loading.js."""
+    return f"/jobs?kind=train&changed_since={cursor}&wait=30&fields=id&limit=1000"
 
 
 def _job_polls(job: dict[str, Any], cursor: str) -> dict[str, list[str]]:
@@ -179,6 +179,6 @@ def run(quick: bool) -> Iterator[Row]:
             what, result = f"a page of 200 jobs, {stored:,} stored", f"{rate / 200:.2f}× the target"
             yield Row(what, f"{rate:,.0f}/s", "", result, "200/s", rate >= 200)
 
-        rate = 1 / hammer(serve.url, [_changes(cursor), "/jobs"], span).seconds
+        rate = 1 / hammer(serve.url, [_changes(cursor), "/jobs?total=true"], span).seconds
         what = f"the dashboard's list: the changes, and a page of 50 jobs, {stored:,} stored"
         yield Row(what, f"{rate:,.0f}/s", "", "", "", None)

@@ -44,14 +44,19 @@ def run(own_service, tmp_path):
             timeout=START_SECONDS,
         )
         assert result.returncode == 0, code + result.stdout + result.stderr
+        return result.stdout
 
     return run
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, RUN)), ids=lambda page: page.name)
 def test_a_pages_examples_work(run, page):
-    for language, code in blocks(page):
-        run(language, code)
+    printed = "".join(run(language, code) for language, code in blocks(page))
+    if page.name in ("README.md", "tutorial.md"):  # their `text` blocks quote what is printed
+        (quoted,) = re.findall(r"^```text\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+        assert set(quoted.splitlines()) <= set(printed.splitlines())
+    if page.name == "tutorial.md":
+        assert "not promoted" in printed and printed.endswith("['male']\n")
 
 
 def test_the_pipelines_train_and_promote(run, own_service):

@@ -31,12 +31,7 @@ from tests.support.samples import arrays_of
 HERE = Path(__file__).parent
 ADELIE_PYTHON = HERE.parent / ".venv-adelie" / "bin" / "python"
 TOL, ADELIE_DEFAULT = 1e-6, 1e-7
-LOOSEST = {
-    "adelie": 5,
-    "celer": 2,
-    "skglm": 2,
-}  # a search for a tolerance starts at 10 to minus this
-TIGHTEST = 14
+TOLS = [10.0**-k for k in range(2, 15)]
 
 
 class Problem(NamedTuple):
@@ -139,11 +134,10 @@ class Comparison:
     def at_equal_objective(self, what: str, peer: str, target: float | None) -> Row:
         """Compare the times to the same objective. A peer that is cut off gives a lower bound."""
         goal = self._goal
-        tols = (10.0**-k for k in range(LOOSEST[peer], TIGHTEST + 1))
         try:
             with _peer_process(peer) as process:
                 search = partial(self._theirs, peer, process)
-                tol = next(tol for tol in tols if _excess(search(tol).result, goal) <= TOL)
+                tol = next(tol for tol in TOLS if _excess(search(tol).result, goal) <= TOL)
                 ours, theirs = self._timed(peer, process, tol)
         except CutOffError as error:
             seconds = take_turns(self._repeats, self._ours)[0].seconds

@@ -46,7 +46,7 @@ class ActiveSet:
         v = self._step(v, np.sign(v), correlation[self._members] - l1 * np.sign(v), 0)
         used = 1
         while used < min(budget, MOST_STEPS):
-            others = np.setdiff1d(chosen, self._members, assume_unique=True)
+            others = self._outside(chosen)
             downhill = self._problem.correlation_of(others, self._members, v)
             joining = np.flatnonzero(np.abs(downhill) > l1 * (1 + slack))
             if not len(joining):
@@ -61,6 +61,12 @@ class ActiveSet:
         solution = np.zeros(len(w))
         solution[self._members] = v
         return solution if np.isfinite(v).all() else w, used
+
+    def _outside(self, columns: Array) -> Array:
+        """Return those of `columns` that are not members."""
+        outside = np.ones(len(self._problem.xty), np.bool_)
+        outside[self._members] = False
+        return np.asarray(columns[outside[columns]])
 
     def _step(self, v: Array, signs: Array, downhill: Array, first: int) -> Array:
         """Take a Newton step from the members' `v`. `downhill` is zero before entry `first`."""
@@ -78,7 +84,7 @@ class ActiveSet:
         for gone, j in enumerate(np.flatnonzero(~kept)[::-1]):
             remove_row(self._factor, size - gone, j, np.zeros(size))
         self._members = self._members[kept]
-        missing = np.setdiff1d(np.flatnonzero(w), self._members, assume_unique=True)
+        missing = self._outside(np.flatnonzero(w))
         for first in range(0, len(missing), MOST_JOINING):
             self._append(missing[first : first + MOST_JOINING])
 

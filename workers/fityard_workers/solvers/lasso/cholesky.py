@@ -41,7 +41,8 @@ def solve_lower(factor: Array, first: int, size: int, vectors: Array) -> None:
     fours = size - (size - first) % 4
     for i in range(first, fours, 4):
         p, q, r, s = _row(factor, i), _row(factor, i + 1), _row(factor, i + 2), _row(factor, i + 3)
-        for b in vectors:
+        for a in range(len(vectors)):  # iterating over the rows would hide that they are contiguous
+            b = vectors[a]
             with_p = with_q = with_r = with_s = 0.0
             for k in range(U(first), U(i)):
                 with_p += p[k] * b[k]
@@ -54,8 +55,8 @@ def solve_lower(factor: Array, first: int, size: int, vectors: Array) -> None:
             b[i + 3] = (b[i + 3] - with_s - s[i] * x - s[i + 1] * y - s[i + 2] * z) / s[i + 3]
     for i in range(fours, size):
         row = _row(factor, i)
-        for b in vectors:
-            b[i] = (b[i] - _dot(row, b, first, i)) / row[i]
+        for a in range(len(vectors)):
+            vectors[a, i] = (vectors[a, i] - _dot(row, vectors[a], first, i)) / row[i]
 
 
 @summing_kernel

@@ -90,7 +90,8 @@ def dot_dense(columns: Array, chosen: Array, vectors: Array, first: int) -> Arra
     products = np.empty((len(vectors), len(chosen) + 3))
     for a in range(0, len(chosen), 4):
         p, q, r, s = _four(columns, chosen, a)
-        for k, vector in enumerate(vectors):
+        for k in range(len(vectors)):  # iterating over the rows would hide that they are contiguous
+            vector = vectors[k]
             with_p = with_q = with_r = with_s = 0.0
             for i in range(U(len(vector))):
                 value, row = vector[i], U(first) + i

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from fityard.data.arrays import Array
+from fityard.data.arrays import Array, frozen
 from fityard.data.blocks import Blocks
+from fityard.data.compiled import kernel
 from fityard.data.matrix import SparseRows
 from fityard.features.rows import dense_rows
 from fityard_workers.backends.device import HOST, Device, DeviceArray
@@ -43,14 +44,26 @@ class Grams:
     scaling: Scaling
 
 
-def _products(X: Array, data: Regression, rows: Array, origin: Array) -> Array:
+@kernel
+def _gather(X: Array, rows: Array, origin: Array, block: Array) -> None:
+    """Write the `rows` of X, less `origin`, to the first columns of `block`."""
+    for i in range(len(rows)):
+        source, target = X[rows[i]], block[i]
+        for j in range(np.uint64(len(source))):
+            target[j] = source[j] - origin[j]
+
+
+def _products(data: Regression, rows: Array, origin: Array) -> Array:
     """Return B'WB, (columns + 2, columns + 2), where B's rows are (x, y) - origin and then 1.
 
-    X holds the `rows` of `data`, and W their weights. The column of ones makes the last row hold
+    B holds the `rows` of `data`, and W their weights. The column of ones makes the last row hold
     the sums, and the last entry the total weight.
     """
     block = np.empty((len(rows), len(origin) + 1), dtype=data.dtype)
-    np.subtract(X, origin[:-1], out=block[:, :-2])
+    if isinstance(data.X, np.ndarray) and data.X.flags.c_contiguous:
+        _gather(frozen(data.X), frozen(rows), frozen(origin), block)
+    else:
+        np.subtract(dense_rows(data.X, rows), origin[:-1], out=block[:, :-2])
     block[:, -2], block[:, -1] = data.y[rows] - origin[-1], 1
     if data.relative_weight is not None:  # with a root on each side, BLAS forms only half
         block *= np.sqrt(data.relative_weight[rows]).astype(data.dtype)[:, None]
@@ -72,7 +85,7 @@ def _on_host(data: Regression, origin: Array, threads: Threads) -> Iterator[Fold
     @np.errstate(over="ignore", invalid="ignore")
     def multiply(block: tuple[int, Array]) -> FoldProducts:
         number, own = block
-        return number, _products(dense_rows(data.X, own), data, own, origin)
+        return number, _products(data, own, origin)
 
     batch = max(threads.count, min(8 * threads.count, BATCH_BYTES // (8 * data.width**2)))
     for first in range(0, len(blocks), batch):

@@ -10,7 +10,9 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 RUN python3 -m venv /opt/fityard && /opt/fityard/bin/pip install -c constraints.txt .
 
 FROM build AS build-cuda
-RUN /opt/fityard/bin/pip install -c constraints.txt '.[cuda]'
+# For a driver older than 580: --build-arg CUDA=cuda12
+ARG CUDA=cuda
+RUN /opt/fityard/bin/pip install -c constraints.txt ".[${CUDA}]"
 
 FROM build AS build-spark
 RUN /opt/fityard/bin/pip install -c constraints.txt '.[spark]'

@@ -19,16 +19,22 @@ PYTEST := $(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 unexport PYTHONDONTWRITEBYTECODE
 
 COMMA := ,
-# Gigabytes of CUDA libraries are of use only where a driver is.
-EXTRAS := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),$(COMMA)cuda)
+# Gigabytes of CUDA libraries are of use only where a driver is. CUDA 13 needs the driver 580, and
+# CUDA 12 needs 525. To choose by hand: make run CUDA=cuda12, or CUDA= for neither.
+CUDA := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null \
+	| awk -F. '/^[0-9]+\./ { if ($$1 >= 580) print "cuda"; else if ($$1 >= 525) print "cuda12"; exit }')
+EXTRAS := $(if $(CUDA),$(COMMA)$(CUDA))
+# The tests install CuPy for CUDA 13, and two builds of CuPy cannot share an environment.
+CUDA12_VENV := .venv-cuda12
+RUN_VENV := $(if $(filter cuda12,$(CUDA)),$(CUDA12_VENV),$(VENV))
 # The GPU targets need only numpy, scipy, numba, cupy, scikit-learn and pytest in this Python.
-GPU_PYTHON ?= $(if $(wildcard $(VENV)/bin/pytest),$(VENV)/bin/python,$(PYTHON))
+GPU_PYTHON ?= $(if $(wildcard $(RUN_VENV)/bin/pytest),$(RUN_VENV)/bin/python,$(PYTHON))
 
 .PHONY: run test test-fast oldest-spark smoke chaos test-gpu lint bench bench-gpu constraints clean
 
 # make run ARGS="--port 9000"
-run: $(VENV)/.run
-	@exec $(VENV)/bin/fityard serve --demo $(ARGS)
+run: $(RUN_VENV)/.run
+	@exec $(RUN_VENV)/bin/fityard serve --demo $(ARGS)
 
 test: $(VENV)/.dev oldest-spark
 	FITYARD_TEST_OLDEST_SPARK=$(abspath $(OLDEST_SPARK_DIR)) $(PYTEST) $(ARGS)
@@ -65,14 +71,14 @@ constraints:
 		--all-extras pyproject.toml --output-file constraints.txt
 
 clean:
-	rm -rf $(VENV) $(BENCH_VENV) $(ADELIE_VENV) .bench-data
+	rm -rf $(VENV) $(CUDA12_VENV) $(BENCH_VENV) $(ADELIE_VENV) .bench-data
 
-$(VENV)/bin/python $(BENCH_VENV)/bin/python $(ADELIE_VENV)/bin/python:
+$(VENV)/bin/python $(CUDA12_VENV)/bin/python $(BENCH_VENV)/bin/python $(ADELIE_VENV)/bin/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fityard needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv $(@:/bin/python=)
 
-$(VENV)/.run: $(PINS) | $(VENV)/bin/python
-	$(VENV)/bin/python $(INSTALL) --editable '.[spark$(EXTRAS)]'
+$(RUN_VENV)/.run: $(PINS) | $(RUN_VENV)/bin/python
+	$(RUN_VENV)/bin/python $(INSTALL) --editable '.[spark$(EXTRAS)]'
 	@touch $@
 
 $(VENV)/.dev: $(PINS) | $(VENV)/bin/python

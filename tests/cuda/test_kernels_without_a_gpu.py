@@ -111,7 +111,7 @@ def test_the_host_is_read_once_a_round_and_rows_cross_in_slabs(monkeypatch):
     rounds = len(list(admm.PathAdmm(Device(xp), data, Request(n_alphas=8, tol=1e-12))))
     assert rounds > 1
     assert xp.transfers == rounds + 2
-    assert xp.largest_upload <= 4000 < data.X.nbytes
+    assert max(xp.largest_upload, xp.pinned[0].nbytes - 512) <= 4000 < data.X.nbytes
 
 
 def test_a_problem_too_large_for_the_card_is_refused_with_the_sizes():

@@ -56,3 +56,16 @@ def test_rows_may_outgrow_the_card_but_the_network_may_not(monkeypatch):
     assert xp.largest_upload <= 4000 * 4
     with pytest.raises(BadInput, match="MiB free"):
         fitting_of(Device(xp), X, y, hidden=(500,))
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_batch_through_two_hidden_layers_takes_fifteen_launches(classes):
+    def counts(batches):
+        xp = StrictCupy()
+        fitting = fitting_of(Device(xp), *sample(classes, rows=25 * batches))
+        xp.launches = xp.copied_bytes = 0
+        fitting.epoch(0.01)
+        return np.array([xp.launches, xp.copied_bytes])
+
+    # 8 products, 2 ReLUs, the loss, 3 gradients of biases, and the update.
+    assert list(counts(3) - counts(2)) == [15, 0]

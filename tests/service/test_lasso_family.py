@@ -7,7 +7,7 @@ from pathlib import Path
 import cvxpy
 import numpy as np
 import pytest
-from sklearn.linear_model import LassoCV
+from sklearn.linear_model import Lasso, LassoCV
 from sklearn.model_selection import TimeSeriesSplit
 
 from tests.support.processes import Serve
@@ -260,9 +260,20 @@ def test_what_cannot_work_is_refused_at_once(api, algorithm, fields, code, menti
     assert_problem(api.submit(algorithm, api.upload(npz(X=X, y=y)), **fields), 422, code, mention)
 
 
+def test_admm_takes_more_than_8192_features_if_the_rows_are_few(api):
+    X = np.random.default_rng(0).normal(size=(10, 8193))
+    params = {"alpha": 1.0, "standardize": False, "tol": 1e-4}
+    _, model = Route(api, "cpu", "admm").fit("lasso", npz(X=X, y=5 * X[:, 0]), params)
+    theirs = Lasso(1.0, tol=1e-10).fit(X, 5 * X[:, 0])
+    np.testing.assert_allclose(X @ model["coef"], X @ theirs.coef_, atol=0.05)
+
+
 def test_sizes_and_gaps_are_checked_at_once(api):
     wide = api.upload(npz(X=np.eye(3, 8193), y=np.arange(3.0)))
-    assert_problem(api.submit("lasso", wide, backend="cuda"), 422, "too_many_features", "8192")
+    full_row = " ".join(f"{column}:1" for column in range(1, 8194))
+    huge = api.upload((f"1 {full_row}\n" + "2 1:1\n" * 8192).encode())
+    refused = api.submit("lasso", huge, backend="cuda", validation=0)
+    assert_problem(refused, 422, "too_many_features", "8192 training rows")
     params = {"penalty": {"dataset": wide["id"]}}
     narrow = api.upload(npz(X=np.eye(3), y=np.arange(3.0)))
     assert_problem(

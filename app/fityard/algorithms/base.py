@@ -125,6 +125,8 @@ class Algorithm(Generic[P]):
     trial_metrics: ClassVar[tuple[str, ...]] = ()  # that a leaderboard shows beside its metric
     # The parameters that `examples` reads, or None if any. Trials that agree in them share it.
     example_params: ClassVar[frozenset[str] | None] = None
+    # Its precision on a GPU, unless it has the parameter `dtype`.
+    gpu_dtype: ClassVar[str] = "float64"
 
     @property
     def has_snapshots(self) -> bool:

@@ -22,6 +22,7 @@ from fityard.algorithms.lasso_model import LassoModel as LassoModel
 from fityard.algorithms.lasso_model import LassoSummary as LassoSummary
 from fityard.algorithms.lasso_model import PathArrays as PathArrays
 from fityard.algorithms.linear import Dtype, MaxIter, Tolerance
+from fityard.data.admm_sizes import MAX_ADMM_CELLS, MAX_ADMM_FEATURES
 from fityard.data.dataset import Dataset
 from fityard.data.table import match_column
 from fityard.errors import BadInput
@@ -89,6 +90,17 @@ def _require_descent(params: Params, request: JobRequest, family: str) -> None:
         raise invalid("dtype", f"The family {family} is fitted in float64. Leave it out.")
 
 
+def _require_admm_size(rows: int, width: int) -> None:
+    """Refuse data for which neither the Gram matrix nor the rows × rows matrix will do."""
+    most_rows = min(MAX_ADMM_FEATURES, MAX_ADMM_CELLS // max(width, 1))
+    if rows > most_rows:
+        remedy = (
+            f"With so many it takes at most {most_rows} training rows, and there are {rows}. "
+            "Use solver cd on backend cpu."
+        )
+        linear.require_admm_size(width, remedy)
+
+
 def _is_gaussian(params: dict[str, Any]) -> bool:
     """A job of release 0.2 has no family."""
     return params.get("family", "auto") in ("auto", "gaussian")
@@ -118,9 +130,9 @@ def _path_params(
         raise invalid("cv", f"{rows} rows train, so give 2 to {rows} folds, or 0 for none.")
     if params.rule == "1se" and not params.cv:
         raise invalid("rule", "1se needs folds, and `cv` is 0. Drop one.")
-    if "n_alphas" not in given:
-        n_alphas = max(10, min(n_alphas, DEFAULT_PATH_CELLS // width))
     most = MAX_BATCH_CELLS // (cv + 1) if by_admm else MAX_PATH_CELLS
+    if "n_alphas" not in given:
+        n_alphas = max(10, min(n_alphas, min(DEFAULT_PATH_CELLS, most) // width))
     if n_alphas * width > most:
         message = f"With {width} features at most {most // width} fit. Lower it, or give `alpha`."
         raise invalid("n_alphas", message)
@@ -199,7 +211,7 @@ class Lasso(Algorithm[Params]):
             )
         by_admm = params.solver == "admm" or request.backend == "cuda"
         if by_admm:
-            linear.require_admm_size(width, "Use solver cd on backend cpu.")
+            _require_admm_size(linear.training_rows(submission), width)
         if params.alpha is not None:
             if misplaced := PATH_ONLY & params.model_fields_set:
                 message = "It shapes the path, and `alpha` asks for none. Drop one."
@@ -209,7 +221,7 @@ class Lasso(Algorithm[Params]):
         return params.model_dump() | decided | _path_params(params, rows, width, outputs, by_admm)
 
     def most_features(self, params: dict[str, Any]) -> int | None:
-        return linear.MAX_ADMM_FEATURES if params["solver"] == "admm" else None
+        return MAX_ADMM_FEATURES if params["solver"] == "admm" else None
 
     def least_bytes(self, job: Job, dataset: DatasetInfo, width: int) -> int:
         return int(2 * 8 * job.params.get("n_alphas", 1) * width)

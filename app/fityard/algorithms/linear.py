@@ -14,6 +14,7 @@ from fityard.algorithms.outputs import ArrayModel, Outputs
 from fityard.algorithms.regression import Sample
 from fityard.algorithms.scores import linear_scores
 from fityard.data import gram_sizes
+from fityard.data.admm_sizes import MAX_ADMM_FEATURES, admm_keeps_rows
 from fityard.data.arrays import Array
 from fityard.data.blocks import Blocks
 from fityard.data.matrix import Encoded
@@ -28,7 +29,6 @@ from fityard.schemas.base import Metrics
 from fityard.schemas.datasets import DatasetInfo
 from fityard.schemas.importance import SupervisedSummary
 
-MAX_ADMM_FEATURES = 8192
 GPU_PRODUCTS, GPU_FEATURES = 2e11, 200
 SHOWN_COEFFICIENTS = 200
 PIECE_CELLS = 1 << 17
@@ -89,6 +89,8 @@ def products_bytes(
     types = [column.type for column in feature_columns(dataset, selection)]
     if "text" in types:  # its words are not yet known, and so neither is the form
         return 0
+    if by_admm and admm_keeps_rows(rows, width) and not on_spark:
+        return 8 * rows * width
     if by_admm:
         return gram_sizes.least_grams_bytes(width, folds)
     if dataset.nonzeros is not None and not on_spark:  # sparse rows take whichever form is faster

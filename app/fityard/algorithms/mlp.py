@@ -117,6 +117,7 @@ class Mlp(Algorithm[Params]):
     description = "A neural network of ReLU layers, for classes or for one or several numbers."
     task = "regression"
     backends = ("cpu", "cuda")
+    gpu_dtype = "float32"
     model = Perceptron
     summary = MlpSummary
     params = Params

@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Event
 
 from fityard.errors import CannotStart
+from fityard.local.cards import with_cards
 from fityard.local.listener import bind, url_of
 from fityard.local.locks import locked
 from fityard.local.processes import PYTHON_MODULE, STOP_SECONDS, Child, stop
@@ -53,7 +54,8 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
             "--threads",
             str(max(1, usable_cores() // workers)),
         ]
-        ours += (Child("A worker", worker, environment, descriptors=hold) for _ in range(workers))
+        for own in with_cards(environment, workers):
+            ours.append(Child("A worker", worker, own, descriptors=hold))
         api = [*PYTHON_MODULE, "fityard", "api", "--socket", str(listener.fileno())]
         ours.append(Child("The API", api, environment, descriptors=[*hold, listener.fileno()]))
         children += ours

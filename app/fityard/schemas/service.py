@@ -26,6 +26,15 @@ class AlgorithmInfo(BaseModel):
     many_targets: bool = Field(False, description="Whether `target` may be a list.")
 
 
+class GpuInfo(BaseModel):
+    """A worker's card, as it was timed when the worker started."""
+
+    name: str
+    gflops: dict[str, float] = Field(
+        description="Billions of operations a second in a matrix product, for float64 and float32."
+    )
+
+
 class WorkerInfo(BaseModel):
     """A running worker, and what it can compute on."""
 
@@ -33,6 +42,7 @@ class WorkerInfo(BaseModel):
     backends: list[Backend]
     threads: int
     memory: int | None = Field(None, description="The bytes that a job may take.")
+    gpu: GpuInfo | None = Field(None, description="Its card, if it offers cuda.")
     job: str | None = Field(None, description="The job that it is running.")
     started_at: datetime
 

@@ -23,6 +23,7 @@ from fityard.services.classes import checked_positive
 from fityard.services.datasets import DatasetService, Upload
 from fityard.services.encodings import completed_encode, date_warnings, with_exact_encode
 from fityard.services.gates import require_reported_metrics
+from fityard.services.gpus import gpus_are_faster
 from fityard.services.memory import require_fits
 from fityard.services.validation import require_followable
 from fityard.services.warm_starts import WarmStart, require_warm_starts
@@ -163,7 +164,8 @@ class JobService:
         offered = {backend for worker in workers for backend in worker.backends}
         if backend == "auto":
             wins = "cuda" in offered and algorithm.gpu_wins(params, dataset, submission.selection)
-            backend = "cuda" if wins else "cpu"
+            fast = gpus_are_faster(workers, resolved.get("dtype", algorithm.gpu_dtype))
+            backend = "cuda" if wins and fast else "cpu"
         decided = {
             "owner": caller.name,
             "params": resolved,

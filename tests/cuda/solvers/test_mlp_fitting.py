@@ -9,7 +9,7 @@ from fityard.data.matrix import as_sparse
 from fityard.features.standardize import ColumnScaling
 from fityard_workers.backends.device import HOST
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.mlp import batches, losses
+from fityard_workers.solvers.mlp import batches
 from fityard_workers.solvers.mlp.fitting import Fitting, Plan, TrainingRows
 from fityard_workers.solvers.mlp.network import Network, count_weights, layers_of
 from fityard_workers.solvers.mlp.operations import operations_on
@@ -64,17 +64,17 @@ def test_gradients_match_finite_differences(device, classes, sparse, hidden):
     X[4] = 0
     y = random.integers(3, size=9) if classes else random.normal(size=(9, 3))
     w = random.normal(size=count_weights(sizes) + sum(sizes[1:]))
-    network = Network(operations_on(device, ONE), sizes, w, rows=12)
+    ops = operations_on(device, ONE)
+    network = Network(ops, sizes, w, rows=12)
     shift = np.array([0, 0, 0.5, 0, -1, 0])  # which makes two columns of a sparse batch dense
     batch = xp.asarray(X - shift)
     if sparse:
         scaling = ColumnScaling(shift, np.ones(6))
         [batch] = SparseBatcher(device, as_sparse(X), scaling, 9, "float64").batches(np.arange(9))
 
-    outputs = network.forward(batch)
-    loss = losses.cross_entropy if classes else losses.squared_error
-    total = device.to_host(loss(xp, outputs, xp.asarray(y), 1 / 9)).sum()
-    network.backward(batch, outputs)
+    totals = ops.loss_totals(12, 1 if classes else 3)
+    network.backward(batch, network.forward(batch, xp.asarray(y), 1 / 9, totals))
+    total = device.to_host(totals).sum()
 
     def at(point):
         return loss_of(layers_of(point, sizes), X - shift, y)
@@ -184,3 +184,16 @@ def test_a_warm_start_has_the_earlier_networks_loss_on_other_rows(device, classe
     init = EarlierNetwork(earlier.layers(), **earlier.scalings())
     loss = fitting_of(device, form(X[60:]), y[60:], init=init).epoch(1e-12)
     assert loss == pytest.approx(loss_of(init.layers, X[60:], y[60:]), rel=1e-4)  # float32
+
+
+def test_more_classes_than_a_warp_has_lanes(device):
+    random, xp, ops = np.random.default_rng(3), device.xp, operations_on(device, ONE)
+    z, bias, y = 3 * random.normal(size=(5, 70)), random.normal(size=70), np.arange(1, 70, 17)
+    logs = log_softmax(z + bias, axis=1)
+    delta, totals, summed = xp.asarray(z + 1000), ops.loss_totals(5, 1), xp.empty(70)
+    ops.loss(delta, xp.asarray(bias), xp.asarray(y), 1.0, totals)
+    ops.bias_gradient(delta, summed)
+    slopes = np.exp(logs) - np.eye(70)[y]
+    assert device.to_host(totals).sum() == pytest.approx(-logs[np.arange(5), y].sum())
+    np.testing.assert_allclose(device.to_host(delta), slopes, atol=1e-11)
+    np.testing.assert_allclose(device.to_host(summed), slopes.sum(axis=0), atol=1e-11)

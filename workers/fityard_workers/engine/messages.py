@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fityard.schemas.base import Metrics, Notice
 from fityard.schemas.jobs import Backend, Job, Outcome, PredictOutcome, Progress
 from fityard.schemas.models import ModelInfo
+from fityard_workers.backends.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class StopRequest:
 
 @dataclass(frozen=True)
 class Ready:
-    obstacles: dict[Backend, str | None]  # None where a back end works
+    findings: dict[Backend, Finding]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -32,6 +32,7 @@ from fityard.store.files.dataset_files import DatasetFiles
 from fityard.store.files.folder import DataFolder
 from fityard.store.files.model_files import ModelFiles
 from fityard.store.files.snapshots import Snapshots
+from fityard_workers.backends.cuda import free_memory
 from fityard_workers.backends.spark import Spark
 from fityard_workers.backends.spark.workspace import workspace_of
 from fityard_workers.engine import verdict
@@ -80,6 +81,14 @@ class TrainingJob:
 
     def run(self) -> Succeeded | Failed | Stopped:
         """Return how the job ended. No exception leaves, since the engine must take the next."""
+        outcome = self._outcome()
+        if self._job.backend == "cuda":
+            # Only now has the last reference to a solver gone, and with it those to its arrays.
+            with suppress(Exception):  # a broken card has already failed the job
+                free_memory()
+        return outcome
+
+    def _outcome(self) -> Succeeded | Failed | Stopped:
         fits = None
         try:
             fits = self._new_fits()

@@ -27,7 +27,7 @@ from fityard.maintenance.reaper import Reaper
 from fityard.maintenance.sweeps import cover_sweeps
 from fityard.schemas.base import now
 from fityard.schemas.jobs import Backend
-from fityard.schemas.service import WorkerInfo
+from fityard.schemas.service import GpuInfo, WorkerInfo
 from fityard.settings import Settings
 from fityard.store.redis.clients import Redis
 from fityard.store.redis.connection import connect, will_pass
@@ -76,14 +76,16 @@ class Worker:
 
     def _work(self, required: list[Backend], ready: Ready) -> None:
         for backend in required:
-            if reason := ready.obstacles[backend]:
+            if reason := ready.findings[backend].obstacle:
                 raise CannotStart(f"The {backend} back end does not work here: {reason}.")
-        backends = [backend for backend, reason in ready.obstacles.items() if reason is None]
+        backends = [backend for backend, found in ready.findings.items() if not found.obstacle]
+        card = ready.findings["cuda"].gpu if "cuda" in backends else None
         info = WorkerInfo(
             id=self._id,
             backends=backends,
             threads=self._engine.threads,
             memory=min(usable_memory(), self._settings.max_job_bytes or sys.maxsize),
+            gpu=GpuInfo(name=card.name, gflops=card.gflops) if card else None,
             started_at=now(),
         )
         presence = Thread(target=self._stay_listed, args=[info], daemon=True)

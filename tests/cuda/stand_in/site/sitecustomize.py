@@ -6,5 +6,6 @@ if "fityard_workers.engine.process" in sys.orig_argv:
     from fityard_workers.backends import cuda
     from tests.cuda.stand_in.strict_cupy import StrictCupy
 
-    sys.modules["cupy"] = StrictCupy()
+    stand_in = StrictCupy()
+    sys.modules["cupy"], sys.modules["cupy.cublas"] = stand_in, stand_in.cublas
     cuda.has_driver = lambda: True

@@ -11,9 +11,9 @@ __device__ T warp_sum(T value) {
     return value;
 }
 
-// Adds the block's sum of `value` to *total. Every thread of the block must call it.
+// Writes the block's sum of `value` to *total. Every thread of the block must call it.
 template <typename T>
-__device__ void add_block_sum(T value, T* total) {
+__device__ void write_block_sum(T value, T* total) {
     __shared__ T partial[32];
     const unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     value = warp_sum(value);
@@ -21,7 +21,7 @@ __device__ void add_block_sum(T value, T* total) {
     __syncthreads();  // written before read
     if (warp == 0) {
         value = warp_sum(lane < blockDim.x / 32 ? partial[lane] : T(0));
-        if (lane == 0) atomicAdd(total, value);
+        if (lane == 0) *total = value;
     }
     __syncthreads();  // read before reused
 }
@@ -42,8 +42,9 @@ __global__ void pull_back(const int* starts, const int* rows, const T* values, c
 }
 
 // D x, over-relaxation, the soft threshold and the dual update in one pass. Row i of D has the
-// penalty l1 weight[i] |z| + l2 (weight[i] z)^2 / 2. With `measure`, each problem's four `sums`
-// gain the squares of D x - z, of z's change, of z and of u.
+// penalty l1 weight[i] |z| + l2 (weight[i] z)^2 / 2. With `measure`, each block writes four `sums`:
+// the squares of D x - z, of z's change, of z and of u. They set rho, so they are not added to
+// those of other blocks here, where the order would differ from run to run.
 template <typename T>
 __global__ void shrink(const int* starts, const int* columns, const T* values, const T* weight,
                        const T* l1, const T* l2, const T* rho, const T* x, T* z, T* u, T* sums,
@@ -70,9 +71,10 @@ __global__ void shrink(const int* starts, const int* columns, const T* values, c
         dual += (v - fresh) * (v - fresh);
     }
     if (measure) {
-        add_block_sum(residual, &sums[4 * problem]);
-        add_block_sum(change, &sums[4 * problem + 1]);
-        add_block_sum(primal, &sums[4 * problem + 2]);
-        add_block_sum(dual, &sums[4 * problem + 3]);
+        T* own = sums + 4 * (problem * gridDim.y + blockIdx.y);
+        write_block_sum(residual, own);
+        write_block_sum(change, own + 1);
+        write_block_sum(primal, own + 2);
+        write_block_sum(dual, own + 3);
     }
 }

@@ -177,13 +177,12 @@ class CudaSteps:
 
     def shrink(self, x: DeviceArray, state: State, measure: bool) -> DeviceArray | None:
         xp = self._xp
-        allocate = xp.zeros if measure else xp.empty  # the kernel touches `sums` only to measure
-        sums = allocate((*state.rho.shape, 4), dtype=self._dtype)
+        grid, block = launch_shape(state.rho.size, int(self._sizes[0]))
+        sums = xp.empty((*state.rho.shape, grid[1], 4), dtype=self._dtype)
         given = (*self._D, self._weight, state.l1, state.l2, state.rho, xp.ascontiguousarray(x))
         scalars = (np.dtype(self._dtype).type(RELAXATION), np.int32(measure), *self._sizes)
-        shape = launch_shape(state.rho.size, int(self._sizes[0]))
-        self._shrink(*shape, (*given, state.z, state.u, sums, *scalars))
-        return sums if measure else None
+        self._shrink(grid, block, (*given, state.z, state.u, sums, *scalars))
+        return sums.sum(axis=2) if measure else None
 
 
 def steps_on(device: Device, D: csr_array, weight: Array, dtype: str) -> HostSteps | CudaSteps:

@@ -32,6 +32,7 @@ class Eigenbasis:
         # only crowd the cache.
         back = basis.transpose(0, 2, 1)
         self._back = back if isinstance(basis, np.ndarray) else back.copy()
+        self._rounded: dict[Any, tuple[DeviceArray, DeviceArray]] = {}
 
     @classmethod
     def for_identity(cls, xp: Any, grams: DeviceArray) -> Self:
@@ -55,14 +56,64 @@ class Eigenbasis:
         share = xp.clip(share, 0.0, 1.0)
         return cls((whitening @ rotation)[None], (1 - share)[None], share[None])
 
+    def _bases(self, dtype: Any) -> tuple[DeviceArray, DeviceArray]:
+        """Return V and V' in `dtype`. They are rounded once, and not with every change of ρ."""
+        if dtype not in self._rounded:
+            basis, back = (part.astype(dtype, copy=False) for part in (self._basis, self._back))
+            self._rounded = {dtype: (basis, back)}
+        return self._rounded[dtype]
+
     def factors(self, rho: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
         """Return V and 1 / (of_gram + ρ of_penalty), in the precision of `rho`."""
         scale = (1 / (self._of_gram + rho[..., None] * self._of_penalty)).astype(rho.dtype)
-        return self._basis.astype(rho.dtype, copy=False), scale
+        return self._bases(rho.dtype)[0], scale
 
     def at(self, rho: DeviceArray) -> Solve:
-        (basis, scale), back = self.factors(rho), self._back.astype(rho.dtype, copy=False)
+        (basis, scale), back = self.factors(rho), self._bases(rho.dtype)[1]
         return lambda rhs: ((rhs @ basis) * scale) @ back
+
+
+def times(batch: DeviceArray, matrix: DeviceArray) -> DeviceArray:
+    """Return batch @ matrix as one product of two matrices, for which CuPy copies no transpose."""
+    flat = batch.reshape(-1, batch.shape[-1]) @ matrix
+    return flat.reshape(*batch.shape[:-1], matrix.shape[1])
+
+
+class RowSpace:
+    """D = I and G = A'A, where A has fewer rows than columns (Boyd et al. 2011, section 4.2.4).
+
+    By the matrix inversion lemma, x = (rhs - A'(AA' + ρI)⁻¹ A rhs) / ρ. The folds share X, which is
+    (rows, columns). A fold's A is C X: C subtracts the mean under its `shares`, (folds, rows), if
+    `centred`, and multiplies each row by the root of its share. With AA' = Q Λ Q', only C'Q and Λ
+    are kept. The subtraction cancels digits as ρ falls, so the solve is always in float64.
+    """
+
+    def __init__(self, xp: Any, X: DeviceArray, shares: DeviceArray, centred: bool) -> None:
+        self._X, inner = X, X @ X.T
+        self._basis = xp.empty((len(shares), len(X), len(X)))
+        self._values = xp.empty((len(shares), 1, len(X)))
+        for fold, share in enumerate(shares):
+            root, own = xp.sqrt(share), inner
+            if centred:
+                own = inner - share @ inner
+                own -= (own @ share)[:, None]
+            values, vectors = xp.linalg.eigh(own * root * root[:, None])
+            vectors = vectors * root[:, None]
+            if centred:
+                vectors -= share[:, None] * vectors.sum(axis=0)
+            self._values[fold, 0], self._basis[fold] = xp.maximum(values, 0), vectors
+        self._back = self._basis.transpose(0, 2, 1).copy()
+
+    def at(self, rho: DeviceArray) -> Solve:
+        exact = rho.astype("float64")[..., None]
+        scale = 1 / (self._values + exact)
+
+        def solve(rhs: DeviceArray) -> DeviceArray:
+            rhs = rhs.astype("float64", copy=False)
+            by_row = ((times(rhs, self._X.T) @ self._basis) * scale) @ self._back
+            return ((rhs - times(by_row, self._X)) / exact).astype(rho.dtype, copy=False)
+
+        return solve
 
 
 class Cosines:

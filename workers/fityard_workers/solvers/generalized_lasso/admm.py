@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, diags_array
 
 from fityard.data.arrays import Array
 from fityard_workers.backends.device import Device, DeviceArray
+from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.admm.batch import ROUND, Batch, Splitting
 from fityard_workers.solvers.admm.systems import Eigenbasis
 from fityard_workers.solvers.generalized_lasso import polish
@@ -149,10 +150,15 @@ class _RescaledProblem:
         return exact, replace(rough, w=nearest, objective=objective)
 
 
-def reduced(device: Device, data: Regression, D: csr_array) -> Grams:
-    """Read the rows, and return their Gram matrices if ADMM has room for them with this D."""
+def reduced(
+    device: Device, data: Regression, D: csr_array, threads: Threads | None = None
+) -> Grams:
+    """Read the rows, and return their Gram matrices if ADMM has room for them with this D.
+
+    `threads` prepare the rows for a GPU. On the host, BLAS has the threads.
+    """
     require_admm_memory(device, data, 1 + D.nnz // data.width)
-    grams = reduce_rows(device, data)
+    grams = reduce_rows(device, data, None if device.is_host else threads)
     if data.standardize:
         return grams
     # A constant column still takes the value of its neighbours.
@@ -197,9 +203,10 @@ class Rounds:
         weights: Array,
         tol: float,
         max_iter: int,
+        threads: Threads | None = None,
     ) -> Self:
         """Read the rows, and prepare the fit on all of them."""
-        grams = reduced(device, data, D)
+        grams = reduced(device, data, D, threads)
         return cls(device, grams.train[0], grams.scaling, D, weights, tol, max_iter, data.dtype)
 
     def _start(self) -> None:

@@ -88,7 +88,7 @@ class PathFits:
         self, device: Device, data: Regression, D: csr_array, params: Params, threads: Threads
     ) -> None:
         self._device, self._D, self._sparsity = device, D, params.sparsity
-        self._grams = grams = admm.reduced(device, data, D)
+        self._grams = grams = admm.reduced(device, data, D, threads)
         self._side_by_side = device.is_host and len(data.folds) > 1
         wide = self._side_by_side and data.width >= PARALLEL_COLUMNS
         self._threads = threads if wide else Threads(1)

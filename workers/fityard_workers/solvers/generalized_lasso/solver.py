@@ -71,7 +71,9 @@ class GeneralizedLassoSolver(ScriptedSolver):
         D, weights = penalties.stacked(_matrix(params, task), params.alpha, params.sparsity)
         _require_entries(D)
         data = _regression(params, task, cv=0)
-        self._rounds = admm.Rounds.of(task.device, data, D, weights, params.tol, params.max_iter)
+        self._rounds = admm.Rounds.of(
+            task.device, data, D, weights, params.tol, params.max_iter, task.threads
+        )
         if self._saved is not None:
             self._rounds.restore(self._saved)
         for latest in self._rounds:

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.sparse import eye_array
 
+from fityard.data.admm_sizes import admm_keeps_rows
 from fityard.data.arrays import Array
 from fityard_workers.backends.device import Device
+from fityard_workers.backends.threads import Threads
 from fityard_workers.solvers.admm.batch import Batch, Splitting
-from fityard_workers.solvers.admm.systems import Eigenbasis
+from fityard_workers.solvers.lasso.admm_forms import Form, GramForm, RowForm
 from fityard_workers.solvers.lasso.certificate import Penalty, certify
 from fityard_workers.solvers.lasso.path import Method, Path, Request, State
-from fityard_workers.solvers.linear.device_products import require_admm_memory
-from fityard_workers.solvers.linear.grams import fold_errors, reduce_rows
 from fityard_workers.solvers.linear.regression import Regression
 
 
@@ -22,27 +22,29 @@ class PathAdmm(Method):
     Method of Multipliers" (2011), section 6.4.
     """
 
-    def __init__(self, device: Device, data: Regression, request: Request) -> None:
+    def __init__(
+        self, device: Device, data: Regression, request: Request, threads: Threads | None = None
+    ) -> None:
+        """`threads` prepare the rows for a GPU."""
         self._device, self._request, xp = device, request, device.xp
-        require_admm_memory(device, data, 1 if request.alpha else request.n_alphas)
-        self._grams = reduce_rows(device, data)
-        train = self._grams.train  # (problems, columns + 1, columns + 1): all rows, then each fold
-        self._gram, self._xty = train[:, :-1, :-1], train[:, -1:, :-1]
-        self._yty = xp.maximum(train[:, -1, -1:], 0)
-        diagonal, whole_xty = device.to_host(xp.stack([train[0].diagonal(), train[0, -1]]))
-        self.path = Path.empty(request.alphas(whole_xty[:-1]), self._grams.scaling, len(data.folds))
+        penalties = 1 if request.alpha else request.n_alphas
+        if data.on_cluster is None and admm_keeps_rows(len(data.rows), data.width):
+            form: Form = RowForm(device, data, penalties)
+        else:
+            form = GramForm(device, data, penalties, threads or Threads(1))
+        self._form, self._xty, self._yty = form, form.xty, form.yty
+        self.path = Path.empty(request.alphas(form.whole_xty), form.scaling, len(data.folds))
         self.finished, self._pending = False, np.arange(len(self.path.alphas))
 
         # One ρ suits all columns only at one scale, and float32 needs numbers near 1. So ADMM sees
         # columns and a y of unit length, and each column's weight in the penalty makes up for it.
-        lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-        weight, y_length = 1 / lengths[:-1], lengths[-1]
+        weight, y_length = 1 / form.lengths[:-1], form.lengths[-1]
         unit = xp.asarray(weight)
         self._w_per_z, self._y_square = unit * y_length, y_length**2
-        system = Eigenbasis.for_identity(xp, self._gram * unit * unit[:, None])
         identity = eye_array(data.width, format="csr")
         typical = np.median(weight)
-        splitting = Splitting(system, self._xty[:, 0] * unit / y_length, identity, weight / typical)
+        target = self._xty[:, 0] * unit / y_length
+        splitting = Splitting(form.system, target, identity, weight / typical)
         l1, l2 = request.penalty(self.path.alphas)
         scaled = l1 * typical / y_length
         rho = np.clip(scaled**0.75, 1e-4, 1)
@@ -56,7 +58,7 @@ class PathAdmm(Method):
     def start_from(self, w: Array) -> None:
         xp, state = self._device.xp, self._batch.state
         start = xp.asarray(w[None, None])
-        correlation = self._xty - start @ self._gram
+        correlation = self._xty - self._form.times_gram(start)
         objective, _ = certify(
             xp, start, correlation, self._xty, self._yty, self._pending_penalty()
         )
@@ -70,11 +72,12 @@ class PathAdmm(Method):
         path, pending, xty, yty = self.path, self._pending, self._xty, self._yty
         batch.advance(request.max_iter)
         w = batch.state.z * self._w_per_z
-        objectives, gaps = certify(xp, w, xty - w @ self._gram, xty, yty, self._pending_penalty())
+        correlation = xty - self._form.times_gram(w)
+        objectives, gaps = certify(xp, w, correlation, xty, yty, self._pending_penalty())
         excess = (gaps - request.tol * yty / 2).max(axis=0)
         figures = [objectives[0], gaps[0], excess]
         if path.cv_mse is not None:
-            figures.extend(fold_errors(self._grams, w[1:]))
+            figures.extend(self._form.fold_errors(w[1:]))
         # The round's one read from the device.
         seen = self._device.to_host(xp.concatenate([xp.stack(figures).T, w[0]], axis=1))
         objective, gap, excess = seen[:, :3].T

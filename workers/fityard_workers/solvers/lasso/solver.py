@@ -84,7 +84,7 @@ class LassoSolver(ScriptedSolver):
         if self._offset is not None:
             data = replace(data, y=data.y - self._offset)
         if self._by_admm:
-            return PathAdmm(self._task.device, data, self._request())
+            return PathAdmm(self._task.device, data, self._request(), self._task.threads)
         return PathDescent(data, self._request(), self._task.threads)
 
     def _start(self, method: Method, init: LassoModel) -> None:

@@ -112,7 +112,7 @@ class Batches:
 
     def _targets_of(self, rows: Array) -> DeviceArray:
         if self.targets is None:
-            return self._device.xp.asarray(self._y[rows])
+            return self._device.xp.asarray(self._y[rows], dtype=np.int64)
         return self._dense(self._y, rows, self.targets.shift, self.targets.factor)
 
     def _inputs_of(self, rows: Array) -> DeviceArray:

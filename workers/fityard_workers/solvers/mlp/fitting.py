@@ -10,7 +10,6 @@ from fityard.data.arrays import Array, scratch_array
 from fityard.data.matrix import Encoded, width_of
 from fityard_workers.backends.device import Device
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.mlp import losses
 from fityard_workers.solvers.mlp.batches import Batches
 from fityard_workers.solvers.mlp.network import (
     Layers,
@@ -64,7 +63,6 @@ class Fitting:
         self._count = self._visits.count
         self.epochs = 0
         self._size = min(plan.batch_size, self._count)
-        self._loss = losses.cross_entropy if training.classes else losses.squared_error
         self._batches = Batches(device, X, y, training.rows, self._size, plan.dtype, plan.init)
         sizes = (width_of(X), *plan.hidden, training.classes or y[0].size)
         start = initial_parameters(sizes, self._random(), plan.dtype)
@@ -78,7 +76,7 @@ class Fitting:
         activations = 3 * self._size * sum(sizes[1:]) * start.itemsize
         needed = 5 * start.nbytes + activations + 2 * self._batches.slab_bytes
         device.require_memory(needed, "The network, its optimiser and its batches")
-        ops = operations_on(device, threads)
+        ops = self._ops = operations_on(device, threads)
         self._network = Network(ops, sizes, start, self._size)
         settings = plan.optimizer, self._network.parameters, plan.weight_decay, count_weights(sizes)
         if self._batches.sparse:
@@ -109,20 +107,18 @@ class Fitting:
         xp, network, targets = self._device.xp, self._network, self._batches.targets
         lazy = self._optimizer if isinstance(self._optimizer, LazyOptimizer) else None
         self.epochs += 1
-        total = xp.zeros(1 if targets is None else len(targets.spread))
+        totals = self._ops.loss_totals(self._size, 1 if targets is None else len(targets.spread))
         for X, y in self._batches.in_order(self._shuffled()):
             if lazy:
                 lazy.touch(X.touched, rate)
-            outputs = network.forward(X)
             # A row of a short last batch weighs as much as any other, not more.
-            total += self._loss(xp, outputs, y, 1 / self._size)
-            network.backward(X, outputs)
+            network.backward(X, network.forward(X, y, 1 / self._size, totals))
             self._optimizer.step(network.gradient, rate)
             if self._optimizer.steps % BATCHES_A_CHECK == 0:
                 check()
         if lazy:
             lazy.settle(rate)
-        total /= self._count
+        total = totals.sum(axis=0) / self._count
         if not self._device.is_host:
             both = xp.concatenate([network.parameters, total.astype(self._on_host.dtype)])
             self._on_host, total = np.split(self._device.to_host(both), [len(self._on_host)])

@@ -1,10 +1,11 @@
-// The GPU's twins of kernels.py and lazy.py, which explain them. No #include: NVRTC has no
-// standard library. Launch on any grid of one dimension. Arrays are in C order.
+// The GPU's twins of kernels.py, lazy.py and losses.py, which explain them. No #include: NVRTC has
+// no standard library. Launch on any grid of one dimension, in whole warps. Arrays are in C order.
 
 #define EACH(i, size) \
     for (long long i = blockIdx.x * (long long)blockDim.x + threadIdx.x; i < (size); \
          i += (long long)gridDim.x * blockDim.x)
 
+enum { WARP = 32 };
 enum { ADAM, ADADELTA, SGD };
 enum { FIRST_LEFT, SECOND_LEFT, MOVE_LEFT, COAST, EPSILON, SERIES_COLUMNS };
 
@@ -98,5 +99,91 @@ __global__ void sparse_gradient(const long long* indptr, const int* indices, con
     EACH(i, rows * units) {
         for (long long entry = indptr[i / units]; entry < indptr[i / units + 1]; ++entry)
             atomicAdd(out + indices[entry] * units + i % units, values[entry] * delta[i]);
+    }
+}
+
+// z = max(z + bias, 0), which keeps a NaN.
+template <typename T>
+__global__ void relu_forward(T* z, const T* bias, long long rows, long long units) {
+    EACH(i, rows * units) {
+        const T value = z[i] + bias[i % units];
+        z[i] = value < 0 ? T(0) : value;
+    }
+}
+
+// total = the sums of delta's columns, in a fixed order. With `active`, delta is first zeroed where
+// that is not positive. A block has up to 32 warps, which share the rows of 32 columns at a time.
+template <typename T>
+__device__ void sum_columns(T* delta, const T* active, T* total, long long rows, long long units) {
+    __shared__ T partial[WARP][WARP];
+    const unsigned lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, warps = blockDim.x / WARP;
+    for (long long first = blockIdx.x * WARP; first < units; first += gridDim.x * WARP) {
+        const long long unit = first + lane;
+        T sum = 0;
+        for (long long row = warp; row < rows && unit < units; row += warps) {
+            const long long i = row * units + unit;
+            if (active && !(active[i] > 0)) delta[i] = 0;
+            sum += delta[i];
+        }
+        partial[warp][lane] = sum;
+        __syncthreads();  // written before read
+        if (warp == 0 && unit < units) {
+            for (unsigned other = 1; other < warps; ++other) sum += partial[other][lane];
+            total[unit] = sum;
+        }
+        __syncthreads();  // read before reused
+    }
+}
+
+template <typename T>
+__global__ void relu_backward(T* delta, const T* active, T* total, long long rows,
+                              long long units) {
+    sum_columns(delta, active, total, rows, units);
+}
+
+template <typename T>
+__global__ void bias_gradient(T* delta, T* total, long long rows, long long units) {
+    sum_columns(delta, (const T*)nullptr, total, rows, units);
+}
+
+// The losses add the last bias and turn z into `weight` times their gradient, as in losses.py.
+// Each row of a batch adds its loss to a line of its own in `totals`, so nothing is atomic.
+template <typename T>
+__global__ void squared_error(T* z, const T* bias, const T* y, double* totals, T weight,
+                              long long rows, long long units) {
+    EACH(i, rows * units) {
+        const T error = z[i] + bias[i % units] - y[i];
+        totals[i] += error * error / T(units);
+        z[i] = error * (2 * weight / T(units));
+    }
+}
+
+// A warp for each row. Every lane ends up with the row's largest logit, and then with its sum.
+template <typename T>
+__global__ void cross_entropy(T* z, const T* bias, const long long* y, double* totals, T weight,
+                              T least, long long rows, long long units) {
+    EACH(item, rows * WARP) {
+        const long long row = item / WARP, lane = item % WARP;
+        T* own = z + row * units;
+        T largest = T(-3e38), sum = 0, right = 0;
+        for (long long k = lane; k < units; k += WARP) {
+            own[k] += bias[k];
+            if (own[k] > largest) largest = own[k];
+        }
+        for (int mask = WARP / 2; mask > 0; mask /= 2) {
+            const T other = __shfl_xor_sync(0xffffffffu, largest, mask);
+            if (other > largest) largest = other;
+        }
+        for (long long k = lane; k < units; k += WARP) {
+            const T logit = own[k] - largest;
+            if (k == y[row]) right = logit;
+            own[k] = exp(logit < least ? least : logit);
+            sum += own[k];
+        }
+        for (int mask = WARP / 2; mask > 0; mask /= 2)
+            sum += __shfl_xor_sync(0xffffffffu, sum, mask);
+        for (long long k = lane; k < units; k += WARP)
+            own[k] = own[k] * (weight / sum) - (k == y[row] ? weight : T(0));
+        if (lane == y[row] % WARP) totals[row] += log(sum) - right;
     }
 }

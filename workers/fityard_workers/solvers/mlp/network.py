@@ -1,4 +1,4 @@
-"""The predictor: linear layers with a ReLU between them. It knows nothing of any loss."""
+"""The predictor: linear layers with a ReLU between them."""
 
 import math
 from collections.abc import Sequence
@@ -54,8 +54,13 @@ class Network:
         self._outputs = [xp.empty((rows, size), dtype=parameters.dtype) for size in sizes[1:]]
         self._deltas = [xp.empty_like(output) for output in self._outputs[:-1]]
 
-    def forward(self, X: DeviceArray | SparseBatch) -> DeviceArray:
-        """Return the outputs, (rows, outputs), which the caller may overwrite."""
+    def forward(
+        self, X: DeviceArray | SparseBatch, y: DeviceArray, weight: float, totals: DeviceArray
+    ) -> DeviceArray:
+        """Add the batch's loss to `totals`, and return `weight` times its gradient in the outputs.
+
+        `totals` comes from `Operations.loss_totals`. The result is (rows, outputs).
+        """
         inputs: DeviceArray = X
         for depth, (weights, bias) in enumerate(self._layers):
             out = self._outputs[depth][: len(X)]
@@ -66,18 +71,18 @@ class Network:
             if depth < len(self._deltas):
                 self._ops.relu_forward(out, bias)
             else:
-                out += bias
+                self._ops.loss(out, bias, y, weight, totals)
             inputs = out
         return inputs
 
     def backward(self, X: DeviceArray | SparseBatch, delta: DeviceArray) -> None:
-        """Fill `gradient`, given the loss's gradient in the outputs of the last `forward(X)`.
+        """Fill `gradient`, given the `delta` that the last `forward` of X returned.
 
         For a sparse batch, line k of the first layer's gradient belongs to the column
         `X.touched[k]`, and the lines after those mean nothing.
         """
         ops = self._ops
-        delta.sum(axis=0, out=self._gradients[-1][1])
+        ops.bias_gradient(delta, self._gradients[-1][1])
         for depth in range(len(self._deltas), 0, -1):
             active, below = self._outputs[depth - 1][: len(X)], self._deltas[depth - 1][: len(X)]
             ops.product(active.T, delta, self._gradients[depth][0])

@@ -12,12 +12,16 @@ from fityard.data.arrays import Array
 from fityard_workers.backends.cuda_kernels import instantiations, load_kernel
 from fityard_workers.backends.device import Device, DeviceArray
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.mlp import kernels, lazy
+from fityard_workers.solvers.mlp import kernels, lazy, losses
 from fityard_workers.solvers.mlp.sparse_batches import SparseBatch
 
 SOURCE = Path(__file__).with_name("kernels.cu").read_text()
-KERNELS = instantiations("update", "update_rows", "catch_up", "sparse_product", "sparse_gradient")
-BLOCK, MAX_BLOCKS = 256, 4096
+KERNELS = (
+    *instantiations("update", "update_rows", "catch_up", "sparse_product", "sparse_gradient"),
+    *instantiations("relu_forward", "relu_backward", "bias_gradient"),
+    *instantiations("squared_error", "cross_entropy"),
+)
+BLOCK, MAX_BLOCKS, WARP = 256, 4096, 32
 PRODUCTS_A_TASK, LINES_A_TASK, UPDATES_A_TASK = 1 << 24, 128, 1 << 18
 TINY = 1e-30
 
@@ -86,6 +90,22 @@ class HostOperations:
     def relu_backward(self, delta: Array, active: Array, total: Array) -> None:
         kernels.relu_backward(delta, active, total)
 
+    def bias_gradient(self, delta: Array, total: Array) -> None:
+        delta.sum(axis=0, out=total)
+
+    def loss_totals(self, rows: int, parts: int) -> Array:
+        """Return zeros for `loss` to add to. Their sum over axis 0 is the loss, (parts,)."""
+        return np.zeros((1, parts))
+
+    def loss(self, z: Array, bias: Array, y: Array, weight: float, totals: Array) -> None:
+        """Add the loss of the outputs z + bias to `totals`, and turn z into its gradient × weight.
+
+        y is (rows,) class numbers or (rows, targets) values.
+        """
+        z += bias
+        loss = losses.cross_entropy if y.ndim == 1 else losses.squared_error
+        totals += loss(z, y, weight)
+
     def update(self, name: str, arrays: list[Array], constants: Constants, decayed: int) -> None:
         """Do one step of the optimiser `name`.
 
@@ -152,12 +172,30 @@ class CudaOperations:
         self._launch("sparse_gradient", out.dtype, delta.size, *arrays, *shape)
 
     def relu_forward(self, z: DeviceArray, bias: DeviceArray) -> None:
-        z += bias
-        self.xp.maximum(z, 0, out=z)
+        self._launch("relu_forward", z.dtype, z.size, z, bias, *map(np.int64, z.shape))
 
     def relu_backward(self, delta: DeviceArray, active: DeviceArray, total: DeviceArray) -> None:
-        delta *= active > 0
-        delta.sum(axis=0, out=total)
+        self._sum_columns("relu_backward", delta, active, total)
+
+    def bias_gradient(self, delta: DeviceArray, total: DeviceArray) -> None:
+        self._sum_columns("bias_gradient", delta, total)
+
+    def _sum_columns(self, name: str, delta: DeviceArray, *others: DeviceArray) -> None:
+        items = BLOCK * math.ceil(delta.shape[1] / WARP)
+        self._launch(name, delta.dtype, items, delta, *others, *map(np.int64, delta.shape))
+
+    def loss_totals(self, rows: int, parts: int) -> DeviceArray:
+        return self.xp.zeros((rows, parts))
+
+    def loss(
+        self, z: DeviceArray, bias: DeviceArray, y: DeviceArray, weight: float, totals: DeviceArray
+    ) -> None:
+        given, shape = (z, bias, y, totals, z.dtype.type(weight)), map(np.int64, z.shape)
+        if y.ndim == 1:
+            least = z.dtype.type(losses.LEAST_LOGIT)
+            self._launch("cross_entropy", z.dtype, len(z) * WARP, *given, least, *shape)
+        else:
+            self._launch("squared_error", z.dtype, z.size, *given, *shape)
 
     def update(
         self, name: str, arrays: list[DeviceArray], constants: Constants, decayed: int

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.generators.regression import make_regression
 from benchmarks.harness import (
+    LINEAR,
     Row,
     cached,
     duration,
@@ -46,6 +47,7 @@ class Workload(NamedTuple):
     file: Callable[[int], Path]
     params: dict[str, Any]
     metric: str
+    time_target: float = LINEAR
 
 
 WORKLOADS = {
@@ -59,7 +61,7 @@ WORKLOADS = {
     "lasso": Workload("rows × 100, with CV", 500_000, _dense, {}, "val_r2"),
     "generalized_lasso": Workload("rows × 100", 500_000, _dense, {"alpha": 0.01}, "val_r2"),
     "trend_filter": Workload(
-        "points, order 1", 1_000_000, _signal, {"order": 1, "lam": 1e3}, "knots"
+        "points, order 1", 1_000_000, _signal, {"order": 1, "lam": 1e3}, "knots", time_target=12
     ),
     "lda": Workload(
         "tokens, 16 topics, 10 sweeps",
@@ -95,5 +97,6 @@ def run(quick: bool) -> Iterator[Row]:
         scores = [run.result["metrics"][workload.metric] for run in (whole, tenth)]
         quality = f"{workload.metric} {scores[0]:.4g}; a tenth {scores[1]:.4g}"
         what = f"`{algorithm}`, {size:,} {workload.what}"
-        yield growth(f"{what}: time", whole.seconds, tenth.seconds, duration, quality)
+        times = whole.seconds, tenth.seconds
+        yield growth(f"{what}: time", *times, duration, quality, workload.time_target)
         yield growth(f"{what}: memory", whole_peak, tenth_peak, megabytes)

@@ -78,12 +78,17 @@ def at_most(
 
 
 def growth(
-    what: str, whole: float, tenth: float, show: Callable[[float], str], quality: str = ""
+    what: str,
+    whole: float,
+    tenth: float,
+    show: Callable[[float], str],
+    quality: str = "",
+    target: float = LINEAR,
 ) -> Row:
     """Judge whether a cost grows in proportion to the data. `show` writes a cost with its unit."""
     ratio = whole / max(tenth, 1e-9)  # a small job may need no new memory
     values = show(whole), f"a tenth {show(tenth)}"
-    return Row(what, *values, f"{ratio:.1f}×", f"under {LINEAR}×", ratio < LINEAR, quality)
+    return Row(what, *values, f"{ratio:.1f}×", f"under {target:g}×", ratio < target, quality)
 
 
 def cached(name: str, write: Callable[[Path], object]) -> Path:

@@ -15,8 +15,8 @@ from fityard_workers.solvers.trend_filter.method import Iterate
 from fityard_workers.solvers.trend_filter.polish import Point, TrendProblem, polish
 from fityard_workers.solvers.trend_filter.smoother import Smoother
 
-TO_BOUNDARY = 0.99
-POLISH_FROM = 1e-7  # the relative gap at which knots begin to stand out
+TO_BOUNDARY = 0.95
+POLISH_FROM = 1e-9  # the relative gap at which nearly all knots stand out, even among thousands
 EXHAUSTED = 1e-17  # complementarity, relative to the objective, that rounding hides
 
 
@@ -74,7 +74,8 @@ def solve(
         objective, gap = certify(*problem, *path.point)
         if best is not None and not np.isfinite(gap):
             break
-        current = Iterate(path.point.x, objective, gap, np.flatnonzero(path.signs), False)
+        knots = np.flatnonzero(path.signs != 0)  # NumPy searches booleans far faster than integers
+        current = Iterate(path.point.x, objective, gap, knots, False)
         if best is None or gap < best.gap:
             best = current._replace(x=current.x.copy())
         remaining = path.complementarity / objective

@@ -10,6 +10,11 @@ Source: Mehrotra, "On the Implementation of a Primal-Dual Interior Point Method"
 from fityard.data.arrays import Array
 from fityard.data.compiled import kernel
 
+# Where the predictor overshoots a bound many times over, its second-order term is far too large,
+# and that one entry would cut the step short for all. A longer signal has more of such entries.
+MOST_SECOND_ORDER = 8.0
+MOST_CENTRING = 0.2  # mu, as a share of the mean complementarity
+
 
 @kernel
 def predictor(z: Array, slack: Array, q: Array, c: Array) -> None:
@@ -30,7 +35,8 @@ def centring(z: Array, slack: Array, dv: Array) -> float:
         now += above + below
         curvature += above * up * (1.0 - up) + below * down * (1.0 - down)
     step = 1.0 / worst
-    return (1.0 - step + step * step * curvature / now) ** 3 * now / (2 * len(dv))
+    share = (1.0 - step + step * step * curvature / now) ** 3
+    return min(share, MOST_CENTRING) * now / (2 * len(dv))
 
 
 @kernel
@@ -39,8 +45,8 @@ def corrector(z: Array, slack: Array, dv: Array, mu: float, aim: Array, c: Array
     for t in range(len(dv)):
         above, below = 1.0 / slack[0, t], 1.0 / slack[1, t]
         up, down = dv[t] * above, -dv[t] * below
-        aim[0, t] = mu * above - z[0, t] * (1.0 + up * (1.0 - up))
-        aim[1, t] = mu * below - z[1, t] * (1.0 + down * (1.0 - down))
+        aim[0, t] = mu * above - z[0, t] * (1.0 + max(up * (1.0 - up), -MOST_SECOND_ORDER))
+        aim[1, t] = mu * below - z[1, t] * (1.0 + max(down * (1.0 - down), -MOST_SECOND_ORDER))
         c[t] = aim[0, t] - aim[1, t]
 
 

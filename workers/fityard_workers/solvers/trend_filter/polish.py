@@ -45,7 +45,7 @@ def polish(
     signs = signs * allowed
     fits, violations = [], len(signs) + 1
     for _ in range(ROUNDS):
-        knots = np.flatnonzero(signs)
+        knots = np.flatnonzero(signs != 0)
         (x, v, dx), dv = _on_knots(smoother, near, knots, lam * signs[knots], FREE / min(lam, 1.0))
         objective, gap = certify(*problem, x, v, dx, dv)
         v += dv

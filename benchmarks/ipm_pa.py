@@ -126,7 +126,7 @@ def _training(
 
     two, one = take_turns(5, partial(ours, 2), partial(ours, 1))
     quality = f"{two.result:.2%} right; one shard {one.result:.2%}"
-    yield speedup("two shards on two threads", two.seconds, "one shard", one.seconds, 1.5, quality)
+    yield speedup("two shards on two threads", two.seconds, "one shard", one.seconds, 1.6, quality)
 
     accuracy = ours(16).result
     points = 100 * (accuracy - one.result)

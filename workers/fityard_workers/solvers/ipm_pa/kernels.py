@@ -79,20 +79,22 @@ def learn_binary(
     `classes` is (all rows,), of 0 and 1. `w` is (columns + 1,). Returns the summed hinge loss, with
     each row's taken before its update, and the number of updates.
 
-    Most of the time goes to cache misses, so each row prefetches what later rows will need.
+    Most of the time goes to cache misses, so each row prefetches what later rows will need: the
+    bounds of one, the entries of a nearer one, and the weights of a third. Even that one is several
+    rows ahead, since a weight that is in no cache takes longer to arrive than a row takes to learn.
     """
     cap, slack = rule
     normalize, bias = expansion.normalize, expansion.bias
     total, updates, last, intercept = 0.0, 0, U(len(order)) - U(1), U(len(w) - 1)
     for position in range(U(len(order))):
-        far, near = U(order[min(position + U(12), last)]), U(order[min(position + U(6), last)])
+        far, near = U(order[min(position + U(24), last)]), U(order[min(position + U(14), last)])
         prefetch(indptr, far)
         prefetch(classes, far)
         for k in range(indptr[near], indptr[near + U(1)] + U(15), U(16)):
             prefetch(indices, k)
             if values is not None:
                 prefetch(values, k)
-        coming = U(order[min(position + U(1), last)])
+        coming = U(order[min(position + U(6), last)])
         for k in range(indptr[coming], indptr[coming + U(1)]):
             prefetch(w, U(indices[k]))
 

@@ -66,7 +66,15 @@ def add_curvature(
 ) -> None:
     """Over the rows in `order`, add to `curvature[j]` x[j]² times the step at loss 1."""
     columns, entries = np.empty(expansion.longest, U), np.empty(expansion.longest)
-    for row in order:
+    last = len(order) - 1
+    for position, row in enumerate(order):
+        # The rows of a sample lie apart, so the CPU cannot guess which come next.
+        prefetch(indptr, U(order[min(position + 8, last)]))
+        coming = order[min(position + 4, last)]
+        for k in range(U(indptr[coming]), U(indptr[coming + 1]) + U(15), U(16)):
+            prefetch(indices, k)
+            if values is not None:
+                prefetch(values, k)
         size = expand_row(indptr, indices, values, row, expansion, columns, entries)
         squares = 0.0
         for k in range(size):
@@ -102,6 +110,12 @@ def trial_losses(
     losses, scores = np.zeros(len(gains)), np.empty((len(gains), np.int64(outputs)))
     for row in order:
         size = expand_row(indptr, indices, values, row, expansion, columns, entries)
+        for k in range(size):
+            j = columns[k] * outputs
+            prefetch(mixed, j)
+            prefetch(levels, j)
+            for shard in range(U(len(local))):
+                prefetch(local, shard * U(len(mixed)) + j)
         scores[:] = 0
         for k in range(size):
             for output in range(outputs):

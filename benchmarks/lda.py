@@ -93,7 +93,7 @@ def _speed(serve: Serve, planted: Corpus, quick: bool) -> Iterator[Row]:
     millions = sum(map(len, documents)) * SWEEPS / 1e6
     targets = {20: 1.3, 100: 1.7}
     if not quick:
-        targets[1000] = 7
+        targets[1000] = 8
     for topics, target in targets.items():
         sides = partial(_ours, serve, path, topics), partial(_tomotopy, documents, topics)
         ours, theirs = take_turns(1 if quick else 3, *sides)

@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from scipy.special import gammaln
+from scipy.stats import chisquare
 
 from benchmarks.generators.corpus import make_corpus
 from fityard.algorithms.lda import default_partitions
-from fityard.algorithms.topic_inference import complete_documents
+from fityard.algorithms.topic_inference import complete_documents, refine
 from fityard.data.matrix import SparseRows, as_sparse
 from fityard_workers.backends.spark.ring import admit
 from fityard_workers.backends.threads import Threads
-from fityard_workers.solvers.lda import layout
+from fityard_workers.solvers.lda import kernels, layout, word_topics
 from fityard_workers.solvers.lda.coherence import coherence
 from fityard_workers.solvers.lda.cpu import ThreadSampler
 from fityard_workers.solvers.lda.sweep import SingleGroup
@@ -87,6 +88,48 @@ def test_one_partition_samples_the_exact_posterior(kernel, topics, counts):
     np.testing.assert_allclose(
         [used[k] / used.total() for k in range(topics)], 1 / topics, rtol=0.12
     )
+
+
+@pytest.mark.parametrize(("topics", "length"), [(150, 1), (150, 16), (144, 144), (1100, 53)])
+def test_a_draw_from_a_long_list_follows_the_conditional(topics, length):
+    width, words, draws = topics + -topics % 16, 30, 20_000
+    random = np.random.default_rng(length)
+    listed = random.permutation(topics)[:length]
+    old, (n_dk, n_wk, n_k) = listed[length // 2], np.zeros((3, width), np.int32)
+    n_dk[:topics], n_wk[listed] = random.integers(1, 4, topics), random.integers(1, 4, length)
+    n_k[:topics] = random.integers(10, 30, topics)
+    entries = np.zeros(1 + 2 * topics, np.int32)
+    entries[: 1 + 2 * length] = length, *np.column_stack([listed, n_wk[listed]]).ravel()
+    prior = kernels.Prior(topics, width, words, np.full(width, ALPHA), ETA, True)
+
+    seen = np.zeros(topics)
+    for key in random.integers(2**63, size=draws, dtype=np.uint64):
+        token = kernels.Tokens(np.zeros(1, "u4"), np.zeros(1, "u4"), np.full(1, old, "u2"))
+        kernels.sample_lists(prior, token, n_dk.copy(), entries.copy(), n_k.copy(), key)
+        seen[token.topic[0]] += 1
+
+    own = np.arange(width) == old
+    weights = ((n_dk - own + ALPHA) * (n_wk - own + ETA) / (n_k - own + words * ETA))[:topics]
+    assert chisquare(seen, draws * weights / weights.sum()).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("words", [4, 60])
+def test_the_sparse_counts_give_what_the_whole_table_gives(words):
+    random = np.random.default_rng(words)
+    table = random.poisson(np.geomspace(0.01, 3, 12), (words, 12)).astype(np.int32)
+    counts, masses = word_topics.word_topics(table), table.sum(axis=0) + words * ETA
+    phi = np.empty(table.shape)
+    word_topics.fill_probabilities(counts, ETA, masses, phi, 0, words)
+    np.testing.assert_array_equal(phi, (table + ETA) / masses)
+    ranked = np.argsort(-table.T, kind="stable")[:, :10]
+    np.testing.assert_array_equal(word_topics.top_words(counts, 12, 10), ranked)
+
+    X, rows, alpha = rows_of(random.poisson(0.5, (9, words))), np.arange(9), random.random(12)
+    dense = random.dirichlet(np.ones(12), 9)
+    sparse = dense.copy()
+    refine(*X.arrays, rows, phi, alpha, dense, 3)
+    word_topics.refine_sparsely(*X.arrays, rows, counts, ETA, masses, alpha, sparse, 3)
+    np.testing.assert_allclose(sparse, dense, rtol=1e-12)
 
 
 @settings(max_examples=60)

@@ -10,7 +10,7 @@ number of topics, padded to a multiple of 16.
     docs     n_dk: (documents × width,)
     totals   n_k:  (width,)
     words    n_wk: with few topics, `width` counts for each word. With many, a list for each word:
-             its length, then pairs of a topic and its count, roughly from the largest count down.
+             its length, then pairs of a topic and its count, in no particular order.
 
 A random number depends only on the block's key and the token's position, so the result is the same
 whichever thread or executor samples the block.
@@ -23,7 +23,17 @@ import numpy as np
 from fityard.data.arrays import Array
 from fityard.data.compiled import inline, kernel
 from fityard_workers.backends.intrinsics import prefetch, random_bits
-from fityard_workers.solvers.lda.simd import LANES, lane_sum, move, pick_lane
+from fityard_workers.solvers.lda.simd import (
+    LANES,
+    STRETCH,
+    count_within,
+    find_entry,
+    lane_sum,
+    move,
+    pick_lane,
+    search_group,
+    weigh_list,
+)
 
 U = np.uint64
 F32 = np.float32
@@ -165,60 +175,59 @@ def sample_lists(
     """Draw a new topic for each token by weighing only the topics in its word's list.
 
     With factor = (n_dk + alpha) / (n_k + V eta), a topic weighs n_wk × factor + eta × factor. The
-    second terms are small. Their sum is kept up to date, and they are scanned only when the draw
-    falls among them. The split follows Yao, Mimno and McCallum, "Efficient Methods for Topic Model
-    Inference on Streaming Document Collections", KDD (2009).
+    second terms are small. Their sum is kept up to date, in all and by stretches of topics, and
+    they are searched only when the draw falls among them. The split follows Yao, Mimno and
+    McCallum, "Efficient Methods for Topic Model Inference on Streaming Document Collections", KDD
+    (2009).
+
+    A draw falls first on the token's own topic, then on the rest of the list, then on those terms.
     """
-    width, last = U(prior.width), U(len(tokens.topic)) - ONE
-    alpha, eta, masses = prior.alpha.astype(F32), prior.eta, prior_masses(prior)
-    factor, factor_sum, current = np.empty(prior.width, F32), 0.0, U(len(docs))
+    width, last, highest = U(prior.width), U(len(tokens.topic)) - ONE, U(prior.topics - 1)
+    alpha, eta, masses = prior.alpha.astype(F32), F32(prior.eta), prior_masses(prior)
+    factor, sums = np.zeros(prior.width + STRETCH, F32), np.zeros(prior.width + LANES, F32)
+    stretches = np.zeros(prior.width // STRETCH + LANES, F32)
+    factor_sum, current, fetched = 0.0, U(len(docs)), U(0)
     for i in range(U(len(tokens.topic))):
         coming = U(tokens.word[min(i + AHEAD, last)])
-        prefetch(words, coming)
-        prefetch(words, coming + U(16))
+        for line in range(4):
+            prefetch(words, coming + U(LANES * line))
+        if fetched < width:  # each token fetches one more line of the next document's counts
+            prefetch(docs, current + width + fetched)
+            fetched += U(LANES)
         doc, word, old = U(tokens.doc[i]) * width, U(tokens.word[i]), U(tokens.topic[i])
         if doc != current:
-            current = doc
+            current, fetched = doc, U(0)
             for k in range(width):
                 factor[k] = (F32(docs[doc + k]) + alpha[k]) / (F32(totals[k]) + masses[k])
-            factor_sum = float(lane_sum(factor))
+            factor_sum = 0.0
+            for k in range(U(0), width, U(STRETCH)):
+                stretches[k // U(STRETCH)] = lane_sum(factor, k, STRETCH)
+                factor_sum += stretches[k // U(STRETCH)]
 
-        # Take the token out of the counts. `own` is its topic's entry in the word's list.
-        docs[doc + old] -= 1
-        totals[old] -= 1
-        changed = (F32(docs[doc + old]) + alpha[old]) / (F32(totals[old]) + masses[old])
-        factor_sum += np.float64(changed) - factor[old]
-        factor[old] = changed
-
-        first, end = word + ONE, word + ONE + TWO * U(words[word])
-        own = first
-        while U(words[own]) != old:
-            own += TWO
-        words[own + ONE] -= 1
-        even = odd = F32(0)  # two sums, since each addition waits for the one before
-        at = first
-        while at + TWO < end:
-            even += F32(words[at + ONE]) * factor[U(words[at])]
-            odd += F32(words[at + U(3)]) * factor[U(words[at + TWO])]
-            at += U(4)
-        if at < end:
-            even += F32(words[at + ONE]) * factor[U(words[at])]
-        listed = np.float64(even + odd)
+        # Weigh the token's own topic without the token, and the others in the list.
+        first, length = word + ONE, U(words[word])
+        listed, entry = weigh_list(words, factor, sums, (first, length, old))
+        own, end = first + TWO * entry, first + TWO * length
+        without = (F32(docs[doc + old] - 1) + alpha[old]) / (F32(totals[old] - 1) + masses[old])
+        staying = (F32(words[own + ONE] - 1) + eta) * without
+        others = factor_sum - factor[old]
+        rest = _uniform(key, i) * (listed + (staying + eta * F32(others))) - staying
+        if rest < 0:  # most tokens keep their topic, and then nothing is written
+            continue
 
         # Draw the new topic, and leave `at` on its entry in the list, which may have to be made.
-        rest = _uniform(key, i) * (listed + eta * factor_sum)
-        at = first
         if rest < listed:
-            rest -= F32(words[at + ONE]) * factor[U(words[at])]
-            while rest >= 0 and at + TWO < end:
-                at += TWO
-                rest -= F32(words[at + ONE]) * factor[U(words[at])]
+            entry, rest = search_group(sums, (length - ONE) & ~U(LANES - 1), rest)
+            while entry + U(LANES) < length and sums[entry] <= rest:
+                entry += U(LANES)
+            at = first + TWO * min(entry, length - ONE)
             new = U(words[at])
         else:
-            new = _scan(factor, (rest - listed) / eta, U(prior.topics - 1))
-            while at < end and U(words[at]) != new:
-                at += TWO
-            if at == end and words[own + ONE] == 0:
+            stretches[old // U(STRETCH)] -= factor[old]
+            factor[old] = 0
+            new = _search_stretches(factor, stretches, (rest - listed) / eta, highest)
+            at = first + TWO * find_entry(words, first, length, new)
+            if at == end and words[own + ONE] == 1:
                 at = own
                 words[own] = new
             elif at == end:
@@ -226,23 +235,38 @@ def sample_lists(
                 words[word] += 1
                 end += TWO
 
-        # Count it there. An emptied entry is dropped, and one that outgrew its neighbour moves up.
+        # Move the count. The last entry takes the place of one that is emptied.
+        words[own + ONE] -= 1
         words[at + ONE] += 1
-        if at != own:
-            if words[own + ONE] == 0:
-                words[own], words[own + ONE] = words[end - TWO], words[end - ONE]
-                words[word] -= 1
-                at = own if at == end - TWO else at
-            if at > first and words[at + ONE] > words[at - ONE]:
-                words[at], words[at - TWO] = words[at - TWO], words[at]
-                words[at + ONE], words[at - ONE] = words[at - ONE], words[at + ONE]
+        if words[own + ONE] == 0:
+            words[own], words[own + ONE] = words[end - TWO], words[end - ONE]
+            words[word] -= 1
 
         tokens.topic[i] = new
+        docs[doc + old] -= 1
+        totals[old] -= 1
+        stretches[old // U(STRETCH)] += without - factor[old]
+        factor[old] = without
         docs[doc + new] += 1
         totals[new] += 1
         changed = (F32(docs[doc + new]) + alpha[new]) / (F32(totals[new]) + masses[new])
-        factor_sum += np.float64(changed) - factor[new]
+        factor_sum = others + without + (np.float64(changed) - factor[new])
+        stretches[new // U(STRETCH)] += changed - factor[new]
         factor[new] = changed
+
+
+@inline
+def _search_stretches(factor: Array, stretches: Array, rest: F32, highest: U) -> U:
+    """Return the topic at which the running sum of `factor` passes `rest`, up to `highest`.
+
+    `stretches` holds the sum of each STRETCH factors. Both arrays are padded with zeros.
+    """
+    stretch, last, lane = U(0), highest // U(STRETCH), U(LANES)
+    while lane == U(LANES) and stretch <= last:
+        lane, rest = search_group(stretches, stretch, rest)
+        stretch += lane
+    start = min(stretch, last) * U(STRETCH)
+    return min(start + count_within(factor, start, rest), highest)
 
 
 @inline

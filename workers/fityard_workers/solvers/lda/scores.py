@@ -37,7 +37,7 @@ def log_probability(
             current = doc
             for k in range(width):
                 factor[k] = (F32(docs[doc + k]) + alpha[k]) / (F32(totals[k]) + masses[k])
-            smoothing = eta * lane_sum(factor)
+            smoothing = eta * lane_sum(factor, 0, width)
         if prior.lists:
             mass = F32(0)
             for at in range(word + U(1), word + U(1) + U(2) * U(words[word]), U(2)):
@@ -45,7 +45,7 @@ def log_probability(
         else:
             for k in range(width):
                 terms[k] = F32(words[word + k]) * factor[k]
-            mass = lane_sum(terms)
+            mass = lane_sum(terms, 0, width)
         product *= float(mass + smoothing)
         if not 1e-200 < product < 1e200:  # one logarithm serves many tokens
             total += math.log(product)

@@ -86,7 +86,7 @@ Level = Literal["debug", "info", "warning", "error"]
 
 
 class Settings(BaseSettings):
-    """Each field is read from FITYARD_ and its name in capitals. See docs/deployment.md."""
+    """Each field is read from FITYARD_ and its name in capitals. See docs/operations.md."""
 
     model_config = SettingsConfigDict(env_prefix="FITYARD_", env_ignore_empty=True)
 

@@ -11,7 +11,7 @@ from fityard.algorithms.registry import ALGORITHMS
 from tests.support.commands import fityard
 from tests.support.processes import Serve, until
 from tests.support.samples import arrays_of
-from tests.support.stores import STORES, views
+from tests.support.stores import STORES, TOKEN, team_views, views
 
 
 def assert_holds(now, then, place="views"):
@@ -132,6 +132,9 @@ def test_a_released_store_opens_whole(path, tmp_path):
                 assert (warm.state, warm.init_model) == ("succeeded", job["model"])
         fityard("backup", tmp_path / "backup.zip", data_dir=serve.data_dir)
     assert (serve.data_dir / "store.json").exists()
+    if team := expected.get("team"):
+        with Serve(tmp_path, token=TOKEN) as serve:
+            assert_holds(team_views(serve, team["made"]), team["views"])
 
 
 def test_a_newer_store_is_refused_untouched(tmp_path):

@@ -3,6 +3,7 @@
 `python -m tests.support.stores` writes this release's into tests/stores/. A released one stays.
 """
 
+import io
 import json
 import shutil
 import tempfile
@@ -11,13 +12,14 @@ from pathlib import Path
 
 import redis
 
-from fityard import __version__
+from fityard import Client, __version__
 from fityard.algorithms.registry import ALGORITHMS
 from tests.support.cases import CASES
 from tests.support.processes import Serve, until
 from tests.support.samples import classes, libsvm_text
 
 STORES = Path(__file__).parents[1] / "stores"
+TOKEN = "of the admin"
 SMALL = {"mlp": {"hidden": [8]}, "lasso": {"n_alphas": 10}}
 
 
@@ -49,8 +51,33 @@ def views(api, jobs, rows=None):
     return [view(job) for job in jobs]
 
 
+def team_views(serve, made):
+    """Show what `fill_for_a_team` made, as its key sees it."""
+    with Client(serve.url, made["token"]) as client:
+        client.download_output(made["predict_job"], output := io.BytesIO())
+        return {
+            "key": client.session().model_dump(mode="json"),
+            "sweep": client.sweep(made["sweep"]).model_dump(mode="json"),
+            "trials": [job.model_dump(mode="json") for job in client.jobs(sweep=made["sweep"])],
+            "predict_job": client.job(made["predict_job"]).model_dump(mode="json"),
+            "output": output.getvalue().decode(),
+        }
+
+
+def fill_for_a_team(folder):
+    """Store a key, a sweep and a predict job. No earlier release than 0.3 has those."""
+    with Serve(folder, token=TOKEN) as serve, Client(serve.url, TOKEN) as client:
+        rows = libsvm_text(*classes(rows=60, features=4)).encode()
+        sweep = client.tune("ipm_pa", rows, space={"C": [0.1, 1]}, quiet=True)
+        scored = client.wait(client.submit_predictions(sweep.model, rows))
+        token = client.create_key("nightly", "train", 2).token
+        made = {"token": token, "sweep": sweep.id, "predict_job": scored.id}
+        return {"made": made, "views": team_views(serve, made)}
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
+        team = fill_for_a_team(folder)
         with Serve(folder) as serve:
             api, jobs = serve.api, fill(serve.api)
             dataset = api.upload(libsvm_text(*classes(rows=40, features=5)))
@@ -66,7 +93,7 @@ def main():
                 connection.config_set("aof-use-rdb-preamble", "no")  # for other versions of Redis
                 connection.bgrewriteaof()
                 until(lambda: not connection.info("persistence")["aof_rewrite_in_progress"])
-            expected = {"views": shown, "interrupted": interrupted, "queued": queued}
+            expected = {"views": shown, "interrupted": interrupted, "queued": queued, "team": team}
             expected["promoted"] = jobs[len(ALGORITHMS) :]
         for noise in ("serve.log", "data/redis/redis.log", "data/redis/version"):
             Path(folder, noise).unlink()

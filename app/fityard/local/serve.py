@@ -98,10 +98,7 @@ def _await_ready(url: str, children: list[Child], stopping: Event, root: Path) -
             if b"redis_unavailable" in body:
                 print("Waiting for Redis to answer.", flush=True)
             else:
-                print(
-                    "Loading kernels. The first start compiles them, for about a minute.",
-                    flush=True,
-                )
+                print("Waiting for a worker to load its kernels.", flush=True)
 
 
 def _probe(url: str) -> tuple[int, bytes]:

@@ -1,6 +1,6 @@
 """The probes of a worker, which has no port: `worker_probe.py startup` or `liveness`.
 
-A worker lists itself in Redis once its kernels are compiled, and drops off that list when it
+A worker lists itself in Redis once its engine has started, and drops off that list when it
 falls silent. Its id is its host's name, which is the pod's, and a random suffix.
 """
 

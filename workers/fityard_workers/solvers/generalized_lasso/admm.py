@@ -87,7 +87,9 @@ class _RescaledProblem:
         self._weights, self.bounds = weights, weights * self._lengths / self._y_length
 
     def _objective(self, w: Array, gram_w: Array) -> float:
-        loss = max(self._yty + w @ (gram_w - 2 * self._xty), 0) / 2
+        squares = self._yty + w @ (gram_w - 2 * self._xty)
+        # The terms cancel in an exact fit, and what is left is rounding, of either sign.
+        loss = 0.0 if squares < 4 * np.finfo(float).eps * self._yty else squares / 2
         return float(loss + self._weights @ np.abs(self._D @ w))
 
     def measure(self, x: Array, gram_x: Array, z: Array, dual: Array) -> Iterate:

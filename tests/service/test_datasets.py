@@ -55,7 +55,7 @@ def test_a_list_has_only_the_fields_that_are_asked_for(api):
     [
         (b"1 1:1\n0 2:x\n", "malformed_file", "Line 2 of the file: the value in '2:x'"),
         (b"", "empty_file", "no rows"),
-        (gzip.compress(b"1 1:1\n" * 99)[:-9], "damaged_archive", "cut short"),
+        (gzip.compress(b"1 1:1\n" * 99, mtime=0)[:-9], "damaged_archive", "cut short"),
         (bytes(range(128, 256)), "bad_encoding", "`encoding`"),
     ],
 )

@@ -21,6 +21,7 @@ from fityard.schemas.jobs import Output, PredictOutcome
 from fityard.settings import Settings
 from fityard.store.files.outputs import file_name
 from fityard.store.jobs.attempts import Lease
+from fityard.store.jobs.job_store import Draft
 from fityard.store.store import Store
 from fityard.store.store_identity import paired
 from tests.support.processes import until
@@ -71,7 +72,7 @@ def queued(bench):
     bench.jobs.delete(bench.name)
     fields = {"kind": "predict", "state": "queued", "finished_at": None}
     needs = [bench.store.datasets.get(template.dataset)]
-    bench.jobs.create(template.model_copy(update=fields), needs, False, 10)
+    bench.jobs.create(Draft(template.model_copy(update=fields), needs, False, "admin"), 10, None)
     assert paired(bench.store)
     return bench
 

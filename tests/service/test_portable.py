@@ -90,7 +90,8 @@ def test_an_imported_model_is_like_any_other(api, other, guarded, job):
     export = api.export(job)
     first, second = other.import_model(export), other.import_model(export)
     assert (first.status_code, second.status_code) == (201, 200)
-    assert first.json() == second.json() and first.json() in other.get("/models").json()["items"]
+    assert first.json() == second.json()
+    assert first.json() | {"aliases": []} in other.get("/models").json()["items"]
     copy, path = {"model": first.json()["id"]}, first.headers["location"]
     ours, theirs = other.get(path).json(), api.get(f"/models/{job['model']}").json()
     assert (ours["imported"], ours["imported_from"]) == (True, job["model"])

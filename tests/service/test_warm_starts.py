@@ -101,9 +101,13 @@ def test_topics_of_counts_with_a_vocabulary_go_on_with_text(api):
 def test_sizes_count_the_features_that_only_the_model_has(api):
     wide = api.upload("".join(f"{k} {k + 1}:1 {k + 4200}:1\n" for k in range(4100)))
     old = api.train("lasso", wide, params={"alpha": 1.0})
-    narrow, params = api.upload("1 1:1\n2 2:1\n"), {"alpha": 1.0, "solver": "admm"}
+    params = {"alpha": 1.0, "solver": "admm"}
+    # With fewer rows, ADMM would take the wide form, which has no such limit.
+    narrow = api.upload("1 1:1\n2 2:1\n" * 5200)
     reply = api.submit("lasso", narrow, params=params, init=old["model"])
     assert_problem(reply, 422, "too_many_features", "8200")
+    few = api.train("lasso", api.upload("1 1:1\n2 2:1\n"), params=params, init=old["model"])
+    assert few["init_model"] == old["model"]
 
 
 def test_a_model_stays_until_the_job_that_starts_from_it_has_ended(api):

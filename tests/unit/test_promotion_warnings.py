@@ -121,10 +121,12 @@ def test_rollbacks_pop_what_moves_push(forward):
     for goes_forward in forward:
         if goes_forward:
             stack.append(model())
-            record = record.moved("set", stack[-1], "write")
+            record = record.moved("set", stack[-1], "write", "admin")
         elif len(stack) > 1:
             stack.pop()
-            record = record.moved("rollback", standing_moves(record.history)[1].standing, "write")
+            record = record.moved(
+                "rollback", standing_moves(record.history)[1].standing, "write", "admin"
+            )
         assert [stored.standing for stored in standing_moves(record.history)] == stack[::-1]
         assert record.model == (stack[-1].model if stack else None)
 
@@ -132,6 +134,6 @@ def test_rollbacks_pop_what_moves_push(forward):
 def test_the_history_and_the_retained_models_are_bounded():
     record, models = AliasRecord("prod", None, []), [model() for _ in range(KEPT_MOVES + 5)]
     for new in models:
-        record = record.moved("set", new, "write")
+        record = record.moved("set", new, "write", "admin")
     assert [stored.move.number for stored in record.history] == list(range(KEPT_MOVES + 5, 5, -1))
     assert recent_models(record.history) == [new.model for new in models[:-11:-1]]

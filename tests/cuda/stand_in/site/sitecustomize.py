@@ -9,3 +9,5 @@ if "fityard_workers.engine.process" in sys.orig_argv:
     stand_in = StrictCupy()
     sys.modules["cupy"], sys.modules["cupy.cublas"] = stand_in, stand_in.cublas
     cuda.has_driver = lambda: True
+    timed = cuda.gflops  # it computes on the CPU, and `auto` would never choose so slow a card
+    cuda.gflops = lambda device, dtype: 1000 * timed(device, dtype)

@@ -44,7 +44,7 @@ class ActiveSet:
         self._match(w)
         v = w[self._members]
         v = self._step(v, np.sign(v), correlation[self._members] - l1 * np.sign(v), 0)
-        used = 1
+        used = 1 if w.any() else 0  # without members, that was no step
         while used < min(budget, MOST_STEPS):
             others = self._outside(chosen)
             downhill = self._problem.correlation_of(others, self._members, v)
@@ -60,7 +60,7 @@ class ActiveSet:
             used += 1
         solution = np.zeros(len(w))
         solution[self._members] = v
-        return solution if np.isfinite(v).all() else w, used
+        return solution if np.isfinite(v).all() else w, max(used, 1)
 
     def _outside(self, columns: Array) -> Array:
         """Return those of `columns` that are not members."""

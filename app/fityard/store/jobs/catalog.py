@@ -6,9 +6,11 @@ arrays. Before each answer it reads the feed of changes, so it is never behind R
 """
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import repeat
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -72,6 +74,7 @@ class Catalog:
         self._rows_with: defaultdict[Facet, set[int]] = defaultdict(set)
         self._facets_of: dict[int, list[Facet]] = {}
         self._ids, self._names = np.empty(0, object), np.empty(0, object)
+        self._named = np.empty(0, bool)  # a pass over the names themselves is slow
         self._sequences = np.empty(0, np.int64)  # 0 in a free row
         self._numbers: dict[str, Array] = {}  # NaN where a job has no value
 
@@ -93,8 +96,7 @@ class Catalog:
             rows = self._matching(question)
             total, sequences = len(rows), self._sequences[rows]
             if question.sort == "name":
-                values = self._names[rows]
-                known = values != ""
+                values, known = self._names[rows], self._named[rows]
             else:
                 values = self._column(question.sort)[rows]
                 known = ~np.isnan(values)
@@ -124,11 +126,10 @@ class Catalog:
             wanted &= has_one
         if question.created_after is not None:
             wanted &= self._column("created_at") > question.created_after.timestamp()
-        found = np.flatnonzero(wanted)
         if question.text:
-            text, names = question.text.casefold(), self._names[found].tolist()
-            found = found[[at for at, name in enumerate(names) if text in name]]
-        return found
+            has_text = map(operator.contains, self._names, repeat(question.text.casefold()))
+            wanted &= np.fromiter(has_text, bool, len(wanted))
+        return np.flatnonzero(wanted)
 
     def _catch_up(self) -> None:
         head, changes, _ = keys.feed(self._kind)
@@ -175,6 +176,7 @@ class Catalog:
         row = self._row_of[name] = self._free.pop()
         self._ids[row], self._sequences[row] = name, sequence
         self._names[row] = (job["name"] or "").casefold()
+        self._named[row] = bool(job["name"])
         self._facets_of[row] = list(_facets(job))
         for facet in self._facets_of[row]:
             self._rows_with[facet].add(row)
@@ -191,7 +193,7 @@ class Catalog:
             return np.concatenate([column, np.full(more, filler, column.dtype)])
 
         self._ids, self._names = longer(self._ids, None), longer(self._names, "")
-        self._sequences = longer(self._sequences, 0)
+        self._named, self._sequences = longer(self._named, False), longer(self._sequences, 0)
         self._numbers = {name: longer(one, math.nan) for name, one in self._numbers.items()}
         self._free = list(reversed(range(size, size + more)))
 
@@ -226,10 +228,10 @@ def _first(
     # No job after the count-th of a sample can be among the first, so most need no sorting.
     sample = sorted(values[valued[::SAMPLE_STRIDE]].tolist(), reverse=descending)
     if len(sample) >= count > 0:
-        own, bound = values[valued], np.array(sample[count - 1], values.dtype)
-        valued = np.concatenate(
-            [valued[precedes(own, bound)], newest(valued[own == bound])[:count]]
-        )
+        bound = np.array(sample[count - 1], values.dtype)
+        valued = valued[~precedes(bound, values)[valued]]
+        tied = values[valued] == bound
+        valued = np.concatenate([valued[~tied], newest(valued[tied])[:count]])
     order = sorted(newest(valued).tolist(), key=values.item, reverse=descending)[:count]
     rest = newest(unvalued)[: count - len(order)] if len(order) < count else unvalued[:0]
     return np.concatenate([np.array(order, np.int64), rest])

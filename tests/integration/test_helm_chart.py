@@ -14,9 +14,10 @@ from tests.support.commands import ROOT
 OLDEST, NEWEST = "1.25", "1.37"
 COMPONENTS = "api", "worker-cpu", "worker-cuda"
 SCALED = {"enabled": True, "autoscaling": {"enabled": True}}
+SIGNING = "whsec_" + "c2lnbmVk" * 4
 EVERYTHING = {
     "image": REQUIRED["image"] | {"tag": "1.10", "pullSecrets": ["registry"]},
-    "secrets": REQUIRED["secrets"] | {"readToken": "reader: 'secret'"},
+    "secrets": REQUIRED["secrets"] | {"readToken": "reader: 'secret'", "notifySecret": SIGNING},
     "store": REQUIRED["store"] | {"endpoint": "http://s3:8333", "cacheGiB": 100},
     "shutdownSeconds": 300,
     "settings": {"MAX_QUEUED_JOBS": 2_000_000, "LOG_LEVEL": "debug", "SPARK_CONF": {"a": "1"}},
@@ -108,6 +109,7 @@ def test_the_service_reads_the_settings_as_they_were_meant(everything, monkeypat
     assert (api.max_queued_jobs, api.spark_conf) == (2_000_000, {"a": "1"})
     assert (api.max_upload_bytes, api.max_unpacked_bytes) == (10 * 2**30, 2**30)
     assert api.read_token.get_secret_value() == "reader: 'secret'"
+    assert (api.notify_secret.get_secret_value(), cpu.notify_secret) == (SIGNING, None)
     assert (cpu.token, cpu.read_token, cpu.cache_bytes) == (None, None, 100 * 2**30)
     assert (api.log_level, cpu.log_level, cuda.log_level) == ("debug", "error", "debug")
     grace = pod_of(everything, "worker-cpu")[0]["terminationGracePeriodSeconds"]

@@ -2,7 +2,9 @@
 
 import socket
 import sys
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import psutil
 import pytest
@@ -46,6 +48,15 @@ def test_a_stalled_request_is_closed(serve, sent, answer):
         connection.sendall(sent)
         assert answer in connection.makefile("rb").read()  # which returns only once it is closed
     assert not list(serve.data_dir.glob("scratch/*"))
+
+
+def test_an_idle_connection_outlasts_the_five_seconds_for_which_httpx_reuses_it(api):
+    with closing(HTTPConnection("127.0.0.1", api.base_url.port, timeout=60)) as connection:
+        for pause in (0, 6):
+            time.sleep(pause)
+            connection.request("GET", "/healthz")
+            with connection.getresponse() as reply:
+                assert reply.status == 200 and reply.read()
 
 
 def test_polls_past_the_limit_are_refused_and_the_rest_is_served(serve):

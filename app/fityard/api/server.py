@@ -1,6 +1,7 @@
 """Running the application on a socket that is already bound, within its limit of open files."""
 
 import logging
+import math
 import resource
 import socket
 import time
@@ -90,5 +91,8 @@ def run(settings: Settings, listener: socket.socket) -> None:
         server_header=False,
         ws="none",
         timeout_graceful_shutdown=5,
+        # A request is lost if it sets out just as we close its connection. uvicorn's own 5 s are
+        # also httpx's, and less than a proxy's, so `_close_stalled` alone decides.
+        timeout_keep_alive=math.ceil(settings.stall_seconds) + 5,
     )
     _Server(config, context, descriptors).run([listener])
